@@ -1,0 +1,32 @@
+// The memory behind a Workspace, which a backend keeps from one step to the next.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "ccnn/core/tensor.hpp"
+
+namespace ccnn {
+namespace detail {
+
+struct Arena {
+  Allocation block;
+  Index capacity = 0;
+  Index demand = 0;                  ///< Bytes asked for so far, whether or not they fitted.
+  std::vector<Allocation> overflow;  ///< The requests that did not fit.
+  std::vector<std::byte> records;    ///< Host memory for a Pass: what backward needs.
+  std::vector<std::byte> readback;   ///< Host memory for a Pass: the loss and the faults.
+};
+
+}  // namespace detail
+
+/// A backend's idle arenas. They are lent last in, first out, so each keeps its role and size.
+struct ArenaPool {
+  /// Without recycling each request is an allocation of its own, which a memory checker can watch.
+  bool recycle = true;
+  std::vector<std::unique_ptr<detail::Arena>> idle{};
+  std::size_t created = 0;
+};
+
+}  // namespace ccnn

@@ -1,0 +1,157 @@
+// The primitives of the CPU backend: OpenMP across the work, vector registers within it.
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+
+#if defined(_OPENMP)
+#include <omp.h>
+#endif
+
+#include "ccnn/backend/cpu/eigen.hpp"
+#include "ccnn/backend/cpu/gemm.hpp"
+#include "ccnn/backend/host_memory.hpp"
+#include "ccnn/backend/team.hpp"
+#include "ccnn/backend/workspace.hpp"
+
+namespace ccnn {
+
+struct CpuOptions {
+  int threads = 0;                ///< 0 takes OpenMP's default. Without OpenMP there is one.
+  bool fused_kernels = true;      ///< False runs the convolution block's generic version.
+  bool recycle_workspace = true;  ///< False lets AddressSanitizer watch each temporary.
+};
+
+inline namespace CCNN_ISA {
+
+class Cpu : public detail::HostBackend {
+ public:
+  using Tuning = tuning::Simd;
+  static constexpr std::string_view name = "cpu";
+  static constexpr std::string_view instruction_set = detail::simd::instruction_set;
+
+  explicit Cpu(CpuOptions options = {})
+      : HostBackend(options.recycle_workspace), fused_kernels_(options.fused_kernels) {
+    constexpr int most_threads = 1024;
+    detail::require(0 <= options.threads && options.threads <= most_threads,
+                    "Cpu: threads must be 0 to ", most_threads, ", not ", options.threads);
+#if defined(_OPENMP)
+    threads_ = options.threads > 0 ? options.threads : omp_get_max_threads();
+#endif
+  }
+
+  [[nodiscard]] int threads() const { return threads_; }
+  [[nodiscard]] bool uses_fused_kernels() const { return fused_kernels_; }
+
+  /// Cuts 0 … count into one range for each thread and calls body(begin, end, part) on those that
+  /// are not empty. The cut depends on the thread count alone, so sums repeat to the bit.
+  template <class Body>
+  void in_parallel(Index count, Body const& body) const {
+    if (count <= 0) return;
+    if (threads_ == 1 || count == 1) return body(Index{0}, count, 0);
+#if defined(_OPENMP)
+#pragma omp parallel for num_threads(threads_) schedule(static, 1)
+#endif
+    for (int part = 0; part < threads_; ++part) {
+      Index const begin = count * part / threads_;
+      Index const end = count * (part + 1) / threads_;
+      if (begin < end) body(begin, end, part);
+    }
+  }
+
+  template <class Kernel>
+  void for_each(Index rows, Index columns, Kernel const& kernel) const {
+    if (columns <= 0) return;
+    in_parallel_if_large(rows * columns, 1, [&](Index begin, Index end, int /*part*/) {
+      Kernel const local = kernel;  // No store can alias a local, so its fields stay in registers.
+      for (Index row = begin / columns; row * columns < end; ++row) {
+        Index const last = std::min(columns, end - row * columns);
+        for (Index column = std::max<Index>(0, begin - row * columns); column < last; ++column) {
+          local(row, column);
+        }
+      }
+    });
+  }
+
+  template <class Kernel>
+  void reduce(Index outputs, Index terms, Kernel const& kernel) const {
+    in_parallel_if_large(outputs, terms, [&](Index begin, Index end, int /*part*/) {
+      for (Index output = begin; output < end; ++output) {
+        kernel.store(output, Team::sum(terms, [&](Index i) { return kernel.term(output, i); }));
+      }
+    });
+  }
+
+  template <class Kernel>
+  void for_each_team(Teams teams, Kernel const& kernel) {
+    Workspace<Cpu> scratch(*this);
+    auto const shared =
+        scratch.take<std::byte>(threads_, detail::round_up(teams.shared_bytes, alignment));
+    in_parallel(teams.count, [&](Index begin, Index end, int part) {
+      for (Index index = begin; index < end; ++index) {
+        Team team(index, shared[part].data());
+        kernel(team);
+      }
+    });
+  }
+
+  template <Real T>
+  void matmul(View<T const, 3> a, View<T const, 3> b, View<T, 3> c, Product product) {
+    if (c.stride(2) != 1 && c.stride(1) == 1) {
+      return matmul<T>(b.transposed(), a.transposed(), c.transposed(), product);
+    }
+    Workspace<Cpu> scratch(*this);
+    auto const panels = scratch.take<T>(threads_, detail::Gemm<T>::panel_size);
+    // The threads share out the rows of all the matrices together.
+    Index const rows = c.extent(1);
+    Index const row_cost = c.extent(2) * a.extent(2) / detail::simd::width<T>;
+    in_parallel_if_large(c.extent(0) * rows, row_cost, [&](Index begin, Index end, int part) {
+      for (Index n = begin / rows; n * rows < end; ++n) {
+        Index const first = std::max<Index>(0, begin - n * rows);
+        Index const count = std::min(rows, end - n * rows) - first;
+        detail::Gemm<T>::run(a[n].slice(0, first, count), b[n], c[n].slice(0, first, count),
+                             product, panels[part].data());
+      }
+    });
+  }
+
+  template <Real T>
+  void top_eigenpairs(View<T const, 3> matrices, View<T, 2> values, View<T, 3> vectors) const {
+    using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>;
+    Index const side = matrices.extent(1);
+    in_parallel(matrices.extent(0), [&](Index begin, Index end, int /*part*/) {
+      Matrix lower = Matrix::Zero(side, side);
+      Eigen::SelfAdjointEigenSolver<Matrix> solver(side);
+      for (Index n = begin; n < end; ++n) {
+        for (Index i = 0; i < side; ++i) {
+          for (Index j = 0; j <= i; ++j) lower(i, j) = matrices(n, i, j);
+        }
+        bool const solved = solver.compute(lower).info() == Eigen::Success && lower.allFinite();
+        for (Index j = 0; j < values.extent(1); ++j) {
+          values(n, j) = solved ? solver.eigenvalues()(side - 1 - j) : detail::not_a_number<T>;
+          for (Index i = 0; i < side; ++i)
+            vectors(n, i, j) = solver.eigenvectors()(i, side - 1 - j);
+        }
+      }
+    });
+  }
+
+ private:
+  using Team = detail::SoloTeam<Cpu>;
+
+  /// Waking the threads costs about as much as a few thousand simple operations.
+  template <class Body>
+  void in_parallel_if_large(Index count, Index cost_each, Body const& body) const {
+    constexpr Index worthwhile = 8192;
+    if (count * cost_each >= worthwhile) return in_parallel(count, body);
+    if (count > 0) body(Index{0}, count, 0);
+  }
+
+  int threads_ = 1;
+  bool fused_kernels_;
+};
+
+static_assert(Backend<Cpu>);
+
+}  // namespace CCNN_ISA
+}  // namespace ccnn

@@ -1,0 +1,146 @@
+// The portable SIMD layer: the compiler's vector types, as wide as the target's registers.
+#pragma once
+
+#include <cstring>
+#include <string_view>
+#include <utility>
+
+#include "ccnn/core/scalar.hpp"
+
+// Objects built with different -march get linked together, so all that depends on the instruction
+// set lives in an inline namespace named for it.
+#if defined(__AVX512F__)
+#define CCNN_ISA avx512
+#define CCNN_VECTOR_BYTES 64
+#define CCNN_VECTOR_REGISTERS 32
+#elif defined(__AVX2__) && defined(__FMA__)
+#define CCNN_ISA avx2
+#define CCNN_VECTOR_BYTES 32
+#define CCNN_VECTOR_REGISTERS 16
+#elif defined(__AVX__)
+#define CCNN_ISA avx
+#define CCNN_VECTOR_BYTES 32
+#define CCNN_VECTOR_REGISTERS 16
+#elif defined(__aarch64__)
+#define CCNN_ISA neon
+#define CCNN_VECTOR_BYTES 16
+#define CCNN_VECTOR_REGISTERS 32
+#else
+#define CCNN_ISA baseline
+#define CCNN_VECTOR_BYTES 16
+#define CCNN_VECTOR_REGISTERS 16
+#endif
+
+#define CCNN_QUOTE_TOKEN(token) #token
+#define CCNN_QUOTE(macro) CCNN_QUOTE_TOKEN(macro)
+
+namespace ccnn::detail {
+inline namespace CCNN_ISA {
+namespace simd {
+
+inline constexpr std::string_view instruction_set = CCNN_QUOTE(CCNN_ISA);
+inline constexpr int registers = CCNN_VECTOR_REGISTERS;
+
+template <class T>
+inline constexpr int width = CCNN_VECTOR_BYTES / sizeof(T);
+
+template <class T, int Lanes>
+struct VectorOf {
+  // GCC drops the attribute from a dependent alias declaration.
+  typedef T Type __attribute__((vector_size(Lanes * sizeof(T))));  // NOLINT(modernize-use-using)
+};
+
+/// Arithmetic, comparison and `mask ? a : b` work lane by lane, and a scalar operand broadcasts.
+template <class T, int Lanes = width<T>>
+using Pack = typename VectorOf<T, Lanes>::Type;
+
+template <class T, int Lanes = width<T>>
+CCNN_INLINE Pack<T, Lanes> load(T const* source) {
+  Pack<T, Lanes> pack;
+  std::memcpy(&pack, source, sizeof pack);
+  return pack;
+}
+
+template <class T, class Vector>
+CCNN_INLINE void store(T* target, Vector pack) {
+  std::memcpy(target, &pack, sizeof pack);
+}
+
+/// Stores the first `count` lanes, in pieces of halving width.
+template <class T, int Lanes = width<T>>
+CCNN_INLINE void store_first(T* target, Pack<T, Lanes> pack, Index count) {
+  if (count >= Lanes) return store(target, pack);
+  if constexpr (Lanes > 2) {
+    constexpr int half = Lanes / 2;
+    Pack<T, half> halves[2];
+    std::memcpy(halves, &pack, sizeof pack);
+    store_first<T, half>(target, halves[0], count);
+    if (count > half) store_first<T, half>(target + half, halves[1], count - half);
+  } else if (count > 0) {
+    *target = pack[0];
+  }
+}
+
+/// first, first + 1, …
+template <class T>
+CCNN_INLINE Pack<T> counting_from(int first) {
+  Pack<T> lanes;
+  CCNN_UNROLL
+  for (int lane = 0; lane < width<T>; ++lane) lanes[lane] = static_cast<T>(lane);
+  return lanes + static_cast<T>(first);
+}
+
+template <int First, int Step, class Vector, int... Lane>
+CCNN_INLINE auto pick(Vector a, Vector b, std::integer_sequence<int, Lane...> /*lanes*/) {
+  return __builtin_shufflevector(a, b, (First + Step * Lane)...);
+}
+
+/// The sum of the lanes, by halving.
+template <class Vector>
+CCNN_INLINE auto sum(Vector pack) {
+  constexpr int half = sizeof pack / sizeof pack[0] / 2;
+  if constexpr (half == 1) {
+    return pack[0] + pack[1];
+  } else {
+    constexpr auto lanes = std::make_integer_sequence<int, half>{};
+    return sum(pick<0, 1>(pack, pack, lanes) + pick<half, 1>(pack, pack, lanes));
+  }
+}
+
+/// The larger of `largest` and |pack|, lane by lane.
+template <class Vector>
+CCNN_INLINE Vector larger_magnitude(Vector largest, Vector pack) {
+  Vector const magnitude = pack < -pack ? -pack : pack;
+  return largest < magnitude ? magnitude : largest;
+}
+
+/// Transposes a square of packs. Each round moves one bit from the lane's index to the row's.
+template <class T>
+CCNN_INLINE void transpose(Pack<T> (&rows)[width<T>]) {
+  constexpr int size = width<T>;
+  constexpr auto lanes = std::make_integer_sequence<int, size>{};
+  CCNN_UNROLL
+  for (int round = 1; round < size; round *= 2) {
+    Pack<T> next[size];
+    CCNN_UNROLL
+    for (int i = 0; i < size / 2; ++i) {
+      next[i] = pick<0, 2>(rows[2 * i], rows[2 * i + 1], lanes);
+      next[i + size / 2] = pick<1, 2>(rows[2 * i], rows[2 * i + 1], lanes);
+    }
+    CCNN_UNROLL
+    for (int i = 0; i < size; ++i) rows[i] = next[i];
+  }
+}
+
+/// Calls body.operator()<count>() for a run-time count in 1 … Most, to pick a register tile.
+template <int Most>
+CCNN_INLINE void with_constant(Index count, auto const& body) {
+  if constexpr (Most > 1) {
+    if (count < Most) return with_constant<Most - 1>(count, body);
+  }
+  body.template operator()<Most>();
+}
+
+}  // namespace simd
+}  // namespace CCNN_ISA
+}  // namespace ccnn::detail

@@ -1,0 +1,88 @@
+// The team kernels behind a device backend's primitives.
+#pragma once
+
+#include <cstdint>
+
+#include "ccnn/backend/concept.hpp"
+
+namespace ccnn::detail {
+
+/// Four values that move in 16-byte loads.
+template <class T>
+struct alignas(16) Quad {
+  T lane[4];
+};
+
+template <class Kernel>
+struct ElementTeams {
+  static constexpr int elements = 256;  ///< For each team.
+  Index count;
+  Index columns;
+  Kernel kernel;
+
+  CCNN_HD void operator()(auto& team) const {
+    Index const first = team.index() * elements;
+    team.each(static_cast<int>(smaller<Index>(elements, count - first)), [&](int i) {
+      Index const row = columns == count ? 0 : (first + i) / columns;
+      kernel(row, first + i - row * columns);
+    });
+  }
+};
+
+template <class Kernel>
+struct SumTeams {
+  Index terms;
+  Kernel kernel;
+
+  CCNN_HD void operator()(auto& team) const {
+    Index const output = team.index();
+    auto const total = team.sum(terms, [&](Index i) { return kernel.term(output, i); });
+    team.once([&] { kernel.store(output, total); });
+  }
+};
+
+/// Picks the top eigenpairs from the vendor's full, rising spectrum.
+template <class Space, Real T>
+struct TakeTopEigenpairs {
+  View<T const, 3, Space> all_vectors;  ///< (n, side, side), one to a row
+  View<T const, 2, Space> all_values;
+  int const* info;
+  View<T, 2, Space> values;
+  View<T, 3, Space> vectors;
+
+  CCNN_HD void operator()(Index matrix_row, Index j) const {
+    Index const side = vectors.extent(1);
+    Index const n = matrix_row / side;
+    Index const row = matrix_row % side;
+    vectors(n, row, j) = all_vectors(n, side - 1 - j, row);
+    if (row == 0) values(n, j) = info[n] == 0 ? all_values(n, side - 1 - j) : not_a_number<T>;
+  }
+};
+
+struct NumberPositions {
+  std::int32_t* positions;
+  CCNN_HD void operator()(Index i) const { positions[i] = static_cast<std::int32_t>(i); }
+};
+
+/// offsets[key] = the number of smaller keys, by binary search.
+struct FindOffsets {
+  std::uint32_t const* sorted_keys;
+  std::int32_t count;
+  std::int32_t* offsets;
+
+  CCNN_HD void operator()(Index key) const {
+    std::int32_t low = 0;
+    std::int32_t high = count;
+    while (low < high) {
+      std::int32_t const middle = low + (high - low) / 2;
+      if (sorted_keys[middle] < key) {
+        low = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
+    offsets[key] = low;
+  }
+};
+
+}  // namespace ccnn::detail

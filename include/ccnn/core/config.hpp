@@ -1,0 +1,27 @@
+// The index type, and the annotations that let one kernel source compile for host and device.
+#pragma once
+
+#include <cstdint>
+
+#if defined(__CUDACC__)
+#define CCNN_HD __host__ __device__
+#else
+#define CCNN_HD
+#endif
+
+#define CCNN_INLINE inline __attribute__((always_inline))
+
+// Register tiles stay in registers only if every loop over them is unrolled, at -O2 as well.
+#if defined(__CUDA_ARCH__) || defined(__clang__)
+#define CCNN_UNROLL _Pragma("unroll")
+#elif defined(__CUDACC__)
+#define CCNN_UNROLL
+#else
+#define CCNN_UNROLL _Pragma("GCC unroll 32")
+#endif
+
+namespace ccnn {
+
+using Index = std::int64_t;
+
+}  // namespace ccnn

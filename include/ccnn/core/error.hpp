@@ -1,0 +1,63 @@
+// The exceptions that the library throws. Every message names the operation and the cause.
+#pragma once
+
+#include <sstream>
+#include <stdexcept>
+#include <string>
+
+#include "ccnn/core/config.hpp"
+
+namespace ccnn {
+
+/// The base of them all; also thrown for an option out of range or calls in the wrong order.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Arguments whose shapes or layouts do not fit together.
+class ShapeError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// NaN or infinity where a number is needed.
+class NumericError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A file that is missing, unreadable or malformed.
+class FileError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// No driver, no device, no memory, or a failed vendor call.
+class BackendError : public Error {
+ public:
+  using Error::Error;
+};
+
+namespace detail {
+
+template <class... Parts>
+std::string text(Parts const&... parts) {
+  std::ostringstream stream;
+  (stream << ... << parts);
+  return stream.str();
+}
+
+template <class Kind = Error, class... Parts>
+[[noreturn]] __attribute__((noinline, cold)) void fail(Parts... parts) {
+  throw Kind(text(parts...));
+}
+
+/// Checks in release builds too. The message is only put together on failure.
+template <class Kind = Error, class... Parts>
+CCNN_INLINE void require(bool holds, Parts const&... parts) {
+  if (!holds) fail<Kind>(parts...);
+}
+
+}  // namespace detail
+}  // namespace ccnn
