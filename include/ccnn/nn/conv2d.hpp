@@ -1,0 +1,122 @@
+// The convolution layer.
+#pragma once
+
+#include <cmath>
+
+#include "ccnn/nn/convolution.hpp"
+
+namespace ccnn {
+
+struct ConvOptions {
+  Index from = 0;  ///< Input channels.
+  Index to = 0;    ///< Filters.
+  Index kernel = 3;
+  Index stride = 1;
+  Index padding = 0;
+
+  friend bool operator==(ConvOptions const&, ConvOptions const&) = default;
+};
+
+namespace detail {
+
+/// What Conv2d and ConvBlock share: the options, the filters and their gradients.
+template <Backend B, Real T>
+class FilterLayer : public Layer<B, T> {
+ public:
+  [[nodiscard]] ConvOptions const& options() const { return options_; }
+
+  [[nodiscard]] Index multiply_adds(Shape<4> input) const override {
+    auto const g = geometry(input);
+    return conv_output_shape(1, g).size() * g.taps();
+  }
+
+ protected:
+  FilterLayer(std::string_view kind, ConvOptions const& options) : options_(options) {
+    require_positive(kind, "from", options.from);
+    require_positive(kind, "to", options.to);
+    require_positive(kind, "kernel", options.kernel);
+    require_positive(kind, "stride", options.stride);
+    require(options.padding >= 0, kind, ": padding must not be negative, not ", options.padding);
+  }
+
+  [[nodiscard]] ConvGeometry geometry(Shape<4> input) const {
+    return conv_geometry(this->kind(), input, weight_shape(), step());
+  }
+
+  In<B, T, 4> convolve(In<B, T, 4> input, Workspace<B>& memory) const {
+    auto const output =
+        memory.template take<T>(conv_output_shape(input.extent(0), geometry(input.shape())));
+    conv2d(memory.backend(), input, weight_.value, bias_.value, output, step());
+    return output;
+  }
+
+  In<B, T, 4> convolve_backward(In<B, T, 4> input, In<B, T, 4> gradient, bool wants_input_gradient,
+                                Pass<B>& pass) {
+    conv2d_backward(pass.backend(), input, gradient, weight_.gradient.view(), bias_.gradient.view(),
+                    step());
+    if (!wants_input_gradient) return {};
+    auto const input_gradient = pass.template take<T>(input.shape());
+    conv2d_backward_to_input(pass.backend(), weight_.value, gradient, input_gradient, step());
+    return input_gradient;
+  }
+
+  void enter_filters(FilterBanks<T const>& banks, int node) const {
+    banks.weights[node] = weight_.value.data();
+    banks.biases[node] = bias_.value.data();
+  }
+
+  void enter_gradients(FilterBanks<T>& banks, int node) {
+    banks.weights[node] = weight_.gradient.data();
+    banks.biases[node] = bias_.gradient.data();
+  }
+
+ private:
+  [[nodiscard]] ConvStep step() const { return {options_.stride, options_.padding}; }
+  [[nodiscard]] Shape<4> weight_shape() const {
+    return {options_.to, options_.kernel, options_.kernel, options_.from};
+  }
+
+  /// He's variance of 2 / taps keeps the activations' scale through a ReLU.
+  void set_up(B& backend, Random random) override {
+    weight_ = {backend, weight_shape()};
+    bias_ = {backend, {options_.to}};
+    auto const taps = static_cast<double>(weight_shape().with(0, 1).size());
+    fill_uniform(backend, weight_.value.view(), random.fork("weight"), std::sqrt(6 / taps));
+  }
+
+  void list_parameters(ParameterList<B, T>& list) override {
+    list.add("weight", weight_);
+    list.add("bias", bias_, Role::bias);
+  }
+
+  ConvOptions options_;
+  Weights<B, T, 4> weight_;
+  Weights<B, T, 1> bias_;
+};
+
+}  // namespace detail
+
+template <Backend B, Real T = float>
+class Conv2d final : public detail::FilterLayer<B, T> {
+  using Features = In<B, T, 4>;
+
+ public:
+  explicit Conv2d(ConvOptions const& options) : detail::FilterLayer<B, T>("Conv2d", options) {}
+
+  [[nodiscard]] std::string_view kind() const override { return "Conv2d"; }
+
+  [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
+    return detail::conv_output_shape(input[0], this->geometry(input));
+  }
+
+ private:
+  Features compute(Features input, Pass<B>& pass) const override {
+    return this->convolve(input, pass);
+  }
+
+  Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
+    return this->convolve_backward(call.input, call.gradient, call.wants_input_gradient, pass);
+  }
+};
+
+}  // namespace ccnn

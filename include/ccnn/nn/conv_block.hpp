@@ -1,0 +1,109 @@
+// Convolution, ReLU and 2×2 max pooling as one layer. Where the backend fuses the three, its
+// kernel runs; otherwise, and as that kernel's oracle, they run one after another.
+#pragma once
+
+#include <span>
+
+#include "ccnn/nn/conv2d.hpp"
+#include "ccnn/nn/max_pool.hpp"
+#include "ccnn/nn/relu.hpp"
+
+namespace ccnn {
+
+template <Backend B, Real T = float>
+class ConvBlock final : public detail::FilterLayer<B, T> {
+  using Features = In<B, T, 4>;
+  using Winners = Out<B, std::uint8_t, 4>;
+
+ public:
+  explicit ConvBlock(ConvOptions const& options)
+      : detail::FilterLayer<B, T>("ConvBlock", options) {}
+
+  [[nodiscard]] std::string_view kind() const override { return "ConvBlock"; }
+
+  [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
+    auto const g = this->geometry(input);
+    detail::require<ShapeError>(g.cells() > 0, "ConvBlock: the input of shape ", input,
+                                " leaves nothing to pool after a kernel of ", g.kernel);
+    return {input[0], g.pooled_height(), g.pooled_width(), g.filters};
+  }
+
+  /// Whether this backend runs the block as one kernel on such an input.
+  [[nodiscard]] bool is_fused(B& backend, Shape<4> input) const {
+    if constexpr (FusesConvBlock<B, T>) {
+      return can_fuse_conv_block(backend, this->geometry(input), Index{sizeof(T)});
+    } else {
+      return false;
+    }
+  }
+
+  /// Sends each sample through the block of its node. The blocks must be fused, have the same
+  /// options, and number at most FilterBanks::capacity.
+  static Features forward_routed(std::span<ConvBlock const* const> nodes, Features input,
+                                 Routes const& routes, Pass<B>& pass) {
+    auto const output = pass.template take<T>(nodes[0]->output_shape(input.shape()));
+    Winners const winners = pass.template take<std::uint8_t>(output.shape());
+    if constexpr (FusesConvBlock<B, T>) {
+      fused_conv_block(pass.backend(), ConvBlockForward<T>{nodes[0]->geometry(input.shape()),
+                                                           routes, filters_of(nodes), input.data(),
+                                                           output.data(), winners.data()});
+    }
+    pass.save(winners);
+    return output;
+  }
+
+  static Out<B, T, 4> backward_routed(std::span<ConvBlock* const> nodes, Backward<B, T> const& call,
+                                      Routes const& routes, Pass<B>& pass) {
+    auto const winners = pass.template restore<Winners>();
+    auto const input_gradient =
+        call.wants_input_gradient ? pass.template take<T>(call.input.shape()) : Out<B, T, 4>{};
+    if constexpr (FusesConvBlock<B, T>) {
+      FilterBanks<T> gradients;
+      for (int node = 0; ConvBlock* const block : nodes) block->enter_gradients(gradients, node++);
+      fused_conv_block(
+          pass.backend(),
+          ConvBlockBackward<T>{nodes[0]->geometry(call.input.shape()), routes, filters_of(nodes),
+                               gradients, call.input.data(), winners.data(), call.gradient.data(),
+                               input_gradient.data()});
+    }
+    return input_gradient;
+  }
+
+ private:
+  static FilterBanks<T const> filters_of(std::span<ConvBlock const* const> nodes) {
+    FilterBanks<T const> filters;
+    for (int node = 0; ConvBlock const* const block : nodes) block->enter_filters(filters, node++);
+    return filters;
+  }
+
+  Features compute(Features input, Pass<B>& pass) const override {
+    if (is_fused(pass.backend(), input.shape())) {
+      ConvBlock const* const alone[] = {this};
+      return forward_routed(alone, input, {.samples = input.extent(0)}, pass);
+    }
+    // ReLU and max commute, and pooling first leaves a quarter as much to rectify.
+    Workspace scratch(pass.backend());
+    auto const output = pass.template take<T>(output_shape(input.shape()));
+    Winners const winners = pass.template take<std::uint8_t>(output.shape());
+    max_pool(pass.backend(), this->convolve(input, scratch), output, winners);
+    relu(pass.backend(), output, output);
+    pass.save(winners);
+    return output;
+  }
+
+  Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
+    if (is_fused(pass.backend(), call.input.shape())) {
+      ConvBlock* const alone[] = {this};
+      return backward_routed(alone, call, {.samples = call.input.extent(0)}, pass);
+    }
+    Workspace scratch(pass.backend());
+    auto const pooled = scratch.template take<T>(call.output.shape());
+    auto const unpooled = scratch.template take<T>(
+        detail::conv_output_shape(call.input.extent(0), this->geometry(call.input.shape())));
+    relu_backward(pass.backend(), call.output, call.gradient, pooled);
+    max_pool_backward(pass.backend(), pass.template restore<Winners>(), pooled, unpooled);
+    return this->convolve_backward(call.input, unpooled, call.wants_input_gradient, pass);
+  }
+};
+
+}  // namespace ccnn

@@ -1,0 +1,173 @@
+// Convolution as free functions: the patches are laid out as rows, and one product does the rest.
+// Images are (n, height, width, channels) and weights (filters, kernel, kernel, channels), dense.
+#pragma once
+
+#include <algorithm>
+#include <climits>
+
+#include "ccnn/backend/conv_block_call.hpp"
+#include "ccnn/nn/linear.hpp"
+
+namespace ccnn {
+
+struct ConvStep {
+  Index stride = 1;
+  Index padding = 0;  ///< Zeros on every side.
+};
+
+namespace detail {
+
+inline ConvGeometry conv_geometry(std::string_view operation, Shape<4> input, Shape<4> weight,
+                                  ConvStep step) {
+  constexpr Index most = 1 << 20;
+  require(0 < step.stride && step.stride < most && 0 <= step.padding && step.padding < most,
+          operation, ": the stride (", step.stride, ") must be positive and the padding (",
+          step.padding, ") not negative, both under 2^20");
+  require<ShapeError>(weight.size() > 0 && weight[1] == weight[2], operation,
+                      ": the weight of shape ", weight,
+                      " is not (filters, kernel, kernel, channels)");
+  require_shape(operation, "the input", input, input.with(3, weight[3]), "the weight", weight);
+  Shape const padded{input[1] + 2 * step.padding, input[2] + 2 * step.padding,
+                     std::max(weight[0], weight[3])};
+  require<ShapeError>(std::min(padded[0], padded[1]) >= weight[1], operation,
+                      ": the input of shape ", input, " with padding ", step.padding,
+                      " is smaller than the weight of shape ", weight);
+  require<ShapeError>(
+      checked_bytes(padded, 1) < INT_MAX / 2 && weight.size() < INT_MAX / 2, operation,
+      ": one image or the weight passes the limit of 2^30 values; the input has shape ", input,
+      " and the weight ", weight);
+  auto const narrow = [](Index value) { return static_cast<int>(value); };
+  return {narrow(input[1]),  narrow(input[2]),    narrow(input[3]),    narrow(weight[0]),
+          narrow(weight[1]), narrow(step.stride), narrow(step.padding)};
+}
+
+/// patches(sample, y, x, ky, kx · channels + channel): each row of the launch is one row of a
+/// patch.
+template <Real T>
+struct GatherPatches {
+  ConvGeometry g;
+  T const* images;
+  T* patches;
+
+  CCNN_HD void operator()(Index patch_row, Index column) const {
+    auto const row = static_cast<int>(patch_row);
+    int const position = row / g.kernel;
+    int const image_row = position / g.out_width();
+    int const y = image_row % g.out_height() * g.stride + row % g.kernel - g.padding;
+    Index const offset =
+        Index{position % g.out_width() * g.stride - g.padding} * g.channels + column;
+    Index const row_size = Index{g.width} * g.channels;
+    bool const inside = 0 <= y && y < g.height && 0 <= offset && offset < row_size;
+    patches[patch_row * g.kernel * g.channels + column] =
+        inside ? images[(Index{image_row / g.out_height()} * g.height + y) * row_size + offset] : 0;
+  }
+};
+
+/// The adjoint, for one tap: each pixel adds what the one patch that has it there received.
+template <Real T>
+struct AddTapGradients {
+  ConvGeometry g;
+  int ky;
+  int kx;
+  T const* patches;
+  T* images;
+
+  CCNN_HD void operator()(Index patch, Index channel) const {
+    auto const position = static_cast<int>(patch);
+    int const image_row = position / g.out_width();
+    int const y = image_row % g.out_height() * g.stride + ky - g.padding;
+    int const x = position % g.out_width() * g.stride + kx - g.padding;
+    if (y < 0 || y >= g.height || x < 0 || x >= g.width) return;
+    images[((Index{image_row / g.out_height()} * g.height + y) * g.width + x) * g.channels +
+           channel] += patches[patch * g.taps() + (ky * g.kernel + kx) * g.channels + channel];
+  }
+};
+
+/// Calls body(first, count, patches) over the batch, with room for the patches of `count` samples.
+/// A host's chunks stay in its cache; a device's are large enough to keep it busy.
+template <Real T, Backend B>
+void for_each_patch_chunk(B& backend, ConvGeometry const& g, Index samples, auto const& body) {
+  constexpr Index budget = Index{1} << (std::same_as<typename B::Space, Host> ? 18 : 26);
+  Index const positions = Index{g.out_height()} * g.out_width();
+  require<ShapeError>(positions * g.kernel <= INT_MAX, "conv2d: one image has too many patches");
+  Index const chunk = std::max<Index>(1, std::min(samples, budget / (positions * g.taps())));
+  Workspace scratch(backend);
+  auto const patches = scratch.template take<T>(chunk * positions, g.taps());
+  for (Index first = 0; first < samples; first += chunk) {
+    Index const count = std::min(chunk, samples - first);
+    body(first, count, patches.slice(0, 0, count * positions));
+  }
+}
+
+template <Backend B, Real T>
+void gather_patches(B& backend, ConvGeometry const& g, In<B, T, 4> images, Out<B, T, 2> patches) {
+  backend.for_each(patches.extent(0) * g.kernel, Index{g.kernel} * g.channels,
+                   GatherPatches<T>{g, images.flat().data(), patches.data()});
+}
+
+/// (n, height, width, channels) as one row for each position.
+template <class T, class Space>
+View<T, 2, Space> positions_of(View<T, 4, Space> features) {
+  return features.reshaped(features.shape().with(3, 1).size(), features.extent(3));
+}
+
+inline Shape<4> conv_output_shape(Index samples, ConvGeometry const& g) {
+  return {samples, g.out_height(), g.out_width(), g.filters};
+}
+
+}  // namespace detail
+
+template <Backend B, Real T>
+void conv2d(B& backend, In<B, T, 4> input, In<B, T, 4> weight, In<B, T, 1> bias,
+            Out<B, T, 4> output, ConvStep step = {}) {
+  auto const g = detail::conv_geometry("conv2d", input.shape(), weight.shape(), step);
+  detail::require_shape("conv2d", "the output", output.shape(),
+                        detail::conv_output_shape(input.extent(0), g), "the input", input.shape());
+  detail::for_each_patch_chunk<T>(
+      backend, g, input.extent(0), [&](Index first, Index count, auto patches) {
+        detail::gather_patches(backend, g, input.slice(0, first, count), patches);
+        linear(backend, patches, weight.rows(), bias,
+               detail::positions_of(output.slice(0, first, count)));
+      });
+}
+
+/// Adds to the gradients of the weight and the bias.
+template <Backend B, Real T>
+void conv2d_backward(B& backend, In<B, T, 4> input, In<B, T, 4> gradient,
+                     Out<B, T, 4> weight_gradient, Out<B, T, 1> bias_gradient, ConvStep step = {}) {
+  auto const g =
+      detail::conv_geometry("conv2d_backward", input.shape(), weight_gradient.shape(), step);
+  detail::require_shape("conv2d_backward", "the gradient", gradient.shape(),
+                        detail::conv_output_shape(input.extent(0), g), "the input", input.shape());
+  detail::for_each_patch_chunk<T>(
+      backend, g, input.extent(0), [&](Index first, Index count, auto patches) {
+        detail::gather_patches(backend, g, input.slice(0, first, count), patches);
+        linear_backward(backend, patches, detail::positions_of(gradient.slice(0, first, count)),
+                        weight_gradient.rows(), bias_gradient);
+      });
+}
+
+/// Overwrites the input's gradient.
+template <Backend B, Real T>
+void conv2d_backward_to_input(B& backend, In<B, T, 4> weight, In<B, T, 4> gradient,
+                              Out<B, T, 4> input_gradient, ConvStep step = {}) {
+  auto const g = detail::conv_geometry("conv2d_backward_to_input", input_gradient.shape(),
+                                       weight.shape(), step);
+  detail::require_shape("conv2d_backward_to_input", "the gradient", gradient.shape(),
+                        detail::conv_output_shape(input_gradient.extent(0), g), "the input",
+                        input_gradient.shape());
+  assign(backend, input_gradient.flat(), 0);
+  detail::for_each_patch_chunk<T>(
+      backend, g, gradient.extent(0), [&](Index first, Index count, auto patches) {
+        matmul(backend, detail::positions_of(gradient.slice(0, first, count)), weight.rows(),
+               patches);
+        for (int tap = 0; tap < g.kernel * g.kernel; ++tap) {
+          backend.for_each(
+              patches.extent(0), g.channels,
+              detail::AddTapGradients<T>{g, tap / g.kernel, tap % g.kernel, patches.data(),
+                                         input_gradient[first].data()});
+        }
+      });
+}
+
+}  // namespace ccnn

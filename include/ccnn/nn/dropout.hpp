@@ -1,0 +1,81 @@
+// Zeroes a share of the activations in training, and scales the rest so that inference need not.
+#pragma once
+
+#include "ccnn/nn/layer.hpp"
+
+namespace ccnn {
+namespace detail {
+
+template <Real T>
+struct DropElements {
+  T const* input;
+  T* output;
+  Index columns;
+  Samples samples;
+  Random random;
+  float rate;
+  T scale;
+
+  CCNN_HD void operator()(Index sample, Index column) const {
+    bool const kept = random.fork(samples.id(sample)).uniform(column) >= rate;
+    output[sample * columns + column] = input[sample * columns + column] * (kept ? scale : 0);
+  }
+};
+
+inline void require_dropout_rate(std::string_view layer, double rate) {
+  require(0 <= rate && rate < 1, layer, ": the dropout rate must be at least 0 and under 1, not ",
+          rate);
+}
+
+}  // namespace detail
+
+/// The mask follows from the stream, the sample's id and the element, so it is never stored: the
+/// backward pass is the same call on the gradient.
+template <Backend B, Real T>
+void dropout(B& backend, In<B, T, 2> input, Out<B, T, 2> output, double rate, Random random,
+             Samples samples = {}) {
+  detail::require_dropout_rate("dropout", rate);
+  detail::require_shape("dropout", "the output", output.shape(), input.shape(), "the input",
+                        input.shape());
+  backend.for_each(
+      input.extent(0), input.extent(1),
+      detail::DropElements<T>{input.flat().data(), output.flat().data(), input.extent(1), samples,
+                              random, static_cast<float>(rate), static_cast<T>(1 / (1 - rate))});
+}
+
+struct DropoutOptions {
+  double rate = 0.5;
+};
+
+template <Backend B, Real T = float>
+class Dropout final : public Layer<B, T> {
+  using Features = In<B, T, 4>;
+
+ public:
+  explicit Dropout(DropoutOptions options) : rate_(options.rate) {
+    detail::require_dropout_rate("Dropout", rate_);
+  }
+
+  [[nodiscard]] std::string_view kind() const override { return "Dropout"; }
+  [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override { return input; }
+
+ private:
+  void set_up(B& /*backend*/, Random random) override { random_ = random; }
+
+  Features compute(Features input, Pass<B>& pass) const override {
+    if (!pass.is_training() || rate_ == 0) return input;
+    auto const output = pass.template take<T>(input.shape());
+    dropout(pass.backend(), input.rows(), output.rows(), rate_, random_.fork(pass.step()),
+            pass.samples());
+    return output;
+  }
+
+  Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
+    return compute(call.gradient, pass);
+  }
+
+  double rate_;
+  Random random_;
+};
+
+}  // namespace ccnn

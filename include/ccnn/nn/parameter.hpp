@@ -1,0 +1,131 @@
+// Weights, and the named references to them that optimisers and checks work on.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ccnn/backend/operations.hpp"
+
+namespace ccnn {
+
+/// A constraint on a batch of matrices (count, rows, columns), which an optimiser keeps.
+template <Backend B, Real T>
+class Manifold {
+ public:
+  virtual ~Manifold() = default;
+  /// Replaces each direction by its part that is tangent at the point.
+  virtual void project(B& backend, In<B, T, 3> points, Out<B, T, 3> directions) const = 0;
+  /// Moves each point along a tangent step, and back onto the manifold.
+  virtual void retract(B& backend, Out<B, T, 3> points, In<B, T, 3> steps) const = 0;
+};
+
+/// Only weights decay, and only statistics have no gradient.
+enum class Role { weight, bias, statistic };
+
+/// A layer's array of numbers, with the gradient that backward passes add to.
+template <Backend B, Real T, int Rank>
+struct Weights {
+  TensorOn<B, T, Rank> value;
+  TensorOn<B, T, Rank> gradient;
+
+  Weights() = default;
+  Weights(B& backend, Shape<Rank> shape)
+      : value(zeros<T>(backend, shape)), gradient(zeros<T>(backend, shape)) {}
+};
+
+/// Refers to a layer's memory, until the layer is destroyed or initialised again.
+template <Backend B, Real T>
+struct Parameter {
+  std::string name;  ///< The path through the model, such as "tree.level1.node0.weight".
+  std::vector<Index> shape;
+  Out<B, T, 3> value;  ///< Dense; for a parameter on a manifold, its matrices.
+  Out<B, T, 3> gradient;
+  Role role = Role::weight;
+  Manifold<B, T> const* manifold = nullptr;
+};
+
+template <Backend B, Real T>
+class ParameterList {
+ public:
+  template <int Rank>
+  void add(std::string_view name, Weights<B, T, Rank>& weights, Role role = Role::weight,
+           Manifold<B, T> const* manifold = nullptr) {
+    add(name, weights.value);
+    Parameter<B, T>& added = entries_.back();
+    added.gradient = weights.gradient.view().reshaped(added.value.shape());
+    added.role = role;
+    added.manifold = manifold;
+  }
+
+  /// A statistic, which is part of the model but which no optimiser moves.
+  template <int Rank>
+  void add(std::string_view name, TensorOn<B, T, Rank>& statistic) {
+    std::vector<Index> shape;
+    Shape<3> matrices{1, 1, 1};
+    for (int axis = 0; axis < Rank; ++axis) {
+      shape.push_back(statistic.extent(axis));
+      matrices[detail::larger(0, axis + 3 - Rank)] *= statistic.extent(axis);
+    }
+    entries_.push_back(
+        {std::string(name), shape, statistic.view().reshaped(matrices), {}, Role::statistic});
+  }
+
+  /// Adds the parameters of a part of the layer, under its name.
+  void add(std::string_view part, ParameterList const& parameters) {
+    for (auto const& parameter : parameters) {
+      entries_.push_back(parameter);
+      entries_.back().name = detail::text(part, '.', parameter.name);
+    }
+  }
+
+  [[nodiscard]] auto begin() const { return entries_.begin(); }
+  [[nodiscard]] auto end() const { return entries_.end(); }
+  [[nodiscard]] Index size() const { return std::ssize(entries_); }
+
+  [[nodiscard]] Parameter<B, T> const& operator[](std::string_view name) const {
+    for (auto const& parameter : entries_) {
+      if (parameter.name == name) return parameter;
+    }
+    detail::fail("there is no parameter named \"", name, '"');
+  }
+
+  /// Those that have a gradient.
+  [[nodiscard]] ParameterList trainable() const {
+    ParameterList kept = *this;
+    std::erase_if(kept.entries_, [](auto const& entry) { return entry.role == Role::statistic; });
+    return kept;
+  }
+
+  /// The numbers in all of them.
+  [[nodiscard]] Index element_count() const {
+    Index count = 0;
+    for (auto const& parameter : entries_) count += parameter.value.size();
+    return count;
+  }
+
+ private:
+  std::vector<Parameter<B, T>> entries_;
+};
+
+template <Backend B, Real T>
+void zero_gradients(B& backend, ParameterList<B, T> const& parameters) {
+  for (auto const& parameter : parameters) assign(backend, parameter.gradient, 0);
+}
+
+/// Copies values between two models of the same structure.
+template <Backend B, Real T>
+void copy_parameters(B& backend, ParameterList<B, T> const& source,
+                     ParameterList<B, T> const& target) {
+  detail::require<ShapeError>(source.size() == target.size(), "copy_parameters: the source has ",
+                              source.size(), " parameters and the target ", target.size());
+  for (auto const& parameter : target) {
+    detail::require_shape("copy_parameters", parameter.name, parameter.value.shape(),
+                          source[parameter.name].value.shape(), "its source",
+                          source[parameter.name].value.shape());
+  }
+  for (auto const& parameter : target)
+    assign(backend, parameter.value, source[parameter.name].value);
+}
+
+}  // namespace ccnn

@@ -1,0 +1,207 @@
+// One trip of one batch through a model, and back. The pass supplies the backend and owns every
+// activation, so that a layer holds nothing but its parameters.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "ccnn/backend/operations.hpp"
+#include "ccnn/nn/samples.hpp"
+
+namespace ccnn {
+
+/// Sums batch statistics over the processes that share a batch.
+template <Backend B>
+class Collective {
+ public:
+  virtual ~Collective() = default;
+  virtual void sum(B& backend, Out<B, double, 1> values) = 0;
+};
+
+template <Backend B>
+struct PassOptions {
+  Index samples = 0;
+  bool training = false;
+  Index step = 0;                       ///< Keys the random draws and the optimiser's schedules.
+  In<B, Index, 1> ids{};                ///< One for each sample; by default 0, 1, 2, …
+  Index global_batch = 0;               ///< The samples of all processes; by default `samples`.
+  Collective<B>* collective = nullptr;  ///< By default there is one process.
+};
+
+/// Labelled images in a backend's memory.
+template <Backend B, Real T = float>
+struct Batch {
+  In<B, T, 4> images;  ///< (n, height, width, channels)
+  In<B, std::int32_t, 1> labels;
+  In<B, Index, 1> ids{};
+  Index step = 0;
+};
+
+namespace detail {
+
+/// What the host needs to know of a pass, in one piece so that it takes one copy.
+inline Index report_bytes(Index samples) { return Index{sizeof(double)} + samples; }
+
+inline std::string_view describe(Fault fault) {
+  switch (fault) {
+    case Fault::non_finite_features:
+      return "its feature map holds NaN or infinity; check the input, or lower the learning rate";
+    case Fault::bad_label:
+      return "its label is not one of the model's classes";
+    case Fault::non_finite_output:
+      return "its output is NaN or infinite; check the input and the weights";
+    default:
+      return "its loss is NaN or infinite; check the input, or lower the learning rate";
+  }
+}
+
+}  // namespace detail
+
+/// Views from take(), and so from a layer's forward(), are valid until the pass is destroyed.
+template <Backend B>
+class Pass : public Workspace<B> {
+ public:
+  Pass(B& backend, PassOptions<B> const& options) : Workspace<B>(backend), options_(options) {
+    detail::require(options.samples >= 0 && options.step >= 0, "Pass: samples (", options.samples,
+                    ") and step (", options.step, ") must not be negative");
+    detail::require<ShapeError>(options.ids.empty() || options.ids.size() == options.samples,
+                                "Pass: ids has shape ", options.ids.shape(), ", but there are ",
+                                options.samples, " samples");
+    auto const report = this->template take<std::uint8_t>(detail::report_bytes(options.samples));
+    assign(backend, report, 0);
+    loss_sum_ = reinterpret_cast<double*>(report.data());
+    samples_ = {options.samples, options.ids.empty() ? nullptr : options.ids.flat().data(),
+                reinterpret_cast<Fault*>(loss_sum_ + 1)};
+  }
+
+  [[nodiscard]] bool is_training() const { return options_.training; }
+  [[nodiscard]] Index step() const { return options_.step; }
+  [[nodiscard]] Index sample_count() const { return samples_.count; }
+  [[nodiscard]] Index global_batch() const {
+    return std::max(options_.global_batch, options_.samples);
+  }
+
+  void sum_across_processes(Out<B, double, 1> values) const {
+    if (options_.collective != nullptr) options_.collective->sum(this->backend(), values);
+  }
+
+  /// For a kernel that needs ids or reports faults.
+  [[nodiscard]] Samples samples() {
+    checked_ = false;
+    return samples_;
+  }
+
+  /// For a kernel that adds to the loss: one double in the backend's memory.
+  [[nodiscard]] double* loss_sum() {
+    checked_ = false;
+    return loss_sum_;
+  }
+
+  /// Waits for the backend, and throws if a kernel reported a sample or the loss is not finite.
+  /// An optimiser calls this before it updates, and a model before inference returns.
+  void check() {
+    if (checked_) return;
+    auto& report = this->arena().readback;
+    report.resize(static_cast<std::size_t>(detail::report_bytes(options_.samples)));
+    this->backend().download(report.data(), loss_sum_, std::ssize(report));
+    std::memcpy(&loss_, report.data(), sizeof loss_);
+    for (Index row = 0; row < options_.samples; ++row) {
+      auto const fault = static_cast<Fault>(report.data()[detail::report_bytes(row)]);
+      if (fault != Fault::none) raise(fault, row);
+    }
+    detail::require<NumericError>(detail::is_finite(loss_), "the loss is ", loss_, " at step ",
+                                  step(), "; lower the learning rate");
+    checked_ = true;
+  }
+
+  /// The sum of this pass's losses, those that layers add included. Calls check().
+  [[nodiscard]] double loss() {
+    check();
+    return loss_;
+  }
+
+  /// Keeps a plain value for backward. Values come back last in, first out.
+  template <class Record>
+  void save(Record const& record) {
+    static_assert(std::is_trivially_copyable_v<Record>,
+                  "ccnn: a record holds only views and values");
+    if (!is_training()) return;
+    auto& records = this->arena().records;
+    records.resize(records.size() + sizeof record);
+    std::memcpy(records.data() + records.size() - sizeof record, &record, sizeof record);
+  }
+
+  template <class Record>
+  [[nodiscard]] Record restore() {
+    auto& records = this->arena().records;
+    detail::require(records.size() >= sizeof(Record),
+                    "backward: this pass has nothing left to differentiate; it needs a training "
+                    "pass, and one forward() for each backward()");
+    Record record;
+    std::memcpy(&record, records.data() + records.size() - sizeof record, sizeof record);
+    records.resize(records.size() - sizeof record);
+    return record;
+  }
+
+  /// Marks the time spent inside a layer, during which the layer sees only `samples`.
+  class Scope {
+   public:
+    Scope(Pass& pass, Samples samples)
+        : pass_(pass), outer_(std::exchange(pass.samples_, samples)) {
+      ++pass.depth_;
+    }
+    explicit Scope(Pass& pass) : Scope(pass, pass.samples_) {}
+    Scope(Scope const&) = delete;
+    Scope& operator=(Scope const&) = delete;
+    ~Scope() {
+      pass_.samples_ = outer_;
+      --pass_.depth_;
+    }
+
+    [[nodiscard]] bool is_outermost() const { return pass_.depth_ == 1; }
+
+   private:
+    Pass& pass_;
+    Samples outer_;
+  };
+
+ private:
+  [[noreturn]] void raise(Fault fault, Index row) const {
+    Index id = row;
+    if (!options_.ids.empty()) this->backend().download(&id, options_.ids.data() + row, sizeof id);
+    auto const message =
+        detail::text("sample ", id, is_training() ? detail::text(" at step ", step()) : "", ": ",
+                     detail::describe(fault));
+    if (fault == Fault::bad_label) throw Error(message);
+    throw NumericError(message);
+  }
+
+  PassOptions<B> options_;
+  Samples samples_;
+  double* loss_sum_ = nullptr;
+  double loss_ = 0;
+  bool checked_ = true;
+  int depth_ = 0;
+};
+
+template <Backend B, Real T>
+[[nodiscard]] Pass<B> training_pass(B& backend, Batch<B, T> const& batch) {
+  return {
+      backend,
+      {.samples = batch.images.extent(0), .training = true, .step = batch.step, .ids = batch.ids}};
+}
+
+template <Backend B, Real T>
+[[nodiscard]] Pass<B> inference_pass(B& backend, Batch<B, T> const& batch) {
+  return {backend, {.samples = batch.images.extent(0), .ids = batch.ids}};
+}
+
+template <Backend B>
+[[nodiscard]] Pass<B> inference_pass(B& backend, Index samples) {
+  return {backend, {.samples = samples}};
+}
+
+}  // namespace ccnn

@@ -1,0 +1,91 @@
+// Adam with decoupled weight decay (AdamW). On a manifold the gradient, the mean and the step are
+// projected onto the tangent space, and the step is a retraction.
+#pragma once
+
+#include <cmath>
+
+#include "ccnn/optim/optimiser.hpp"
+#include "ccnn/optim/schedule.hpp"
+
+namespace ccnn {
+
+struct AdamOptions {
+  Schedule rate = 1e-3;
+  double decay = 0;  ///< Shrinks each weight by rate · decay of itself.
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+};
+
+namespace detail {
+
+template <Real T>
+struct AdamStep {
+  T* value;  ///< Null on a manifold: the step is then left in the gradient.
+  T* gradient;
+  T* mean;
+  T* mean_square;
+  T beta1, beta2, epsilon;
+  T step_size;         ///< rate / (1 − β₁ᵗ)
+  T square_unbiasing;  ///< 1 / (1 − β₂ᵗ)
+  T shrinkage;
+
+  CCNN_HD void operator()(Index i) const {
+    mean[i] = flushed(beta1 * mean[i] + (1 - beta1) * gradient[i]);
+    mean_square[i] = flushed(beta2 * mean_square[i] + (1 - beta2) * square(gradient[i]));
+    T const step = -step_size * mean[i] / (std::sqrt(square_unbiasing * mean_square[i]) + epsilon);
+    gradient[i] = value == nullptr ? step : 0;
+    if (value != nullptr) value[i] += step - shrinkage * value[i];
+  }
+
+  /// A dead unit's moments decay into denormal numbers, which many processors crawl on.
+  CCNN_HD static T flushed(T moment) { return std::abs(moment) < T(1e-30) ? 0 : moment; }
+};
+
+}  // namespace detail
+
+template <Backend B, Real T = float>
+class Adam final : public Optimiser<B, T> {
+ public:
+  Adam(B& backend, ParameterList<B, T> const& parameters, AdamOptions const& options)
+      : Optimiser<B, T>(backend, parameters, {"mean", "mean_square"}), options_(options) {
+    auto const is_share = [](double beta) { return 0 <= beta && beta < 1; };
+    detail::require(is_share(options.beta1) && is_share(options.beta2) && options.epsilon > 0 &&
+                        options.decay >= 0,
+                    "Adam: beta1 and beta2 must be at least 0 and under 1, epsilon positive and "
+                    "decay not negative");
+  }
+
+ private:
+  void update(Parameter<B, T> const& parameter, TensorOn<B, T, 3>* state, Pass<B>& pass) override {
+    B& backend = pass.backend();
+    auto const* const manifold = parameter.manifold;
+    if (manifold != nullptr) {
+      manifold->project(backend, parameter.value, parameter.gradient);
+      manifold->project(backend, parameter.value, state[0].view());
+    }
+    double const rate = options_.rate(pass.step());
+    auto const t = static_cast<double>(this->updates());
+    for_each(backend, parameter.value.size(),
+             detail::AdamStep<T>{
+                 .value = manifold == nullptr ? parameter.value.data() : nullptr,
+                 .gradient = parameter.gradient.data(),
+                 .mean = state[0].data(),
+                 .mean_square = state[1].data(),
+                 .beta1 = static_cast<T>(options_.beta1),
+                 .beta2 = static_cast<T>(options_.beta2),
+                 .epsilon = static_cast<T>(options_.epsilon),
+                 .step_size = static_cast<T>(rate / (1 - std::pow(options_.beta1, t))),
+                 .square_unbiasing = static_cast<T>(1 / (1 - std::pow(options_.beta2, t))),
+                 .shrinkage = this->decay_of(parameter, rate * options_.decay)});
+    if (manifold != nullptr) {
+      manifold->project(backend, parameter.value, parameter.gradient);
+      manifold->retract(backend, parameter.value, parameter.gradient);
+      assign(backend, parameter.gradient, 0);
+    }
+  }
+
+  AdamOptions options_;
+};
+
+}  // namespace ccnn

@@ -1,0 +1,78 @@
+// What all optimisers share. A parameter names its manifold, so one optimiser steps a whole model.
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <vector>
+
+#include "ccnn/nn/parameter.hpp"
+#include "ccnn/nn/pass.hpp"
+
+namespace ccnn {
+
+template <Backend B, Real T = float>
+class Optimiser {
+ public:
+  Optimiser(Optimiser&&) noexcept = default;
+  Optimiser& operator=(Optimiser&&) noexcept = default;
+  virtual ~Optimiser() = default;
+
+  /// Moves every parameter and zeroes its gradient; the schedules are read at pass.step(). If the
+  /// pass has a fault, this throws, drops the gradients and moves nothing.
+  void step(Pass<B>& pass) {
+    try {
+      pass.check();
+    } catch (Error const&) {
+      zero_gradients(pass.backend(), parameters_);
+      throw;
+    }
+    ++updates_;
+    auto state = state_.begin();
+    for (auto const& parameter : parameters_) {
+      update(parameter, &*state, pass);
+      state += std::ssize(state_names_);
+    }
+  }
+
+  /// The optimiser's own arrays, named like "head.weight.velocity".
+  [[nodiscard]] ParameterList<B, T> state() {
+    ParameterList<B, T> list;
+    auto state = state_.begin();
+    for (auto const& parameter : parameters_) {
+      for (auto const& name : state_names_) list.add(parameter.name + '.' + name, *state++);
+    }
+    return list;
+  }
+
+  /// The steps taken so far.
+  [[nodiscard]] Index updates() const { return updates_; }
+
+ protected:
+  using State = TensorOn<B, T, 3>;
+
+  Optimiser(B& backend, ParameterList<B, T> const& parameters,
+            std::initializer_list<char const*> state_names)
+      : parameters_(parameters.trainable()), state_names_(state_names.begin(), state_names.end()) {
+    for (auto const& parameter : parameters_) {
+      for (std::size_t i = 0; i < state_names.size(); ++i)
+        state_.push_back(zeros<T>(backend, parameter.value.shape()));
+    }
+  }
+
+  /// Moves one parameter and zeroes its gradient. `state` has one array for each state name.
+  virtual void update(Parameter<B, T> const& parameter, State* state, Pass<B>& pass) = 0;
+
+  /// Biases do not decay, and shrinking means nothing on a manifold.
+  static T decay_of(Parameter<B, T> const& parameter, double decay) {
+    return parameter.role == Role::weight && parameter.manifold == nullptr ? static_cast<T>(decay)
+                                                                           : 0;
+  }
+
+ private:
+  ParameterList<B, T> parameters_;
+  std::vector<std::string> state_names_;
+  std::vector<State> state_;
+  Index updates_ = 0;
+};
+
+}  // namespace ccnn

@@ -1,0 +1,65 @@
+// Stochastic gradient descent with momentum and L2 decay. On a manifold it is Riemannian SGD: the
+// velocity is kept in the tangent space, and the step is a retraction.
+#pragma once
+
+#include "ccnn/optim/optimiser.hpp"
+#include "ccnn/optim/schedule.hpp"
+
+namespace ccnn {
+
+struct SgdOptions {
+  Schedule rate = 0.01;
+  Schedule momentum = 0.0;
+  double decay = 0;  ///< Adds decay · weight to the gradient.
+};
+
+namespace detail {
+
+template <Real T>
+struct SgdStep {
+  T* value;
+  T* gradient;
+  T* velocity;
+  T rate, momentum, decay;
+
+  CCNN_HD void operator()(Index i) const {
+    velocity[i] = momentum * velocity[i] + gradient[i] + decay * value[i];
+    value[i] -= rate * velocity[i];
+    gradient[i] = 0;
+  }
+};
+
+}  // namespace detail
+
+template <Backend B, Real T = float>
+class Sgd final : public Optimiser<B, T> {
+ public:
+  Sgd(B& backend, ParameterList<B, T> const& parameters, SgdOptions const& options)
+      : Optimiser<B, T>(backend, parameters, {"velocity"}), options_(options) {
+    detail::require(options.decay >= 0, "Sgd: decay must not be negative, not ", options.decay);
+  }
+
+ private:
+  void update(Parameter<B, T> const& parameter, TensorOn<B, T, 3>* state, Pass<B>& pass) override {
+    B& backend = pass.backend();
+    auto const rate = static_cast<T>(options_.rate(pass.step()));
+    auto const momentum = static_cast<T>(options_.momentum(pass.step()));
+    auto const velocity = state->view();
+    if (parameter.manifold == nullptr) {
+      return for_each(
+          backend, velocity.size(),
+          detail::SgdStep<T>{parameter.value.data(), parameter.gradient.data(), velocity.data(),
+                             rate, momentum, this->decay_of(parameter, options_.decay)});
+    }
+    // One projection serves as the Riemannian gradient and as the old velocity's transport.
+    assign(backend, velocity, momentum * velocity + parameter.gradient);
+    parameter.manifold->project(backend, parameter.value, velocity);
+    assign(backend, parameter.gradient, -rate * velocity);
+    parameter.manifold->retract(backend, parameter.value, parameter.gradient);
+    assign(backend, parameter.gradient, 0);
+  }
+
+  SgdOptions options_;
+};
+
+}  // namespace ccnn

@@ -1,0 +1,149 @@
+// The paper's routing rule, for all nodes of one level: φ(x) = xᵀP + τ, with τ minus the mean
+// projection. Training takes that mean over the batch; inference takes a running one, so that a
+// route never depends on the batch.
+#pragma once
+
+#include <cmath>
+
+#include "ccnn/nn/layer.hpp"
+#include "ccnn/tree/split_kernels.hpp"
+
+namespace ccnn {
+
+struct SplitOptions {
+  double beta = 0;        ///< The weight of the node losses. With 0, P stays where fit() put it.
+  double momentum = 0.9;  ///< Of the running mean.
+};
+
+template <Backend B, Real T = float>
+class HyperplaneSplit {
+  using State = detail::SplitState<T>;
+
+ public:
+  using Options = SplitOptions;
+
+  HyperplaneSplit(Options const& options, int nodes, Index features)
+      : options_(options), shape_{nodes, features} {
+    detail::require(options.beta >= 0 && std::isfinite(options.beta) && 0 <= options.momentum &&
+                        options.momentum < 1,
+                    "HyperplaneSplit: beta (", options.beta,
+                    ") must not be negative, and momentum (", options.momentum,
+                    ") must be at least 0 and under 1");
+  }
+
+  [[nodiscard]] Index multiply_adds() const { return shape_[1]; }
+
+  void initialise(B& backend, Random random) {
+    directions_ = {backend, shape_};
+    thresholds_ = zeros<T>(backend, Shape{shape_[0]});
+    batches_ = zeros<T>(backend, Shape{shape_[0]});
+    fill_uniform(backend, directions_.value.view(), random,
+                 std::sqrt(3.0 / static_cast<double>(shape_[1])));
+  }
+
+  [[nodiscard]] ParameterList<B, T> parameters() {
+    ParameterList<B, T> list;
+    if (is_learnt()) {
+      list.add("direction", directions_);
+    } else {
+      list.add("direction", directions_.value);
+    }
+    list.add("threshold", thresholds_);
+    list.add("batches", batches_);
+    return list;
+  }
+
+  /// Writes each sample's node in the next level. In training it adds β · Σ node losses to the
+  /// pass.
+  void route(In<B, T, 2> features, Routes const& routes, Out<B, std::int32_t, 1> children,
+             Pass<B>& pass) const {
+    B& backend = pass.backend();
+    State const state = take_state(routes, pass);
+    project(features, state, pass, pass.is_training());
+    for_each(backend, routes.samples,
+             detail::ChooseChild<T>{state, pass.is_training() ? nullptr : thresholds_.data(),
+                                    children.data()});
+    pass.save(state);
+    if (!pass.is_training() || !is_learnt()) return;
+    backend.for_each_team({routes.nodes, 256}, detail::SumSides<T>{state});
+    share(state.sides, routes.nodes, pass);
+    backend.reduce(1, routes.nodes,
+                   detail::AddNodeLosses<T>{state, options_.beta, pass.loss_sum()});
+  }
+
+  /// Adds the node losses' gradients to `feature_gradient` and to P's, and moves the running mean.
+  void backward(In<B, T, 2> features, Out<B, T, 2> feature_gradient, Pass<B>& pass) {
+    B& backend = pass.backend();
+    auto const state = pass.template restore<State>();
+    track(state, backend);
+    if (!is_learnt()) return;
+    auto const weights = pass.template take<T>(shape_[0], features.extent(0));
+    backend.for_each(shape_[0], features.extent(0),
+                     detail::WeighSamples<T>{state, options_.beta, weights.data()});
+    matmul(backend, weights, features, directions_.gradient.view(), {.accumulate = true});
+    matmul(backend, weights.transposed(), directions_.value, feature_gradient,
+           {.accumulate = true});
+  }
+
+  /// Sets each P to the first principal direction of its node's features, by power iteration, and
+  /// τ to match. A node with no two different samples keeps its P.
+  void fit(In<B, T, 2> features, Routes const& routes, Pass<B>& pass) {
+    constexpr int iterations = 40;
+    B& backend = pass.backend();
+    State const state = take_state(routes, pass);
+    auto const weights = pass.template take<T>(shape_[0], features.extent(0));
+    auto const candidates = pass.template take<T>(shape_);
+    auto const summed = pass.template take<double>(shape_);
+    for (int iteration = 0; iteration < iterations; ++iteration) {
+      project(features, state, pass, true);
+      backend.for_each(shape_[0], features.extent(0),
+                       detail::WeighSamples<T>{state, 0, weights.data()});
+      matmul(backend, weights, features, candidates);  // Σ φ x = n · covariance · P
+      assign(backend, summed, candidates);
+      pass.sum_across_processes(summed.flat());
+      backend.for_each_team(
+          {routes.nodes, 256},
+          detail::AdoptDirections<T>{summed.data(), directions_.value.data(), shape_[1]});
+    }
+    project(features, state, pass, true);
+    assign(backend, batches_, 0);
+    track(state, backend);
+  }
+
+ private:
+  [[nodiscard]] bool is_learnt() const { return options_.beta > 0; }
+
+  static State take_state(Routes const& routes, Pass<B>& pass) {
+    return {routes, pass.template take<T>(routes.samples).data(),
+            pass.template take<detail::ProjectionSums>(routes.nodes).data(),
+            pass.template take<detail::SplitSums>(routes.nodes).data()};
+  }
+
+  template <class Sums>
+  static void share(Sums* sums, int nodes, Pass<B>& pass) {
+    pass.sum_across_processes({reinterpret_cast<double*>(sums), {nodes * Index{sizeof(Sums) / 8}}});
+  }
+
+  void project(In<B, T, 2> features, State const& state, Pass<B>& pass, bool with_moments) const {
+    pass.backend().reduce(
+        features.extent(0), shape_[1],
+        detail::Project<T>{state, features.data(), directions_.value.data(), shape_[1]});
+    if (!with_moments) return;
+    pass.backend().for_each_team({state.routes.nodes, 256}, detail::SumProjections<T>{state});
+    share(state.moments, state.routes.nodes, pass);
+  }
+
+  void track(State const& state, B& backend) {
+    for_each(backend, shape_[0],
+             detail::TrackThresholds<T>{state.moments, thresholds_.data(), batches_.data(),
+                                        options_.momentum});
+  }
+
+  Options options_;
+  Shape<2> shape_;  ///< (nodes, features)
+  Weights<B, T, 2> directions_;
+  TensorOn<B, T, 1> thresholds_;
+  TensorOn<B, T, 1> batches_;  ///< How many have gone into each threshold.
+};
+
+}  // namespace ccnn

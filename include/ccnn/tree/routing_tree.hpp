@@ -1,0 +1,236 @@
+// The conditional CNN's tree. Each node transforms its samples with a layer of its own, and a
+// routing rule then sends each sample to one of the node's two children.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ccnn/nn/dropout.hpp"
+#include "ccnn/tree/hyperplane_split.hpp"
+#include "ccnn/tree/level.hpp"
+
+namespace ccnn {
+
+template <class RuleOptions = SplitOptions>
+struct TreeOptions {
+  Shape<3> input;      ///< Of one sample: (height, width, channels).
+  double dropout = 0;  ///< On what each level passes to the next. The rule sees it before that.
+  RuleOptions split{};
+};
+
+/// `Rule` routes one level's samples; HyperplaneSplit shows what it must offer.
+template <Backend B, Real T = float, class Rule = HyperplaneSplit<B, T>>
+class RoutingTree final : public Layer<B, T> {
+  using Features = In<B, T, 4>;
+
+ public:
+  static constexpr int most_levels = 12;
+
+  explicit RoutingTree(TreeOptions<typename Rule::Options> const& options)
+      : options_(options), output_{1, options.input[0], options.input[1], options.input[2]} {
+    detail::require_dropout_rate("RoutingTree", options.dropout);
+  }
+
+  /// Adds a level with twice as many nodes as the last. make_node() returns a new layer for each;
+  /// they may differ, but not in the shape of their output.
+  template <class MakeNode>
+  void add_level(MakeNode const& make_node) {
+    detail::require(depth() < most_levels, "RoutingTree: a tree has at most ", int{most_levels},
+                    " levels");
+    detail::require(!this->is_initialised(), "RoutingTree: add every level before initialise()");
+    Index const features = output_.size();
+    if (root_ == nullptr) {
+      auto root = std::make_unique<decltype(make_node())>(make_node());
+      output_ = root->output_shape(output_);
+      root_ = std::move(root);
+      return;
+    }
+    detail::TreeLevel<B, T> level(2 * leaf_count(), make_node);
+    Shape<4> const output = level.node(0).output_shape(output_);
+    for (int j = 1; j < level.size(); ++j) {
+      detail::require_shape("RoutingTree", "a node's output", level.node(j).output_shape(output_),
+                            output, "its sibling's", output);
+    }
+    forks_.push_back({Rule(options_.split, leaf_count(), features), std::move(level), Random()});
+    output_ = output;
+  }
+
+  [[nodiscard]] int depth() const {
+    return root_ == nullptr ? 0 : 1 + static_cast<int>(forks_.size());
+  }
+  [[nodiscard]] int leaf_count() const { return 1 << forks_.size(); }
+
+  /// Node j of a level has the children 2j and 2j + 1 in the next.
+  [[nodiscard]] Layer<B, T>& node(int level, int index) {
+    detail::require(0 <= level && level < depth() && 0 <= index && index < (1 << level),
+                    "RoutingTree: a tree of depth ", depth(), " has no node ", index, " at level ",
+                    level);
+    return level == 0 ? *root_ : forks_[static_cast<std::size_t>(level - 1)].level.node(index);
+  }
+
+  /// The leaf that each image reaches in inference.
+  [[nodiscard]] In<B, std::int32_t, 1> leaves(Features images, Pass<B>& pass) const {
+    return descend(*this, images, pass, [](auto&&... /*level*/) {});
+  }
+
+  /// Until grow(), sends every sample down the leftmost branch, which trains as a plain network.
+  void train_one_branch() { one_branch_ = true; }
+
+  /// Copies the leftmost branch into every node, and fits the splits to these images. The tree then
+  /// computes what the branch did, and each node goes on to specialise.
+  void grow(B& backend, Features images) {
+    for (int level = 1; level < depth(); ++level) {
+      for (int j = 1; j < (1 << level); ++j)
+        copy_parameters(backend, node(level, 0).parameters(), node(level, j).parameters());
+    }
+    one_branch_ = false;
+    fit_splits(backend, images);
+  }
+
+  /// Fits each level's rule, from the root down, to the features of these images.
+  void fit_splits(B& backend, Features images) {
+    auto pass = inference_pass(backend, images.extent(0));
+    descend(*this, images, pass, [&](Rule& rule, Features features, Routes const& routes) {
+      rule.fit(features.rows(), routes, pass);
+    });
+  }
+
+  [[nodiscard]] std::string_view kind() const override { return "RoutingTree"; }
+
+  [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
+    detail::require(depth() > 0, "RoutingTree: the tree has no levels; call add_level()");
+    auto const& image = options_.input;
+    detail::require_shape("RoutingTree", "the input", input,
+                          {input[0], image[0], image[1], image[2]}, "the tree's image", image);
+    return output_.with(0, input[0]);
+  }
+
+  /// Along the leftmost branch, with its splits.
+  [[nodiscard]] Index multiply_adds(Shape<4> shape) const override {
+    static_cast<void>(output_shape(shape));
+    Index count = root_->multiply_adds(shape);
+    shape = root_->output_shape(shape);
+    for (auto const& fork : forks_) {
+      count += fork.rule.multiply_adds() + fork.level.node(0).multiply_adds(shape);
+      shape = fork.level.node(0).output_shape(shape);
+    }
+    return count;
+  }
+
+ private:
+  /// The step from one level to the next.
+  struct Fork {
+    Rule rule;
+    detail::TreeLevel<B, T> level;
+    Random masks;
+  };
+
+  struct ForkRecord {
+    Features parent_output;
+    Features input;
+    Features output;
+    Routes routes;
+  };
+
+  static std::string node_name(int level, int index) {
+    return detail::text("level", level, ".node", index);
+  }
+
+  void set_up(B& backend, Random random) override {
+    for (int level = 0; level < depth(); ++level) {
+      for (int j = 0; j < (1 << level); ++j)
+        node(level, j).initialise(backend, random.fork(node_name(level, j)));
+    }
+    for (Index level = 0; auto& fork : forks_) {
+      fork.rule.initialise(backend, random.fork("split").fork(level));
+      fork.masks = random.fork("dropout").fork(level++);
+    }
+  }
+
+  void list_parameters(ParameterList<B, T>& list) override {
+    for (int level = 0; level < depth(); ++level) {
+      for (int j = 0; j < (1 << level); ++j)
+        list.add(node_name(level, j), node(level, j).parameters());
+    }
+    for (int level = 0; auto& fork : forks_)
+      list.add(detail::text("level", level++, ".split"), fork.rule.parameters());
+  }
+
+  /// Sorts the samples of one level's nodes among those nodes' children.
+  Routes split(Rule const& rule, Features features, Routes const& routes, Pass<B>& pass) const {
+    auto const children = pass.template take<std::int32_t>(routes.samples);
+    auto const order = pass.template take<std::int32_t>(routes.samples);
+    auto const offsets = pass.template take<std::int32_t>(2 * routes.nodes + 1);
+    if (one_branch_) {
+      assign(pass.backend(), children, 0);
+    } else {
+      rule.route(features.rows(), routes, children, pass);
+    }
+    stable_partition(pass.backend(), children, order, offsets);
+    return {routes.samples, 2 * routes.nodes, children.data(), order.data(), offsets.data()};
+  }
+
+  Features drop(Fork const& fork, Features source, Out<B, T, 4> target, Pass<B>& pass) const {
+    dropout(pass.backend(), source.rows(), target.rows(), options_.dropout,
+            fork.masks.fork(pass.step()), pass.samples());
+    return target;
+  }
+
+  Features compute(Features images, Pass<B>& pass) const override {
+    Routes routes{.samples = images.extent(0)};
+    Features features = root_->forward(images, pass);
+    for (auto const& fork : forks_) {
+      routes = split(fork.rule, features, routes, pass);
+      Features input = features;
+      if (pass.is_training() && options_.dropout > 0) {
+        input = drop(fork, features, pass.template take<T>(features.shape()), pass);
+      }
+      Features const output = fork.level.forward(input, routes, pass);
+      pass.save(ForkRecord{features, input, output, routes});
+      features = output;
+    }
+    return features;
+  }
+
+  Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
+    Features gradient = call.gradient;
+    for (auto fork = forks_.rbegin(); fork != forks_.rend(); ++fork) {
+      auto const record = pass.template restore<ForkRecord>();
+      auto const parent_gradient =
+          fork->level.backward({record.input, record.output, gradient, true}, record.routes, pass);
+      if (options_.dropout > 0) drop(*fork, parent_gradient, parent_gradient, pass);
+      if (!one_branch_)
+        fork->rule.backward(record.parent_output.rows(), parent_gradient.rows(), pass);
+      gradient = parent_gradient;
+    }
+    return root_->backward(gradient, pass, call.wants_input_gradient);
+  }
+
+  /// Inference down to the leaves' routes, calling visit(rule, features, routes) before each split.
+  template <class Self, class Visit>
+  static In<B, std::int32_t, 1> descend(Self& tree, Features images, Pass<B>& pass,
+                                        Visit const& visit) {
+    tree.require_initialised();
+    detail::require(!pass.is_training(), "RoutingTree: leaves() needs an inference pass");
+    Routes routes{.samples = tree.output_shape(images.shape())[0]};
+    Features features = tree.root_->forward(images, pass);
+    for (auto& fork : tree.forks_) {
+      visit(fork.rule, features, routes);
+      routes = tree.split(fork.rule, features, routes, pass);
+      if (&fork != &tree.forks_.back()) features = fork.level.forward(features, routes, pass);
+    }
+    if (routes.node_of != nullptr) return {routes.node_of, {routes.samples}};
+    auto const all_in_root = pass.template take<std::int32_t>(routes.samples);
+    assign(pass.backend(), all_in_root, 0);
+    return all_in_root;
+  }
+
+  TreeOptions<typename Rule::Options> options_;
+  Shape<4> output_;  ///< Of the last level so far, for one sample.
+  std::unique_ptr<Layer<B, T>> root_;
+  std::vector<Fork> forks_;
+  bool one_branch_ = false;
+};
+
+}  // namespace ccnn
