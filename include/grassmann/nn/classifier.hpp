@@ -1,0 +1,132 @@
+// Scores a subspace U against one learnt subspace Wᵢ for each class: scale · ‖WᵢᵀU‖², which is
+// scale · (rank − projection distance). All classes and samples make one matrix product.
+#pragma once
+
+#include <cmath>
+
+#include "grassmann/manifold/manifolds.hpp"
+#include "grassmann/nn/pooling.hpp"
+
+namespace grassmann {
+
+struct ClassifierOptions {
+  Index channels = 0;
+  Index rank = 0;
+  Index classes = 0;
+  double scale = 8;  ///< ‖WᵢᵀU‖² lies in 0 … rank, too narrow a range for a softmax.
+};
+
+namespace detail {
+
+/// `cosines` is (n · k, classes · k), with WᵢᵀU transposed in each k × k block.
+template <class Space, Real T>
+struct SumBlockSquares {
+  View<T const, 2, Space> cosines;
+  View<T, 2, Space> scores;
+  Index k;
+  T scale;
+
+  CCNN_HD void operator()(Index n, Index label) const {
+    T sum = 0;
+    for (Index i = 0; i < k; ++i) {
+      for (Index j = 0; j < k; ++j) sum += square(cosines(n * k + i, label * k + j));
+    }
+    scores(n, label) = scale * sum;
+  }
+};
+
+}  // namespace detail
+
+template <Backend B, Real T = float>
+class Classifier final : public ccnn::Layer<B, T> {
+  using Features = In<B, T, 4>;
+
+ public:
+  explicit Classifier(ClassifierOptions const& options)
+      : shape_{options.classes, options.channels, options.rank},
+        scale_(static_cast<T>(options.scale)) {
+    detail::require_positive("Classifier", "classes", options.classes);
+    detail::require<ShapeError>(0 < options.rank && options.rank <= options.channels,
+                                "Classifier: the rank ", options.rank, " must be from 1 to the ",
+                                options.channels, " channels");
+    detail::require(scale_ > 0 && std::isfinite(scale_), "Classifier: scale must be positive, not ",
+                    options.scale);
+  }
+
+  [[nodiscard]] std::string_view kind() const override { return "Classifier"; }
+
+  [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
+    detail::require_shape("Classifier", "the input", input, {input[0], 1, shape_[1], shape_[2]},
+                          "the weight", shape_);
+    return {input[0], 1, 1, shape_[0]};
+  }
+
+  [[nodiscard]] Index multiply_adds(Shape<4> /*input*/) const override {
+    return shape_.size() * shape_[2];
+  }
+
+ private:
+  /// The basis vectors of all samples, those of all classes, and their products.
+  struct Record {
+    In<B, T, 2> samples;
+    In<B, T, 2> classes;
+    Out<B, T, 2> cosines;
+  };
+
+  void set_up(B& backend, ccnn::Random random) override {
+    weight_ = {backend, shape_};
+    random_points(backend, weight_.value.view(), random.fork("weight"));
+  }
+
+  void list_parameters(ccnn::ParameterList<B, T>& list) override {
+    list.add("weight", weight_, ccnn::Role::weight, &grassmann_manifold<B, T>);
+  }
+
+  /// Bases (count, c, k) as one row for each basis vector.
+  In<B, T, 2> stacked(In<B, T, 3> bases, ccnn::Pass<B>& pass) const {
+    auto const rows = pass.template take<T>(bases.transposed().shape());
+    ccnn::assign(pass.backend(), rows, bases.transposed());
+    return rows.reshaped(bases.extent(0) * shape_[2], shape_[1]);
+  }
+
+  /// The product of `left` and stacked vectors, as bases (count, c, k) again.
+  In<B, T, 3> multiplied(In<B, T, 2> left, In<B, T, 2> vectors, ccnn::Pass<B>& pass) const {
+    auto const rows = pass.template take<T>(left.extent(0), shape_[1]);
+    ccnn::matmul(pass.backend(), left, vectors, rows, {.scale = 2 * scale_});
+    return rows.reshaped(left.extent(0) / shape_[2], shape_[2], shape_[1]).transposed();
+  }
+
+  Features compute(Features input, ccnn::Pass<B>& pass) const override {
+    Index const k = shape_[2];
+    Record const record{stacked(detail::as_bases(input), pass), stacked(weight_.value, pass),
+                        pass.template take<T>(input.extent(0) * k, shape_[0] * k)};
+    auto const scores = pass.template take<T>(output_shape(input.shape()));
+    ccnn::matmul(pass.backend(), record.samples, record.classes.transposed(), record.cosines);
+    pass.backend().for_each(
+        input.extent(0), shape_[0],
+        detail::SumBlockSquares<typename B::Space, T>{record.cosines, scores.rows(), k, scale_});
+    pass.save(record);
+    return scores;
+  }
+
+  Features differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
+    B& backend = pass.backend();
+    auto const record = pass.template restore<Record>();
+    Index const count = call.input.extent(0);
+    auto const blocks = record.cosines.reshaped(count, shape_[2], shape_[0], shape_[2]);
+    ccnn::assign(backend, blocks, blocks * call.gradient.reshaped(count, 1, shape_[0], 1));
+    ccnn::assign(backend, weight_.gradient,
+                 weight_.gradient + multiplied(record.cosines.transposed(), record.samples, pass));
+    if (!call.wants_input_gradient) return {};
+    auto const input_gradient = pass.template take<T>(call.input.shape());
+    ccnn::assign(backend, detail::as_bases(input_gradient),
+                 multiplied(record.cosines, record.classes, pass));
+    return input_gradient;
+  }
+
+  Shape<3> shape_;  ///< (classes, channels, rank)
+  T scale_;
+  ccnn::Weights<B, T, 3> weight_;
+};
+
+}  // namespace grassmann

@@ -1,0 +1,84 @@
+// Grassmann pooling as a layer: (n, height, width, c) becomes (n, 1, c, rank).
+#pragma once
+
+#include "ccnn/nn/layer.hpp"
+#include "grassmann/svd/gradient.hpp"
+
+namespace grassmann {
+
+struct PoolingOptions {
+  Index rank = 0;
+};
+
+namespace detail {
+
+struct ReportNonFinite {
+  Status const* status;
+  ccnn::Samples samples;
+  CCNN_HD void operator()(Index n) const {
+    if (status[n] == Status::non_finite) samples.report(n, ccnn::Fault::non_finite_features);
+  }
+};
+
+/// Channels-last features as matrices (n, c, hw).
+template <class T, class Space>
+View<T, 3, Space> as_maps(View<T, 4, Space> features) {
+  return features
+      .reshaped(features.extent(0), features.extent(1) * features.extent(2), features.extent(3))
+      .transposed();
+}
+
+/// (n, 1, c, k) as matrices (n, c, k).
+template <class T, class Space>
+View<T, 3, Space> as_bases(View<T, 4, Space> features) {
+  return features.reshaped(features.extent(0), features.extent(2), features.extent(3));
+}
+
+}  // namespace detail
+
+template <Backend B, Real T = float, class Solver = DefaultSolver<B>>
+class Pooling final : public ccnn::Layer<B, T> {
+  using Features = In<B, T, 4>;
+
+ public:
+  explicit Pooling(PoolingOptions options) : rank_(options.rank) {
+    detail::require_positive("Pooling", "rank", rank_);
+  }
+
+  [[nodiscard]] std::string_view kind() const override { return "Pooling"; }
+
+  [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
+    detail::require_rank("Pooling", rank_, input[3], input[1] * input[2]);
+    return {input[0], 1, input[3], rank_};
+  }
+
+  /// Half a Gram matrix and its tridiagonalisation.
+  [[nodiscard]] Index multiply_adds(Shape<4> input) const override {
+    Index const side = std::min(input[3], input[1] * input[2]);
+    return side * input.with(0, 1).size() / 2 + 2 * side * side * side / 3;
+  }
+
+ private:
+  Features compute(Features input, ccnn::Pass<B>& pass) const override {
+    auto const output = pass.template take<T>(output_shape(input.shape()));
+    auto const decomposition = top_subspace<Solver>(pass.backend(), detail::as_maps(input),
+                                                    detail::as_bases(output), pass);
+    ccnn::for_each(pass.backend(), input.extent(0),
+                   detail::ReportNonFinite{decomposition.status.data(), pass.samples()});
+    pass.save(decomposition);
+    return output;
+  }
+
+  Features differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
+    auto const decomposition = pass.template restore<Decomposition<B, T, Solver>>();
+    if (!call.wants_input_gradient) return {};
+    auto const input_gradient = pass.template take<T>(call.input.shape());
+    top_subspace_backward(pass.backend(), decomposition, detail::as_bases(call.gradient),
+                          detail::as_maps(input_gradient));
+    return input_gradient;
+  }
+
+  Index rank_;
+};
+
+}  // namespace grassmann

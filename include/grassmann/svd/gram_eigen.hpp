@@ -1,0 +1,149 @@
+// The generic solver: the Gram matrix and its full eigendecomposition, by the backend's primitives.
+#pragma once
+
+#include <cmath>
+
+#include "grassmann/svd/spectrum.hpp"
+
+namespace grassmann {
+namespace detail {
+
+template <class Space, Real T>
+struct FindScales {
+  Spectrum<Space, T> spectrum;
+
+  CCNN_HD void operator()(auto& team) const {
+    auto map = spectrum.rows[team.index()];
+    if (map.stride(0) == 1) map = map.transposed();  // Walk along memory.
+    double const largest = team.max(map.size(), [&](Index i) {
+      T const value = map(i / map.extent(1), i % map.extent(1));
+      return is_finite(value) ? std::abs(double{value}) : HUGE_VAL;
+    });
+    team.once([&] {
+      Summary summary = blank_summary(is_finite(largest));
+      if (largest >= smallest_normal<T> && is_finite(largest)) {
+        summary.scale = scale_for<T>(largest);
+        summary.status = Status::ok;
+      }
+      spectrum.summaries[team.index()] = summary;
+    });
+  }
+};
+
+/// A sample with no spectrum becomes zeros, on which no solver can hang.
+template <class Space, Real T, Real Work>
+struct CopyScaled {
+  View<T const, 3, Space> source;
+  Summary const* summaries;
+  Work* target;
+
+  CCNN_HD void operator()(Index row, Index column) const {
+    Index const n = row / source.extent(1);
+    target[row * source.extent(2) + column] =
+        summaries[n].status == Status::ok
+            ? static_cast<Work>(summaries[n].scale * source(n, row % source.extent(1), column))
+            : 0;
+  }
+};
+
+template <class Space, Real T, Real Work>
+struct SummariseSpectra {
+  Spectrum<Space, T> spectrum;
+  View<Work const, 2, Space> all_values;
+
+  CCNN_HD void operator()(Index n) const {
+    for (int i = 0; i <= spectrum.k(); ++i)
+      spectrum.values(n, i) = i < spectrum.side() ? all_values(n, i) : 0;
+    Summary& summary = spectrum.summaries[n];
+    if (summary.status != Status::ok) return;
+    summary = summarise<T>(&spectrum.values(n, 0), spectrum.k(), summary.scale,
+                           epsilon<Work> * all_values(n, 0));
+  }
+};
+
+/// Multiplies the coefficient of column i along eigenvector j by Re[ω / (μᵢ − λⱼ)], or 0 if j is
+/// kept.
+template <class Space, Real Work>
+struct DivideByGaps {
+  View<Work const, 2, Space> all_values;
+  Summary const* summaries;
+  View<Work, 3, Space> coefficients;
+  bool over_shift;
+
+  CCNN_HD void operator()(Index row, Index i) const {
+    Index const n = row / all_values.extent(1);
+    Index const j = row % all_values.extent(1);
+    double const value = all_values(n, i);
+    double const gap = value - all_values(n, j);
+    double const damping = summaries[n].damping;
+    double const numerator =
+        over_shift ? (value * gap - square(damping)) / (square(value) + square(damping)) : gap;
+    bool const active = i < summaries[n].rank && j >= summaries[n].rank;
+    Work& coefficient = coefficients(n, j, i);
+    coefficient =
+        active ? static_cast<Work>(coefficient * numerator / (square(gap) + square(damping))) : 0;
+  }
+};
+
+}  // namespace detail
+
+/// With Work = double this is the oracle for the tuned solver. With float it loses the subspace
+/// when (λₖ − λₖ₊₁)/λ₁ is under about 1e-4, and serves as a peer in benchmarks.
+template <Real Work = double>
+class GramEigen {
+ public:
+  [[nodiscard]] static Index state_size(Index side, Index /*k*/) { return (side + 1) * side; }
+
+  template <Backend B, Real T>
+  static void decompose(B& backend, detail::Spectrum<typename B::Space, T> const& spectrum) {
+    using Space = typename B::Space;
+    Workspace scratch(backend);
+    backend.for_each_team({spectrum.count(), 256}, detail::FindScales<Space, T>{spectrum});
+
+    bool const by_columns = spectrum.rows.stride(1) == 1;  // Copy along memory.
+    auto const source = by_columns ? spectrum.rows.transposed() : spectrum.rows;
+    auto const copy = scratch.template take<Work>(source.shape());
+    backend.for_each(source.extent(0) * source.extent(1), source.extent(2),
+                     detail::CopyScaled<Space, T, Work>{source, spectrum.summaries, copy.data()});
+    auto const scaled = by_columns ? copy.transposed() : copy;
+
+    auto const gram =
+        scratch.template take<Work>(spectrum.count(), spectrum.side(), spectrum.side());
+    ccnn::matmul(backend, scaled, scaled.transposed(), gram);
+    ccnn::top_eigenpairs(backend, gram, all_values(spectrum), all_vectors(spectrum));
+    ccnn::for_each(backend, spectrum.count(),
+                   detail::SummariseSpectra<Space, T, Work>{spectrum, all_values(spectrum)});
+    ccnn::assign(backend, spectrum.vectors, all_vectors(spectrum).slice(2, 0, spectrum.k()));
+  }
+
+  template <Backend B, Real T>
+  static void resolve(B& backend, detail::Spectrum<typename B::Space, T> const& spectrum,
+                      Out<B, T, 3> columns, bool over_shift) {
+    Workspace scratch(backend);
+    auto const converted = scratch.template take<Work>(columns.shape());
+    auto const coefficients = scratch.template take<Work>(columns.shape());
+    ccnn::assign(backend, converted, columns);
+    ccnn::matmul(backend, all_vectors(spectrum).transposed(), converted, coefficients);
+    backend.for_each(spectrum.count() * spectrum.side(), spectrum.k(),
+                     detail::DivideByGaps<typename B::Space, Work>{
+                         all_values(spectrum), spectrum.summaries, coefficients, over_shift});
+    ccnn::matmul(backend, all_vectors(spectrum), coefficients, converted);
+    ccnn::assign(backend, columns, converted);
+  }
+
+ private:
+  // The state holds every sample's eigenvalues, and after them every sample's eigenvectors.
+
+  template <class Space, Real T>
+  static View<Work, 2, Space> all_values(detail::Spectrum<Space, T> const& spectrum) {
+    return {reinterpret_cast<Work*>(spectrum.state.data()), {spectrum.count(), spectrum.side()}};
+  }
+
+  template <class Space, Real T>
+  static View<Work, 3, Space> all_vectors(detail::Spectrum<Space, T> const& spectrum) {
+    auto const values = all_values(spectrum);
+    return {values.data() + values.size(), {spectrum.count(), spectrum.side(), spectrum.side()}};
+  }
+};
+
+}  // namespace grassmann

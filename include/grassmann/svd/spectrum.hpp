@@ -1,0 +1,103 @@
+// What pooling asks of an eigensolver, and how it judges the answer.
+//
+// For X (side × depth, side ≤ depth) scaled by a power of two s, let G = s² X Xᵀ. A solver offers:
+//
+//   state_size(side, k)           the doubles that it keeps for each sample
+//   decompose(backend, spectrum)  G's top k eigenvectors V, its top k + 1 eigenvalues λ, a Summary
+//   resolve(backend, spectrum, columns, over_shift)
+//                                 replaces each column rᵢ by Re[ω (μᵢ − G)⁻¹] (I − VVᵀ) rᵢ, where
+//                                 μᵢ = λᵢ + i·damping and ω is 1, or 1/μᵢ with `over_shift`
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <string_view>
+
+#include "grassmann/common.hpp"
+
+namespace grassmann {
+
+enum class Status : std::uint8_t {
+  ok,
+  tied,            ///< σₖ and σₖ₊₁ are equal to rounding. The gradient is damped.
+  rank_deficient,  ///< Fewer than k singular values stand out of the noise.
+  non_finite,      ///< The input holds NaN or infinity, or the solver failed. The output is NaN.
+};
+
+[[nodiscard]] constexpr std::string_view to_string(Status status) {
+  constexpr std::string_view names[] = {"ok", "tied", "rank_deficient", "non_finite"};
+  return names[static_cast<int>(status)];
+}
+
+namespace detail {
+
+/// A gap with no derivative is divided by as g / (g² + ε²), with ε this share of λ₁.
+inline constexpr double tie_damping = 1e-3;
+
+struct Summary {
+  double scale = 1;    ///< s
+  double noise = 0;    ///< The rounding error of the eigenvalues.
+  double damping = 1;  ///< ε
+  int rank = 0;        ///< At most k. The columns from here on are constants.
+  Status status = Status::rank_deficient;
+  bool in_double = false;  ///< Whether a solver that starts in float did this sample in double.
+};
+
+template <class Space, Real T>
+struct Spectrum {
+  View<T const, 3, Space> rows;   ///< X: (n, side, depth)
+  View<T, 3, Space> vectors;      ///< V: (n, side, k). Columns from the rank on may hold anything.
+  View<double, 2, Space> values;  ///< λ: (n, k + 1), the last being 0 if k = side
+  View<double, 2, Space> state;
+  Summary* summaries = nullptr;
+
+  [[nodiscard]] CCNN_HD Index count() const { return rows.extent(0); }
+  [[nodiscard]] CCNN_HD int side() const { return static_cast<int>(rows.extent(1)); }
+  [[nodiscard]] CCNN_HD int k() const { return static_cast<int>(vectors.extent(2)); }
+};
+
+/// The power of two that brings the largest magnitude to between 1 and 4. It is a normal T.
+template <Real T>
+CCNN_HD double scale_for(double largest) {
+  constexpr int limit = std::numeric_limits<T>::max_exponent - 2;
+  int exponent = 0;
+  std::frexp(largest, &exponent);
+  return std::ldexp(1.0, larger(-limit, smaller(1 - exponent, +limit)));
+}
+
+/// The summary of a map that has no spectrum: all zeros or denormals, or else not finite.
+CCNN_HD inline Summary blank_summary(bool finite) {
+  Summary summary;
+  if (!finite) summary.status = Status::non_finite;
+  return summary;
+}
+
+/// Whether two eigenvalues are equal as far as the input's precision or the solver can tell.
+template <Real T>
+CCNN_HD bool are_tied(double upper, double lower, double top, double noise) {
+  return upper - lower < 256 * noise ||
+         std::sqrt(upper) - std::sqrt(larger(lower, 0.0)) < 16 * epsilon<T> * std::sqrt(top);
+}
+
+template <Real T>
+CCNN_HD Summary summarise(double const* values, int k, double scale, double noise) {
+  if (!is_finite(values[0])) return blank_summary(false);
+  Summary summary{.scale = scale, .noise = noise, .damping = tie_damping * values[0]};
+  while (summary.rank < k && !are_tied<T>(values[summary.rank], 0, values[0], noise))
+    ++summary.rank;
+  if (summary.rank == k) {
+    summary.status =
+        are_tied<T>(values[k - 1], values[k], values[0], noise) ? Status::tied : Status::ok;
+  }
+  if (summary.status == Status::ok) summary.damping = noise;
+  return summary;
+}
+
+/// Re 1/(gap + iε): 1/gap, bent smoothly to 0 where the gap is under ε.
+CCNN_HD inline double damped_inverse(double gap, double damping) {
+  return gap / (square(gap) + square(damping));
+}
+
+}  // namespace detail
+}  // namespace grassmann

@@ -1,0 +1,158 @@
+// Grassmann pooling as a free function: the top-k left singular subspace U of each map A (c × hw).
+// The solver sees the shorter side. So for a tall map, hw < c, it finds V, and U is A V made
+// orthonormal.
+#pragma once
+
+#include <algorithm>
+#include <type_traits>
+#include <vector>
+
+#include "grassmann/manifold/gram_schmidt.hpp"
+#include "grassmann/svd/gram_eigen.hpp"
+#include "grassmann/svd/top_k.hpp"
+
+namespace grassmann {
+
+template <Backend B>
+using DefaultSolver =
+    std::conditional_t<std::same_as<typename B::Tuning, ccnn::tuning::None>, GramEigen<>, TopK>;
+
+/// The largest min(c, hw).
+inline constexpr Index most_side = 16384;
+
+/// What the backward pass needs. It refers to the maps and the subspaces, which must stay
+/// unchanged, and to memory in the workspace that was given to top_subspace().
+template <Backend B, Real T, class Solver = DefaultSolver<B>>
+struct Decomposition {
+  In<B, T, 3> maps;
+  In<B, T, 3> subspaces;
+  In<B, Status, 1> status;
+  detail::Spectrum<typename B::Space, T> spectrum;  ///< Internal.
+};
+
+namespace detail {
+
+inline bool is_tall(Shape<3> maps) { return maps[2] < maps[1]; }
+
+inline void require_rank(std::string_view operation, Index rank, Index channels, Index positions) {
+  require<ShapeError>(0 < rank && rank <= std::min(channels, positions), operation, ": the rank ",
+                      rank, " must be from 1 to ", std::min(channels, positions),
+                      ", the smaller of the ", channels, " channels and the ", positions,
+                      " positions");
+  require<ShapeError>(std::min(channels, positions) <= most_side, operation, ": a map of ",
+                      channels, " channels and ", positions, " positions passes the limit of ",
+                      most_side, " on its shorter side");
+}
+
+/// target = s · source, for each sample's own s.
+template <class Space, Real T>
+struct ApplyScale {
+  View<T const, 3, Space> source;
+  View<T, 3, Space> target;
+  Summary const* summaries;
+
+  CCNN_HD void operator()(Index row, Index column) const {
+    Index const n = row / source.extent(1);
+    Index const i = row % source.extent(1);
+    target(n, i, column) = static_cast<T>(summaries[n].scale) * source(n, i, column);
+  }
+};
+
+/// A product with A is scaled through its small factor, so that A itself is never copied.
+template <Backend B, Real T>
+void apply_scale(B& backend, In<B, T, 3> source, Out<B, T, 3> target, Summary const* summaries) {
+  backend.for_each(source.extent(0) * source.extent(1), source.extent(2),
+                   ApplyScale<typename B::Space, T>{source, target, summaries});
+}
+
+/// Makes the basis orthonormal and complete, and the largest entry of each column positive.
+template <class Space, Real T>
+struct FinishSubspaces {
+  View<T, 3, Space> subspaces;
+  Summary const* summaries;
+  Status* status;
+  bool tall;
+  TeamMemoryPlan plan;
+
+  CCNN_HD void operator()(auto& team) const {
+    Summary const summary = summaries[team.index()];
+    auto const basis = subspaces[team.index()];
+    auto const rows = static_cast<int>(basis.extent(0));
+    auto const k = static_cast<int>(basis.extent(1));
+    TeamMemory<true> memory(plan, team);
+    if (tall || summary.rank < k)
+      stage_in<GramSchmidt<T>>(memory, rows, k).run(team, basis, summary.rank);
+
+    T* const signs = memory.template take<T>(k);  // No more than GramSchmidt's first array.
+    team.each(k, [&](int j) {
+      T highest = 0;
+      T lowest = 0;
+      for (int i = 0; i < rows; ++i) {
+        highest = larger(highest, basis(i, j));
+        lowest = smaller(lowest, basis(i, j));
+      }
+      signs[j] = summary.status == Status::non_finite ? not_a_number<T>
+                 : highest < -lowest                  ? -1
+                                                      : 1;
+      if (j == 0) status[team.index()] = summary.status;
+    });
+    team.each(rows, k, [&](int i, int j) { basis(i, j) *= signs[j]; });
+  }
+};
+
+}  // namespace detail
+
+/// Pools maps (n, c, hw), of any strides, into subspaces (n, c, k) whose columns are orthonormal
+/// and in order of falling singular value. It does not wait for the backend: call read_status().
+template <class Solver = void, Backend B, Real T>
+auto top_subspace(B& backend, In<B, T, 3> maps, Out<B, T, 3> subspaces, Workspace<B>& workspace) {
+  using Chosen = std::conditional_t<std::is_void_v<Solver>, DefaultSolver<B>, Solver>;
+  Index const count = maps.extent(0);
+  Index const k = subspaces.extent(2);
+  detail::require_shape("top_subspace", "subspaces", subspaces.shape(), maps.shape().with(2, k),
+                        "maps", maps.shape());
+  detail::require_rank("top_subspace", k, maps.extent(1), maps.extent(2));
+  bool const tall = detail::is_tall(maps.shape());
+  Index const side = std::min(maps.extent(1), maps.extent(2));
+
+  detail::Spectrum<typename B::Space, T> const spectrum{
+      .rows = tall ? maps.transposed() : maps,
+      .vectors = tall ? workspace.template take<T>(count, side, k) : subspaces,
+      .values = workspace.template take<double>(count, k + 1),
+      .state = workspace.template take<double>(count, Chosen::state_size(side, k)),
+      .summaries = workspace.template take<detail::Summary>(count).data()};
+  auto const status = workspace.template take<Status>(count);
+  if (count > 0) {
+    Chosen::decompose(backend, spectrum);
+    if (tall) {
+      detail::apply_scale(backend, spectrum.vectors, spectrum.vectors, spectrum.summaries);
+      ccnn::matmul(backend, maps, spectrum.vectors, subspaces);
+    }
+    Workspace scratch(backend);
+    auto const plan = detail::plan_gram_schmidt<T>(scratch, subspaces.shape());
+    backend.for_each_team({count, 256, plan.shared_bytes},
+                          detail::FinishSubspaces<typename B::Space, T>{
+                              subspaces, spectrum.summaries, status.data(), tall, plan});
+  }
+  return Decomposition<B, T, Chosen>{maps, subspaces, status, spectrum};
+}
+
+/// Waits for the backend and returns each sample's status. Throws if one is not finite.
+template <Backend B, Real T, class Solver>
+std::vector<Status> read_status(B& backend, Decomposition<B, T, Solver> const& decomposition) {
+  std::vector<Status> status(static_cast<std::size_t>(decomposition.status.size()));
+  backend.download(status.data(), decomposition.status.data(), std::ssize(status));
+  auto const bad = std::find(status.begin(), status.end(), Status::non_finite);
+  detail::require<ccnn::NumericError>(bad == status.end(), "top_subspace: sample ",
+                                      bad - status.begin(), " holds NaN or infinity");
+  return status;
+}
+
+/// Pooling with no backward pass to follow. Waits, and returns each sample's status.
+template <class Solver = void, Backend B, Real T>
+std::vector<Status> top_subspace(B& backend, In<B, T, 3> maps, Out<B, T, 3> subspaces) {
+  Workspace workspace(backend);
+  return read_status(backend, top_subspace<Solver>(backend, maps, subspaces, workspace));
+}
+
+}  // namespace grassmann

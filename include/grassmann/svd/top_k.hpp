@@ -1,0 +1,74 @@
+// The tuned solver, which never computes a dropped eigenvector: the centred Gram matrix,
+// Householder tridiagonalisation, bisection for the top eigenvalues, and inverse iteration for
+// their vectors. It works in the input's precision, and redoes in double a float sample whose gap
+// is too small.
+#pragma once
+
+#include "grassmann/svd/cuda/tuning.hpp"
+#include "grassmann/svd/tridiagonal/kernels.hpp"
+
+#if !defined(__CUDACC__)
+#include "grassmann/svd/cpu/tuning.hpp"
+#endif
+
+namespace grassmann {
+
+class TopK {
+ public:
+  [[nodiscard]] static Index state_size(Index side, Index k) {
+    return detail::SavedFactors<double>::size(side, k);
+  }
+
+  template <Backend B, Real T>
+  static void decompose(B& backend, detail::Spectrum<typename B::Space, T> const& spectrum) {
+    using Tuning = detail::TopKTuning<typename B::Tuning, B>;
+    int const workers = Tuning::decompose_workers(spectrum.side());
+    in_each_precision<T>(backend, spectrum.count(), workers, [&]<Real W, bool Spills>() {
+      return detail::DecomposeTeams<Tuning, typename B::Space, T, W, Spills>{
+          spectrum, Tuning::probe_workers(workers)};
+    });
+  }
+
+  template <Backend B, Real T>
+  static void resolve(B& backend, detail::Spectrum<typename B::Space, T> const& spectrum,
+                      Out<B, T, 3> columns, bool over_shift) {
+    using Tuning = detail::TopKTuning<typename B::Tuning, B>;
+    in_each_precision<T>(backend, spectrum.count(), Tuning::resolve_workers(spectrum.k()),
+                         [&]<Real W, bool Spills>() {
+                           return detail::ResolveTeams<Tuning, typename B::Space, T, W, Spills>{
+                               spectrum, columns, over_shift};
+                         });
+  }
+
+ private:
+  template <Real T, Backend B, class MakeKernel>
+  static void in_each_precision(B& backend, Index count, int workers, MakeKernel const& make) {
+    constexpr bool on_device = std::same_as<typename B::Tuning, ccnn::tuning::Blocks>;
+    if constexpr (std::same_as<T, float>) {
+      auto const all_shared = make.template operator()<float, false>();
+      if (plan(backend, all_shared).spilled_bytes == 0) {
+        launch(backend, count, workers, all_shared);
+      } else {
+        launch(backend, count, workers, make.template operator()<float, on_device>());
+      }
+    }
+    launch(backend, count, workers, make.template operator()<double, on_device>());
+  }
+
+  template <Backend B, class Kernel>
+  static detail::TeamMemoryPlan plan(B& backend, Kernel const& kernel) {
+    detail::TeamMemoryPlan measured{.shared_limit = backend.shared_memory_limit()};
+    static_cast<void>(typename Kernel::Arrays(detail::TeamMemoryPlanner(measured), kernel));
+    return measured;
+  }
+
+  template <Backend B, class Kernel>
+  static void launch(B& backend, Index count, int workers, Kernel kernel) {
+    Workspace scratch(backend);
+    kernel.plan = plan(backend, kernel);
+    kernel.plan.reserve(scratch, count);
+    backend.for_each_team({count, workers, kernel.plan.shared_bytes}, kernel);
+  }
+};
+
+}  // namespace grassmann

@@ -1,0 +1,61 @@
+// The reduction that both tuned front ends compute, and its Householder step.
+//
+// Feature maps are mostly their mean: X = X₀ + m 1ᵀ, so X Xᵀ = X₀ X₀ᵀ + depth · m mᵀ, and the
+// second term dwarfs the gaps that matter. So only X₀ X₀ᵀ is formed. The first reflection turns m
+// into the last axis, which the later ones leave alone, and the mean comes back as a spike on one
+// entry:
+//
+//   X Xᵀ = Q (T₀ + spike · e eᵀ) Qᵀ,   Q = H(side) … H(1),   H(m) = I − u uᵀ on the first m axes
+//
+// Rounding errors then scale with T₀ and not with λ₁, so float is enough for nearly every sample.
+#pragma once
+
+#include <cmath>
+
+#include "grassmann/svd/spectrum.hpp"
+
+namespace grassmann::detail {
+
+/// The lanes, front end and team sizes for a family of backends. cpu/ and cuda/ specialise it.
+template <class Family, class B>
+struct TopKTuning;
+
+/// Where the m values of H(m)'s vector start among all the reflectors.
+CCNN_HD constexpr int reflector_offset(int m) { return m * (m - 1) / 2; }
+
+template <Real W>
+struct Tridiagonal {
+  int side;
+  W* diagonal;      ///< (side)
+  W* off_diagonal;  ///< (side): entry i couples i and i + 1, and the last is 0.
+
+  CCNN_HD Tridiagonal(auto& memory, int size)
+      : side(size),
+        diagonal(memory.template take<W>(size)),
+        off_diagonal(memory.template take<W>(size)) {}
+};
+
+/// What a front end reports. Unless the map has a spectrum, it has written nothing.
+template <Real W>
+struct Reduction {
+  bool finite = true;
+  W scale = 0;  ///< s, or 0 if the map has no spectrum.
+  W spike = 0;
+};
+
+/// Maps a vector x to `image` times its last axis, with u = weight · (x − image · e).
+template <Real W>
+struct Reflection {
+  W image = 0;
+  W weight = 0;
+
+  CCNN_HD Reflection(W squared_norm, W last) {
+    // The largest entry of X is about 1, so this is nothing, and its squares would lose digits.
+    if (squared_norm < smallest_normal<W> / square(epsilon<W>)) return;
+    W const norm = std::sqrt(squared_norm);
+    image = last < 0 ? norm : -norm;
+    weight = 1 / std::sqrt(squared_norm + norm * std::abs(last));
+  }
+};
+
+}  // namespace grassmann::detail
