@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.25)
+project(ccnn VERSION 0.1.0 LANGUAGES CXX
+  DESCRIPTION "Conditional CNNs and Grassmann pooling, header-only, on the CPU and CUDA")
+
+option(CCNN_BUILD_EXAMPLES "Build the example programs" ${PROJECT_IS_TOP_LEVEL})
+option(CCNN_BUILD_TESTS "Build the tests" OFF)
+option(CCNN_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(CCNN_CUDA "Build the programs, tests and benchmarks for CUDA too; needs nvcc" OFF)
+option(CCNN_NATIVE "Build them for this machine's processor" ON)
+option(CCNN_SANITIZE "Build them with AddressSanitizer and UBSan" OFF)
+option(CCNN_WERROR "Build them with warnings as errors" OFF)
+
+include(cmake/dependencies.cmake)
+include(cmake/libraries.cmake)
+
+if(CCNN_BUILD_EXAMPLES OR CCNN_BUILD_TESTS OR CCNN_BUILD_BENCHMARKS)
+  include(cmake/build_flags.cmake)
+endif()
+if(CCNN_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(CCNN_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(CCNN_BUILD_BENCHMARKS)
+  add_subdirectory(bench)
+endif()

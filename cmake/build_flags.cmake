@@ -1,0 +1,42 @@
+# How this project builds its own programs, tests and benchmarks. None of it reaches users' targets.
+
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+find_program(CCNN_CCACHE ccache)
+if(CCNN_CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCNN_CCACHE})
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${CCNN_CCACHE})
+endif()
+
+set(host_flags -Wall -Wextra -Wpedantic -Wshadow -fno-math-errno)
+set(device_flags -Werror=cross-execution-space-call -Xcompiler=-Wall,-Wextra)
+if(CCNN_NATIVE)
+  list(APPEND host_flags -march=native)
+endif()
+if(CCNN_WERROR)
+  list(APPEND host_flags -Werror)
+  list(APPEND device_flags -Werror=all-warnings)
+endif()
+
+add_library(ccnn_build_flags INTERFACE)
+if(CCNN_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  list(APPEND host_flags ${sanitizers} -fno-omit-frame-pointer)
+  target_link_options(ccnn_build_flags INTERFACE ${sanitizers})
+endif()
+target_compile_options(ccnn_build_flags INTERFACE
+  "$<$<COMPILE_LANGUAGE:CXX>:${host_flags}>" "$<$<COMPILE_LANGUAGE:CUDA>:${device_flags}>")
+
+if(CCNN_CUDA)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    set(CMAKE_CUDA_ARCHITECTURES 75)  # With its PTX, which the driver compiles for any later GPU.
+  endif()
+  enable_language(CUDA)
+  set(CMAKE_CUDA_STANDARD 20)
+  target_compile_definitions(ccnn_build_flags INTERFACE CCNN_WITH_CUDA)
+endif()

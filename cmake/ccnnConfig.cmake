@@ -1,0 +1,13 @@
+include(CMakeFindDependencyMacro)
+find_dependency(Eigen3 3.4 NO_MODULE)
+find_package(OpenMP QUIET COMPONENTS CXX)
+find_package(ZLIB QUIET)
+find_package(CUDAToolkit QUIET)
+
+if(NOT TARGET ccnn::ccnn)
+  include(${CMAKE_CURRENT_LIST_DIR}/ccnnTargets.cmake)
+  find_path(CCNN_STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb)
+  if(CCNN_STB_INCLUDE_DIR)
+    target_include_directories(ccnn::images INTERFACE ${CCNN_STB_INCLUDE_DIR})
+  endif()
+endif()

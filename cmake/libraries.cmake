@@ -1,0 +1,34 @@
+# The header-only targets, and their installation as the package `ccnn`.
+
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+# Adds ccnn::<name>. What it depends on is found again by ccnnConfig.cmake once it is installed.
+function(ccnn_add_library name)
+  add_library(ccnn_${name} INTERFACE)
+  add_library(ccnn::${name} ALIAS ccnn_${name})
+  set_target_properties(ccnn_${name} PROPERTIES EXPORT_NAME ${name})
+  target_link_libraries(ccnn_${name} INTERFACE ${ARGN})
+  install(TARGETS ccnn_${name} EXPORT ccnnTargets)
+endfunction()
+
+ccnn_add_library(ccnn $<BUILD_INTERFACE:ccnn_eigen> $<INSTALL_INTERFACE:Eigen3::Eigen>
+  $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
+target_compile_features(ccnn_ccnn INTERFACE cxx_std_20)
+target_include_directories(ccnn_ccnn INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+ccnn_add_library(grassmann ccnn::ccnn)
+
+# The headers of these three need a library that the others do not. Without it, they do not compile.
+ccnn_add_library(io ccnn::ccnn $<TARGET_NAME_IF_EXISTS:ZLIB::ZLIB>)
+ccnn_add_library(images ccnn::io $<BUILD_INTERFACE:$<TARGET_NAME_IF_EXISTS:ccnn_stb>>)
+ccnn_add_library(cuda ccnn::ccnn
+  $<TARGET_NAME_IF_EXISTS:CUDA::cublas> $<TARGET_NAME_IF_EXISTS:CUDA::cusolver>)
+
+set(package_dir ${CMAKE_INSTALL_DATADIR}/cmake/ccnn)
+write_basic_package_version_file(ccnnConfigVersion.cmake
+  COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
+install(DIRECTORY include/ TYPE INCLUDE)
+install(EXPORT ccnnTargets NAMESPACE ccnn:: DESTINATION ${package_dir})
+install(FILES cmake/ccnnConfig.cmake ${PROJECT_BINARY_DIR}/ccnnConfigVersion.cmake
+  DESTINATION ${package_dir})

@@ -1,0 +1,195 @@
+// The GPU backend on a machine with no GPU: the same DeviceBackend and the same kernels, over a
+// vendor layer of plain loops that follows the vendors' documented conventions and limits.
+#pragma once
+
+#include <algorithm>
+#include <climits>
+#include <cstring>
+#include <map>
+#include <memory>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "ccnn/backend/cuda/conv_block.hpp"
+#include "ccnn/backend/reference/jacobi.hpp"
+#include "support/checking_team.hpp"
+
+namespace ccnn::testing {
+
+struct CheckingSpace {
+  static inline thread_local bool in_kernel = false;
+
+  static void check_access() {
+    detail::require(in_kernel, "host code touched an element in device memory; use download()");
+  }
+};
+
+struct CheckingOptions {
+  Order order = Order::shuffled;
+  bool fused_kernels = true;
+  bool recycle_workspace = false;
+  Index shared_memory = Index{226} * 1024;  ///< An H100's.
+  Index device_memory = Index{4} << 30;
+};
+
+class CheckingVendor {
+ public:
+  using Space = CheckingSpace;
+  using Options = CheckingOptions;
+  static constexpr std::string_view name = "checking";
+
+  explicit CheckingVendor(Options const& options) : options_(options), scheduler_(options.order) {}
+
+  [[nodiscard]] Index shared_memory_limit() const { return options_.shared_memory; }
+  [[nodiscard]] Index launches() const { return launches_; }
+  static void synchronise() {}
+
+  [[nodiscard]] Allocation allocate(Index bytes) const {
+    detail::require<BackendError>(bytes <= options_.device_memory,
+                                  "out of device memory: could not allocate ", bytes, " bytes");
+    Allocation const memory = poisoned(bytes);
+    live()[memory.get()] = bytes;
+    return {memory.get(), [memory](std::byte* start) { live().erase(start); }};
+  }
+
+  static void upload(void* target, void const* source, Index bytes) {
+    copy(target, source, bytes, target, source);
+  }
+  static void download(void* target, void const* source, Index bytes) {
+    copy(target, source, bytes, source, target);
+  }
+
+  template <class Kernel>
+  void launch(Teams teams, Kernel const& kernel) {
+    static_assert(sizeof(Kernel) <= 4096, "a launch's arguments are limited to 4 KiB");
+    expect(0 < teams.count && teams.count <= INT_MAX, "the grid's size");
+    expect(0 < teams.workers && teams.workers <= 1024 && teams.workers % detail::warp_size == 0,
+           "the block's size");
+    expect(0 <= teams.shared_bytes && teams.shared_bytes <= shared_memory_limit(),
+           "the shared memory's size");
+    ++launches_;
+    struct InKernel {
+      InKernel() { Space::in_kernel = true; }
+      ~InKernel() { Space::in_kernel = false; }
+    } const in_kernel;
+    scheduler_.run(teams.count, [&](Index index) {
+      Allocation const shared = teams.shared_bytes > 0 ? poisoned(teams.shared_bytes) : nullptr;
+      CheckingTeam team(index, shared.get(), scheduler_);
+      kernel(team);
+    });
+  }
+
+  template <Real T>
+  static void gemm(detail::GemmCall<T> const& call) {
+    auto const a = operand(call.a.data, call.a.transposed, call.m, call.k, call.a.leading,
+                           call.a.stride, call.batch);
+    auto const b = operand(call.b.data, call.b.transposed, call.k, call.n, call.b.leading,
+                           call.b.stride, call.batch);
+    auto const c =
+        operand(call.c, false, call.m, call.n, call.c_leading, call.c_stride, call.batch);
+    for (int n = 0; n < call.batch; ++n) {
+      for (int j = 0; j < call.n; ++j) {
+        for (int i = 0; i < call.m; ++i) {
+          double sum = 0;
+          for (int k = 0; k < call.k; ++k) sum += double{a(n, i, k)} * b(n, k, j);
+          c(n, i, j) =
+              static_cast<T>(call.alpha * sum + (call.beta == 0 ? 0 : call.beta * c(n, i, j)));
+        }
+      }
+    }
+  }
+
+  template <Real T>
+  static void eigen(detail::EigenCall<T> const& call, auto const& work_area) {
+    Index const area = Index{call.side} * call.side;
+    expect(0 < call.batch && call.batch <= 32000 && call.batch * area * Index{sizeof(T)} <= INT_MAX,
+           "the batch's size");
+    expect(on_device(work_area(64), 64) && on_device(call.info, call.batch * Index{sizeof(int)}),
+           "the work area or info");
+    auto const matrices =
+        operand(call.matrices, false, call.side, call.side, call.side, area, call.batch);
+    auto const values = operand(call.values, false, call.side, 1, call.side, call.side, call.batch);
+    Tensor<T, 1> falling(Shape{call.side});
+    Tensor<T, 2> vectors({call.side, call.side});
+    for (int n = 0; n < call.batch; ++n) {
+      detail::jacobi_eigenpairs<T>(matrices[n].transposed(), falling, vectors);
+      call.info[n] = detail::is_finite(falling(0)) ? 0 : 1;
+      for (int j = 0; j < call.side; ++j) {
+        values(n, j, 0) = call.info[n] == 0 ? falling(call.side - 1 - j) : 0;  // Only info tells.
+        T const arbitrary_sign = (n + j) % 2 == 0 ? 1 : -1;
+        for (int i = 0; i < call.side; ++i)
+          matrices(n, i, j) = arbitrary_sign * vectors(i, call.side - 1 - j);
+      }
+    }
+  }
+
+  static void sort(detail::SortCall const& call, auto const& work_area) {
+    Index const bytes = call.count * Index{sizeof(std::int32_t)};
+    expect(on_device(work_area(64), 64) && on_device(call.keys, bytes) &&
+               on_device(call.sorted_values, bytes),
+           "an array");
+    expect(call.keys != call.sorted_keys && call.values != call.sorted_values, "sorting in place");
+    std::vector<int> order(static_cast<std::size_t>(call.count));
+    std::iota(order.begin(), order.end(), 0);
+    auto const digit = [&](int i) { return call.keys[i] % (std::uint64_t{1} << call.bits); };
+    std::stable_sort(order.begin(), order.end(), [&](int i, int j) { return digit(i) < digit(j); });
+    for (int position = 0; int const i : order) {
+      call.sorted_keys[position] = call.keys[i];
+      call.sorted_values[position++] = call.values[i];
+    }
+  }
+
+ private:
+  static void expect(bool holds, char const* what) {
+    detail::require<BackendError>(holds, "a GPU would refuse ", what);
+  }
+
+  /// All bits set is NaN in both precisions, and −1 as an index.
+  static Allocation poisoned(Index bytes) {
+    Allocation memory = allocate_on_host(bytes);
+    std::memset(memory.get(), 0xff, static_cast<std::size_t>(bytes));
+    return memory;
+  }
+
+  static std::map<std::byte const*, Index>& live() {
+    static std::map<std::byte const*, Index> allocations;
+    return allocations;
+  }
+
+  static bool on_device(void const* pointer, Index bytes) {
+    auto const* const start = static_cast<std::byte const*>(pointer);
+    auto next = live().upper_bound(start);
+    if (next == live().begin()) return false;
+    --next;
+    return start + bytes <= next->first + next->second;
+  }
+
+  static void copy(void* target, void const* source, Index bytes, void const* device,
+                   void const* host) {
+    expect(on_device(device, bytes) && !on_device(host, 1), "a copy's direction or size");
+    std::memcpy(target, source, static_cast<std::size_t>(bytes));
+  }
+
+  /// op(X) as (batch, rows, columns), where X is column-major.
+  template <class T>
+  static View<T, 3> operand(T* data, bool transposed, int rows, int columns, int leading,
+                            Index stride, int batch) {
+    if (transposed) std::swap(rows, columns);
+    expect(leading >= std::max(1, rows), "a leading dimension");
+    Index const reach = (batch - 1) * stride + Index{columns - 1} * leading + rows;
+    expect(on_device(data, reach * Index{sizeof(T)}), "a matrix outside device memory");
+    View<T, 3> const stored(data, {batch, rows, columns}, {stride, 1, leading});
+    return transposed ? stored.transposed() : stored;
+  }
+
+  Options options_;
+  Scheduler scheduler_;
+  Index launches_ = 0;
+};
+
+using Checking = DeviceBackend<CheckingVendor>;
+
+static_assert(Backend<Checking>);
+
+}  // namespace ccnn::testing
