@@ -37,6 +37,5 @@ if(CCNN_CUDA)
     set(CMAKE_CUDA_ARCHITECTURES 75)  # With its PTX, which the driver compiles for any later GPU.
   endif()
   enable_language(CUDA)
-  set(CMAKE_CUDA_STANDARD 20)
   target_compile_definitions(ccnn_build_flags INTERFACE CCNN_WITH_CUDA)
 endif()

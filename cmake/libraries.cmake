@@ -24,6 +24,11 @@ ccnn_add_library(io ccnn::ccnn $<TARGET_NAME_IF_EXISTS:ZLIB::ZLIB>)
 ccnn_add_library(images ccnn::io $<BUILD_INTERFACE:$<TARGET_NAME_IF_EXISTS:ccnn_stb>>)
 ccnn_add_library(cuda ccnn::ccnn
   $<TARGET_NAME_IF_EXISTS:CUDA::cublas> $<TARGET_NAME_IF_EXISTS:CUDA::cusolver>)
+target_compile_features(ccnn_cuda INTERFACE
+  $<$<VERSION_GREATER_EQUAL:${CMAKE_VERSION},3.25.2>:cuda_std_20>)
+# CMake 3.25.1, which Debian 12 has, does not know that nvcc takes C++20.
+target_compile_options(ccnn_cuda INTERFACE
+  $<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<VERSION_LESS:${CMAKE_VERSION},3.25.2>>:-std=c++20>)
 
 set(package_dir ${CMAKE_INSTALL_DATADIR}/cmake/ccnn)
 write_basic_package_version_file(ccnnConfigVersion.cmake

@@ -68,7 +68,7 @@ void for_each(B& backend, Index count, Kernel const& kernel) {
 /// target = source, a number or an expression that broadcasts to it, converted to its type.
 /// The source may read the element being written; any other overlap is refused.
 template <class B, class T, int Rank, class Space, class Source>
-requires Expression<Source const&> || Number<Source>
+  requires Expression<Source const&> || Number<Source>
 void assign(B& backend, View<T, Rank, Space> target, Source const& source) {
   auto const node = detail::as_node_beside<decltype(target)>(source);
   using Node = std::remove_const_t<decltype(node)>;
@@ -111,7 +111,7 @@ template <class T, class B, int Rank>
 
 /// The value of an expression, as a new tensor.
 template <class B, class Source>
-requires Expression<Source const&>
+  requires Expression<Source const&>
 [[nodiscard]] auto evaluate(B& backend, Source const& source) {
   TensorOn<B, typename Source::Value, Source::rank> tensor(backend, source.shape());
   assign(backend, tensor, source);
@@ -120,7 +120,7 @@ requires Expression<Source const&>
 
 /// The sum of all elements, in double. Waits for the backend.
 template <class B, class Source>
-requires Expression<Source const&>
+  requires Expression<Source const&>
 [[nodiscard]] double total(B& backend, Source const& source) {
   static_assert(std::same_as<typename Source::Space, typename B::Space>,
                 "ccnn: the source is in another memory space than the backend's");
@@ -146,7 +146,7 @@ void upload(B& backend, View<std::type_identity_t<T> const, Rank + 0> source,
 
 /// A dense host array, as a new tensor on the backend.
 template <class B, class Source>
-requires Expression<Source const&>
+  requires Expression<Source const&>
 [[nodiscard]] auto upload(B& backend, Source const& source) {
   TensorOn<B, typename Source::Value, Source::rank> tensor(backend, source.shape());
   upload(backend, source, tensor.view());
@@ -155,7 +155,7 @@ requires Expression<Source const&>
 
 /// A view, tensor or expression on the backend, as a new host tensor. Waits for the backend.
 template <class B, class Source>
-requires Expression<Source const&>
+  requires Expression<Source const&>
 [[nodiscard]] auto download(B& backend, Source const& source) {
   using T = typename Source::Value;
   Tensor<T, Source::rank> tensor(source.shape());

@@ -30,11 +30,13 @@ class SoloTeam {
 
   template <std::integral Count>
   CCNN_HD CCNN_INLINE static void each(Count count, auto const& body) {
+    CCNN_INDEPENDENT
     for (Count i = 0; i < count; ++i) body(i);
   }
 
   CCNN_HD CCNN_INLINE static void each(int rows, int columns, auto const& body) {
     for (int row = 0; row < rows; ++row) {
+      CCNN_INDEPENDENT
       for (int column = 0; column < columns; ++column) body(row, column);
     }
   }

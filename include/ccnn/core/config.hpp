@@ -20,6 +20,13 @@
 #define CCNN_UNROLL _Pragma("GCC unroll 32")
 #endif
 
+// Tells GCC that a loop's iterations are independent, so it vectorises without alias checks.
+#if defined(__CUDACC__) || defined(__clang__)
+#define CCNN_INDEPENDENT
+#else
+#define CCNN_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
 namespace ccnn {
 
 using Index = std::int64_t;

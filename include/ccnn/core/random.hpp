@@ -31,6 +31,14 @@ class Random {
     return mix(key_ + (static_cast<std::uint64_t>(counter) + 1) * golden_ratio);
   }
 
+  /// Draws for masks: a 32-bit hash, which vectorises where the 64-bit one does not.
+  [[nodiscard]] CCNN_HD constexpr std::uint32_t bits32(std::uint32_t counter) const {
+    std::uint32_t x = counter * 0x9e3779b9U + static_cast<std::uint32_t>(key_);
+    x = (x ^ (x >> 16)) * 0x85ebca6bU + static_cast<std::uint32_t>(key_ >> 32);
+    x = (x ^ (x >> 13)) * 0xc2b2ae35U;
+    return x ^ (x >> 16);
+  }
+
   /// Uniform in [0, 1), on a grid of 2⁻²⁴ so that float and double draw the same values.
   [[nodiscard]] CCNN_HD constexpr float uniform(Index counter) const {
     return static_cast<float>(static_cast<std::int32_t>(bits(counter) >> 40)) * 0x1p-24F;

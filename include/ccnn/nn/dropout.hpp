@@ -1,11 +1,15 @@
 // Zeroes a share of the activations in training, and scales the rest so that inference need not.
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
+
 #include "ccnn/nn/layer.hpp"
 
 namespace ccnn {
 namespace detail {
 
+/// A team takes one sample.
 template <Real T>
 struct DropElements {
   T const* input;
@@ -13,12 +17,15 @@ struct DropElements {
   Index columns;
   Samples samples;
   Random random;
-  float rate;
+  std::uint32_t threshold;  ///< rate · 2³²
   T scale;
 
-  CCNN_HD void operator()(Index sample, Index column) const {
-    bool const kept = random.fork(samples.id(sample)).uniform(column) >= rate;
-    output[sample * columns + column] = input[sample * columns + column] * (kept ? scale : 0);
+  CCNN_HD void operator()(auto& team) const {
+    team.each(columns, [*this, first = team.index() * columns,
+                        draws = random.fork(samples.id(team.index()))](Index i) {
+      bool const kept = draws.bits32(static_cast<std::uint32_t>(i)) >= threshold;
+      output[first + i] = input[first + i] * scale * static_cast<T>(static_cast<int>(kept));
+    });
   }
 };
 
@@ -37,10 +44,11 @@ void dropout(B& backend, In<B, T, 2> input, Out<B, T, 2> output, double rate, Ra
   detail::require_dropout_rate("dropout", rate);
   detail::require_shape("dropout", "the output", output.shape(), input.shape(), "the input",
                         input.shape());
-  backend.for_each(
-      input.extent(0), input.extent(1),
+  backend.for_each_team(
+      {input.extent(0), static_cast<int>(std::min<Index>(input.extent(1), 256))},
       detail::DropElements<T>{input.flat().data(), output.flat().data(), input.extent(1), samples,
-                              random, static_cast<float>(rate), static_cast<T>(1 / (1 - rate))});
+                              random, static_cast<std::uint32_t>(rate * 0x1p32),
+                              static_cast<T>(1 / (1 - rate))});
 }
 
 struct DropoutOptions {

@@ -25,8 +25,9 @@ template <Backend B>
 struct PassOptions {
   Index samples = 0;
   bool training = false;
-  Index step = 0;                       ///< Keys the random draws and the optimiser's schedules.
-  In<B, Index, 1> ids{};                ///< One for each sample; by default 0, 1, 2, …
+  Index step = 0;  ///< Keys the random draws and the optimiser's schedules.
+  In<B, Index, 1> ids =
+      In<B, Index, 1>(nullptr, {0});    ///< One for each sample; by default 0, 1, 2, …
   Index global_batch = 0;               ///< The samples of all processes; by default `samples`.
   Collective<B>* collective = nullptr;  ///< By default there is one process.
 };
@@ -36,7 +37,7 @@ template <Backend B, Real T = float>
 struct Batch {
   In<B, T, 4> images;  ///< (n, height, width, channels)
   In<B, std::int32_t, 1> labels;
-  In<B, Index, 1> ids{};
+  In<B, Index, 1> ids = In<B, Index, 1>(nullptr, {0});
   Index step = 0;
 };
 

@@ -76,6 +76,7 @@ CCNN_HD inline Summary blank_summary(bool finite) {
 /// Whether two eigenvalues are equal as far as the input's precision or the solver can tell.
 template <Real T>
 CCNN_HD bool are_tied(double upper, double lower, double top, double noise) {
+  if (upper - lower > 32 * epsilon<T> * top + 256 * noise) return false;  // Spares the roots.
   return upper - lower < 256 * noise ||
          std::sqrt(upper) - std::sqrt(larger(lower, 0.0)) < 16 * epsilon<T> * std::sqrt(top);
 }

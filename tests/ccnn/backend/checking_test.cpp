@@ -73,13 +73,11 @@ TEST_CASE("the host cannot touch device memory, nor the vendor host memory") {
 
 TEST_CASE("a device's limits are enforced") {
   Checking backend({.shared_memory = 1024, .device_memory = 1000});
-  check_mentions(message_of<BackendError>([&] {
-                   backend.for_each_team({1, 32, 1025}, CopyFromShared{});
-                 }),
-                 {"1025", "1024"});
-  check_mentions(message_of<BackendError>([&] {
-                   backend.for_each_team({Index{1} << 31, 32, 0}, CopyFromShared{});
-                 }),
+  check_mentions(
+      message_of<BackendError>([&] { backend.for_each_team({1, 32, 1025}, CopyFromShared{}); }),
+      {"1025", "1024"});
+  check_mentions(message_of<BackendError>(
+                     [&] { backend.for_each_team({Index{1} << 31, 32, 0}, CopyFromShared{}); }),
                  {"2147483648"});
   check_mentions(message_of<BackendError>([&] { return zeros<float>(backend, Shape{1000}); }),
                  {"4000 bytes"});

@@ -9,14 +9,10 @@ namespace ccnn::testing {
 namespace {
 
 template <class A, class C>
-concept Addable = requires(A&& a, C&& c) {
-  std::forward<A>(a) + std::forward<C>(c);
-};
+concept Addable = requires(A&& a, C&& c) { std::forward<A>(a) + std::forward<C>(c); };
 
 template <class A>
-concept Viewable = requires(A&& a) {
-  std::forward<A>(a).view();
-};
+concept Viewable = requires(A&& a) { std::forward<A>(a).view(); };
 
 TEST_CASE("a temporary tensor cannot enter an expression or a view") {
   using Matrix = Tensor<float, 2>;
@@ -71,13 +67,9 @@ TEST_CASE("offsets past 2^31 are right") {
 
 TEST_CASE("a shape that overflows is refused before anything is allocated") {
   constexpr Index huge = Index{1} << 32;
-  check_mentions(message_of<ShapeError>([] {
-                   return Tensor<float, 2>({huge, huge});
-                 }),
+  check_mentions(message_of<ShapeError>([] { return Tensor<float, 2>({huge, huge}); }),
                  {"too large"});
-  check_mentions(message_of<ShapeError>([] {
-                   return Tensor<float, 3>({0, huge, huge});
-                 }),
+  check_mentions(message_of<ShapeError>([] { return Tensor<float, 3>({0, huge, huge}); }),
                  {"too large"});
   check_mentions(message_of<ShapeError>([] { return Tensor<float, 2>({3, -1}); }), {"negative"});
 }

@@ -66,9 +66,9 @@ class Cpu : public detail::HostBackend {
       Kernel const local = kernel;  // No store can alias a local, so its fields stay in registers.
       for (Index row = begin / columns; row * columns < end; ++row) {
         Index const last = std::min(columns, end - row * columns);
-        for (Index column = std::max<Index>(0, begin - row * columns); column < last; ++column) {
-          local(row, column);
-        }
+        Index const first = std::max<Index>(0, begin - row * columns);
+        CCNN_INDEPENDENT
+        for (Index column = first; column < last; ++column) local(row, column);
       }
     });
   }

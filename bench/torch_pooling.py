@@ -1,0 +1,47 @@
+"""Grassmann pooling, forward and backward, as a PyTorch user would write it."""
+
+from collections.abc import Callable
+
+import torch
+
+RANK = 16
+
+Step = Callable[[], object]
+
+
+def make_inputs(shape: tuple[int, int, int], device: str) -> tuple[torch.Tensor, torch.Tensor]:
+    torch.manual_seed(0)
+    maps = torch.randn(shape, device=device).relu()
+    return maps, torch.randn((*shape[:2], RANK), device=device)
+
+
+def svd_step(maps: torch.Tensor, gradient: torch.Tensor, driver: str | None = None) -> Step:
+    """torch.linalg.svd under autograd. The driver "gesvda" is cuSOLVER's gesvdaStridedBatched."""
+    leaf = maps.detach().requires_grad_()
+
+    def step() -> object:
+        basis = torch.linalg.svd(leaf, full_matrices=False, driver=driver).U[..., :RANK]
+        return torch.autograd.grad(basis, leaf, gradient)
+
+    return step
+
+
+def gram_step(maps: torch.Tensor, gradient: torch.Tensor) -> Step:
+    """The smaller Gram matrix and eigh, with a hand-written backward for a subspace loss."""
+    tall = maps.shape[1] > maps.shape[2]
+
+    def step() -> object:
+        values, vectors = torch.linalg.eigh(maps.mT @ maps if tall else maps @ maps.mT)
+        kept, dropped = vectors[..., -RANK:], vectors[..., :-RANK]
+        top = values[:, None, -RANK:]
+        gaps = top - values[:, :-RANK, None]
+        if tall:
+            basis = maps @ kept / top.sqrt()
+            residual = gradient - basis @ (basis.mT @ gradient)
+            z = (residual + maps @ (dropped @ (dropped.mT @ (maps.mT @ residual) / gaps))) / top
+        else:
+            basis = kept
+            z = dropped @ (dropped.mT @ gradient / gaps)
+        return torch.cat([z, basis], 2) @ (torch.cat([basis, z], 2).mT @ maps)
+
+    return step

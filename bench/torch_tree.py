@@ -1,0 +1,95 @@
+"""The paper's tree and its training step in PyTorch, as bench/routing.hpp has them."""
+
+from collections.abc import Callable
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+BETA = 5.0
+DROPOUT = 0.5
+CLASSES = 10
+# The channels in and out, the kernel, the padding, and the values that a node of the level gives.
+LEVELS = [(1, 20, 5, 0, 3920), (20, 20, 5, 0, 500), (20, 40, 3, 1, 160)]
+
+
+def block(convolution: nn.Module, images: torch.Tensor) -> torch.Tensor:
+    return functional.max_pool2d(convolution(images), 2).relu()
+
+
+def node_losses(phi: torch.Tensor, members: torch.Tensor) -> torch.Tensor:
+    """Eq. 5 summed over nodes. Both arguments are (samples, nodes), and phi is 0 for others."""
+    left = members * (phi >= 0)
+    right = members - left
+    distance = (phi * left).sum(0) / left.sum(0) - (phi * right).sum(0) / right.sum(0)
+    return (phi.square().sum(0) / members.sum(0) / distance.square()).sum()
+
+
+class Tree(nn.Module):
+    """With `masked`, a level is one wide convolution and each sample keeps its own node's part.
+
+    That wastes arithmetic but never waits for the routes. Otherwise each node gathers its samples.
+    """
+
+    def __init__(self, masked: bool) -> None:
+        super().__init__()
+        self.masked = masked
+        self.levels = [
+            [
+                nn.Conv2d(inputs, outputs * (2**depth if masked else 1), kernel, padding=padding)
+                for _ in range(1 if masked else 2**depth)
+            ]
+            for depth, (inputs, outputs, kernel, padding, _) in enumerate(LEVELS)
+        ]
+        self.convolutions = nn.ModuleList(node for level in self.levels for node in level)
+        self.splits = nn.ParameterList(torch.empty(LEVELS[d][4], 2**d) for d in range(2))
+        self.head = nn.Sequential(
+            nn.Dropout(DROPOUT), nn.Linear(160, 50), nn.ReLU(), nn.Dropout(DROPOUT), nn.Linear(50, CLASSES)
+        )
+        for parameter in self.parameters():
+            nn.init.uniform_(parameter, -0.1, 0.1)
+
+    def level(self, depth: int, features: torch.Tensor, node_of: torch.Tensor) -> torch.Tensor:
+        nodes = self.levels[depth]
+        if self.masked:
+            every = block(nodes[0], features)
+            every = every.view(len(features), 2**depth, -1, *every.shape[2:])
+            return every[torch.arange(len(features), device=features.device), node_of]
+        order = node_of.argsort(stable=True)
+        counts = torch.bincount(node_of, minlength=len(nodes)).tolist()
+        shares = torch.split(features.index_select(0, order), counts)
+        outputs = [block(node, share) for node, share in zip(nodes, shares, strict=True)]
+        return torch.cat(outputs).index_select(0, order.argsort())
+
+    def forward(self, images: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        features = block(self.levels[0][0], images)
+        node_of = torch.zeros_like(labels)
+        penalties = []
+        for depth, directions in enumerate(self.splits):
+            members = functional.one_hot(node_of, 2**depth).float()
+            projections = features.permute(0, 2, 3, 1).flatten(1) @ directions * members
+            phi = (projections - projections.sum(0) / members.sum(0)) * members
+            penalties.append(node_losses(phi, members))
+            node_of = 2 * node_of + (phi.sum(1) < 0)
+            features = self.level(depth + 1, functional.dropout(features, DROPOUT), node_of)
+        return functional.cross_entropy(self.head(features.flatten(1)), labels) + BETA * sum(penalties)
+
+
+def tree_step(batch: int, device: str, masked: bool, layout: torch.memory_format) -> Callable[[], object]:
+    torch.manual_seed(0)
+    tree = Tree(masked).to(device)
+    for convolution in tree.convolutions.parameters():
+        if convolution.dim() == 4:
+            convolution.data = convolution.data.to(memory_format=layout)
+    optimiser = torch.optim.SGD(tree.parameters(), lr=1e-6, momentum=0.9, weight_decay=5e-4, fused=True)
+    images = torch.randn(batch, 1, 32, 32, device=device).to(memory_format=layout)
+    labels = torch.arange(batch, device=device) % CLASSES
+
+    def step() -> object:
+        optimiser.zero_grad()
+        loss = tree(images, labels)
+        loss.backward()
+        optimiser.step()
+        return loss.item()
+
+    return step

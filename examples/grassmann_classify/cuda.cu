@@ -1,0 +1,6 @@
+#include "grassmann_classify/classify.hpp"
+#include "support/backends.hpp"
+
+namespace examples {
+template Classify::Result run_on_cuda(Classify const&);
+}  // namespace examples

@@ -1,0 +1,93 @@
+// Opening files, with errors that name the file and the cause.
+#pragma once
+
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <system_error>
+
+#include "ccnn/core/error.hpp"
+
+namespace ccnn::detail {
+
+template <class... Parts>
+void require_of_file(bool holds, std::filesystem::path const& path, Parts const&... parts) {
+  if (!holds) fail<FileError>(path.string(), ": ", parts...);
+}
+
+inline std::string last_system_error() { return std::generic_category().message(errno); }
+
+/// A file that is read from start to end, and knows how much is left.
+class InputFile {
+ public:
+  explicit InputFile(std::filesystem::path const& path) : path_(path) {
+    std::error_code error;
+    require_of_file(!std::filesystem::is_directory(path, error), path,
+                    "this is a folder, not a file");
+    remaining_ = static_cast<Index>(std::filesystem::file_size(path, error));
+    require_of_file(!error, path, "cannot be read: ", error.message());
+    stream_.open(path, std::ios::binary);
+    require_of_file(stream_.is_open(), path, "cannot be read: ", last_system_error());
+  }
+
+  [[nodiscard]] Index remaining() const { return remaining_; }
+
+  /// Call this before allocating for what a header claims.
+  void require_bytes(Index count) const {
+    require_of_file(count <= remaining_, path_, "the file is cut short: ", count,
+                    " more bytes are needed and ", remaining_, " are left");
+  }
+
+  void read(void* target, Index count) {
+    require_bytes(count);
+    stream_.read(static_cast<char*>(target), count);
+    require_of_file(stream_.good(), path_, "cannot be read: ", last_system_error());
+    remaining_ -= count;
+  }
+
+  [[nodiscard]] std::string read(Index count) {
+    require_bytes(count);
+    std::string bytes(static_cast<std::size_t>(count), '\0');
+    read(bytes.data(), count);
+    return bytes;
+  }
+
+ private:
+  std::filesystem::path path_;
+  std::ifstream stream_;
+  Index remaining_ = 0;
+};
+
+inline std::string read_file(std::filesystem::path const& path, Index most_bytes) {
+  InputFile file(path);
+  require_of_file(file.remaining() > 0, path, "the file is empty");
+  require_of_file(file.remaining() <= most_bytes, path, "the file has ", file.remaining(),
+                  " bytes, past the limit of ", most_bytes);
+  return file.read(file.remaining());
+}
+
+/// Calls write(stream) on a file beside the target and renames it, so a failed write loses nothing.
+inline void replace_file(std::filesystem::path const& path, auto const& write) {
+  std::error_code error;
+  auto const target = std::filesystem::weakly_canonical(path, error);
+  require_of_file(!error && (!exists(target) || is_regular_file(target)), path,
+                  "cannot be written: ", error ? error.message() : "it is not a plain file");
+  auto const partial = std::filesystem::path(target) += ".partial";
+  std::ofstream stream(partial, std::ios::binary);
+  if (stream) write(stream);
+  if (stream) stream.close();
+  if (stream) std::filesystem::rename(partial, target, error);
+  if (stream && !error) return;
+  std::string const cause = error ? error.message() : last_system_error();
+  std::filesystem::remove(partial, error);
+  require_of_file(false, path, "cannot be written: ", cause);
+}
+
+inline std::string lower_case(std::string text) {
+  for (char& letter : text)
+    letter = 'A' <= letter && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  return text;
+}
+
+}  // namespace ccnn::detail

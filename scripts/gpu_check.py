@@ -1,0 +1,138 @@
+"""Everything that needs a GPU, on generated data, into one Markdown report."""
+
+import argparse
+import importlib.util
+import json
+import math
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+Outcome = tuple[bool, str]
+
+
+def run(*command: str | Path, timeout: float = 240, **environment: str) -> Outcome:
+    try:
+        done = subprocess.run(
+            command,
+            env=os.environ | environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=timeout,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return False, str(error)
+    return done.returncode == 0, done.stdout.strip()
+
+
+def write_stripes(folder: Path) -> None:
+    """Class folders of noisy stripes, in four directions."""
+    draws = random.Random(0)
+    side = 32
+    for index in range(1200):
+        angle, phase = math.pi * (index % 4) / 4, draws.uniform(0, 7)
+        along = (x * math.cos(angle) + y * math.sin(angle) for y in range(side) for x in range(side))
+        pixels = bytes(int(40 + 30 * math.sin(at + phase) + draws.uniform(0, 180)) for at in along)
+        path = folder / str(index % 4) / f"{index}.pgm"
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(f"P5 {side} {side} 255\n".encode() + pixels)
+
+
+def compare_training(program: Path, data: Path) -> Outcome:
+    """Rounding makes long runs drift apart, so losses are compared early and accuracies late."""
+
+    def train(backend: str, steps: int) -> dict[str, float]:
+        options = f"--backend {backend} --steps {steps} --threads 2 --json".split()
+        done = subprocess.run([program, "--data", data, *options], capture_output=True, check=True, text=True)
+        return dict(json.loads(done.stdout))
+
+    try:
+        losses = [train(backend, 4)["final_loss"] for backend in ("cpu", "cuda")]
+        accuracies = [train(backend, 200)["accuracy"] for backend in ("cpu", "cuda")]
+    except subprocess.CalledProcessError as error:
+        return False, error.stderr
+    passed = math.isclose(losses[0], losses[1], rel_tol=1e-2) and min(accuracies) > 0.95
+    return passed, f"CPU and CUDA: loss after 4 steps {losses}, accuracy after 200 {accuracies}"
+
+
+def check_hidden_device(program: Path, data: Path) -> Outcome:
+    succeeded, output = run(program, "--data", data, "--backend", "cuda", CUDA_VISIBLE_DEVICES="")
+    return not succeeded and "no device" in output, output
+
+
+def list_checks(programs: Path, data: Path) -> dict[str, Callable[[], Outcome]]:
+    suites = programs / "test_cuda"
+    checks: dict[str, Callable[[], Outcome]] = {
+        "Suites": partial(run, suites),
+        "Suites, unfused and with syevjBatched": partial(run, suites, CCNN_TEST_VARIANT="generic"),
+        "No visible device": partial(check_hidden_device, programs / "ccnn_identify", data),
+    }
+    for program in ("ccnn_identify", "grassmann_classify"):
+        checks[f"{program} against the CPU"] = partial(compare_training, programs / program, data)
+    for tool in ("memcheck", "racecheck", "synccheck"):
+        checks[f"compute-sanitizer {tool}"] = partial(
+            run,
+            *("compute-sanitizer", "--tool", tool, "--error-exitcode", "1", "--print-limit", "10"),
+            *("--kernel-name", "kns=run_teams", suites, "--test-suite-exclude=large,errors"),
+            CCNN_TEST_VARIANT="watched",
+        )
+    return checks
+
+
+def benchmark(programs: Path) -> Outcome:
+    if importlib.util.find_spec("torch") is None:
+        outcomes = [run(programs / f"bench_{name}_cuda") for name in ("svd", "routing")]
+        tables = "\n".join(output for _, output in outcomes)
+        return all(passed for passed, _ in outcomes), f"PyTorch is not installed.\n\n```\n{tables}\n```"
+    compare = Path(__file__).parent.parent / "bench" / "compare.py"
+    return run(sys.executable, compare, programs, "--device", "cuda", timeout=400)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("programs", type=Path)
+    parser.add_argument("report", type=Path)
+    arguments = parser.parse_args()
+    failures = []
+
+    with arguments.report.open("w") as report, tempfile.TemporaryDirectory() as data:
+
+        def write(text: str) -> None:
+            for stream in (report, sys.stdout):
+                print(text, end="\n\n", file=stream, flush=True)
+
+        def timed(check: Callable[[], Outcome]) -> tuple[Outcome, float]:
+            start = time.monotonic()
+            return check(), time.monotonic() - start
+
+        def record(title: str, outcome: Outcome, seconds: float) -> None:
+            write(f"## {title}: {'passed' if outcome[0] else 'FAILED'} in {seconds:.0f} s")
+            if not outcome[0]:
+                failures.append(title)
+
+        write("# GPU check")
+        write(run("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader")[1])
+        write(run("nvcc", "--version")[1].splitlines()[-1])
+        write_stripes(Path(data))
+        checks = list_checks(arguments.programs, Path(data))
+        with ThreadPoolExecutor(len(checks)) as pool:
+            for title, (outcome, seconds) in zip(checks, pool.map(timed, checks.values()), strict=True):
+                record(title, outcome, seconds)
+                write(f"```\n{outcome[1][-6000:]}\n```")
+        outcome, seconds = timed(partial(benchmark, arguments.programs))  # With the GPU to itself.
+        record("Benchmarks", outcome, seconds)
+        write(outcome[1])
+        write(f"Failed: {', '.join(failures)}" if failures else "All checks passed.")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
