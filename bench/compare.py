@@ -44,7 +44,9 @@ class Place:
             "--benchmark_format=json",
         ]
         rows = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-        return next(float(r["real_time"]) for r in rows["benchmarks"] if r.get("aggregate_name") == "median")
+        return next(
+            float(r["real_time"]) for r in rows["benchmarks"] if r.get("aggregate_name") == "median"
+        )
 
     def peer(self, step: Callable[[], object]) -> float:
         def mean_ms() -> float:
@@ -95,8 +97,12 @@ def pooling_table(places: list[Place]) -> None:
             ours = place.ours("svd", "pool", f"tuned/{case}")
             inputs = torch_pooling.make_inputs((batch, channels, positions), place.device)
             # On a GPU it loops over the batch, and 1,024 large maps would take most of a minute.
-            cells = [against(place.peer(torch_pooling.svd_step(*inputs)), ours) if batch <= 256 else ""]
-            cells.append(against(place.peer(torch_pooling.gram_step(*inputs)), ours) if batch <= 256 else "")
+            cells = [
+                against(place.peer(torch_pooling.svd_step(*inputs)), ours) if batch <= 256 else ""
+            ]
+            cells.append(
+                against(place.peer(torch_pooling.gram_step(*inputs)), ours) if batch <= 256 else ""
+            )
             if on_gpu:
                 cells.append(against(place.peer(torch_pooling.svd_step(*inputs, "gesvda")), ours))
                 cells.append(against(place.ours("svd", "pool", f"gram_eigen/{case}"), ours))
@@ -115,13 +121,18 @@ def tree_table(places: list[Place]) -> None:
             )
             for masked in (False, True)
         ]
-        others += [place.ours("routing", "step", f"{case}/batch:{batch}") for case in ("gather/tree", "fused/cnn20")]
+        others += [
+            place.ours("routing", "step", f"{case}/batch:{batch}")
+            for case in ("gather/tree", "fused/cnn20")
+        ]
         print_row(batch, place.name, number(ours), *(against(other, ours) for other in others))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("programs", type=Path, help="the folder that holds bench_svd and bench_routing")
+    parser.add_argument(
+        "programs", type=Path, help="the folder that holds bench_svd and bench_routing"
+    )
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--only", choices=["pooling", "tree"], help="print just this table")
     arguments = parser.parse_args()
@@ -132,7 +143,9 @@ def main() -> None:
         cores = int(os.environ.setdefault("OMP_NUM_THREADS", str(torch.get_num_threads())))
         names = [f"cpu:{threads}" for threads in sorted({1, cores})]
         hardware = f"{cores} cores, {torch.backends.cpu.get_cpu_capability()}"
-    print(f"{hardware}; PyTorch {torch.__version__}. In brackets: the time as a multiple of ccnn's.")
+    print(
+        f"{hardware}; PyTorch {torch.__version__}. In brackets: the time as a multiple of ccnn's."
+    )
     places = [Place(arguments.programs, name) for name in names]
     if arguments.only != "tree":
         pooling_table(places)

@@ -44,7 +44,11 @@ class Tree(nn.Module):
         self.convolutions = nn.ModuleList(node for level in self.levels for node in level)
         self.splits = nn.ParameterList(torch.empty(LEVELS[d][4], 2**d) for d in range(2))
         self.head = nn.Sequential(
-            nn.Dropout(DROPOUT), nn.Linear(160, 50), nn.ReLU(), nn.Dropout(DROPOUT), nn.Linear(50, CLASSES)
+            nn.Dropout(DROPOUT),
+            nn.Linear(160, 50),
+            nn.ReLU(),
+            nn.Dropout(DROPOUT),
+            nn.Linear(50, CLASSES),
         )
         for parameter in self.parameters():
             nn.init.uniform_(parameter, -0.1, 0.1)
@@ -72,16 +76,22 @@ class Tree(nn.Module):
             penalties.append(node_losses(phi, members))
             node_of = 2 * node_of + (phi.sum(1) < 0)
             features = self.level(depth + 1, functional.dropout(features, DROPOUT), node_of)
-        return functional.cross_entropy(self.head(features.flatten(1)), labels) + BETA * sum(penalties)
+        return functional.cross_entropy(self.head(features.flatten(1)), labels) + BETA * sum(
+            penalties
+        )
 
 
-def tree_step(batch: int, device: str, masked: bool, layout: torch.memory_format) -> Callable[[], object]:
+def tree_step(
+    batch: int, device: str, masked: bool, layout: torch.memory_format
+) -> Callable[[], object]:
     torch.manual_seed(0)
     tree = Tree(masked).to(device)
     for convolution in tree.convolutions.parameters():
         if convolution.dim() == 4:
             convolution.data = convolution.data.to(memory_format=layout)
-    optimiser = torch.optim.SGD(tree.parameters(), lr=1e-6, momentum=0.9, weight_decay=5e-4, fused=True)
+    optimiser = torch.optim.SGD(
+        tree.parameters(), lr=1e-6, momentum=0.9, weight_decay=5e-4, fused=True
+    )
     images = torch.randn(batch, 1, 32, 32, device=device).to(memory_format=layout)
     labels = torch.arange(batch, device=device) % CLASSES
 

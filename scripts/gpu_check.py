@@ -39,7 +39,9 @@ def write_stripes(folder: Path) -> None:
     side = 32
     for index in range(1200):
         angle, phase = math.pi * (index % 4) / 4, draws.uniform(0, 7)
-        along = (x * math.cos(angle) + y * math.sin(angle) for y in range(side) for x in range(side))
+        along = (
+            x * math.cos(angle) + y * math.sin(angle) for y in range(side) for x in range(side)
+        )
         pixels = bytes(int(40 + 30 * math.sin(at + phase) + draws.uniform(0, 180)) for at in along)
         path = folder / str(index % 4) / f"{index}.pgm"
         path.parent.mkdir(exist_ok=True)
@@ -51,7 +53,9 @@ def compare_training(program: Path, data: Path) -> Outcome:
 
     def train(backend: str, steps: int) -> dict[str, float]:
         options = f"--backend {backend} --steps {steps} --threads 2 --json".split()
-        done = subprocess.run([program, "--data", data, *options], capture_output=True, check=True, text=True)
+        done = subprocess.run(
+            [program, "--data", data, *options], capture_output=True, check=True, text=True
+        )
         return dict(json.loads(done.stdout))
 
     try:
@@ -91,7 +95,9 @@ def benchmark(programs: Path) -> Outcome:
     if importlib.util.find_spec("torch") is None:
         outcomes = [run(programs / f"bench_{name}_cuda") for name in ("svd", "routing")]
         tables = "\n".join(output for _, output in outcomes)
-        return all(passed for passed, _ in outcomes), f"PyTorch is not installed.\n\n```\n{tables}\n```"
+        return all(
+            passed for passed, _ in outcomes
+        ), f"PyTorch is not installed.\n\n```\n{tables}\n```"
     compare = Path(__file__).parent.parent / "bench" / "compare.py"
     return run(sys.executable, compare, programs, "--device", "cuda", timeout=400)
 
@@ -124,7 +130,9 @@ def main() -> int:
         write_stripes(Path(data))
         checks = list_checks(arguments.programs, Path(data))
         with ThreadPoolExecutor(len(checks)) as pool:
-            for title, (outcome, seconds) in zip(checks, pool.map(timed, checks.values()), strict=True):
+            for title, (outcome, seconds) in zip(
+                checks, pool.map(timed, checks.values()), strict=True
+            ):
                 record(title, outcome, seconds)
                 write(f"```\n{outcome[1][-6000:]}\n```")
         outcome, seconds = timed(partial(benchmark, arguments.programs))  # With the GPU to itself.

@@ -49,6 +49,36 @@ if(CCNN_CUDA)
   set_tests_properties(cuda cuda.generic PROPERTIES SKIP_RETURN_CODE 77)
 endif()
 
-add_executable(test_host ccnn/core/tensor_test.cpp)
-target_link_libraries(test_host PRIVATE test_main)
+add_executable(test_host ccnn/core/tensor_test.cpp ccnn/io/dataset_test.cpp)
+target_link_libraries(test_host PRIVATE test_main ccnn::images)
 add_test(NAME host COMMAND test_host)
+
+if(NOT CCNN_SANITIZE AND NOT CCNN_CUDA)
+  add_executable(test_allocation ccnn/backend/allocation_test.cpp)
+  target_link_libraries(test_allocation PRIVATE test_main)
+  add_test(NAME allocation COMMAND test_allocation)
+
+  set(prefix ${CMAKE_CURRENT_BINARY_DIR}/installed)
+  add_test(NAME package.install
+    COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --prefix ${prefix})
+  add_test(NAME package.use COMMAND ${CMAKE_CTEST_COMMAND}
+    --build-and-test ${CMAKE_CURRENT_SOURCE_DIR}/package ${CMAKE_CURRENT_BINARY_DIR}/package
+    --build-generator ${CMAKE_GENERATOR} --build-options -DCMAKE_PREFIX_PATH=${prefix}
+    --test-command user)
+  set_tests_properties(package.install PROPERTIES FIXTURES_SETUP installed)
+  set_tests_properties(package.use PROPERTIES FIXTURES_REQUIRED installed)
+endif()
+
+if(CCNN_BUILD_EXAMPLES)
+  function(has_numpy_and_pillow result python)
+    execute_process(COMMAND ${python} -c "import numpy, PIL" RESULT_VARIABLE failed ERROR_QUIET)
+    if(failed)
+      set(${result} FALSE PARENT_SCOPE)
+    endif()
+  endfunction()
+  find_program(CCNN_TEST_PYTHON python3 VALIDATOR has_numpy_and_pillow)
+  add_test(NAME programs
+    COMMAND ${CCNN_TEST_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/programs/test_programs.py)
+  set_tests_properties(programs PROPERTIES
+    ENVIRONMENT CCNN_PROGRAMS=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+endif()

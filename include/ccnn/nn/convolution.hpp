@@ -41,45 +41,65 @@ inline ConvGeometry conv_geometry(std::string_view operation, Shape<4> input, Sh
           narrow(weight[1]), narrow(step.stride), narrow(step.padding)};
 }
 
-/// patches(sample, y, x, ky, kx · channels + channel): each row of the launch is one row of a
-/// patch.
+/// patches(sample, y, x, ky, kx · channels + channel). A team takes one row of the output.
 template <Real T>
 struct GatherPatches {
   ConvGeometry g;
   T const* images;
   T* patches;
 
-  CCNN_HD void operator()(Index patch_row, Index column) const {
-    auto const row = static_cast<int>(patch_row);
-    int const position = row / g.kernel;
-    int const image_row = position / g.out_width();
-    int const y = image_row % g.out_height() * g.stride + row % g.kernel - g.padding;
-    Index const offset =
-        Index{position % g.out_width() * g.stride - g.padding} * g.channels + column;
-    Index const row_size = Index{g.width} * g.channels;
-    bool const inside = 0 <= y && y < g.height && 0 <= offset && offset < row_size;
-    patches[patch_row * g.kernel * g.channels + column] =
-        inside ? images[(Index{image_row / g.out_height()} * g.height + y) * row_size + offset] : 0;
+  CCNN_HD void operator()(auto& team) const {
+    Index const n = team.index() / g.out_height();
+    int const top = static_cast<int>(team.index() % g.out_height()) * g.stride - g.padding;
+    int const run = g.kernel * g.channels;
+    int const step = g.stride * g.channels;
+    int const margin = g.padding * g.channels;
+    Index const taps = g.taps();
+    for (int y = top; y < top + g.kernel; ++y) {
+      bool const inside = 0 <= y && y < g.height;
+      int const length = inside ? g.width * g.channels : 0;
+      T const* const source = images + (n * g.height + (inside ? y : 0)) * g.width * g.channels;
+      T* const target = patches + team.index() * g.out_width() * taps + (y - top) * run;
+      team.each(g.out_width(), run, [=](int x, int i) {
+        int const at = x * step - margin + i;
+        target[x * taps + i] = 0 <= at && at < length ? source[at] : 0;
+      });
+    }
   }
 };
 
-/// The adjoint, for one tap: each pixel adds what the one patch that has it there received.
+/// The adjoint. A team takes one row of the image, and a phase one tap of the patches that cover
+/// it.
 template <Real T>
-struct AddTapGradients {
+struct GatherFromPatches {
   ConvGeometry g;
-  int ky;
-  int kx;
   T const* patches;
   T* images;
 
-  CCNN_HD void operator()(Index patch, Index channel) const {
-    auto const position = static_cast<int>(patch);
-    int const image_row = position / g.out_width();
-    int const y = image_row % g.out_height() * g.stride + ky - g.padding;
-    int const x = position % g.out_width() * g.stride + kx - g.padding;
-    if (y < 0 || y >= g.height || x < 0 || x >= g.width) return;
-    images[((Index{image_row / g.out_height()} * g.height + y) * g.width + x) * g.channels +
-           channel] += patches[patch * g.taps() + (ky * g.kernel + kx) * g.channels + channel];
+  CCNN_HD void operator()(auto& team) const {
+    Index const n = team.index() / g.height;
+    int const row = static_cast<int>(team.index() % g.height) + g.padding;
+    int const step = g.stride * g.channels;
+    Index const taps = g.taps();
+    T* const image_row = images + team.index() * g.width * g.channels;
+    team.each(g.width * g.channels, [=](int i) { image_row[i] = 0; });
+    for (int ky = row % g.stride; ky < g.kernel && ky <= row; ky += g.stride) {
+      int const y = (row - ky) / g.stride;
+      for (int kx = 0; kx < g.kernel && y < g.out_height(); ++kx) {
+        // The patches whose tap lies in the image and not in its padding.
+        int const first = divide_up(larger(0, g.padding - kx), g.stride);
+        int const end =
+            smaller(g.out_width(), divide_up(larger(0, g.width + g.padding - kx), g.stride));
+        if (first >= end) continue;
+        T const* const source = patches +
+                                ((n * g.out_height() + y) * g.out_width() + first) * taps +
+                                (ky * g.kernel + kx) * g.channels;
+        T* const target = image_row + (first * g.stride + kx - g.padding) * g.channels;
+        team.each(end - first, g.channels, [=](int x, int channel) {
+          target[x * step + channel] += source[x * taps + channel];
+        });
+      }
+    }
   }
 };
 
@@ -89,7 +109,8 @@ template <Real T, Backend B>
 void for_each_patch_chunk(B& backend, ConvGeometry const& g, Index samples, auto const& body) {
   constexpr Index budget = Index{1} << (std::same_as<typename B::Space, Host> ? 18 : 26);
   Index const positions = Index{g.out_height()} * g.out_width();
-  require<ShapeError>(positions * g.kernel <= INT_MAX, "conv2d: one image has too many patches");
+  require<ShapeError>(Index{g.out_width()} * g.kernel * g.channels <= INT_MAX,
+                      "conv2d: one row of patches passes the limit of 2^31 values");
   Index const chunk = std::max<Index>(1, std::min(samples, budget / (positions * g.taps())));
   Workspace scratch(backend);
   auto const patches = scratch.template take<T>(chunk * positions, g.taps());
@@ -101,8 +122,8 @@ void for_each_patch_chunk(B& backend, ConvGeometry const& g, Index samples, auto
 
 template <Backend B, Real T>
 void gather_patches(B& backend, ConvGeometry const& g, In<B, T, 4> images, Out<B, T, 2> patches) {
-  backend.for_each(patches.extent(0) * g.kernel, Index{g.kernel} * g.channels,
-                   GatherPatches<T>{g, images.flat().data(), patches.data()});
+  backend.for_each_team({images.extent(0) * g.out_height()},
+                        GatherPatches<T>{g, images.flat().data(), patches.data()});
 }
 
 /// (n, height, width, channels) as one row for each position.
@@ -156,17 +177,15 @@ void conv2d_backward_to_input(B& backend, In<B, T, 4> weight, In<B, T, 4> gradie
   detail::require_shape("conv2d_backward_to_input", "the gradient", gradient.shape(),
                         detail::conv_output_shape(input_gradient.extent(0), g), "the input",
                         input_gradient.shape());
-  assign(backend, input_gradient.flat(), 0);
+
   detail::for_each_patch_chunk<T>(
       backend, g, gradient.extent(0), [&](Index first, Index count, auto patches) {
         matmul(backend, detail::positions_of(gradient.slice(0, first, count)), weight.rows(),
                patches);
-        for (int tap = 0; tap < g.kernel * g.kernel; ++tap) {
-          backend.for_each(
-              patches.extent(0), g.channels,
-              detail::AddTapGradients<T>{g, tap / g.kernel, tap % g.kernel, patches.data(),
-                                         input_gradient[first].data()});
-        }
+        backend.for_each_team(
+            {count * g.height},
+            detail::GatherFromPatches<T>{g, patches.data(),
+                                         input_gradient.slice(0, first, count).flat().data()});
       });
 }
 

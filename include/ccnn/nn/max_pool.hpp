@@ -22,10 +22,13 @@ inline Shape<4> pooled_shape(Shape<4> input, MaxPoolOptions options) {
   require<ShapeError>(std::min(input[1], input[2]) >= options.window,
                       "max_pool: the input of shape ", input, " is smaller than the window of ",
                       options.window);
+  require<ShapeError>(input[2] * input[3] <= INT32_MAX, "max_pool: a row of the input of shape ",
+                      input, " passes the limit of 2^31 values");
   return {input[0], (input[1] - options.window) / options.stride + 1,
           (input[2] - options.window) / options.stride + 1, input[3]};
 }
 
+/// A team takes one row of the output, and a phase one position of the window.
 template <class Space, Real T>
 struct FindWinners {
   View<T const, 4, Space> input;
@@ -33,26 +36,29 @@ struct FindWinners {
   View<std::uint8_t, 4, Space> winners;
   MaxPoolOptions options;
 
-  CCNN_HD void operator()(Index cell, Index channel) const {
-    auto const at = position_in(output.shape(), cell, channel);
-    T best = input(at[0], at[1] * options.stride, at[2] * options.stride, channel);
-    Index winner = 0;
-    for (Index dy = 0; dy < options.window; ++dy) {
-      for (Index dx = 0; dx < options.window; ++dx) {
-        T const value =
-            input(at[0], at[1] * options.stride + dy, at[2] * options.stride + dx, channel);
-        if (beats(value, best)) {
-          best = value;
-          winner = dy * options.window + dx;
+  CCNN_HD void operator()(auto& team) const {
+    Index const n = team.index() / output.extent(1);
+    Index const y = team.index() % output.extent(1);
+    auto const channels = static_cast<int>(output.extent(3));
+    Index const step = options.stride * channels;
+    T* const best = &output(n, y, 0, 0);
+    std::uint8_t* const winner = &winners(n, y, 0, 0);
+    for (Index position = 0; position < square(options.window); ++position) {
+      T const* const source =
+          &input(n, y * options.stride + position / options.window, position % options.window, 0);
+      team.each(static_cast<int>(output.extent(2)), channels, [=](int x, int channel) {
+        int const at = x * channels + channel;
+        T const value = source[x * step + channel];
+        if (position == 0 || beats(value, best[at])) {
+          best[at] = value;
+          winner[at] = static_cast<std::uint8_t>(position);
         }
-      }
+      });
     }
-    output(at[0], at[1], at[2], channel) = best;
-    winners(at[0], at[1], at[2], channel) = static_cast<std::uint8_t>(winner);
   }
 };
 
-/// Each pixel gathers from the windows that it won.
+/// A team takes one row of the input, and gathers from the windows that cover it.
 template <class Space, Real T>
 struct GatherFromWindows {
   View<std::uint8_t const, 4, Space> winners;
@@ -60,24 +66,34 @@ struct GatherFromWindows {
   View<T, 4, Space> input_gradient;
   MaxPoolOptions options;
 
-  CCNN_HD void operator()(Index pixel, Index channel) const {
-    auto const at = position_in(input_gradient.shape(), pixel, channel);
-    T sum = 0;
-    for (Index dy = at[1] % options.stride; dy < options.window && dy <= at[1];
-         dy += options.stride) {
-      for (Index dx = at[2] % options.stride; dx < options.window && dx <= at[2];
-           dx += options.stride) {
-        Index const y = (at[1] - dy) / options.stride;
-        Index const x = (at[2] - dx) / options.stride;
-        if (y < gradient.extent(1) && x < gradient.extent(2) &&
-            winners(at[0], y, x, channel) == dy * options.window + dx) {
-          sum += gradient(at[0], y, x, channel);
-        }
+  CCNN_HD void operator()(auto& team) const {
+    Index const n = team.index() / input_gradient.extent(1);
+    Index const row = team.index() % input_gradient.extent(1);
+    auto const channels = static_cast<int>(gradient.extent(3));
+    Index const step = options.stride * channels;
+    T* const target = &input_gradient(n, row, 0, 0);
+    team.each(input_gradient.extent(2) * channels, [=](Index i) { target[i] = 0; });
+    for (Index dy = row % options.stride; dy < options.window && dy <= row; dy += options.stride) {
+      Index const y = (row - dy) / options.stride;
+      for (Index dx = 0; dx < options.window && y < gradient.extent(1); ++dx) {
+        T const* const source = &gradient(n, y, 0, 0);
+        std::uint8_t const* const winner = &winners(n, y, 0, 0);
+        auto const position = static_cast<int>(dy * options.window + dx);
+        team.each(static_cast<int>(gradient.extent(2)), channels, [=](int x, int channel) {
+          T const value = source[x * channels + channel];
+          target[x * step + dx * channels + channel] +=
+              winner[x * channels + channel] == position ? value : 0;
+        });
       }
     }
-    input_gradient(at[0], at[1], at[2], channel) = sum;
   }
 };
+
+template <class... Views>
+void require_dense(std::string_view operation, Views const&... views) {
+  require<ShapeError>((views.is_dense() && ...), operation,
+                      ": the arrays must be dense; assign them to tensors first");
+}
 
 }  // namespace detail
 
@@ -89,8 +105,10 @@ void max_pool(B& backend, In<B, T, 4> input, Out<B, T, 4> output, Out<B, std::ui
   detail::require_shape("max_pool", "the output", output.shape(), shape, "the input",
                         input.shape());
   detail::require_shape("max_pool", "winners", winners.shape(), shape, "the input", input.shape());
-  backend.for_each(shape.with(3, 1).size(), shape[3],
-                   detail::FindWinners<typename B::Space, T>{input, output, winners, options});
+  detail::require_dense("max_pool", input, output, winners);
+  if (output.empty()) return;
+  backend.for_each_team({shape[0] * shape[1]},
+                        detail::FindWinners<typename B::Space, T>{input, output, winners, options});
 }
 
 template <Backend B, Real T>
@@ -101,9 +119,10 @@ void max_pool_backward(B& backend, In<B, std::uint8_t, 4> winners, In<B, T, 4> g
   detail::require_shape("max_pool_backward", "the gradient", gradient.shape(), shape, "the input",
                         input);
   detail::require_shape("max_pool_backward", "winners", winners.shape(), shape, "the input", input);
-  backend.for_each(
-      input.with(3, 1).size(), input[3],
-      detail::GatherFromWindows<typename B::Space, T>{winners, gradient, input_gradient, options});
+  detail::require_dense("max_pool_backward", winners, gradient, input_gradient);
+  if (gradient.empty()) return;
+  backend.for_each_team({input[0] * input[1]}, detail::GatherFromWindows<typename B::Space, T>{
+                                                   winners, gradient, input_gradient, options});
 }
 
 template <Backend B, Real T = float>

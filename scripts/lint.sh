@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# The static checks. ./run lint installs the tools and calls this.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+PATH=$PWD/.venv/bin:$PATH
+
+sources() { git ls-files --cached --others --exclude-standard "$@"; }
+in_parallel() { xargs --max-procs "$(nproc)" --max-args 1 "$@"; }
+
+echo "Formatting, Python and shell"
+sources '*.hpp' '*.cpp' '*.cuh' '*.cu' | xargs clang-format --dry-run --Werror
+ruff format --check --quiet
+ruff check --quiet
+mypy --no-error-summary
+shellcheck --external-sources run .ci/run scripts/*.sh
+
+warnings=(-std=c++20 -Wall -Wextra -Wpedantic -Wshadow -Werror)
+for compiler in g++ clang++; do
+  echo "Each header alone, with $compiler"
+  # shellcheck disable=SC2016  # The inner shell expands these.
+  sources 'include/*.hpp' | in_parallel sh -c \
+    'echo "#include \"$1\"" | $0 -I. -Iinclude -isystem /usr/include/eigen3 -isystem /usr/include/stb -fsyntax-only -xc++ -' \
+    "$compiler ${warnings[*]}"
+done
+
+# With clang's own warnings as errors, this also compiles all host code with a second compiler.
+echo "clang-tidy"
+CXX=clang++ cmake --preset test -B build/lint -DCCNN_BUILD_BENCHMARKS=ON --log-level=WARNING >/dev/null
+sed -n 's/.*"file": "\(.*\)".*/\1/p' build/lint/compile_commands.json | grep -v test_reference/ |
+  in_parallel clang-tidy --quiet -p build/lint 2> >(grep -v 'warnings generated' >&2)
