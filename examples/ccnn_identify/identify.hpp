@@ -77,7 +77,7 @@ struct Identify {
         {.batch = options.batch.value_or(1000), .shuffle = true, .seed = options.seed});
     Index const steps = options.step_count(loader.steps_per_epoch(), 20, 1500);
     ccnn::SgdOptions const sgd{
-        .rate = ccnn::Schedule::linear(options.rate.value_or(0.05), 0, steps),
+        .rate = ccnn::Schedule::linear(options.rate.value_or(0.3), 0, steps),
         .momentum = ccnn::Schedule::linear(0.5, 0.9, 50),
         .decay = options.decay.value_or(5e-4)};
     Progress progress(steps);

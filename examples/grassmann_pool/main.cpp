@@ -113,6 +113,7 @@ examples::Report pool_files(ccnn::NpyFile& input, Arguments const& arguments) {
 
 }  // namespace
 
+// NOLINTNEXTLINE(bugprone-exception-escape): run_program catches what the lambdas throw.
 int main(int argc, char** argv) {
   Arguments arguments;
   auto const define = [&](CLI::App& app) {

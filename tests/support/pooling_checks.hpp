@@ -49,9 +49,9 @@ struct KnownMap {
   Matrix right;
   Matrix map;
 
-  KnownMap(Index channels, Index positions, std::vector<double> const& singular_values,
+  KnownMap(Index channels, Index positions, std::vector<double> singular_values,
            std::uint64_t seed = 0)
-      : values(singular_values),
+      : values(std::move(singular_values)),
         left(random_basis(channels, std::ssize(values), seed)),
         right(random_basis(positions, std::ssize(values), seed + 1)) {
     Matrix const middle = diagonal(values);

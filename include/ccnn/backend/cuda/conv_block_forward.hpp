@@ -81,8 +81,7 @@ struct ConvBlockForwardTeams {
     int const right = image.g.stride * image.pixel_pitch();
     int const down = image.g.stride * image.row_pitch();
     CCNN_UNROLL
-    for (int position = 0; position < 4; ++position)
-      window[position] = weights[image.g.kernel * run * quads];
+    for (Quad<T>& sums : window) sums = weights[image.g.kernel * run * quads];  // The biases.
     for (int ky = 0; ky < image.g.kernel; ++ky, corner += image.row_pitch()) {
       for (int i = 0; i < run; ++i, weights += quads) {
         Quad<T> const weight = *weights;

@@ -156,7 +156,7 @@ struct DecomposeTeams {
     } else {
       // Rounding moves the subspace by about eps · reach / gap. The second term is that of the
       // mean.
-      double const reach = larger<double>(bound, std::sqrt(values[0] * values[k - 1]) / 4);
+      double const reach = larger(double{bound}, std::sqrt(values[0] * values[k - 1]) / 4);
       return {.scale = scale,
               .noise = epsilon<W> * bound,
               .damping = epsilon<W> * bound,
