@@ -3,9 +3,6 @@ target_include_directories(test_support INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_support INTERFACE ccnn::grassmann ccnn_doctest ccnn_build_flags)
 target_compile_definitions(test_support INTERFACE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 
-add_library(test_main OBJECT support/main.cpp)
-target_link_libraries(test_main PUBLIC test_support)
-
 # Compiles several suites as one file, so that they share their template instantiations.
 function(add_suites target file)
   list(TRANSFORM ARGN REPLACE "(.+)" "#include \"\\1\"  // NOLINT(bugprone-suspicious-include)\n")
@@ -34,26 +31,32 @@ function(add_backend_tests backend extension)
   endforeach()
 endfunction()
 
-add_backend_tests(reference cpp)
-add_backend_tests(cpu cpp watched)
-add_backend_tests(checking cpp forwards backwards generic)
-target_sources(test_checking PRIVATE ccnn/backend/checking_test.cpp)
-foreach(backend reference cpu checking)
-  target_link_libraries(test_${backend} PRIVATE test_main)
-endforeach()
-
+# A CUDA build has the GPU's suites, and any other build the host's.
 if(CCNN_CUDA)
   add_backend_tests(cuda cu generic)
   target_sources(test_cuda PRIVATE support/cuda_main.cu ccnn/backend/cuda_test.cu)
   target_link_libraries(test_cuda PRIVATE test_support ccnn::cuda)
   set_tests_properties(cuda cuda.generic PROPERTIES SKIP_RETURN_CODE 77)
+else()
+  add_library(test_main OBJECT support/main.cpp)
+  target_link_libraries(test_main PUBLIC test_support)
+
+  add_backend_tests(cpu cpp watched)
+  target_link_libraries(test_cpu PRIVATE test_main)
+  add_backend_tests(checking cpp forwards backwards generic)
+  target_sources(test_checking PRIVATE ccnn/backend/checking_test.cpp)
+  target_link_libraries(test_checking PRIVATE test_main)
+
+  add_executable(test_host ccnn/core/tensor_test.cpp ccnn/io/dataset_test.cpp)
+  target_link_libraries(test_host PRIVATE test_main ccnn::images)
+  add_test(NAME host COMMAND test_host)
 endif()
 
-add_executable(test_host ccnn/core/tensor_test.cpp ccnn/io/dataset_test.cpp)
-target_link_libraries(test_host PRIVATE test_main ccnn::images)
-add_test(NAME host COMMAND test_host)
-
+# Under the sanitizers, Reference already runs as the other suites' oracle.
 if(NOT CCNN_SANITIZE AND NOT CCNN_CUDA)
+  add_backend_tests(reference cpp)
+  target_link_libraries(test_reference PRIVATE test_main)
+
   add_executable(test_allocation ccnn/backend/allocation_test.cpp)
   target_link_libraries(test_allocation PRIVATE test_main)
   add_test(NAME allocation COMMAND test_allocation)

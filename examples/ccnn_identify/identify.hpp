@@ -76,10 +76,9 @@ struct Identify {
         backend, data.train,
         {.batch = options.batch.value_or(1000), .shuffle = true, .seed = options.seed});
     Index const steps = options.step_count(loader.steps_per_epoch(), 20, 1500);
-    ccnn::SgdOptions const sgd{
-        .rate = ccnn::Schedule::linear(options.rate.value_or(0.3), 0, steps),
-        .momentum = ccnn::Schedule::linear(0.5, 0.9, 50),
-        .decay = options.decay.value_or(5e-4)};
+    ccnn::SgdOptions const sgd{.rate = ccnn::Schedule::linear(options.rate.value_or(0.3), 0, steps),
+                               .momentum = ccnn::Schedule::linear(0.5, 0.9, 50),
+                               .decay = options.decay.value_or(5e-4)};
     Progress progress(steps);
     train(backend, model, ccnn::Sgd(backend, model.parameters(), sgd), loader, 0, steps, progress);
     return test(backend, model, progress);

@@ -111,14 +111,19 @@ inline double subspace_error(Pooled const& pooled, Matrix const& expected_projec
   return largest(found - expected_projector);
 }
 
+/// TopK on every backend that has it, whether or not it is the default.
+template <class On>
+using TunedSolver = std::conditional_t<std::same_as<typename On::Tuning, tuning::None>,
+                                       grassmann::GramEigen<>, grassmann::TopK>;
+
 /// A precision and a solver, for TEST_CASE_TEMPLATE.
 template <class Scalar, class Method>
 struct Way {
   using T = Scalar;
   using Solver = Method;
 };
-using TunedFloat = Way<float, grassmann::DefaultSolver<B>>;
-using TunedDouble = Way<double, grassmann::DefaultSolver<B>>;
+using TunedFloat = Way<float, TunedSolver<B>>;
+using TunedDouble = Way<double, TunedSolver<B>>;
 using GenericFloat = Way<float, grassmann::GramEigen<>>;
 
 }  // namespace ccnn::testing

@@ -14,7 +14,8 @@
 // Register tiles stay in registers only if every loop over them is unrolled, at -O2 as well.
 #if defined(__CUDA_ARCH__) || defined(__clang__)
 #define CCNN_UNROLL _Pragma("unroll")
-#elif defined(__CUDACC__)
+#elif defined(__CUDACC__) || \
+    defined(__SANITIZE_ADDRESS__)  // Instrumenting every copy takes minutes.
 #define CCNN_UNROLL
 #else
 #define CCNN_UNROLL _Pragma("GCC unroll 32")

@@ -13,9 +13,10 @@
 
 namespace grassmann {
 
+/// TopK also runs on a GPU, but is not the default there; see docs/cuda.md.
 template <Backend B>
 using DefaultSolver =
-    std::conditional_t<std::same_as<typename B::Tuning, ccnn::tuning::None>, GramEigen<>, TopK>;
+    std::conditional_t<std::same_as<typename B::Tuning, ccnn::tuning::Simd>, TopK, GramEigen<>>;
 
 /// The largest min(c, hw).
 inline constexpr Index most_side = 16384;

@@ -135,8 +135,8 @@ TEST_CASE("each sample of a mixed batch gets what it would alone") {
   auto const run = [&](Index first, Index count) {
     Workspace memory(backend);
     auto const maps_gradient = memory.take<float>(count, 9, 14);
-    auto const forward = grassmann::top_subspace(backend, there.view().slice(0, first, count),
-                                                 memory.take<float>(count, 9, 2), memory);
+    auto const forward = grassmann::top_subspace<TunedSolver<B>>(
+        backend, there.view().slice(0, first, count), memory.take<float>(count, 9, 2), memory);
     grassmann::top_subspace_backward(backend, forward, gradient.view().repeated(count),
                                      maps_gradient);
     return download(backend, maps_gradient);

@@ -27,7 +27,7 @@ struct Device {
 struct CudaOptions {
   std::optional<int> device{};           ///< By default, the thread's current device.
   std::optional<cudaStream_t> stream{};  ///< Yours, which must outlive every tensor; or a new one.
-  bool fused_kernels = true;             ///< False runs the convolution block's generic version.
+  bool fused_kernels = false;            ///< The library's own convolution block; see docs/cuda.md.
   bool recycle_workspace = true;         ///< False lets compute-sanitizer watch each temporary.
   bool jacobi_eigensolver = false;       ///< syevjBatched, as before CUDA 12.6.2.
 };
