@@ -93,7 +93,10 @@ class ConvBlockForwardThread {
         for (int j = 0; j < Packs; ++j) weight[j] = simd::load(weights + j * width);
         CCNN_UNROLL
         for (int i = 0; i < 2 * across; ++i) {
-          T const pixel = (i < across ? upper : lower)[i % across * right];
+          T const* const row =
+              i < across ? upper
+                         : lower;  // Subscripted in place, g++ 12 with UBSan miscompiles it.
+          T const pixel = row[i % across * right];
           CCNN_UNROLL
           for (int j = 0; j < Packs; ++j) tile[i][j] += pixel * weight[j];
         }
