@@ -89,7 +89,11 @@ def against(theirs: float, ours: float) -> str:
 def pooling_table(places: list[Place]) -> None:
     on_gpu = places[0].device == "cuda"
     peers = ["`torch.linalg.svd`", "PyTorch Gram + `eigh`"]
-    peers += ["`gesvdaStridedBatched`", "Gram + `XsyevBatched`"] if on_gpu else []
+    peers += (
+        ["`gesvdaStridedBatched`", "Gram + `XsyevBatched`", "the same in `double`"]
+        if on_gpu
+        else []
+    )
     print_header("Pooling, forward + backward, ms per batch:", "Map", "Batch", "On", "ccnn", *peers)
     for (channels, positions), place in itertools.product(MAPS, places):
         for batch in [8, 64, 256, 1024] if on_gpu else [32]:
@@ -105,7 +109,8 @@ def pooling_table(places: list[Place]) -> None:
             )
             if on_gpu:
                 cells.append(against(place.peer(torch_pooling.svd_step(*inputs, "gesvda")), ours))
-                cells.append(against(place.ours("svd", "pool", f"gram_eigen/{case}"), ours))
+                for method in ("gram_eigen", "gram_eigen_double"):
+                    cells.append(against(place.ours("svd", "pool", f"{method}/{case}"), ours))
             print_row(f"{channels}×{positions}", batch, place.name, number(ours), *cells)
 
 

@@ -25,7 +25,7 @@ void time_tree_step(benchmark::State& state, B& backend, int depth, ccnn::Index 
   for (ccnn::Index i = 0; i < count; ++i) on_host(i) = static_cast<std::int32_t>(i % classes);
   auto const labels = ccnn::upload(backend, on_host);
 
-  ccnn::Batch<B> batch{images, labels};
+  ccnn::Batch<B> batch(images, labels, 0);
   time_steps(state, backend, [&] {
     auto pass = ccnn::training_pass(backend, batch);
     model.backward(ccnn::cross_entropy(model.forward(batch.images, pass), batch.labels, pass),

@@ -1,11 +1,12 @@
 """Everything that needs a GPU, on generated data, into one Markdown report."""
 
 import argparse
-import importlib.util
+import itertools
 import json
 import math
 import os
 import random
+import signal
 import subprocess
 import sys
 import tempfile
@@ -17,20 +18,31 @@ from pathlib import Path
 
 Outcome = tuple[bool, str]
 
+# Each tool, and the variant of the suites that it runs on.
+SANITIZER_RUNS = [
+    ("memcheck", "watched"),
+    ("memcheck", "generic"),
+    ("racecheck", "watched"),
+    ("synccheck", "watched"),
+]
 
-def run(*command: str | Path, timeout: float = 240, **environment: str) -> Outcome:
-    try:
-        done = subprocess.run(
-            command,
-            env=os.environ | environment,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            timeout=timeout,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return False, str(error)
-    return done.returncode == 0, done.stdout.strip()
+
+def run(*command: str | Path, timeout: float = 150, **environment: str) -> Outcome:
+    """On a timeout the whole process group is killed, so that nothing stays on the GPU."""
+    with subprocess.Popen(
+        command,
+        env=os.environ | environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+    ) as process:
+        try:
+            output = process.communicate(timeout=timeout)[0]
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+            output = f"{process.communicate()[0]}\nStopped after {timeout} s."
+    return process.returncode == 0, output.strip()
 
 
 def write_stripes(folder: Path) -> None:
@@ -50,21 +62,17 @@ def write_stripes(folder: Path) -> None:
 
 def compare_training(program: Path, data: Path) -> Outcome:
     """Rounding makes long runs drift apart, so losses are compared early and accuracies late."""
-
-    def train(backend: str, steps: int) -> dict[str, float]:
+    reports = []
+    for steps, backend in itertools.product((4, 200), ("cpu", "cuda", "cuda --fused")):
         options = f"--backend {backend} --steps {steps} --threads 2 --json".split()
-        done = subprocess.run(
-            [program, "--data", data, *options], capture_output=True, check=True, text=True
-        )
-        return dict(json.loads(done.stdout))
-
-    try:
-        losses = [train(backend, 4)["final_loss"] for backend in ("cpu", "cuda")]
-        accuracies = [train(backend, 200)["accuracy"] for backend in ("cpu", "cuda")]
-    except subprocess.CalledProcessError as error:
-        return False, error.stderr
-    passed = math.isclose(losses[0], losses[1], rel_tol=1e-2) and min(accuracies) > 0.95
-    return passed, f"CPU and CUDA: loss after 4 steps {losses}, accuracy after 200 {accuracies}"
+        succeeded, output = run(program, "--data", data, *options, timeout=25)
+        if not succeeded:
+            return False, output
+        reports.append(json.loads(output[output.index("{") :]))
+    losses = [report["final_loss"] for report in reports[:3]]
+    accuracies = [report["accuracy"] for report in reports[3:]]
+    passed = math.isclose(min(losses), max(losses), rel_tol=1e-2) and min(accuracies) > 0.95
+    return passed, f"CPU, CUDA, fused: loss after 4 steps {losses}, accuracy after 200 {accuracies}"
 
 
 def check_hidden_device(program: Path, data: Path) -> Outcome:
@@ -81,25 +89,25 @@ def list_checks(programs: Path, data: Path) -> dict[str, Callable[[], Outcome]]:
     }
     for program in ("ccnn_identify", "grassmann_classify"):
         checks[f"{program} against the CPU"] = partial(compare_training, programs / program, data)
-    for tool in ("memcheck", "racecheck", "synccheck"):
-        checks[f"compute-sanitizer {tool}"] = partial(
+    for tool, variant in SANITIZER_RUNS:
+        checks[f"compute-sanitizer {tool}, {variant}"] = partial(
             run,
             *("compute-sanitizer", "--tool", tool, "--error-exitcode", "1", "--print-limit", "10"),
             *("--kernel-name", "kns=run_teams", suites, "--test-suite-exclude=large,errors"),
-            CCNN_TEST_VARIANT="watched",
+            CCNN_TEST_VARIANT=variant,
         )
     return checks
 
 
 def benchmark(programs: Path) -> Outcome:
-    if importlib.util.find_spec("torch") is None:
+    if not run(sys.executable, "-c", "import torch; assert torch.cuda.is_available()")[0]:
         outcomes = [run(programs / f"bench_{name}_cuda") for name in ("svd", "routing")]
         tables = "\n".join(output for _, output in outcomes)
         return all(
             passed for passed, _ in outcomes
-        ), f"PyTorch is not installed.\n\n```\n{tables}\n```"
+        ), f"There is no PyTorch with CUDA.\n\n```\n{tables}\n```"
     compare = Path(__file__).parent.parent / "bench" / "compare.py"
-    return run(sys.executable, compare, programs, "--device", "cuda", timeout=400)
+    return run(sys.executable, compare, programs, "--device", "cuda", timeout=300)
 
 
 def main() -> int:

@@ -2,5 +2,5 @@
 #include "support/backends.hpp"
 
 namespace examples {
-template Identify::Result run_on_cuda(Identify const&);
+template Identify::Result run_on_cuda(Identify const&, bool);
 }  // namespace examples

@@ -76,7 +76,10 @@ struct Identify {
         backend, data.train,
         {.batch = options.batch.value_or(1000), .shuffle = true, .seed = options.seed});
     Index const steps = options.step_count(loader.steps_per_epoch(), 20, 1500);
-    ccnn::SgdOptions const sgd{.rate = ccnn::Schedule::linear(options.rate.value_or(0.3), 0, steps),
+    auto const batch =
+        static_cast<double>(std::min(options.batch.value_or(1000), data.train.size()));
+    double const rate = options.rate.value_or(0.3 * std::min(1.0, batch / 1000));
+    ccnn::SgdOptions const sgd{.rate = ccnn::Schedule::linear(rate, 0, steps),
                                .momentum = ccnn::Schedule::linear(0.5, 0.9, 50),
                                .decay = options.decay.value_or(5e-4)};
     Progress progress(steps);

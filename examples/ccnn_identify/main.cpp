@@ -29,6 +29,9 @@ int main(int argc, char** argv) {
     if (program.options.size.value_or(32) < 20) {
       throw CLI::ValidationError("--size", "the three convolution blocks need at least 20 pixels");
     }
+    if (program.model_name != "ccnn" && (program.depth != 3 || program.beta)) {
+      throw CLI::ValidationError("--depth and --beta", "only --model ccnn has a tree");
+    }
     program.data = examples::read_data(program.options,
                                        {.photo_size = 32, .photo_channels = 1, .idx_size = 32});
     auto const result = examples::run_on_backend(program, common);

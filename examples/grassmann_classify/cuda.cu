@@ -2,5 +2,5 @@
 #include "support/backends.hpp"
 
 namespace examples {
-template Classify::Result run_on_cuda(Classify const&);
+template Classify::Result run_on_cuda(Classify const&, bool);
 }  // namespace examples

@@ -33,6 +33,14 @@ int main(int argc, char** argv) {
               std::to_string(program.channels) +
               " channels, or all images get the same subspace; lower it or raise --channels");
     }
+    examples::Classify const defaults;
+    if (program.head != "gp" &&
+        (program.rank != defaults.rank || program.channels != defaults.channels)) {
+      throw CLI::ValidationError("--rank and --channels", "only --head gp pools");
+    }
+    if (program.options.size.value_or(8) < 8) {
+      throw CLI::ValidationError("--size", "the backbone needs at least 8 pixels");
+    }
     program.data = examples::read_data(program.options,
                                        {.photo_size = 48, .photo_channels = 3, .idx_size = 28});
     examples::print(examples::report_of(examples::run_on_backend(program, common), program.data),

@@ -2,6 +2,6 @@
 #include "support/backends.hpp"
 
 namespace examples {
-template Pool<float>::Result run_on_cuda(Pool<float> const&);
-template Pool<double>::Result run_on_cuda(Pool<double> const&);
+template Pool<float>::Result run_on_cuda(Pool<float> const&, bool);
+template Pool<double>::Result run_on_cuda(Pool<double> const&, bool);
 }  // namespace examples

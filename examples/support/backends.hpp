@@ -8,13 +8,13 @@
 namespace examples {
 
 template <class Program>
-typename Program::Result run_on_cuda(Program const& program);
+typename Program::Result run_on_cuda(Program const& program, bool fused);
 
 #if defined(__CUDACC__)
 
 template <class Program>
-typename Program::Result run_on_cuda(Program const& program) {
-  ccnn::Cuda backend;
+typename Program::Result run_on_cuda(Program const& program, bool fused) {
+  ccnn::Cuda backend({.fused_kernels = fused});
   return program.run(backend);
 }
 
@@ -24,7 +24,7 @@ template <class Program>
 typename Program::Result run_on_backend(Program const& program, CommonOptions const& options) {
   if (options.backend == "cuda") {
 #if defined(CCNN_WITH_CUDA)
-    return run_on_cuda(program);
+    return run_on_cuda(program, options.fused);
 #else
     throw ccnn::BackendError(
         "--backend cuda: this build has no CUDA; put nvcc on the PATH and run ./run build");

@@ -24,6 +24,8 @@ void add_options(CLI::App& app, CommonOptions& options) {
       ->capture_default_str();
   app.add_option("--threads", options.threads, "CPU threads [one for each core]")
       ->check(within(1, 1024));
+  app.add_flag("--fused", options.fused,
+               "On CUDA, use the library's own kernels and not cuBLAS and cuSOLVER");
   app.add_flag("--json", options.json, "Print the report as one JSON object");
 }
 

@@ -27,9 +27,12 @@ ccnn::Dataset read_data(TrainingOptions const& options, DefaultFormat defaults) 
       .channels = idx ? 1 : defaults.photo_channels};
   if (options.colour) format.channels = *options.colour == "rgb" ? 3 : 1;
   auto data = ccnn::read_dataset(path, {format, options.validation, options.seed});
-  std::cerr << path << ": " << data.classes.size() << " classes, " << data.train.size()
-            << " training and " << data.test.size() << " test images, read as " << format.shape()
-            << '\n';
+  std::cerr << path << ": " << data.classes.size() << " classes (" << data.classes[0] << ", "
+            << data.classes[1] << (data.classes.size() > 2 ? ", ...), " : "), ")
+            << data.train.size() << " training and " << data.test.size() << " test images, read as "
+            << format.shape() << '\n';
+  if (data.test_was_drawn)
+    std::cerr << "There is no test folder or split column, so a fifth of each class is held out.\n";
   return data;
 }
 

@@ -15,6 +15,7 @@ using ccnn::Index;
 struct CommonOptions {
   std::string backend = "cpu";
   int threads = 0;
+  bool fused = false;
   bool json = false;
 };
 

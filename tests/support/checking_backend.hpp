@@ -31,6 +31,7 @@ struct CheckingOptions {
   bool recycle_workspace = false;
   Index shared_memory = Index{226} * 1024;  ///< An H100's.
   Index device_memory = Index{4} << 30;
+  int failing_matrix = -1;  ///< The eigensolver sets the info of this one.
 };
 
 class CheckingVendor {
@@ -101,7 +102,7 @@ class CheckingVendor {
   }
 
   template <Real T>
-  static void eigen(detail::EigenCall<T> const& call, auto const& work_area) {
+  void eigen(detail::EigenCall<T> const& call, auto const& work_area) const {
     Index const area = Index{call.side} * call.side;
     expect(0 < call.batch && call.batch <= 32000 && call.batch * area * Index{sizeof(T)} <= INT_MAX,
            "the batch's size");
@@ -114,9 +115,11 @@ class CheckingVendor {
     Tensor<T, 2> vectors({call.side, call.side});
     for (int n = 0; n < call.batch; ++n) {
       detail::jacobi_eigenpairs<T>(matrices[n].transposed(), falling, vectors);
-      call.info[n] = detail::is_finite(falling(0)) ? 0 : 1;
+      expect(detail::is_finite(falling(0)) && (falling(0) != 0 || falling(call.side - 1) != 0),
+             "a matrix of zeros or with NaN");
+      call.info[n] = n == options_.failing_matrix ? 1 : 0;
       for (int j = 0; j < call.side; ++j) {
-        values(n, j, 0) = call.info[n] == 0 ? falling(call.side - 1 - j) : 0;  // Only info tells.
+        values(n, j, 0) = falling(call.side - 1 - j);
         T const arbitrary_sign = (n + j) % 2 == 0 ? 1 : -1;
         for (int i = 0; i < call.side; ++i)
           matrices(n, i, j) = arbitrary_sign * vectors(i, call.side - 1 - j);

@@ -13,10 +13,19 @@ namespace detail {
 struct Arena {
   Allocation block;
   Index capacity = 0;
+  Index loans = 0;                   ///< How often it has been handed back.
   Index demand = 0;                  ///< Bytes asked for so far, whether or not they fitted.
   std::vector<Allocation> overflow;  ///< The requests that did not fit.
   std::vector<std::byte> records;    ///< Host memory for a Pass: what backward needs.
   std::vector<std::byte> readback;   ///< Host memory for a Pass: the loss and the faults.
+};
+
+/// Tells whether a workspace still lives, as long as its backend does.
+struct Lease {
+  Arena const* arena = nullptr;
+  Index loan = 0;
+
+  [[nodiscard]] bool is_live() const { return arena != nullptr && arena->loans == loan; }
 };
 
 }  // namespace detail

@@ -15,6 +15,10 @@ void matmul(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 3> c, Product pr
                         a.shape());
   detail::require<ShapeError>(c.shape() == a.shape().with(2, b.extent(2)), "matmul: c has shape ",
                               c.shape(), ", but a has shape ", a.shape(), " and b ", b.shape());
+  detail::Footprint const written(c);
+  detail::require<ShapeError>(
+      !written.overlaps(detail::Footprint(a)) && !written.overlaps(detail::Footprint(b)),
+      "matmul: c overlaps a factor; multiply into a separate tensor");
   if (c.empty()) return;
   if (a.extent(2) > 0) {
     backend.template matmul<T>(a, b, c, product);
@@ -23,7 +27,7 @@ void matmul(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 3> c, Product pr
   }
 }
 
-/// c = a b. The product must not overlap its factors.
+/// c = a b.
 template <Backend B, Real T>
 void matmul(B& backend, In<B, T, 2> a, In<B, T, 2> b, Out<B, T, 2> c, Product product = {}) {
   detail::require_shape("matmul", "b", b.shape(), b.shape().with(0, a.extent(1)), "a", a.shape());

@@ -28,6 +28,7 @@ class Workspace {
   Workspace& operator=(Workspace const&) = delete;
 
   ~Workspace() {
+    ++arena_->loans;
     arena_->overflow.clear();
     arena_->records.clear();
     if (backend_.arenas().recycle && arena_->demand > arena_->capacity) grow();
@@ -36,6 +37,8 @@ class Workspace {
   }
 
   [[nodiscard]] B& backend() const { return backend_; }
+
+  [[nodiscard]] detail::Lease lease() const { return {arena_.get(), arena_->loans}; }
 
   /// A dense, unwritten array that lives as long as this workspace.
   template <class T, int Rank>

@@ -17,12 +17,10 @@ template <class Space, Real T>
 struct PickLargest {
   View<T const, 2, Space> logits;
   std::int32_t* labels;
-  Samples samples;
 
   CCNN_HD void operator()(Index n) const {
     Index best = 0;
     for (Index j = 0; j < logits.extent(1); ++j) {
-      if (!is_finite(logits(n, j))) samples.report(n, Fault::non_finite_output);
       if (logits(n, j) > logits(n, best)) best = j;
     }
     labels[n] = static_cast<std::int32_t>(best);
@@ -56,7 +54,7 @@ template <Backend B, Real T>
     auto const logits = model.forward(images, pass).rows();
     auto const labels = pass.template take<std::int32_t>(logits.extent(0));
     for_each(backend, labels.size(),
-             detail::PickLargest<typename B::Space, T>{logits, labels.data(), pass.samples()});
+             detail::PickLargest<typename B::Space, T>{logits, labels.data()});
     return labels;
   });
 }

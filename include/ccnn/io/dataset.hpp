@@ -106,12 +106,14 @@ inline Dataset read_idx_folder(std::filesystem::path const& folder, ImageFormat 
           ? detail::read_idx_folder(path, options.format)
           : detail::read_listed(is_directory(path, error) ? list_folder(path) : list_manifest(path),
                                 options.format);
-  detail::require_of_file(
-      data.classes.size() >= 2, path, "there is only the class \"", data.classes.front(),
-      "\"; give the folder that holds the class folders, or a manifest with more labels");
+  detail::require_of_file(data.classes.size() >= 2, path, "there is only the class \"",
+                          data.classes.front(),
+                          "\"; give the folder that holds the class folders, or a CSV manifest "
+                          "file with two labels or more");
   Random const random(options.seed);
   if (data.test.size() == 0) std::swap(data.test, data.validation);
-  if (data.test.size() == 0) data.test = detail::hold_out(data.train, 0.2, random.fork("test"));
+  data.test_was_drawn = data.test.size() == 0;
+  if (data.test_was_drawn) data.test = detail::hold_out(data.train, 0.2, random.fork("test"));
   detail::require_of_file(data.test.size() > 0, path,
                           "no class has the two images needed to train and to test");
   if (data.validation.size() == 0 && options.validation > 0) {

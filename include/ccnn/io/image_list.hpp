@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,7 +24,8 @@ struct ListedImage {
 namespace detail {
 
 inline std::optional<Split> split_named(std::string const& name) {
-  std::string const lower = lower_case(name);
+  std::string lower = lower_case(name);
+  if (lower.ends_with("_set")) lower.resize(lower.size() - 4);
   if (lower == "train" || lower == "training") return Split::train;
   if (lower == "val" || lower == "valid" || lower == "validation") return Split::validation;
   if (lower == "test" || lower == "testing") return Split::test;
@@ -79,20 +81,27 @@ inline void list_classes(std::filesystem::path const& folder, Split split,
 [[nodiscard]] inline std::vector<ListedImage> list_folder(std::filesystem::path const& folder) {
   auto const entries = detail::visible_entries(folder);
   auto const split_of = [](std::filesystem::path const& entry) {
-    return is_directory(entry) ? detail::split_named(entry.filename().string()) : std::nullopt;
+    return detail::split_named(entry.filename().string());
   };
+  auto const holds_classes = [](std::filesystem::path const& entry) {
+    std::vector<ListedImage> found;
+    if (is_directory(entry)) detail::list_classes(entry, Split::train, found);
+    return !found.empty();
+  };
+  // A folder named train with images straight in it is a class, like car and bus.
+  bool const has_splits = std::any_of(entries.begin(), entries.end(), [&](auto const& entry) {
+    return split_of(entry) == Split::train && holds_classes(entry);
+  });
   std::vector<ListedImage> images;
-  if (std::none_of(entries.begin(), entries.end(),
-                   [&](auto const& entry) { return split_of(entry) == Split::train; })) {
-    detail::list_classes(folder, Split::train, images);
-  } else {
-    for (auto const& entry : entries) {
-      auto const split = split_of(entry);
-      if (!split) continue;
-      std::size_t const before = images.size();
-      detail::list_classes(entry, *split, images);
-      detail::require_of_file(images.size() > before, entry, "no class folder here holds an image");
-    }
+  if (!has_splits) detail::list_classes(folder, Split::train, images);
+  for (auto const& entry : entries) {
+    if (!has_splits || !is_directory(entry)) continue;
+    auto const split = split_of(entry);
+    detail::require_of_file(
+        split.has_value() == holds_classes(entry), entry,
+        split ? "no class folder here holds an image; lay them out as CLASS/image.jpg"
+              : "this folder beside train/ holds classes; name it val or test, or move it away");
+    if (split) detail::list_classes(entry, *split, images);
   }
   detail::require_of_file(!images.empty(), folder,
                           "no class folder here holds an image; lay them out as CLASS/image.jpg");
@@ -115,6 +124,7 @@ inline void list_classes(std::filesystem::path const& folder, Split split,
   });
 
   std::vector<ListedImage> images;
+  std::map<std::string, Split> splits;
   for (auto const& row : table.rows) {
     auto const cell = [&](int which) {
       return columns[which] < row.cells.size() ? row.cells[columns[which]] : "";
@@ -131,7 +141,9 @@ inline void list_classes(std::filesystem::path const& folder, Split split,
     require(is_regular_file(path, error), "there is no image ", path.string(),
             "; paths are relative to the manifest");
     auto const split = has_splits ? detail::split_named(cell(2)) : Split::train;
-    require(split.has_value(), "the split \"", cell(2), "\" is not train, val, test or gallery");
+    require(split.has_value(), "the split \"", cell(2), "\" is not train, val or test");
+    require(splits.emplace(path.lexically_normal(), *split).first->second == *split, name,
+            " is already listed in another split");
     images.push_back({path, cell(1), *split, cell(3)});
   }
   detail::require_of_file(!images.empty(), manifest, "the manifest lists no images");

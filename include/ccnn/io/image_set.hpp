@@ -39,6 +39,7 @@ struct Dataset {
   ImageSet train;
   ImageSet validation;  ///< May be empty.
   ImageSet test;
+  bool test_was_drawn = false;  ///< The data had no split to test on, so one was drawn by the seed.
 };
 
 }  // namespace ccnn

@@ -98,7 +98,7 @@ class Loader {
                                                Random(options_.seed).fork("augment").fork(step),
                                                options_.flip, options_.shift});
     for_each(*backend_, count, detail::CutLabels{all_labels_.data(), ids.data(), labels_.data()});
-    return {images_.view().slice(0, 0, count), labels_.view().slice(0, 0, count), ids, step};
+    return {images_.view().slice(0, 0, count), labels_.view().slice(0, 0, count), step, ids};
   }
 
  private:

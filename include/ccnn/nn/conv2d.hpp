@@ -78,8 +78,8 @@ class FilterLayer : public Layer<B, T> {
 
   /// He's variance of 2 / taps keeps the activations' scale through a ReLU.
   void set_up(B& backend, Random random) override {
-    weight_ = {backend, weight_shape()};
-    bias_ = {backend, {options_.to}};
+    weight_.reset(backend, weight_shape());
+    bias_.reset(backend, {options_.to});
     auto const taps = static_cast<double>(weight_shape().with(0, 1).size());
     fill_uniform(backend, weight_.value.view(), random.fork("weight"), std::sqrt(6 / taps));
   }

@@ -39,7 +39,7 @@ class Layer {
   /// The multiply-adds of inference, for one sample of such an input.
   [[nodiscard]] virtual Index multiply_adds(Shape<4> /*input*/) const { return 0; }
 
-  /// Allocates the parameters and draws their first values.
+  /// Allocates the parameters and draws their first values. A second call reuses the memory.
   void initialise(B& backend, Random random) {
     set_up(backend, random);
     initialised_ = true;
@@ -67,11 +67,14 @@ class Layer {
     Shape<4> const expected = output_shape(input.shape());
     typename Pass<B>::Scope const scope(pass);
     input = dense(input, pass);
-    Features const output = compute(input, pass);
+    Features const output = dense(compute(input, pass), pass);
     detail::require_shape(kind(), "the output", output.shape(), expected, "the input",
                           input.shape());
     pass.save(Record{input, output, this});
-    if (!pass.is_training() && scope.is_outermost()) pass.check();
+    if (!pass.is_training() && scope.is_outermost()) {
+      report_non_finite(output, Fault::non_finite_output, pass);
+      pass.check();
+    }
     return output;
   }
 
@@ -90,8 +93,10 @@ class Layer {
                     ": backward() must follow this layer's own forward(), in reverse order");
     detail::require_shape(kind(), "the gradient", gradient.shape(), record.output.shape(),
                           "the output", record.output.shape());
-    return differentiate({record.input, record.output, dense(gradient, pass), wants_input_gradient},
-                         pass);
+    typename Pass<B>::Scope const scope(pass);
+    gradient = dense(gradient, pass);
+    if (scope.is_outermost()) report_non_finite(gradient, Fault::non_finite_gradient, pass);
+    return differentiate({record.input, record.output, gradient, wants_input_gradient}, pass);
   }
 
  protected:
@@ -118,6 +123,13 @@ class Layer {
   }
 
  private:
+  static void report_non_finite(Features features, Fault fault, Pass<B>& pass) {
+    Index const columns = features.rows().extent(1);
+    pass.backend().reduce(
+        features.extent(0), columns,
+        detail::ReportNonFiniteRows<T>{features.data(), columns, pass.samples(), fault});
+  }
+
   struct Record {
     Features input;
     Features output;

@@ -60,8 +60,8 @@ class Linear final : public Layer<B, T> {
 
  private:
   void set_up(B& backend, Random random) override {
-    weight_ = {backend, {options_.to, options_.from}};
-    bias_ = {backend, {options_.to}};
+    weight_.reset(backend, {options_.to, options_.from});
+    bias_.reset(backend, {options_.to});
     fill_uniform(backend, weight_.value.view(), random.fork("weight"),
                  std::sqrt(3.0 / static_cast<double>(options_.from)));
   }

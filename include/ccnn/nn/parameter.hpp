@@ -23,6 +23,16 @@ class Manifold {
 /// Only weights decay, and only statistics have no gradient.
 enum class Role { weight, bias, statistic };
 
+namespace detail {
+
+template <Backend B, class T, int Rank>
+void reset_to_zeros(B& backend, TensorOn<B, T, Rank>& tensor, Shape<Rank> shape) {
+  if (tensor.shape() != shape) tensor = TensorOn<B, T, Rank>(backend, shape);
+  assign(backend, tensor, 0);
+}
+
+}  // namespace detail
+
 /// A layer's array of numbers, with the gradient that backward passes add to.
 template <Backend B, Real T, int Rank>
 struct Weights {
@@ -30,11 +40,15 @@ struct Weights {
   TensorOn<B, T, Rank> gradient;
 
   Weights() = default;
-  Weights(B& backend, Shape<Rank> shape)
-      : value(zeros<T>(backend, shape)), gradient(zeros<T>(backend, shape)) {}
+  Weights(B& backend, Shape<Rank> shape) { reset(backend, shape); }
+
+  /// Zeroes both. Memory of the right shape is kept, so that an optimiser's references stay valid.
+  void reset(B& backend, Shape<Rank> shape) {
+    for (auto* const tensor : {&value, &gradient}) detail::reset_to_zeros(backend, *tensor, shape);
+  }
 };
 
-/// Refers to a layer's memory, until the layer is destroyed or initialised again.
+/// Refers to a layer's memory, until the layer is destroyed.
 template <Backend B, Real T>
 struct Parameter {
   std::string name;  ///< The path through the model, such as "tree.level1.node0.weight".

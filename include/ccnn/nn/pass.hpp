@@ -37,8 +37,12 @@ template <Backend B, Real T = float>
 struct Batch {
   In<B, T, 4> images;  ///< (n, height, width, channels)
   In<B, std::int32_t, 1> labels;
-  In<B, Index, 1> ids = In<B, Index, 1>(nullptr, {0});
-  Index step = 0;
+  Index step;  ///< Count it up: it keys dropout and the schedules.
+  In<B, Index, 1> ids;
+
+  Batch(In<B, T, 4> batch_images, In<B, std::int32_t, 1> batch_labels, Index batch_step,
+        In<B, Index, 1> sample_ids = {})
+      : images(batch_images), labels(batch_labels), step(batch_step), ids(sample_ids) {}
 };
 
 namespace detail {
@@ -49,11 +53,15 @@ inline Index report_bytes(Index samples) { return Index{sizeof(double)} + sample
 inline std::string_view describe(Fault fault) {
   switch (fault) {
     case Fault::non_finite_features:
-      return "its feature map holds NaN or infinity; check the input, or lower the learning rate";
+      return "its feature map holds NaN or infinity, or the eigensolver failed on it; check the "
+             "input, or lower the learning rate";
     case Fault::bad_label:
       return "its label is not one of the model's classes";
     case Fault::non_finite_output:
       return "its output is NaN or infinite; check the input and the weights";
+    case Fault::non_finite_gradient:
+      return "the gradient of its loss is NaN or infinite; check the loss, or lower the learning "
+             "rate";
     default:
       return "its loss is NaN or infinite; check the input, or lower the learning rate";
   }

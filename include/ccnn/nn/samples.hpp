@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "ccnn/core/config.hpp"
+#include "ccnn/core/scalar.hpp"
 
 namespace ccnn {
 
@@ -12,7 +12,8 @@ enum class Fault : std::uint8_t {
   non_finite_features,
   bad_label,
   non_finite_loss,
-  non_finite_output
+  non_finite_output,
+  non_finite_gradient
 };
 
 /// The samples that a layer sees: the whole batch or, inside a tree, one node's share of it.
@@ -37,4 +38,22 @@ struct Samples {
   }
 };
 
+namespace detail {
+
+template <Real T>
+struct ReportNonFiniteRows {
+  T const* rows;
+  Index columns;
+  Samples samples;
+  Fault fault;
+
+  [[nodiscard]] CCNN_HD int term(Index sample, Index i) const {
+    return is_finite(rows[sample * columns + i]) ? 0 : 1;
+  }
+  CCNN_HD void store(Index sample, int count) const {
+    if (count != 0) samples.report(sample, fault);
+  }
+};
+
+}  // namespace detail
 }  // namespace ccnn

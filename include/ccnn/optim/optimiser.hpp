@@ -21,11 +21,14 @@ class Optimiser {
   /// pass has a fault, this throws, drops the gradients and moves nothing.
   void step(Pass<B>& pass) {
     try {
+      detail::require(pass.step() != last_step_, "step: the last pass was step ", last_step_,
+                      " too; count the steps up, or dropout and the schedules stand still");
       pass.check();
     } catch (Error const&) {
       zero_gradients(pass.backend(), parameters_);
       throw;
     }
+    last_step_ = pass.step();
     ++updates_;
     auto state = state_.begin();
     for (auto const& parameter : parameters_) {
@@ -73,6 +76,7 @@ class Optimiser {
   std::vector<std::string> state_names_;
   std::vector<State> state_;
   Index updates_ = 0;
+  Index last_step_ = -1;
 };
 
 }  // namespace ccnn

@@ -34,9 +34,9 @@ class HyperplaneSplit {
   [[nodiscard]] Index multiply_adds() const { return shape_[1]; }
 
   void initialise(B& backend, Random random) {
-    directions_ = {backend, shape_};
-    thresholds_ = zeros<T>(backend, Shape{shape_[0]});
-    batches_ = zeros<T>(backend, Shape{shape_[0]});
+    directions_.reset(backend, shape_);
+    detail::reset_to_zeros(backend, thresholds_, Shape{shape_[0]});
+    detail::reset_to_zeros(backend, batches_, Shape{shape_[0]});
     fill_uniform(backend, directions_.value.view(), random,
                  std::sqrt(3.0 / static_cast<double>(shape_[1])));
   }

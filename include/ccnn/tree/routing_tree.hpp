@@ -74,7 +74,8 @@ class RoutingTree final : public Layer<B, T> {
     return descend(*this, images, pass, [](auto&&... /*level*/) {});
   }
 
-  /// Until grow(), sends every sample down the leftmost branch, which trains as a plain network.
+  /// Until grow() or initialise(), sends every sample down the leftmost branch, which trains as a
+  /// plain network.
   void train_one_branch() { one_branch_ = true; }
 
   /// Copies the leftmost branch into every node, and fits the splits to these images. The tree then
@@ -138,6 +139,7 @@ class RoutingTree final : public Layer<B, T> {
   }
 
   void set_up(B& backend, Random random) override {
+    one_branch_ = false;
     for (int level = 0; level < depth(); ++level) {
       for (int j = 0; j < (1 << level); ++j)
         node(level, j).initialise(backend, random.fork(node_name(level, j)));

@@ -74,7 +74,7 @@ class Classifier final : public ccnn::Layer<B, T> {
   };
 
   void set_up(B& backend, ccnn::Random random) override {
-    weight_ = {backend, shape_};
+    weight_.reset(backend, shape_);
     random_points(backend, weight_.value.view(), random.fork("weight"));
   }
 

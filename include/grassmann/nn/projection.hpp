@@ -37,7 +37,7 @@ class Projection final : public ccnn::Layer<B, T> {
 
  private:
   void set_up(B& backend, ccnn::Random random) override {
-    weight_ = {backend, shape_};
+    weight_.reset(backend, shape_);
     random_points(backend, weight_.value.view().repeated(1), random.fork("weight"));
   }
 

@@ -124,6 +124,7 @@ template <Backend B, Real T, class Solver>
 void top_subspace_backward(B& backend, Decomposition<B, T, Solver> const& forward,
                            In<B, T, 3> gradient, Out<B, std::type_identity_t<T>, 3> maps_gradient) {
   using Space = typename B::Space;
+  forward.require_live("top_subspace_backward");
   auto const shape = forward.subspaces.shape();
   detail::require_shape("top_subspace_backward", "the gradient", gradient.shape(), shape,
                         "subspaces", shape);

@@ -8,15 +8,9 @@
 #include <vector>
 
 #include "grassmann/manifold/gram_schmidt.hpp"
-#include "grassmann/svd/gram_eigen.hpp"
-#include "grassmann/svd/top_k.hpp"
+#include "grassmann/svd/default_solver.hpp"
 
 namespace grassmann {
-
-/// TopK also runs on a GPU, but is not the default there; see docs/cuda.md.
-template <Backend B>
-using DefaultSolver =
-    std::conditional_t<std::same_as<typename B::Tuning, ccnn::tuning::Simd>, TopK, GramEigen<>>;
 
 /// The largest min(c, hw).
 inline constexpr Index most_side = 16384;
@@ -29,6 +23,12 @@ struct Decomposition {
   In<B, T, 3> subspaces;
   In<B, Status, 1> status;
   detail::Spectrum<typename B::Space, T> spectrum;  ///< Internal.
+  detail::Lease lease;                              ///< Internal.
+
+  void require_live(std::string_view operation) const {
+    detail::require(lease.is_live(), operation,
+                    ": the workspace of this decomposition is gone; keep it alive until now");
+  }
 };
 
 namespace detail {
@@ -135,17 +135,19 @@ auto top_subspace(B& backend, In<B, T, 3> maps, Out<B, T, 3> subspaces, Workspac
                           detail::FinishSubspaces<typename B::Space, T>{
                               subspaces, spectrum.summaries, status.data(), tall, plan});
   }
-  return Decomposition<B, T, Chosen>{maps, subspaces, status, spectrum};
+  return Decomposition<B, T, Chosen>{maps, subspaces, status, spectrum, workspace.lease()};
 }
 
 /// Waits for the backend and returns each sample's status. Throws if one is not finite.
 template <Backend B, Real T, class Solver>
 std::vector<Status> read_status(B& backend, Decomposition<B, T, Solver> const& decomposition) {
+  decomposition.require_live("read_status");
   std::vector<Status> status(static_cast<std::size_t>(decomposition.status.size()));
   backend.download(status.data(), decomposition.status.data(), std::ssize(status));
   auto const bad = std::find(status.begin(), status.end(), Status::non_finite);
   detail::require<ccnn::NumericError>(bad == status.end(), "top_subspace: sample ",
-                                      bad - status.begin(), " holds NaN or infinity");
+                                      bad - status.begin(),
+                                      " holds NaN or infinity, or the eigensolver failed on it");
   return status;
 }
 

@@ -83,15 +83,17 @@ TEST_CASE("a device's limits are enforced") {
                  {"4000 bytes"});
 }
 
-TEST_CASE("a failure that the eigensolver reports only in info becomes NaN") {
-  Checking backend;
-  auto const matrices = upload(backend, filled<float>(Shape{2, 1, 1}, {3, NAN}));
-  TensorOn<Checking, float, 2> values(backend, {2, 1});
-  TensorOn<Checking, float, 3> vectors(backend, {2, 1, 1});
+TEST_CASE("zeros and NaN never reach the eigensolver, and a failure in its info becomes NaN") {
+  Checking backend({.failing_matrix = 3});
+  auto const matrices = upload(backend, filled<float>(Shape{4, 1, 1}, {3, 0, NAN, 5}));
+  TensorOn<Checking, float, 2> values(backend, {4, 1});
+  TensorOn<Checking, float, 3> vectors(backend, {4, 1, 1});
   top_eigenpairs(backend, matrices, values.view(), vectors.view());
   auto const found = download(backend, values);
   CHECK(found(0, 0) == 3);
-  CHECK(std::isnan(found(1, 0)));
+  CHECK(found(1, 0) == 0);
+  CHECK(std::isnan(found(2, 0)));
+  CHECK(std::isnan(found(3, 0)));
 }
 
 }  // namespace

@@ -46,6 +46,7 @@ TEST_CASE("an assignment that overlaps its source is right or refused") {
   CHECK_THROWS_AS(assign(backend, a, a - mean<0>(a)), ShapeError);
   CHECK_THROWS_AS(assign(backend, a, a + a.view()[0]), ShapeError);
   CHECK_THROWS_AS(assign(backend, flat.slice(0, 1, 3), flat.slice(0, 0, 3)), ShapeError);
+  CHECK_THROWS_AS(matmul(backend, a, a, a.view()), ShapeError);
   assign(backend, a, a * a);
   assign(backend, a.view()[0], a.view()[1] + a.view()[0]);
   CHECK(difference(download(backend, a), filled<float>(Shape{2, 2}, {10, 20, 9, 16})) == 0);

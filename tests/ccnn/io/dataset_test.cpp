@@ -38,6 +38,10 @@ TEST_CASE("class folders map by name, and clutter is neither a class nor an imag
   CHECK(describe(data, data.train) == "a=1 b=2 ç c=3 ");
   CHECK(describe(data, data.test) == "a=4 ç c=5 ");
 
+  folder.write("eval/a/1.pgm", grey_image(0));
+  check_mentions(message_of<FileError>([&] { return read_dataset(folder.path()); }),
+                 {"eval", "name it val or test"});
+  std::filesystem::remove_all(folder.path() / "eval");
   folder.write("test/d/1.pgm", grey_image(0));
   check_mentions(message_of<FileError>([&] { return read_dataset(folder.path()); }),
                  {"test/d/1.pgm", "no training image"});
@@ -46,7 +50,7 @@ TEST_CASE("class folders map by name, and clutter is neither a class nor an imag
 TEST_CASE("data with no split gets a seeded one, with each class in each part and no image twice") {
   ScratchFolder folder;
   for (int i = 0; i < 30; ++i)
-    folder.write(detail::text(i < 20 ? "a/" : "b/", i, ".pgm"), grey_image(i));
+    folder.write(detail::text(i < 20 ? "car/" : "train/", i, ".pgm"), grey_image(i));
   auto const read = [&](std::uint64_t seed) {
     return read_dataset(folder.path(), {one_pixel.format, 0.25, seed});
   };
@@ -93,6 +97,8 @@ TEST_CASE("a bad manifest is refused with the line and the cause") {
   check_mentions(error_for("path,label\n1.pgm,a,b\n"), {"line 2", "3 cells"});
   check_mentions(error_for("path,label\n1.pgm,\"a\n1.pgm,b\n"), {"line 2", "quote"});
   check_mentions(error_for("path,label,split\n1.pgm,a,tset\n"), {"line 2", "tset"});
+  check_mentions(error_for("path,label,split\n1.pgm,a,train\n./1.pgm,a,test\n"),
+                 {"line 3", "another split"});
   check_mentions(error_for("path,label\n1.pgm,a\n"), {"only the class"});
   check_mentions(message_of<FileError>([&] { return read_dataset(folder.path() / "absent"); }),
                  {"absent", "No such file"});

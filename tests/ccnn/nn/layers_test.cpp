@@ -107,7 +107,8 @@ TEST_CASE("the convolution block lets a NaN pixel through") {
   block.initialise(backend, 0);
   auto image = normal<float>(Shape{1, 4, 4, 1}, 0);
   image(0, 3, 3, 0) = NAN;
-  CHECK(std::isnan(largest(infer(backend, block, image))));
+  check_mentions(message_of<NumericError>([&] { return infer(backend, block, image); }),
+                 {"sample 0", "output"});
 }
 
 TEST_CASE("dropout follows a sample's id and the step, not its place in the batch") {

@@ -1,4 +1,5 @@
 #include "ccnn/nn/cross_entropy.hpp"
+#include "ccnn/nn/linear.hpp"
 #include "ccnn/optim/adam.hpp"
 #include "ccnn/optim/sgd.hpp"
 #include "support/backend_under_test.hpp"
@@ -67,6 +68,25 @@ TEST_CASE("a step whose loss is NaN throws and moves nothing") {
   CHECK_THROWS_AS(sgd.step(pass), NumericError);
   model.check(1, 1);
   CHECK(total(model.backend, model.weight.gradient) == 0);
+}
+
+TEST_CASE("an optimiser survives a new start, and refuses a NaN gradient or a repeated step") {
+  B backend = make_backend();
+  Linear<B> layer({.from = 1, .to = 1});
+  layer.initialise(backend, 1);
+  Sgd sgd(backend, layer.parameters(), {.rate = 1});
+  layer.initialise(backend, 2);
+  auto const step = [&](Index number, double gradient) {
+    auto const values = upload(backend, filled<float>(Shape{2, 1, 1, 1}, {1, gradient}));
+    Pass<B> pass(backend, {.samples = 1, .training = true, .step = number});
+    layer.forward(values.view().slice(0, 0, 1), pass);
+    layer.backward(values.view().slice(0, 1, 1), pass);
+    sgd.step(pass);
+  };
+  step(0, 3);
+  check_mentions(message_of([&] { step(0, 3); }), {"step 0", "count the steps up"});
+  check_mentions(message_of<NumericError>([&] { step(1, NAN); }), {"sample 0", "gradient"});
+  CHECK(total(backend, layer.parameters()["bias"].value) == -3);
 }
 
 TEST_CASE("schedules start, end and warm up where they say") {

@@ -6,7 +6,7 @@
 #include "grassmann/nn/projection.hpp"
 #include "support/backend_under_test.hpp"
 #include "support/layer_checks.hpp"
-#include "support/pooling_checks.hpp"
+
 #include "support/stripes.hpp"
 
 namespace ccnn::testing {
@@ -17,7 +17,7 @@ Sequential<On, T> grassmann_net() {
   Sequential<On, T> net;
   net.add("features", ConvBlock<On, T>({.from = 1, .to = 8}));
   net.add("reduce", grassmann::Projection<On, T>({.from = 8, .to = 6}));
-  net.add("pool", grassmann::Pooling<On, T, TunedSolver<On>>({.rank = 2}));
+  net.add("pool", grassmann::Pooling<On, T>({.rank = 2}));
   net.add("classify",
           grassmann::Classifier<On, T>({.channels = 6, .rank = 2, .classes = stripe_classes}));
   return net;
@@ -29,9 +29,9 @@ TEST_CASE("every Grassmann layer passes the gradient check") {
     check_layer_gradients(backend, layer, shape);
   };
   // The check's loss reads U itself, so the kept-against-kept term is tested too.
-  check(grassmann::Pooling<B, double, TunedSolver<B>>({.rank = 3}), {2, 3, 4, 6});
-  check(grassmann::Pooling<B, double, TunedSolver<B>>({.rank = 3}), {2, 2, 2, 9});
-  check(grassmann::Pooling<B, double, TunedSolver<B>>({.rank = 4}), {2, 2, 2, 4});
+  check(grassmann::Pooling<B, double>({.rank = 3}), {2, 3, 4, 6});
+  check(grassmann::Pooling<B, double>({.rank = 3}), {2, 2, 2, 9});
+  check(grassmann::Pooling<B, double>({.rank = 4}), {2, 2, 2, 4});
   check(grassmann::Pooling<B, double, grassmann::GramEigen<>>({.rank = 2}), {2, 2, 2, 9});
   check(grassmann::Projection<B, double>({.from = 5, .to = 3}), {2, 2, 3, 5});
   check(grassmann::Classifier<B, double>({.channels = 5, .rank = 2, .classes = 3}), {4, 1, 5, 2});

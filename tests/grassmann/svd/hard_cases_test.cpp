@@ -156,6 +156,19 @@ TEST_CASE_TEMPLATE("NaN or infinity is an error that names the sample", W, Tuned
   }
 }
 
+TEST_CASE("a decomposition that outlives its workspace is refused") {
+  B backend = make_backend();
+  auto maps = zeros<float>(backend, Shape{1, 3, 3});
+  auto bases = zeros<float>(backend, Shape{1, 3, 1});
+  auto const forward = [&] {
+    Workspace workspace(backend);
+    return grassmann::top_subspace(backend, maps, bases.view(), workspace);
+  }();
+  check_mentions(
+      message_of([&] { grassmann::top_subspace_backward(backend, forward, bases, maps.view()); }),
+      {"workspace"});
+}
+
 TEST_CASE("an empty batch works, and too large a rank names both sizes") {
   B backend = make_backend();
   auto const none = zeros<float>(backend, Shape{0, 5, 7});

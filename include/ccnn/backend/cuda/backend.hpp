@@ -117,12 +117,14 @@ class DeviceBackend {
       auto const all_vectors = scratch.template take<T>(count, side, side);
       auto const all_values = scratch.template take<T>(count, side);
       int* const info = scratch.template take<int>(count).data();
-      assign(*this, all_vectors, matrices.slice(0, first, count));
+      auto* const kinds = scratch.template take<detail::Screened>(count).data();
+      for_each_team({count, 256}, detail::ScreenMatrices<Space, T>{matrices.slice(0, first, count),
+                                                                   all_vectors, kinds});
       vendor_.eigen(detail::EigenCall<T>{static_cast<int>(side), static_cast<int>(count),
                                          all_vectors.data(), all_values.data(), info},
                     work_area(scratch));
       for_each(count * side, values.extent(1),
-               detail::TakeTopEigenpairs<Space, T>{all_vectors, all_values, info,
+               detail::TakeTopEigenpairs<Space, T>{all_vectors, all_values, info, kinds,
                                                    values.slice(0, first, count),
                                                    vectors.slice(0, first, count)});
     }

@@ -118,7 +118,10 @@ class CudaContext {
   }
 
   /// Runs in destructors. A failure here means a broken context, which the next call reports.
-  void free(void* memory) const noexcept { cudaFreeAsync(memory, stream_); }
+  void free(void* memory) const noexcept {
+    cudaSetDevice(device_);
+    cudaFreeAsync(memory, stream_);
+  }
 
  private:
   int device_;

@@ -27,7 +27,7 @@ struct Device {
 struct CudaOptions {
   std::optional<int> device{};           ///< By default, the thread's current device.
   std::optional<cudaStream_t> stream{};  ///< Yours, which must outlive every tensor; or a new one.
-  bool fused_kernels = false;            ///< The library's own convolution block; see docs/cuda.md.
+  bool fused_kernels = false;            ///< Our own pooling and convolution kernels.
   bool recycle_workspace = true;         ///< False lets compute-sanitizer watch each temporary.
   bool jacobi_eigensolver = false;       ///< syevjBatched, as before CUDA 12.6.2.
 };
@@ -74,7 +74,10 @@ class CudaVendor {
     copy(target, source, bytes, cudaMemcpyDeviceToHost);
   }
 
-  void synchronise() const { detail::check(cudaStreamSynchronize(stream()), "a kernel or a copy"); }
+  void synchronise() const {
+    context_->activate();
+    detail::check(cudaStreamSynchronize(stream()), "a kernel or a copy");
+  }
 
   template <class Kernel>
   void launch(Teams teams, Kernel const& kernel) const {

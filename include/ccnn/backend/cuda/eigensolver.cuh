@@ -12,7 +12,8 @@ namespace ccnn::detail {
 class CudaEigensolver {
  public:
   explicit CudaEigensolver(cudaStream_t stream)
-      : handle_(
+      : stream_(stream),
+        handle_(
             create<cusolverDnHandle_t, cusolverDnDestroy>("cusolverDnCreate", cusolverDnCreate)),
         parameters_(create<cusolverDnParams_t, cusolverDnDestroyParams>("cusolverDnCreateParams",
                                                                         cusolverDnCreateParams)),
@@ -33,11 +34,15 @@ class CudaEigensolver {
               call.side, type, call.values, type, &device_bytes, &host_bytes, call.batch),
           "cusolverDnXsyevBatched_bufferSize");
     if (host_work_.size() < host_bytes) host_work_.resize(host_bytes);
-    check(cusolverDnXsyevBatched(handle_.get(), parameters_.get(), job, triangle, call.side, type,
-                                 call.matrices, call.side, type, call.values, type,
-                                 work_area(device_bytes), device_bytes, host_work_.data(),
-                                 host_bytes, call.info, call.batch),
-          "cusolverDnXsyevBatched");
+    void* const device_work = work_area(device_bytes);
+    if constexpr (CUSOLVER_VERSION < 11703) {  // These are reported to need it zeroed.
+      check(cudaMemsetAsync(device_work, 0, device_bytes, stream_), "cudaMemsetAsync");
+    }
+    check(
+        cusolverDnXsyevBatched(handle_.get(), parameters_.get(), job, triangle, call.side, type,
+                               call.matrices, call.side, type, call.values, type, device_work,
+                               device_bytes, host_work_.data(), host_bytes, call.info, call.batch),
+        "cusolverDnXsyevBatched");
 #else
     solve_by_jacobi(call, work_area);
 #endif
@@ -67,6 +72,7 @@ class CudaEigensolver {
   static constexpr cusolverEigMode_t job = CUSOLVER_EIG_MODE_VECTOR;
   static constexpr cublasFillMode_t triangle = CUBLAS_FILL_MODE_UPPER;
 
+  cudaStream_t stream_;
   Owned<cusolverDnHandle_t, cusolverDnDestroy> handle_;
   Owned<cusolverDnParams_t, cusolverDnDestroyParams> parameters_;
   Owned<syevjInfo_t, cusolverDnDestroySyevjInfo> jacobi_;

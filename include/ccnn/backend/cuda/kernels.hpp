@@ -41,12 +41,42 @@ struct SumTeams {
   }
 };
 
+enum class Screened : std::uint8_t { ordinary, zero, non_finite };
+
+/// Copies each matrix's lower triangle for the vendor. Its solvers have failed on zero matrices,
+/// and on NaN for a whole batch, so those are replaced by the identity and noted.
+template <class Space, Real T>
+struct ScreenMatrices {
+  View<T const, 3, Space> matrices;
+  View<T, 3, Space> copies;
+  Screened* kinds;
+
+  CCNN_HD void operator()(auto& team) const {
+    auto const source = matrices[team.index()];
+    auto const side = static_cast<int>(source.extent(0));
+    auto const lower = [&](int i, int j) { return source(larger(i, j), smaller(i, j)); };
+    int const worst = team.max(side * side, [&](int at) {
+      T const value = lower(at / side, at % side);
+      return !is_finite(value) ? 2 : value != 0 ? 1 : 0;
+    });
+    team.each(side, side, [&](int i, int j) {
+      copies(team.index(), i, j) = worst == 1 ? lower(i, j) : i == j ? 1 : 0;
+    });
+    team.once([&] {
+      kinds[team.index()] = worst == 1   ? Screened::ordinary
+                            : worst == 0 ? Screened::zero
+                                         : Screened::non_finite;
+    });
+  }
+};
+
 /// Picks the top eigenpairs from the vendor's full, rising spectrum.
 template <class Space, Real T>
 struct TakeTopEigenpairs {
   View<T const, 3, Space> all_vectors;  ///< (n, side, side), one to a row
   View<T const, 2, Space> all_values;
   int const* info;
+  Screened const* kinds;
   View<T, 2, Space> values;
   View<T, 3, Space> vectors;
 
@@ -55,7 +85,11 @@ struct TakeTopEigenpairs {
     Index const n = matrix_row / side;
     Index const row = matrix_row % side;
     vectors(n, row, j) = all_vectors(n, side - 1 - j, row);
-    if (row == 0) values(n, j) = info[n] == 0 ? all_values(n, side - 1 - j) : not_a_number<T>;
+    if (row != 0) return;
+    bool const failed = info[n] != 0 || kinds[n] == Screened::non_finite;
+    values(n, j) = failed                       ? not_a_number<T>
+                   : kinds[n] == Screened::zero ? 0
+                                                : all_values(n, side - 1 - j);
   }
 };
 
