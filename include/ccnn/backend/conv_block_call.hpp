@@ -6,32 +6,9 @@
 
 #include <cstdint>
 
-#include "ccnn/backend/concept.hpp"
+#include "ccnn/backend/conv_call.hpp"
 
 namespace ccnn {
-
-/// The sizes of a square convolution on one channels-last image.
-struct ConvGeometry {
-  int height = 0;
-  int width = 0;
-  int channels = 0;
-  int filters = 0;
-  int kernel = 0;
-  int stride = 1;
-  int padding = 0;
-
-  [[nodiscard]] CCNN_HD int padded_height() const { return height + 2 * padding; }
-  [[nodiscard]] CCNN_HD int padded_width() const { return width + 2 * padding; }
-  [[nodiscard]] CCNN_HD int out_height() const { return (padded_height() - kernel) / stride + 1; }
-  [[nodiscard]] CCNN_HD int out_width() const { return (padded_width() - kernel) / stride + 1; }
-  [[nodiscard]] CCNN_HD int pooled_height() const { return out_height() / 2; }
-  [[nodiscard]] CCNN_HD int pooled_width() const { return out_width() / 2; }
-  /// The positions after pooling.
-  [[nodiscard]] CCNN_HD int cells() const { return pooled_height() * pooled_width(); }
-  /// The weights of one filter.
-  [[nodiscard]] CCNN_HD int taps() const { return kernel * kernel * channels; }
-  [[nodiscard]] CCNN_HD Index image_size() const { return Index{height} * width * channels; }
-};
 
 /// Which node of a level each sample belongs to. The pointers are in the backend's memory; without
 /// them there is one node, and it has every sample.
@@ -87,6 +64,20 @@ struct ConvBlockBackward {
   std::uint8_t const* winners;
   T const* output_gradient;
   T* input_gradient;  ///< Overwritten; null if not wanted.
+};
+
+/// The block in inference, with a stride of 1 and some kernels switched off for each sample. A
+/// backend may declare tuned_gated_block(backend, call).
+template <Real T>
+struct GatedBlockCall {
+  ConvGeometry geometry;
+  Index samples;
+  T const* weights;
+  T const* biases;
+  T const* input;
+  T const* input_gates;  ///< (samples, channels), or null. Where one is 0, so is that channel.
+  T const* gates;        ///< (samples, filters), each 0 or 1
+  T* output;
 };
 
 template <class B, class T>

@@ -48,11 +48,11 @@ class SoloTeam {
   CCNN_HD static auto sum(Count count, auto const& term) {
     constexpr int lanes = 16;
     decltype(term(count)) partial[lanes]{};
-    Count i = 0;
-    for (; i + lanes <= count; i += lanes) {
+    Count const whole = count - count % lanes;
+    for (Count i = 0; i < whole; i += lanes) {
       for (int lane = 0; lane < lanes; ++lane) partial[lane] += term(i + lane);
     }
-    for (int lane = 0; i < count; ++i, ++lane) partial[lane] += term(i);
+    for (int lane = 0; lane < count - whole; ++lane) partial[lane] += term(whole + lane);
     for (int lane = 1; lane < lanes; ++lane) partial[0] += partial[lane];
     return partial[0];
   }

@@ -51,6 +51,9 @@ class Workspace {
     return take<T>(Shape{extents...});
   }
 
+  /// Trades memory with another workspace: what each has handed out now lives as long as the other.
+  void swap(Workspace& other) noexcept { arena_.swap(other.arena_); }
+
  protected:
   [[nodiscard]] detail::Arena& arena() const { return *arena_; }
 

@@ -197,11 +197,12 @@ template <int Axis, Expression E>
 }
 
 namespace detail {
-// The nodes live here, so argument-dependent lookup must find their operators here too.
+// The nodes live here, so argument-dependent lookup must find their functions here too.
 using ccnn::operator+;
 using ccnn::operator-;
 using ccnn::operator*;
 using ccnn::operator/;
+using ccnn::abs, ccnn::exp, ccnn::log, ccnn::map, ccnn::maximum, ccnn::sqrt, ccnn::squared;
 }  // namespace detail
 
 }  // namespace ccnn

@@ -56,7 +56,7 @@ CCNN_HD bool is_finite(T x) {
 /// Whether `candidate` replaces `best` in a maximum. NaN wins, so that it reaches the loss.
 template <Real T>
 CCNN_HD bool beats(T candidate, T best) {
-  return candidate > best || std::isnan(candidate);
+  return (candidate > best) | std::isnan(candidate);  // No branch, so that loops vectorise.
 }
 
 }  // namespace detail

@@ -13,17 +13,36 @@ struct ConvOptions {
   Index kernel = 3;
   Index stride = 1;
   Index padding = 0;
+  bool relu = false;  ///< Applies ReLU in the same pass. A ConvBlock always does.
+
+  void fields(auto&& visit) {
+    visit("from", from);
+    visit("to", to);
+    visit("kernel", kernel);
+    visit("stride", stride);
+    visit("padding", padding);
+    visit("relu", relu);
+  }
 
   friend bool operator==(ConvOptions const&, ConvOptions const&) = default;
 };
 
 namespace detail {
 
-/// What Conv2d and ConvBlock share: the options, the filters and their gradients.
+/// What the convolution layers share: the options, the filters and their gradients.
 template <Backend B, Real T>
 class FilterLayer : public Layer<B, T> {
  public:
+  using Options = ConvOptions;
+
   [[nodiscard]] ConvOptions const& options() const { return options_; }
+  [[nodiscard]] Blueprint blueprint() const override {
+    return Blueprint::of(this->kind(), options_);
+  }
+
+  [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
+    return conv_output_shape(input[0], geometry(input));
+  }
 
   [[nodiscard]] Index multiply_adds(Shape<4> input) const override {
     auto const g = geometry(input);
@@ -46,8 +65,16 @@ class FilterLayer : public Layer<B, T> {
   In<B, T, 4> convolve(In<B, T, 4> input, Workspace<B>& memory) const {
     auto const output =
         memory.template take<T>(conv_output_shape(input.extent(0), geometry(input.shape())));
-    conv2d(memory.backend(), input, weight_.value, bias_.value, output, step());
+    conv2d(memory.backend(), input, weight_.value, bias_.value, output, step(), options_.relu);
     return output;
+  }
+
+  /// The gradient of what the ReLU was given, if there is one.
+  In<B, T, 4> before_relu(Backward<B, T> const& call, Pass<B>& pass) const {
+    if (!options_.relu) return call.gradient;
+    auto const gradient = pass.template take<T>(call.output.shape());
+    relu_backward(pass.backend(), call.output, call.gradient, gradient);
+    return gradient;
   }
 
   In<B, T, 4> convolve_backward(In<B, T, 4> input, In<B, T, 4> gradient, bool wants_input_gradient,
@@ -70,7 +97,6 @@ class FilterLayer : public Layer<B, T> {
     banks.biases[node] = bias_.gradient.data();
   }
 
- private:
   [[nodiscard]] ConvStep step() const { return {options_.stride, options_.padding}; }
   [[nodiscard]] Shape<4> weight_shape() const {
     return {options_.to, options_.kernel, options_.kernel, options_.from};
@@ -89,9 +115,11 @@ class FilterLayer : public Layer<B, T> {
     list.add("bias", bias_, Role::bias);
   }
 
-  ConvOptions options_;
   Weights<B, T, 4> weight_;
   Weights<B, T, 1> bias_;
+
+ private:
+  ConvOptions options_;
 };
 
 }  // namespace detail
@@ -105,17 +133,14 @@ class Conv2d final : public detail::FilterLayer<B, T> {
 
   [[nodiscard]] std::string_view kind() const override { return "Conv2d"; }
 
-  [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
-    return detail::conv_output_shape(input[0], this->geometry(input));
-  }
-
  private:
   Features compute(Features input, Pass<B>& pass) const override {
     return this->convolve(input, pass);
   }
 
   Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
-    return this->convolve_backward(call.input, call.gradient, call.wants_input_gradient, pass);
+    return this->convolve_backward(call.input, this->before_relu(call, pass),
+                                   call.wants_input_gradient, pass);
   }
 };
 

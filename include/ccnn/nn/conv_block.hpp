@@ -37,6 +37,19 @@ class ConvBlock final : public detail::FilterLayer<B, T> {
     }
   }
 
+  /// For a kernel that reads the filters itself.
+  [[nodiscard]] GatedBlockCall<T> gated_call(Features input, T const* input_gates, T const* gates,
+                                             T* output) const {
+    return {this->geometry(input.shape()),
+            input.extent(0),
+            this->weight_.value.data(),
+            this->bias_.value.data(),
+            input.data(),
+            input_gates,
+            gates,
+            output};
+  }
+
   /// Sends each sample through the block of its node. The blocks must be fused, have the same
   /// options, and number at most FilterBanks::capacity.
   static Features forward_routed(std::span<ConvBlock const* const> nodes, Features input,

@@ -1,4 +1,5 @@
-// Convolution as free functions: the patches are laid out as rows, and one product does the rest.
+// Convolution as free functions: the patches are laid out as rows, and one product does the rest,
+// unless the backend has a tuned kernel.
 // Images are (n, height, width, channels) and weights (filters, kernel, kernel, channels), dense.
 #pragma once
 
@@ -7,6 +8,7 @@
 
 #include "ccnn/backend/conv_block_call.hpp"
 #include "ccnn/nn/linear.hpp"
+#include "ccnn/nn/relu.hpp"
 
 namespace ccnn {
 
@@ -136,20 +138,43 @@ inline Shape<4> conv_output_shape(Index samples, ConvGeometry const& g) {
   return {samples, g.out_height(), g.out_width(), g.filters};
 }
 
+/// target = source with each row multiplied by its own factor.
+template <Real T>
+struct ScaleRows {
+  T const* source;
+  T const* factors;
+  T* target;
+  Index columns;
+
+  CCNN_HD void operator()(Index row, Index column) const {
+    target[row * columns + column] = factors[row] * source[row * columns + column];
+  }
+};
+
 }  // namespace detail
 
 template <Backend B, Real T>
 void conv2d(B& backend, In<B, T, 4> input, In<B, T, 4> weight, In<B, T, 1> bias,
-            Out<B, T, 4> output, ConvStep step = {}) {
+            Out<B, T, 4> output, ConvStep step = {}, bool with_relu = false) {
   auto const g = detail::conv_geometry("conv2d", input.shape(), weight.shape(), step);
   detail::require_shape("conv2d", "the output", output.shape(),
                         detail::conv_output_shape(input.extent(0), g), "the input", input.shape());
+  detail::require_shape("conv2d", "the bias", bias.shape(), {g.filters}, "the weight",
+                        weight.shape());
+  if constexpr (TunesConvolution<B, T>) {
+    if (backend.uses_fused_kernels() && !output.empty()) {
+      return tuned_convolution(
+          backend, ConvCall<T>{g, input.extent(0), input.flat().data(), weight.flat().data(),
+                               bias.flat().data(), output.flat().data(), with_relu});
+    }
+  }
   detail::for_each_patch_chunk<T>(
       backend, g, input.extent(0), [&](Index first, Index count, auto patches) {
         detail::gather_patches(backend, g, input.slice(0, first, count), patches);
         linear(backend, patches, weight.rows(), bias,
                detail::positions_of(output.slice(0, first, count)));
       });
+  if (with_relu) relu(backend, output, output);
 }
 
 /// Adds to the gradients of the weight and the bias.
@@ -177,7 +202,20 @@ void conv2d_backward_to_input(B& backend, In<B, T, 4> weight, In<B, T, 4> gradie
   detail::require_shape("conv2d_backward_to_input", "the gradient", gradient.shape(),
                         detail::conv_output_shape(input_gradient.extent(0), g), "the input",
                         input_gradient.shape());
-
+  if (TunesConvolution<B, T> && g.stride == 1 && g.padding < g.kernel &&
+      2 * g.padding + 1 >= g.kernel) {
+    // The gradient convolved with the filters turned by half a circle.
+    Workspace scratch(backend);
+    auto const turned = scratch.template take<T>(g.channels, g.kernel, g.kernel, g.filters);
+    auto const no_bias = scratch.template take<T>(g.channels);
+    Index const taps = Index{g.kernel} * g.kernel;
+    assign(backend, turned.reshaped(g.channels, taps, g.filters),
+           In<B, T, 3>(weight.flat().data() + (taps - 1) * g.channels,
+                       {g.channels, taps, g.filters}, {1, -g.channels, g.taps()}));
+    assign(backend, no_bias, 0);
+    return conv2d(backend, gradient, turned, no_bias, input_gradient,
+                  {.padding = g.kernel - 1 - g.padding});
+  }
   detail::for_each_patch_chunk<T>(
       backend, g, gradient.extent(0), [&](Index first, Index count, auto patches) {
         matmul(backend, detail::positions_of(gradient.slice(0, first, count)), weight.rows(),

@@ -10,7 +10,7 @@ namespace ccnn {
 namespace detail {
 
 /// A team takes one sample.
-template <class Space, Real T>
+template <class Space, class T>
 struct SoftmaxLoss {
   View<T const, 2, Space> logits;
   View<std::int32_t const, 1, Space> labels;
@@ -46,6 +46,27 @@ struct AddToLoss {
   CCNN_HD void store(Index /*output*/, double sum) const { *loss += sum; }
 };
 
+/// Runs a kernel laid out as SoftmaxLoss is, and returns the gradient.
+template <template <class, class> class Loss, Real T, Backend B>
+In<B, T, 4> add_class_loss(std::string_view operation, In<B, T, 4> logits,
+                           In<B, std::int32_t, 1> labels, Pass<B>& pass) {
+  Index const count = pass.sample_count();
+  require<ShapeError>(
+      logits.shape() == Shape{count, 1, 1, logits.extent(3)} && logits.extent(3) > 0, operation,
+      ": logits has shape ", logits.shape(), ", but a pass of ", count, " samples needs (", count,
+      ", 1, 1, classes)");
+  require_shape(operation, "labels", labels.shape(), {count}, "logits", logits.shape());
+  auto const gradient = pass.template take<T>(logits.shape());
+  if (count == 0) return gradient;
+  double* const losses = pass.template take<double>(count).data();
+  pass.backend().for_each_team(
+      {count, static_cast<int>(std::min<Index>(logits.extent(3), 256))},
+      Loss<typename B::Space, T>{logits.rows(), labels, gradient.rows(), losses, pass.samples(),
+                                 1 / static_cast<T>(pass.global_batch())});
+  pass.backend().reduce(1, count, AddToLoss{losses, pass.loss_sum()});
+  return gradient;
+}
+
 }  // namespace detail
 
 /// Adds the batch's mean of −log softmax(logits)[label] to pass.loss(), and returns its gradient.
@@ -53,22 +74,7 @@ struct AddToLoss {
 template <Backend B, class Logit, Real T = std::remove_const_t<Logit>>
 [[nodiscard]] In<B, T, 4> cross_entropy(Out<B, Logit, 4> logits, In<B, std::int32_t, 1> labels,
                                         Pass<B>& pass) {
-  Index const count = pass.sample_count();
-  detail::require<ShapeError>(
-      logits.shape() == Shape{count, 1, 1, logits.extent(3)} && logits.extent(3) > 0,
-      "cross_entropy: logits has shape ", logits.shape(), ", but a pass of ", count,
-      " samples needs (", count, ", 1, 1, classes)");
-  detail::require_shape("cross_entropy", "labels", labels.shape(), {count}, "logits",
-                        logits.shape());
-  auto const gradient = pass.template take<T>(logits.shape());
-  if (count == 0) return gradient;
-  double* const losses = pass.template take<double>(count).data();
-  pass.backend().for_each_team({count, static_cast<int>(std::min<Index>(logits.extent(3), 256))},
-                               detail::SoftmaxLoss<typename B::Space, T>{
-                                   logits.rows(), labels, gradient.rows(), losses, pass.samples(),
-                                   1 / static_cast<T>(pass.global_batch())});
-  pass.backend().reduce(1, count, detail::AddToLoss{losses, pass.loss_sum()});
-  return gradient;
+  return detail::add_class_loss<detail::SoftmaxLoss, T>("cross_entropy", logits, labels, pass);
 }
 
 }  // namespace ccnn

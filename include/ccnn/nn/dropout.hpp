@@ -53,6 +53,8 @@ void dropout(B& backend, In<B, T, 2> input, Out<B, T, 2> output, double rate, Ra
 
 struct DropoutOptions {
   double rate = 0.5;
+
+  void fields(auto&& visit) { visit("rate", rate); }
 };
 
 template <Backend B, Real T = float>
@@ -60,11 +62,16 @@ class Dropout final : public Layer<B, T> {
   using Features = In<B, T, 4>;
 
  public:
+  using Options = DropoutOptions;
+
   explicit Dropout(DropoutOptions options) : rate_(options.rate) {
     detail::require_dropout_rate("Dropout", rate_);
   }
 
   [[nodiscard]] std::string_view kind() const override { return "Dropout"; }
+  [[nodiscard]] Blueprint blueprint() const override {
+    return Blueprint::of(kind(), Options{rate_});
+  }
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override { return input; }
 
  private:

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "ccnn/nn/blueprint.hpp"
 #include "ccnn/nn/parameter.hpp"
 #include "ccnn/nn/pass.hpp"
 
@@ -33,6 +34,9 @@ class Layer {
 
   [[nodiscard]] virtual std::string_view kind() const = 0;
 
+  /// What a LayerFactory needs to build the layer again. Override it if the layer has options.
+  [[nodiscard]] virtual Blueprint blueprint() const { return {std::string(kind())}; }
+
   /// Throws a ShapeError if the layer cannot take this input.
   [[nodiscard]] virtual Shape<4> output_shape(Shape<4> input) const = 0;
 
@@ -41,8 +45,14 @@ class Layer {
 
   /// Allocates the parameters and draws their first values. A second call reuses the memory.
   void initialise(B& backend, Random random) {
-    set_up(backend, random);
+    if (!keeps_weights_) set_up(backend, random);
     initialised_ = true;
+  }
+
+  /// Makes initialise() do nothing from now on, so that trained weights survive in a new model.
+  void keep_weights() {
+    require_initialised();
+    keeps_weights_ = true;
   }
 
   /// The same from a seed. It waits, so that other backends may use the model at once.
@@ -109,6 +119,9 @@ class Layer {
   /// Returns dLoss/dInput, or anything if that is not wanted.
   virtual Features differentiate(Backward<B, T> const& call, Pass<B>& pass) = 0;
 
+  /// For a layer made of parts that are initialised already.
+  void adopt_weights() { initialised_ = keeps_weights_ = true; }
+
   [[nodiscard]] bool is_initialised() const { return initialised_; }
 
   void require_initialised() const {
@@ -137,9 +150,21 @@ class Layer {
   };
 
   bool initialised_ = false;
+  bool keeps_weights_ = false;
 };
 
 namespace detail {
+
+/// A layer on the heap, whether or not it is there already.
+template <class Made>
+auto boxed(Made layer) {
+  if constexpr (requires { layer.release(); }) {
+    require(layer != nullptr, "a layer is null");
+    return layer;
+  } else {
+    return std::make_unique<Made>(std::move(layer));
+  }
+}
 
 inline void require_positive(std::string_view layer, std::string_view option, Index value) {
   require(value > 0, layer, ": ", option, " must be positive, not ", value);

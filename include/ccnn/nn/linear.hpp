@@ -32,6 +32,11 @@ void linear_backward(B& backend, In<B, T, 2> input, In<B, T, 2> gradient,
 struct LinearOptions {
   Index from = 0;
   Index to = 0;
+
+  void fields(auto&& visit) {
+    visit("from", from);
+    visit("to", to);
+  }
 };
 
 template <Backend B, Real T = float>
@@ -39,12 +44,15 @@ class Linear final : public Layer<B, T> {
   using Features = In<B, T, 4>;
 
  public:
+  using Options = LinearOptions;
+
   explicit Linear(LinearOptions options) : options_(options) {
     detail::require_positive("Linear", "from", options.from);
     detail::require_positive("Linear", "to", options.to);
   }
 
   [[nodiscard]] std::string_view kind() const override { return "Linear"; }
+  [[nodiscard]] Blueprint blueprint() const override { return Blueprint::of(kind(), options_); }
 
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
     detail::require<ShapeError>(

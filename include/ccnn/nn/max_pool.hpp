@@ -1,4 +1,4 @@
-// Max pooling over square windows. Windows that would stick out of the image are dropped.
+// Max pooling over square windows. Windows that would stick out of the padded image are dropped.
 #pragma once
 
 #include <algorithm>
@@ -11,22 +11,44 @@ namespace ccnn {
 struct MaxPoolOptions {
   Index window = 2;  ///< At most 15, so that a position in it fits a byte.
   Index stride = 2;
+  Index padding = 0;  ///< Positions on every side that never win; at most half a window.
+
+  void fields(auto&& visit) {
+    visit("window", window);
+    visit("stride", stride);
+    visit("padding", padding);
+  }
 };
 
 namespace detail {
 
 inline Shape<4> pooled_shape(Shape<4> input, MaxPoolOptions options) {
-  require(0 < options.window && options.window <= 15 && options.stride > 0,
-          "max_pool: the window (", options.window, ") must be 1 to 15 and the stride (",
-          options.stride, ") positive");
-  require<ShapeError>(std::min(input[1], input[2]) >= options.window,
+  require(0 < options.window && options.window <= 15 && options.stride > 0 &&
+              0 <= options.padding && options.padding <= options.window / 2,
+          "max_pool: the window (", options.window, ") must be 1 to 15, the stride (",
+          options.stride, ") positive and the padding (", options.padding, ") 0 to half a window");
+  Index const reach = std::max<Index>(options.window - 2 * options.padding, 0);
+  require<ShapeError>(std::min(input[1], input[2]) >= std::max<Index>(reach, 1),
                       "max_pool: the input of shape ", input, " is smaller than the window of ",
                       options.window);
   require<ShapeError>(input[2] * input[3] <= INT32_MAX, "max_pool: a row of the input of shape ",
                       input, " passes the limit of 2^31 values");
-  return {input[0], (input[1] - options.window) / options.stride + 1,
-          (input[2] - options.window) / options.stride + 1, input[3]};
+  return {input[0], (input[1] - reach) / options.stride + 1,
+          (input[2] - reach) / options.stride + 1, input[3]};
 }
+
+/// The windows of a row whose column `dx` lies in the image and not in its padding.
+struct WindowRange {
+  Index first;
+  int count;
+  Index column;  ///< Of the first one's.
+
+  CCNN_HD WindowRange(MaxPoolOptions options, Index dx, Index width, Index windows)
+      : first(divide_up(larger<Index>(0, options.padding - dx), options.stride)),
+        count(static_cast<int>(
+            smaller(windows, divide_up(width + options.padding - dx, options.stride)) - first)),
+        column(first * options.stride + dx - options.padding) {}
+};
 
 /// A team takes one row of the output, and a phase one position of the window.
 template <class Space, Real T>
@@ -41,18 +63,27 @@ struct FindWinners {
     Index const y = team.index() % output.extent(1);
     auto const channels = static_cast<int>(output.extent(3));
     Index const step = options.stride * channels;
-    T* const best = &output(n, y, 0, 0);
-    std::uint8_t* const winner = &winners(n, y, 0, 0);
+    team.each(output.extent(2) * channels,
+              [best = &output(n, y, 0, 0), winner = &winners(n, y, 0, 0)](Index i) {
+                best[i] = -T{HUGE_VALF};
+                winner[i] = 0;
+              });
     for (Index position = 0; position < square(options.window); ++position) {
-      T const* const source =
-          &input(n, y * options.stride + position / options.window, position % options.window, 0);
-      team.each(static_cast<int>(output.extent(2)), channels, [=](int x, int channel) {
-        int const at = x * channels + channel;
+      Index const row = y * options.stride + position / options.window - options.padding;
+      WindowRange const range(options, position % options.window, input.extent(2),
+                              output.extent(2));
+      if (row < 0 || row >= input.extent(1) || range.count <= 0) continue;
+      T const* const source = &input(n, row, range.column, 0);
+      T* const best = &output(n, y, range.first, 0);
+      std::uint8_t* const winner = &winners(n, y, range.first, 0);
+      team.each(range.count, channels, [=](int x, int channel) {
+        Index const at = Index{x} * channels + channel;
         T const value = source[x * step + channel];
-        if (position == 0 || beats(value, best[at])) {
-          best[at] = value;
-          winner[at] = static_cast<std::uint8_t>(position);
-        }
+        T const held = best[at];
+        std::uint8_t const holder = winner[at];
+        bool const wins = beats(value, held);
+        best[at] = wins ? value : held;
+        winner[at] = wins ? static_cast<std::uint8_t>(position) : holder;
       });
     }
   }
@@ -68,20 +99,22 @@ struct GatherFromWindows {
 
   CCNN_HD void operator()(auto& team) const {
     Index const n = team.index() / input_gradient.extent(1);
-    Index const row = team.index() % input_gradient.extent(1);
+    Index const row = team.index() % input_gradient.extent(1) + options.padding;
     auto const channels = static_cast<int>(gradient.extent(3));
     Index const step = options.stride * channels;
-    T* const target = &input_gradient(n, row, 0, 0);
+    T* const target = &input_gradient(n, row - options.padding, 0, 0);
     team.each(input_gradient.extent(2) * channels, [=](Index i) { target[i] = 0; });
     for (Index dy = row % options.stride; dy < options.window && dy <= row; dy += options.stride) {
       Index const y = (row - dy) / options.stride;
       for (Index dx = 0; dx < options.window && y < gradient.extent(1); ++dx) {
-        T const* const source = &gradient(n, y, 0, 0);
-        std::uint8_t const* const winner = &winners(n, y, 0, 0);
+        WindowRange const range(options, dx, input_gradient.extent(2), gradient.extent(2));
+        if (range.count <= 0) continue;
+        T const* const source = &gradient(n, y, range.first, 0);
+        std::uint8_t const* const winner = &winners(n, y, range.first, 0);
         auto const position = static_cast<int>(dy * options.window + dx);
-        team.each(static_cast<int>(gradient.extent(2)), channels, [=](int x, int channel) {
+        team.each(range.count, channels, [=](int x, int channel) {
           T const value = source[x * channels + channel];
-          target[x * step + dx * channels + channel] +=
+          target[x * step + range.column * channels + channel] +=
               winner[x * channels + channel] == position ? value : 0;
         });
       }
@@ -131,9 +164,12 @@ class MaxPool final : public Layer<B, T> {
   using Winners = Out<B, std::uint8_t, 4>;
 
  public:
+  using Options = MaxPoolOptions;
+
   explicit MaxPool(MaxPoolOptions options = {}) : options_(options) {}
 
   [[nodiscard]] std::string_view kind() const override { return "MaxPool"; }
+  [[nodiscard]] Blueprint blueprint() const override { return Blueprint::of(kind(), options_); }
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
     return detail::pooled_shape(input, options_);
   }

@@ -14,10 +14,12 @@ template <Backend B, Real T>
 class Manifold {
  public:
   virtual ~Manifold() = default;
-  /// Replaces each direction by its part that is tangent at the point.
-  virtual void project(B& backend, In<B, T, 3> points, Out<B, T, 3> directions) const = 0;
-  /// Moves each point along a tangent step, and back onto the manifold.
-  virtual void retract(B& backend, Out<B, T, 3> points, In<B, T, 3> steps) const = 0;
+  /// The part of each vector that is tangent at its point. The result may be an argument.
+  virtual void projection(B& backend, In<B, T, 3> points, In<B, T, 3> vectors,
+                          Out<B, T, 3> result) const = 0;
+  /// Moves each point along its tangent, and back onto the manifold.
+  virtual void retraction(B& backend, In<B, T, 3> points, In<B, T, 3> tangents,
+                          Out<B, T, 3> result) const = 0;
 };
 
 /// Only weights decay, and only statistics have no gradient.
@@ -25,9 +27,26 @@ enum class Role { weight, bias, statistic };
 
 namespace detail {
 
+/// While it lives, layers may allocate only so many values. It stops a file from claiming a huge
+/// architecture.
+class WeightBudget {
+ public:
+  WeightBudget(ArenaPool& pool, Index values) : pool_(pool) { pool.weights_left = values; }
+  WeightBudget(WeightBudget const&) = delete;
+  WeightBudget& operator=(WeightBudget const&) = delete;
+  ~WeightBudget() { pool_.weights_left = INT64_MAX; }
+
+ private:
+  ArenaPool& pool_;
+};
+
 template <Backend B, class T, int Rank>
 void reset_to_zeros(B& backend, TensorOn<B, T, Rank>& tensor, Shape<Rank> shape) {
-  if (tensor.shape() != shape) tensor = TensorOn<B, T, Rank>(backend, shape);
+  if (tensor.shape() != shape) {
+    require((backend.arenas().weights_left -= checked_bytes(shape, 1)) >= 0,
+            "its layers need more weights than the file holds");
+    tensor = TensorOn<B, T, Rank>(backend, shape);
+  }
   assign(backend, tensor, 0);
 }
 
@@ -108,6 +127,14 @@ class ParameterList {
   [[nodiscard]] ParameterList trainable() const {
     ParameterList kept = *this;
     std::erase_if(kept.entries_, [](auto const& entry) { return entry.role == Role::statistic; });
+    return kept;
+  }
+
+  /// Those whose path ends in this name, such as "bias".
+  [[nodiscard]] ParameterList named(std::string const& name) const {
+    ParameterList kept = *this;
+    std::erase_if(kept.entries_,
+                  [&](auto const& entry) { return !('.' + entry.name).ends_with('.' + name); });
     return kept;
   }
 

@@ -7,18 +7,19 @@
 #include <string_view>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "ccnn/backend/operations.hpp"
+#include "ccnn/nn/collective.hpp"
 #include "ccnn/nn/samples.hpp"
 
 namespace ccnn {
 
-/// Sums batch statistics over the processes that share a batch.
-template <Backend B>
-class Collective {
- public:
-  virtual ~Collective() = default;
-  virtual void sum(B& backend, Out<B, double, 1> values) = 0;
+/// What layers note of a pass beside its output, in the order that they run. It is on the host.
+struct Trace {
+  std::vector<Tensor<float, 2>> embeddings;     ///< (n, length), from each Embedding layer
+  std::vector<Tensor<std::int32_t, 1>> leaves;  ///< (n), from each layer that routes
+  std::vector<Tensor<float, 2>> gates;          ///< (n, filters), from each gated convolution
 };
 
 template <Backend B>
@@ -39,6 +40,8 @@ struct Batch {
   In<B, std::int32_t, 1> labels;
   Index step;  ///< Count it up: it keys dropout and the schedules.
   In<B, Index, 1> ids;
+  Index global_size = 0;  ///< With the shares of the other processes, if there are any.
+  Collective<B>* collective = nullptr;
 
   Batch(In<B, T, 4> batch_images, In<B, std::int32_t, 1> batch_labels, Index batch_step,
         In<B, Index, 1> sample_ids = {})
@@ -69,7 +72,8 @@ inline std::string_view describe(Fault fault) {
 
 }  // namespace detail
 
-/// Views from take(), and so from a layer's forward(), are valid until the pass is destroyed.
+/// Views from take(), and so from a layer's forward(), are valid until the pass is destroyed. But
+/// in inference a Sequential reuses the memory of its inner layers.
 template <Backend B>
 class Pass : public Workspace<B> {
  public:
@@ -92,6 +96,17 @@ class Pass : public Workspace<B> {
   [[nodiscard]] Index global_batch() const {
     return std::max(options_.global_batch, options_.samples);
   }
+
+  /// From now on, layers add their notes to this trace.
+  void record(Trace& trace) { trace_ = &trace; }
+
+  /// Null if none is recorded, and for a layer that sees only one node's samples.
+  [[nodiscard]] Trace* trace() const { return samples_.rows == nullptr ? trace_ : nullptr; }
+
+  [[nodiscard]] int process_count() const {
+    return options_.collective != nullptr ? options_.collective->count() : 1;
+  }
+  [[nodiscard]] Collective<B>* collective() const { return options_.collective; }
 
   void sum_across_processes(Out<B, double, 1> values) const {
     if (options_.collective != nullptr) options_.collective->sum(this->backend(), values);
@@ -191,6 +206,7 @@ class Pass : public Workspace<B> {
   PassOptions<B> options_;
   Samples samples_;
   double* loss_sum_ = nullptr;
+  Trace* trace_ = nullptr;
   double loss_ = 0;
   bool checked_ = true;
   int depth_ = 0;
@@ -198,9 +214,13 @@ class Pass : public Workspace<B> {
 
 template <Backend B, Real T>
 [[nodiscard]] Pass<B> training_pass(B& backend, Batch<B, T> const& batch) {
-  return {
-      backend,
-      {.samples = batch.images.extent(0), .training = true, .step = batch.step, .ids = batch.ids}};
+  return {backend,
+          {.samples = batch.images.extent(0),
+           .training = true,
+           .step = batch.step,
+           .ids = batch.ids,
+           .global_batch = batch.global_size,
+           .collective = batch.collective}};
 }
 
 template <Backend B, Real T>

@@ -1,42 +1,85 @@
 // Named layers, one after another.
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "ccnn/nn/layer.hpp"
+#include "ccnn/nn/factory.hpp"
 
 namespace ccnn {
 
 template <Backend B, Real T = float>
-class Sequential final : public Layer<B, T> {
+class Sequential : public Layer<B, T> {
   using Features = In<B, T, 4>;
 
  public:
   /// Appends a layer. The reference stays valid even if this Sequential is moved.
   template <std::derived_from<Layer<B, T>> Concrete>
   Concrete& add(std::string name, Concrete layer) {
+    return static_cast<Concrete&>(
+        add(std::move(name), std::make_unique<Concrete>(std::move(layer))));
+  }
+
+  Layer<B, T>& add(std::string name, std::unique_ptr<Layer<B, T>> layer) {
+    detail::require(layer != nullptr, "Sequential: the layer \"", name, "\" is null");
     detail::require(!name.empty() && name.find('.') == std::string::npos,
                     "Sequential: a layer's name must not be empty or hold a dot: \"", name, '"');
     for (auto const& stage : stages_) {
       detail::require(stage.name != name, "Sequential: there is already a layer named \"", name,
                       '"');
     }
-    stages_.push_back({std::move(name), std::make_unique<Concrete>(std::move(layer))});
-    return static_cast<Concrete&>(*stages_.back().layer);
+    stages_.push_back({std::move(name), std::move(layer)});
+    return *stages_.back().layer;
+  }
+
+  static Sequential rebuild(Blueprint const& blueprint, LayerFactory<B, T> const& factory) {
+    Sequential net;
+    for (auto const& part : blueprint.parts) net.add(part.name, factory.build(part));
+    return net;
+  }
+
+  /// Drops the layers after this one.
+  void end_at(std::string_view name) {
+    stages_.erase(stages_.begin() + position_of(name) + 1, stages_.end());
+  }
+
+  /// The layers from `first` to `last` of an initialised network. They are shared, not copied.
+  [[nodiscard]] Sequential part(std::string_view first, std::string_view last) {
+    this->require_initialised();
+    detail::require(position_of(first) <= position_of(last), "Sequential: \"", first,
+                    "\" comes after \"", last, '"');
+    Sequential shared;
+    shared.stages_.assign(stages_.begin() + position_of(first),
+                          stages_.begin() + position_of(last) + 1);
+    shared.adopt_weights();
+    return shared;
+  }
+
+  [[nodiscard]] std::vector<std::string> names() const {
+    std::vector<std::string> all;
+    for (auto const& stage : stages_) all.push_back(stage.name);
+    return all;
   }
 
   [[nodiscard]] Layer<B, T>& operator[](std::string_view name) {
-    for (auto const& stage : stages_) {
-      if (stage.name == name) return *stage.layer;
-    }
-    detail::fail("Sequential: there is no layer named \"", name, '"');
+    return *stages_.data()[position_of(name)].layer;
+  }
+  [[nodiscard]] Layer<B, T> const& operator[](std::string_view name) const {
+    return *stages_.data()[position_of(name)].layer;
   }
 
   [[nodiscard]] std::string_view kind() const override { return "Sequential"; }
+
+  [[nodiscard]] Blueprint blueprint() const override {
+    Blueprint whole{"Sequential"};
+    for (auto const& stage : stages_) whole.add_part(stage.name, stage.layer->blueprint());
+    return whole;
+  }
 
   [[nodiscard]] Shape<4> output_shape(Shape<4> shape) const override {
     for (auto const& stage : stages_) {
@@ -59,6 +102,15 @@ class Sequential final : public Layer<B, T> {
   }
 
  private:
+  [[nodiscard]] Index position_of(std::string_view name) const {
+    for (Index i = 0; i < std::ssize(stages_); ++i) {
+      if (stages_.data()[i].name == name) return i;
+    }
+    std::string all;
+    for (auto const& stage : stages_) all += (all.empty() ? "" : ", ") + stage.name;
+    detail::fail("there is no layer named \"", name, "\"; the layers are ", all);
+  }
+
   void set_up(B& backend, Random random) override {
     for (auto const& stage : stages_) stage.layer->initialise(backend, random.fork(stage.name));
   }
@@ -68,9 +120,42 @@ class Sequential final : public Layer<B, T> {
   }
 
   Features compute(Features features, Pass<B>& pass) const override {
+    if (!pass.is_training() && stages_.size() > 1) return infer(features, pass);
     for (auto const& stage : stages_) features = stage.layer->forward(features, pass);
     return features;
   }
+
+  /// Inference needs only one layer's input and output at a time, so two workspaces take turns.
+  Features infer(Features features, Pass<B>& pass) const {
+    std::optional<Workspace<B>> turns[2];
+    int turn = 0;
+    for (auto const& stage : stages_) {
+      bool const last = &stage == &stages_.back();
+      Workspace<B>& memory = last ? pass : turns[turn].emplace(pass.backend());
+      Loan const loan(pass, memory);
+      Features const input = features;
+      features = stage.layer->forward(input, pass);
+      bool const passed_through = detail::Footprint(features).overlaps(detail::Footprint(input));
+      if (!passed_through) turn = 1 - turn;
+      if (!passed_through || !last) continue;
+      auto const copy = pass.template take<T>(features.shape());
+      assign(pass.backend(), copy, features);
+      features = copy;
+    }
+    return features;
+  }
+
+  /// While it lives, the pass hands out the workspace's memory.
+  struct Loan {
+    Loan(Pass<B>& borrower, Workspace<B>& lender) : pass(borrower), memory(lender) {
+      pass.swap(memory);
+    }
+    Loan(Loan const&) = delete;
+    Loan& operator=(Loan const&) = delete;
+    ~Loan() { pass.swap(memory); }
+    Pass<B>& pass;
+    Workspace<B>& memory;
+  };
 
   Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
     Features gradient = call.gradient;
@@ -82,7 +167,7 @@ class Sequential final : public Layer<B, T> {
 
   struct Stage {
     std::string name;
-    std::unique_ptr<Layer<B, T>> layer;
+    std::shared_ptr<Layer<B, T>> layer;
   };
 
   std::vector<Stage> stages_;

@@ -61,8 +61,8 @@ class Adam final : public Optimiser<B, T> {
     B& backend = pass.backend();
     auto const* const manifold = parameter.manifold;
     if (manifold != nullptr) {
-      manifold->project(backend, parameter.value, parameter.gradient);
-      manifold->project(backend, parameter.value, state[0].view());
+      manifold->projection(backend, parameter.value, parameter.gradient, parameter.gradient);
+      manifold->projection(backend, parameter.value, state[0].view(), state[0].view());
     }
     double const rate = options_.rate(pass.step());
     auto const t = static_cast<double>(this->updates());
@@ -79,8 +79,8 @@ class Adam final : public Optimiser<B, T> {
                  .square_unbiasing = static_cast<T>(1 / (1 - std::pow(options_.beta2, t))),
                  .shrinkage = this->decay_of(parameter, rate * options_.decay)});
     if (manifold != nullptr) {
-      manifold->project(backend, parameter.value, parameter.gradient);
-      manifold->retract(backend, parameter.value, parameter.gradient);
+      manifold->projection(backend, parameter.value, parameter.gradient, parameter.gradient);
+      manifold->retraction(backend, parameter.value, parameter.gradient, parameter.value);
       assign(backend, parameter.gradient, 0);
     }
   }

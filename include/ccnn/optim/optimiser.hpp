@@ -18,8 +18,9 @@ class Optimiser {
   virtual ~Optimiser() = default;
 
   /// Moves every parameter and zeroes its gradient; the schedules are read at pass.step(). If the
-  /// pass has a fault, this throws, drops the gradients and moves nothing.
-  void step(Pass<B>& pass) {
+  /// pass has a fault, this throws, drops the gradients and moves nothing. With a collective, the
+  /// gradients are first summed over the processes. Returns the loss of the whole batch.
+  double step(Pass<B>& pass) {
     try {
       detail::require(pass.step() != last_step_, "step: the last pass was step ", last_step_,
                       " too; count the steps up, or dropout and the schedules stand still");
@@ -28,6 +29,7 @@ class Optimiser {
       zero_gradients(pass.backend(), parameters_);
       throw;
     }
+    double const loss = pass.collective() != nullptr ? sum_across_processes(pass) : pass.loss();
     last_step_ = pass.step();
     ++updates_;
     auto state = state_.begin();
@@ -35,6 +37,7 @@ class Optimiser {
       update(parameter, &*state, pass);
       state += std::ssize(state_names_);
     }
+    return loss;
   }
 
   /// The optimiser's own arrays, named like "head.weight.velocity".
@@ -49,6 +52,7 @@ class Optimiser {
 
   /// The steps taken so far.
   [[nodiscard]] Index updates() const { return updates_; }
+  void set_updates(Index updates) { updates_ = updates; }
 
  protected:
   using State = TensorOn<B, T, 3>;
@@ -72,6 +76,25 @@ class Optimiser {
   }
 
  private:
+  /// All gradients and the loss travel in one buffer.
+  double sum_across_processes(Pass<B>& pass) {
+    B& backend = pass.backend();
+    auto const buffer = pass.template take<T>(parameters_.element_count() + 1);
+    auto const for_each_gradient = [&](auto const& visit) {
+      for (Index first = 1; auto const& parameter : parameters_) {
+        visit(parameter.gradient.flat(), buffer.slice(0, first, parameter.gradient.size()));
+        first += parameter.gradient.size();
+      }
+    };
+    assign(backend, buffer.slice(0, 0, 1), pass.loss());
+    for_each_gradient([&](auto gradient, auto slot) { assign(backend, slot, gradient); });
+    pass.collective()->sum(backend, buffer);
+    for_each_gradient([&](auto gradient, auto slot) { assign(backend, gradient, slot); });
+    T loss = 0;
+    backend.download(&loss, buffer.data(), sizeof loss);
+    return loss;
+  }
+
   ParameterList<B, T> parameters_;
   std::vector<std::string> state_names_;
   std::vector<State> state_;

@@ -32,7 +32,15 @@ class Schedule {
     return changed;
   }
 
+  /// This schedule, begun at a later step.
+  [[nodiscard]] Schedule starting_at(Index step) const {
+    Schedule changed = *this;
+    changed.start_ = step;
+    return changed;
+  }
+
   [[nodiscard]] double operator()(Index step) const {
+    step = std::max<Index>(step - start_, 0);
     double progress = share(step, steps_);
     if (curve_ == Curve::cosine) progress = (1 - std::cos(std::numbers::pi * progress)) / 2;
     return share(step + 1, warm_up_) * std::lerp(from_, to_, progress);
@@ -57,6 +65,7 @@ class Schedule {
   double to_;
   Index steps_;
   Index warm_up_ = 1;
+  Index start_ = 0;
 };
 
 }  // namespace ccnn

@@ -53,9 +53,9 @@ class Sgd final : public Optimiser<B, T> {
     }
     // One projection serves as the Riemannian gradient and as the old velocity's transport.
     assign(backend, velocity, momentum * velocity + parameter.gradient);
-    parameter.manifold->project(backend, parameter.value, velocity);
+    parameter.manifold->projection(backend, parameter.value, velocity, velocity);
     assign(backend, parameter.gradient, -rate * velocity);
-    parameter.manifold->retract(backend, parameter.value, parameter.gradient);
+    parameter.manifold->retraction(backend, parameter.value, parameter.gradient, parameter.value);
     assign(backend, parameter.gradient, 0);
   }
 

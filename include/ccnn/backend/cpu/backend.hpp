@@ -18,7 +18,7 @@ namespace ccnn {
 
 struct CpuOptions {
   int threads = 0;                ///< 0 takes OpenMP's default. Without OpenMP there is one.
-  bool fused_kernels = true;      ///< False runs the convolution block's generic version.
+  bool fused_kernels = true;      ///< False runs the generic convolutions.
   bool recycle_workspace = true;  ///< False lets AddressSanitizer watch each temporary.
 };
 

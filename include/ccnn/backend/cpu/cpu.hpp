@@ -1,4 +1,4 @@
-// The CPU backend, with its fused convolution block.
+// The CPU backend, with its tuned convolutions.
 #pragma once
 
 #include <algorithm>
@@ -6,9 +6,18 @@
 #include "ccnn/backend/cpu/backend.hpp"
 #include "ccnn/backend/cpu/conv_block_backward.hpp"
 #include "ccnn/backend/cpu/conv_block_forward.hpp"
+#include "ccnn/backend/cpu/direct_convolution.hpp"
+#include "ccnn/backend/cpu/gated_block.hpp"
+#include "ccnn/backend/cpu/winograd.hpp"
 
 namespace ccnn {
 inline namespace CCNN_ISA {
+
+template <Real T>
+void tuned_convolution(Cpu& backend, ConvCall<T> const& call) {
+  if (detail::Winograd<T>::suits(call.geometry)) return detail::Winograd<T>(backend, call).run();
+  detail::DirectConvolution<T>(backend, call).run();
+}
 
 /// The fused kernels sweep all filters for every few cells, so they need them in cache. Larger
 /// layers are better off as matrix products.
@@ -24,6 +33,17 @@ void fused_conv_block(Cpu& backend, ConvBlockForward<T> const& call) {
   auto const memory = scratch.take<T>(backend.threads(), Thread::scratch_size(call.geometry));
   backend.in_parallel(call.routes.samples, [&](Index begin, Index end, int part) {
     Thread(call, memory[part].data()).run(begin, end);
+  });
+}
+
+template <Real T>
+void tuned_gated_block(Cpu& backend, GatedBlockCall<T> const& call) {
+  using Thread = detail::GatedBlockThread<T>;
+  Workspace<Cpu> scratch(backend);
+  auto const values = scratch.take<T>(backend.threads(), Thread::value_count(call.geometry));
+  auto const lists = scratch.take<int>(backend.threads(), Thread::list_size(call.geometry));
+  backend.in_parallel(call.samples, [&](Index begin, Index end, int part) {
+    Thread(call, values[part].data(), lists[part].data()).run(begin, end);
   });
 }
 

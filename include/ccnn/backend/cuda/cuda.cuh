@@ -32,6 +32,14 @@ struct CudaOptions {
   bool jacobi_eigensolver = false;       ///< syevjBatched, as before CUDA 12.6.2.
 };
 
+/// The GPU for one of a machine's processes: they take the devices in turn.
+[[nodiscard]] inline int device_for(int local_process) {
+  detail::choose_device(std::nullopt);  // Says so if there is no driver or no device.
+  int count = 0;
+  detail::check(cudaGetDeviceCount(&count), "cudaGetDeviceCount");
+  return local_process % count;
+}
+
 class CudaVendor {
  public:
   using Space = Device;

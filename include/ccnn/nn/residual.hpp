@@ -1,0 +1,80 @@
+// A residual block: relu(branch(x) + shortcut(x)).
+#pragma once
+
+#include <utility>
+
+#include "ccnn/nn/relu.hpp"
+#include "ccnn/nn/sequential.hpp"
+
+namespace ccnn {
+
+template <Backend B, Real T = float>
+class Residual final : public Layer<B, T> {
+  using Features = In<B, T, 4>;
+
+ public:
+  /// An empty shortcut is the identity.
+  explicit Residual(Sequential<B, T> branch, Sequential<B, T> shortcut = {})
+      : branch_(std::move(branch)), shortcut_(std::move(shortcut)) {}
+
+  static Residual rebuild(Blueprint const& blueprint, LayerFactory<B, T> const& factory) {
+    detail::require(blueprint.parts.size() == 2, "Residual: needs a branch and a shortcut");
+    return Residual(Sequential<B, T>::rebuild(blueprint.parts[0], factory),
+                    Sequential<B, T>::rebuild(blueprint.parts[1], factory));
+  }
+
+  [[nodiscard]] std::string_view kind() const override { return "Residual"; }
+
+  [[nodiscard]] Blueprint blueprint() const override {
+    Blueprint whole{"Residual"};
+    whole.add_part("branch", branch_.blueprint());
+    whole.add_part("shortcut", shortcut_.blueprint());
+    return whole;
+  }
+
+  [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
+    Shape<4> const output = branch_.output_shape(input);
+    detail::require_shape("Residual", "the shortcut's output", shortcut_.output_shape(input),
+                          output, "the branch's", output);
+    return output;
+  }
+
+  [[nodiscard]] Index multiply_adds(Shape<4> input) const override {
+    return branch_.multiply_adds(input) + shortcut_.multiply_adds(input);
+  }
+
+ private:
+  void set_up(B& backend, Random random) override {
+    branch_.initialise(backend, random.fork("branch"));
+    shortcut_.initialise(backend, random.fork("shortcut"));
+  }
+
+  void list_parameters(ParameterList<B, T>& list) override {
+    list.add("branch", branch_.parameters());
+    list.add("shortcut", shortcut_.parameters());
+  }
+
+  Features compute(Features input, Pass<B>& pass) const override {
+    Features const change = branch_.forward(input, pass);
+    Features const base = shortcut_.forward(input, pass);
+    auto const output = pass.template take<T>(base.shape());
+    assign(pass.backend(), output, map(detail::Rectify{}, base + change));
+    return output;
+  }
+
+  Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
+    auto const gradient = pass.template take<T>(call.output.shape());
+    relu_backward(pass.backend(), call.output, call.gradient, gradient);
+    Features const of_shortcut = shortcut_.backward(gradient, pass, call.wants_input_gradient);
+    Features const of_branch = branch_.backward(gradient, pass, call.wants_input_gradient);
+    if (!call.wants_input_gradient) return {};
+    auto const input_gradient = pass.template take<T>(call.input.shape());
+    assign(pass.backend(), input_gradient, of_shortcut + of_branch);
+    return input_gradient;
+  }
+
+  Sequential<B, T> branch_;
+  Sequential<B, T> shortcut_;
+};
+
+}  // namespace ccnn
