@@ -1,62 +1,46 @@
 // Runs a model over a set of images, and scores what it predicts.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "ccnn/eval/collect.hpp"
 #include "ccnn/io/loader.hpp"
 #include "ccnn/nn/layer.hpp"
 
 namespace ccnn {
-namespace detail {
 
-template <class Space, Real T>
-struct PickLargest {
-  View<T const, 2, Space> logits;
-  std::int32_t* labels;
+/// The model's output for each sample, as a row.
+template <Backend B, Real T>
+[[nodiscard]] Tensor<T, 2> outputs_of(B& backend, Layer<B, T> const& model, Batches<B, T>& loader) {
+  return collect(backend, loader, [&](Batch<B, T> const& batch, Pass<B>& pass) {
+    return model.forward(batch.images, pass);
+  });
+}
 
-  CCNN_HD void operator()(Index n) const {
-    Index best = 0;
-    for (Index j = 0; j < logits.extent(1); ++j) {
-      if (logits(n, j) > logits(n, best)) best = j;
-    }
-    labels[n] = static_cast<std::int32_t>(best);
+/// The column of each row's largest score.
+template <Real T>
+[[nodiscard]] std::vector<std::int32_t> best_labels(Tensor<T, 2> const& scores) {
+  std::vector<std::int32_t> labels;
+  for (Index n = 0; n < scores.extent(0); ++n) {
+    T const* const row = &scores(n, 0);
+    labels.push_back(
+        static_cast<std::int32_t>(std::max_element(row, row + scores.extent(1)) - row));
   }
-};
-
-}  // namespace detail
-
-/// Calls compute(images, pass) on each batch of a set, in inference, and collects on the host the
-/// one integer that it returns for each image.
-template <Real T = float, Backend B, class Compute>
-[[nodiscard]] std::vector<std::int32_t> for_all_images(B& backend, ImageSet const& set,
-                                                       Compute const& compute) {
-  std::vector<std::int32_t> results;
-  Loader<B, T> loader(backend, set, {.batch = 250});
-  for (Index step = 0; step < loader.steps_per_epoch(); ++step) {
-    auto const batch = loader.batch(step);
-    auto pass = inference_pass(backend, batch);
-    auto const values = download(backend, compute(batch.images, pass));
-    pass.check();
-    results.insert(results.end(), values.data(), values.data() + values.size());
-  }
-  return results;
+  return labels;
 }
 
 /// The class with the largest logit, for each image.
 template <Backend B, Real T>
 [[nodiscard]] std::vector<std::int32_t> predict_labels(B& backend, Layer<B, T> const& model,
-                                                       ImageSet const& set) {
-  return for_all_images<T>(backend, set, [&](In<B, T, 4> images, Pass<B>& pass) {
-    auto const logits = model.forward(images, pass).rows();
-    auto const labels = pass.template take<std::int32_t>(logits.extent(0));
-    for_each(backend, labels.size(),
-             detail::PickLargest<typename B::Space, T>{logits, labels.data()});
-    return labels;
-  });
+                                                       ImageSet const& set,
+                                                       Collective<B>* collective = nullptr) {
+  Loader<B, T> loader(backend, set, {.batch = 250}, collective);
+  return best_labels(outputs_of(backend, model, loader));
 }
 
 struct Score {
@@ -73,9 +57,10 @@ struct Scores {
   std::map<std::string, Score> by_view;  ///< Empty if the set has no views.
 };
 
-[[nodiscard]] inline Scores score(std::span<std::int32_t const> predicted, ImageSet const& set) {
-  detail::require_shape("score", "predicted", Shape{predicted.size()}, {set.labels.size()},
-                        "the set", set.pixels.shape());
+/// `set` is an ImageSet or a Selection.
+[[nodiscard]] Scores score(std::span<std::int32_t const> predicted, auto const& set) {
+  detail::require<ShapeError>(predicted.size() == set.labels.size(), "score: there are ",
+                              predicted.size(), " predictions for ", set.labels.size(), " labels");
   Scores scores;
   for (std::size_t i = 0; i < predicted.size(); ++i) {
     auto const add_to = [&](Score& sum) {

@@ -4,8 +4,10 @@
 #include <array>
 #include <vector>
 
+#include "ccnn/nn/embedding.hpp"
 #include "ccnn/nn/linear.hpp"
 #include "ccnn/nn/sequential.hpp"
+#include "ccnn/tree/gated_blocks.hpp"
 #include "ccnn/tree/routing_tree.hpp"
 
 namespace ccnn {
@@ -22,6 +24,7 @@ struct ConditionalCnnOptions {
   double head_dropout = 0;    ///< Before the 50 units.
   double hidden_dropout = 0;  ///< After them.
   SplitOptions split{};
+  RoutingStrategy strategy = RoutingStrategy::fused;
 };
 
 namespace detail {
@@ -45,83 +48,97 @@ Sequential<B, T> unpooled_convolution(ConvOptions const& options) {
   return layers;
 }
 
+template <Backend B, Real T>
+Sequential<B, T> blocks_in_series(std::span<ConvOptions const> convolutions, double dropout) {
+  Sequential<B, T> series;
+  for (std::size_t i = 0; i < convolutions.size(); ++i) {
+    if (i > 0) series.add(text("dropout", i), Dropout<B, T>({dropout}));
+    series.add(text("block", i + 1), ConvBlock<B, T>(convolutions[i]));
+  }
+  return series;
+}
+
+inline Shape<4> one_image(ConditionalCnnOptions const& options) {
+  return {1, options.image[0], options.image[1], options.image[2]};
+}
+
 }  // namespace detail
 
-/// A routing tree of convolution blocks under a head that all leaves share: 50 units and the
-/// logits.
-template <Backend B, Real T = float>
-class ConditionalCnn final : public Layer<B, T> {
-  using Features = In<B, T, 4>;
+inline constexpr Index embedding_units = 50;
 
+/// The paper's tree of convolution blocks, under any routing rule.
+template <Backend B, Real T = float, class Rule = HyperplaneSplit<B, T>>
+[[nodiscard]] RoutingTree<B, T, Rule> convolution_tree(ConditionalCnnOptions const& options,
+                                                       typename Rule::Options const& split) {
+  constexpr int most = RoutingTree<B, T>::most_levels;
+  detail::require(1 <= options.depth && options.depth <= most,
+                  "ConditionalCnn: depth must be 1 to ", most, ", not ", options.depth);
+  auto const branch = detail::branch_convolutions(options);
+  std::size_t const in_root = branch.size() + 1 - static_cast<std::size_t>(options.depth);
+  RoutingTree<B, T, Rule> tree({.input = options.image,
+                                .dropout = options.conv_dropout,
+                                .split = split,
+                                .strategy = options.strategy});
+  tree.add_level([&] {
+    return detail::blocks_in_series<B, T>(std::span(branch).first(in_root), options.conv_dropout);
+  });
+  for (std::size_t i = in_root; i < branch.size(); ++i) {
+    if (i < 3) {
+      tree.add_level([&] { return ConvBlock<B, T>(branch[i]); });
+    } else {
+      tree.add_level([&] { return detail::unpooled_convolution<B, T>(branch[i]); });
+    }
+  }
+  return tree;
+}
+
+/// The same convolutions with a gate on each kernel, and no tree.
+template <Backend B, Real T = float>
+[[nodiscard]] GatedBlocks<B, T> gated_convolutions(ConditionalCnnOptions options,
+                                                   GateOptions gates) {
+  options.depth = 1;
+  gates.dropout = options.conv_dropout;
+  return {detail::branch_convolutions(options), gates};
+}
+
+/// What all leaves share: 50 units, which are the embedding, and the logits. With no classes it
+/// ends at the embedding.
+template <Backend B, Real T>
+[[nodiscard]] Sequential<B, T> shared_head(Layer<B, T> const& convolutions,
+                                           ConditionalCnnOptions const& options) {
+  Index const features = convolutions.output_shape(detail::one_image(options)).size();
+  Sequential<B, T> head;
+  head.add("dropout1", Dropout<B, T>({options.head_dropout}));
+  head.add("hidden", Linear<B, T>({.from = features, .to = embedding_units}));
+  head.add("embedding", Embedding<B, T>());
+  if (options.classes == 0) return head;
+  head.add("relu", Relu<B, T>());
+  head.add("dropout2", Dropout<B, T>({options.hidden_dropout}));
+  head.add("logits", Linear<B, T>({.from = embedding_units, .to = options.classes}));
+  return head;
+}
+
+/// The tree under its head.
+template <Backend B, Real T = float>
+class ConditionalCnn final : public Sequential<B, T> {
  public:
   explicit ConditionalCnn(ConditionalCnnOptions const& options)
-      : tree_(&net_.add("tree", make_tree(options))) {
-    constexpr Index units = 50;
-    Shape<4> const image{1, options.image[0], options.image[1], options.image[2]};
-    Sequential<B, T> head;
-    head.add("dropout1", Dropout<B, T>({options.head_dropout}));
-    head.add("hidden", Linear<B, T>({.from = tree_->output_shape(image).size(), .to = units}));
-    head.add("relu", Relu<B, T>());
-    head.add("dropout2", Dropout<B, T>({options.hidden_dropout}));
-    head.add("logits", Linear<B, T>({.from = units, .to = options.classes}));
-    net_.add("head", std::move(head));
+      : tree_(&this->add("tree", convolution_tree<B, T>(options, options.split))) {
+    detail::require_positive("ConditionalCnn", "classes", options.classes);
+    this->add("head", shared_head(*tree_, options));
   }
 
   [[nodiscard]] RoutingTree<B, T>& tree() { return *tree_; }
   [[nodiscard]] RoutingTree<B, T> const& tree() const { return *tree_; }
-  [[nodiscard]] Layer<B, T>& head() { return net_["head"]; }
-
-  [[nodiscard]] std::string_view kind() const override { return "ConditionalCnn"; }
-  [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
-    return net_.output_shape(input);
-  }
-  [[nodiscard]] Index multiply_adds(Shape<4> input) const override {
-    return net_.multiply_adds(input);
-  }
+  [[nodiscard]] Layer<B, T>& head() { return (*this)["head"]; }
 
  private:
-  static RoutingTree<B, T> make_tree(ConditionalCnnOptions const& options) {
-    constexpr int most = RoutingTree<B, T>::most_levels;
-    detail::require(1 <= options.depth && options.depth <= most,
-                    "ConditionalCnn: depth must be 1 to ", most, ", not ", options.depth);
-    auto const branch = detail::branch_convolutions(options);
-    std::size_t const in_root = branch.size() + 1 - static_cast<std::size_t>(options.depth);
-    RoutingTree<B, T> tree(
-        {.input = options.image, .dropout = options.conv_dropout, .split = options.split});
-    tree.add_level([&] {
-      Sequential<B, T> root;
-      for (std::size_t i = 0; i < in_root; ++i) {
-        if (i > 0) root.add(detail::text("dropout", i), Dropout<B, T>({options.conv_dropout}));
-        root.add(detail::text("block", i + 1), ConvBlock<B, T>(branch[i]));
-      }
-      return root;
-    });
-    for (std::size_t i = in_root; i < branch.size(); ++i) {
-      if (i < 3) {
-        tree.add_level([&] { return ConvBlock<B, T>(branch[i]); });
-      } else {
-        tree.add_level([&] { return detail::unpooled_convolution<B, T>(branch[i]); });
-      }
-    }
-    return tree;
-  }
-
-  void set_up(B& backend, Random random) override { net_.initialise(backend, random); }
-  void list_parameters(ParameterList<B, T>& list) override { list = net_.parameters(); }
-  Features compute(Features input, Pass<B>& pass) const override {
-    return net_.forward(input, pass);
-  }
-  Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
-    return net_.backward(call.gradient, pass, call.wants_input_gradient);
-  }
-
-  Sequential<B, T> net_;
   RoutingTree<B, T>* tree_;
 };
 
 /// The paper's start: every weight, bias and split direction uniform in ±0.1.
 template <Backend B, Real T>
-void initialise_as_in_paper(B& backend, ConditionalCnn<B, T>& model, std::uint64_t seed) {
+void initialise_as_in_paper(B& backend, Layer<B, T>& model, std::uint64_t seed) {
   model.initialise(backend, seed);
   for (auto const& parameter : model.parameters().trainable()) {
     fill_uniform(backend, parameter.value, Random(seed).fork(parameter.name), 0.1);

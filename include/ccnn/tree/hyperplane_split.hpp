@@ -13,6 +13,19 @@ namespace ccnn {
 struct SplitOptions {
   double beta = 0;        ///< The weight of the node losses. With 0, P stays where fit() put it.
   double momentum = 0.9;  ///< Of the running mean.
+
+  void fields(auto&& visit) {
+    visit("beta", beta);
+    visit("momentum", momentum);
+  }
+};
+
+/// The classes of the images that splits are fitted to. With them, a split looks for what varies
+/// within each class, such as the pose, and ignores how the classes differ.
+template <Backend B>
+struct Groups {
+  In<B, std::int32_t, 1> labels{};
+  Index count = 0;
 };
 
 template <Backend B, Real T = float>
@@ -21,6 +34,7 @@ class HyperplaneSplit {
 
  public:
   using Options = SplitOptions;
+  static constexpr std::string_view tree_kind = "RoutingTree";  ///< In a saved model.
 
   HyperplaneSplit(Options const& options, int nodes, Index features)
       : options_(options), shape_{nodes, features} {
@@ -67,8 +81,9 @@ class HyperplaneSplit {
     if (!pass.is_training() || !is_learnt()) return;
     backend.for_each_team({routes.nodes, 256}, detail::SumSides<T>{state});
     share(state.sides, routes.nodes, pass);
-    backend.reduce(1, routes.nodes,
-                   detail::AddNodeLosses<T>{state, options_.beta, pass.loss_sum()});
+    backend.reduce(
+        1, routes.nodes,
+        detail::AddNodeLosses<T>{state, options_.beta / pass.process_count(), pass.loss_sum()});
   }
 
   /// Adds the node losses' gradients to `feature_gradient` and to P's, and moves the running mean.
@@ -87,7 +102,7 @@ class HyperplaneSplit {
 
   /// Sets each P to the first principal direction of its node's features, by power iteration, and
   /// τ to match. A node with no two different samples keeps its P.
-  void fit(In<B, T, 2> features, Routes const& routes, Pass<B>& pass) {
+  void fit(In<B, T, 2> features, Routes const& routes, Groups<B> groups, Pass<B>& pass) {
     constexpr int iterations = 40;
     B& backend = pass.backend();
     State const state = take_state(routes, pass);
@@ -98,6 +113,11 @@ class HyperplaneSplit {
       project(features, state, pass, true);
       backend.for_each(shape_[0], features.extent(0),
                        detail::WeighSamples<T>{state, 0, weights.data()});
+      if (groups.count > 0) {
+        backend.for_each_team({shape_[0] * groups.count, 256},
+                              detail::CentreGroups<T>{routes, groups.labels.flat().data(),
+                                                      groups.count, weights.data()});
+      }
       matmul(backend, weights, features, candidates);  // Σ φ x = n · covariance · P
       assign(backend, summed, candidates);
       pass.sum_across_processes(summed.flat());

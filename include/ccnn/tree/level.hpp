@@ -9,7 +9,17 @@
 
 #include "ccnn/nn/conv_block.hpp"
 
-namespace ccnn::detail {
+namespace ccnn {
+
+/// How the nodes of a level get their samples. The results are the same, except that under `masked`
+/// a node's batch statistics are over all samples.
+enum class RoutingStrategy : std::uint8_t {
+  fused,   ///< One kernel reads the routes itself, where the backend has one; otherwise `gather`.
+  gather,  ///< Each node's samples are copied together, and its results are copied back.
+  masked,  ///< Every node computes on every sample, and each sample keeps its own node's result.
+};
+
+namespace detail {
 
 /// Copies between the batch's rows and a node's: row rows[i] of the batch is row i of the share.
 template <Real T, bool ToShare>
@@ -25,6 +35,20 @@ struct MoveRows {
   }
 };
 
+/// Copies the rows of one node's samples, and leaves the others.
+template <Real T>
+struct CopyOwnRows {
+  T const* source;
+  T* target;
+  Routes routes;
+  int node;
+  Index columns;
+
+  CCNN_HD void operator()(Index row, Index column) const {
+    if (routes.node(row) == node) target[row * columns + column] = source[row * columns + column];
+  }
+};
+
 /// The row in the batch of each sample in routing order. It differs from the order in nested trees.
 struct FindBatchRows {
   Samples samples;
@@ -36,6 +60,15 @@ struct FindBatchRows {
   }
 };
 
+/// Sorts a batch by the node of each sample.
+template <Backend B>
+Routes sort_by_node(In<B, std::int32_t, 1> node_of, int nodes, Pass<B>& pass) {
+  auto const order = pass.template take<std::int32_t>(node_of.size());
+  auto const offsets = pass.template take<std::int32_t>(nodes + 1);
+  stable_partition(pass.backend(), node_of, order, offsets);
+  return {node_of.size(), nodes, node_of.data(), order.data(), offsets.data()};
+}
+
 template <Backend B, Real T>
 class TreeLevel {
   using Features = In<B, T, 4>;
@@ -43,15 +76,13 @@ class TreeLevel {
 
  public:
   template <class MakeNode>
-  TreeLevel(int nodes, MakeNode const& make_node) {
-    using Concrete = decltype(make_node());
+  TreeLevel(int nodes, MakeNode const& make_node, RoutingStrategy strategy = RoutingStrategy::fused)
+      : strategy_(strategy) {
     for (int node = 0; node < nodes; ++node) {
-      auto layer = std::make_unique<Concrete>(make_node());
-      if constexpr (std::same_as<Concrete, Block>) {
-        if (blocks_.empty() || layer->options() == blocks_[0]->options())
-          blocks_.push_back(layer.get());
-      }
-      nodes_.push_back(std::move(layer));
+      nodes_.push_back(boxed(make_node()));
+      auto* const block = dynamic_cast<Block*>(nodes_.back().get());
+      if (block != nullptr && (blocks_.empty() || block->options() == blocks_[0]->options()))
+        blocks_.push_back(block);
     }
   }
 
@@ -64,6 +95,11 @@ class TreeLevel {
     if (is_fused(pass.backend(), input.shape()))
       return Block::forward_routed(blocks_, input, routes, pass);
     auto const output = pass.template take<T>(node(0).output_shape(input.shape()));
+    if (strategy_ == RoutingStrategy::masked) {
+      for (int j = 0; j < size(); ++j)
+        copy_own_rows(node(j).forward(input, pass), output, routes, j, pass);
+      return output;
+    }
     auto* const batch_rows = pass.template take<std::int32_t>(routes.samples).data();
     for_each(pass.backend(), routes.samples, FindBatchRows{pass.samples(), routes, batch_rows});
     auto const sorted = pass.template take<T>(input.shape());
@@ -84,6 +120,8 @@ class TreeLevel {
       return Block::backward_routed(blocks_, call, routes, pass);
     auto const input_gradient =
         call.wants_input_gradient ? pass.template take<T>(call.input.shape()) : Out<B, T, 4>{};
+    if (strategy_ == RoutingStrategy::masked)
+      return backward_masked(call, routes, input_gradient, pass);
     auto const sorted = pass.template take<T>(call.gradient.shape());
     for (int j = size() - 1; j >= 0; --j) {
       auto const share = pass.template restore<Share>();
@@ -104,6 +142,26 @@ class TreeLevel {
     std::int32_t const* order = nullptr;  ///< Their rows in this level's input.
   };
 
+  Out<B, T, 4> backward_masked(Backward<B, T> const& call, Routes const& routes, Out<B, T, 4> sum,
+                               Pass<B>& pass) const {
+    auto const masked = pass.template take<T>(call.gradient.shape());
+    assign(pass.backend(), sum, 0);
+    for (int j = size() - 1; j >= 0; --j) {
+      assign(pass.backend(), masked, 0);
+      copy_own_rows(call.gradient, masked, routes, j, pass);
+      auto const gradient = node(j).backward(masked, pass, call.wants_input_gradient);
+      if (call.wants_input_gradient) assign(pass.backend(), sum, sum + gradient);
+    }
+    return sum;
+  }
+
+  static void copy_own_rows(Features source, Out<B, T, 4> target, Routes const& routes, int node,
+                            Pass<B>& pass) {
+    Index const columns = source.rows().extent(1);
+    pass.backend().for_each(routes.samples, columns,
+                            CopyOwnRows<T>{source.data(), target.data(), routes, node, columns});
+  }
+
   /// A generic layer is launched from the host, which must therefore learn the node's size.
   static Share share_of(int node, Routes const& routes, std::int32_t const* batch_rows,
                         Pass<B>& pass) {
@@ -116,8 +174,8 @@ class TreeLevel {
   }
 
   [[nodiscard]] bool is_fused(B& backend, Shape<4> input) const {
-    return blocks_.size() == nodes_.size() && size() <= FilterBanks<T>::capacity &&
-           blocks_[0]->is_fused(backend, input);
+    return strategy_ == RoutingStrategy::fused && blocks_.size() == nodes_.size() &&
+           size() <= FilterBanks<T>::capacity && blocks_[0]->is_fused(backend, input);
   }
 
   /// Copies a node's rows of `source` into its part of `sorted`, and returns that part.
@@ -135,8 +193,10 @@ class TreeLevel {
         MoveRows<T, false>{part.flat().data(), target.data(), share.order, part[0].size()});
   }
 
+  RoutingStrategy strategy_;
   std::vector<std::unique_ptr<Layer<B, T>>> nodes_;
   std::vector<Block*> blocks_;  ///< The same nodes, if they are all alike convolution blocks.
 };
 
-}  // namespace ccnn::detail
+}  // namespace detail
+}  // namespace ccnn

@@ -2,11 +2,13 @@
 // routing rule then sends each sample to one of the node's two children.
 #pragma once
 
+#include <bit>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "ccnn/nn/dropout.hpp"
+#include "ccnn/nn/factory.hpp"
 #include "ccnn/tree/hyperplane_split.hpp"
 #include "ccnn/tree/level.hpp"
 
@@ -17,6 +19,13 @@ struct TreeOptions {
   Shape<3> input;      ///< Of one sample: (height, width, channels).
   double dropout = 0;  ///< On what each level passes to the next. The rule sees it before that.
   RuleOptions split{};
+  RoutingStrategy strategy = RoutingStrategy::fused;  ///< Not saved with a model.
+
+  void fields(auto&& visit) {
+    visit("input", input);
+    visit("dropout", dropout);
+    if constexpr (requires { split.fields(visit); }) visit("split", split);
+  }
 };
 
 /// `Rule` routes one level's samples; HyperplaneSplit shows what it must offer.
@@ -41,12 +50,12 @@ class RoutingTree final : public Layer<B, T> {
     detail::require(!this->is_initialised(), "RoutingTree: add every level before initialise()");
     Index const features = output_.size();
     if (root_ == nullptr) {
-      auto root = std::make_unique<decltype(make_node())>(make_node());
+      auto root = detail::boxed(make_node());
       output_ = root->output_shape(output_);
       root_ = std::move(root);
       return;
     }
-    detail::TreeLevel<B, T> level(2 * leaf_count(), make_node);
+    detail::TreeLevel<B, T> level(2 * leaf_count(), make_node, options_.strategy);
     Shape<4> const output = level.node(0).output_shape(output_);
     for (int j = 1; j < level.size(); ++j) {
       detail::require_shape("RoutingTree", "a node's output", level.node(j).output_shape(output_),
@@ -54,6 +63,15 @@ class RoutingTree final : public Layer<B, T> {
     }
     forks_.push_back({Rule(options_.split, leaf_count(), features), std::move(level), Random()});
     output_ = output;
+  }
+
+  static RoutingTree rebuild(Blueprint const& blueprint, LayerFactory<B, T> const& factory) {
+    RoutingTree tree(blueprint.read<TreeOptions<typename Rule::Options>>());
+    detail::require(std::has_single_bit(blueprint.parts.size() + 1),
+                    "RoutingTree: ", blueprint.parts.size(), " nodes do not make a full tree");
+    for (auto part = blueprint.parts.begin(); part != blueprint.parts.end();)
+      tree.add_level([&] { return factory.build(*part++); });
+    return tree;
   }
 
   [[nodiscard]] int depth() const {
@@ -80,24 +98,38 @@ class RoutingTree final : public Layer<B, T> {
 
   /// Copies the leftmost branch into every node, and fits the splits to these images. The tree then
   /// computes what the branch did, and each node goes on to specialise.
-  void grow(B& backend, Features images) {
+  void grow(B& backend, Features images, Groups<B> groups = {}) {
     for (int level = 1; level < depth(); ++level) {
       for (int j = 1; j < (1 << level); ++j)
         copy_parameters(backend, node(level, 0).parameters(), node(level, j).parameters());
     }
     one_branch_ = false;
-    fit_splits(backend, images);
+    fit_splits(backend, images, groups);
   }
 
   /// Fits each level's rule, from the root down, to the features of these images.
-  void fit_splits(B& backend, Features images) {
+  void fit_splits(B& backend, Features images, Groups<B> groups = {}) {
+    detail::require<ShapeError>(groups.count == 0 || groups.labels.size() == images.extent(0),
+                                "RoutingTree: there are ", groups.labels.size(), " labels for ",
+                                images.extent(0), " images");
     auto pass = inference_pass(backend, images.extent(0));
     descend(*this, images, pass, [&](Rule& rule, Features features, Routes const& routes) {
-      rule.fit(features.rows(), routes, pass);
+      rule.fit(features.rows(), routes, groups, pass);
     });
   }
 
-  [[nodiscard]] std::string_view kind() const override { return "RoutingTree"; }
+  [[nodiscard]] std::string_view kind() const override { return Rule::tree_kind; }
+
+  [[nodiscard]] Blueprint blueprint() const override {
+    auto whole = Blueprint::of(kind(), options_);
+    if (root_ != nullptr) whole.add_part(node_name(0, 0), root_->blueprint());
+    for (int level = 1; auto const& fork : forks_) {
+      for (int j = 0; j < fork.level.size(); ++j)
+        whole.add_part(node_name(level, j), fork.level.node(j).blueprint());
+      ++level;
+    }
+    return whole;
+  }
 
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
     detail::require(depth() > 0, "RoutingTree: the tree has no levels; call add_level()");
@@ -162,15 +194,12 @@ class RoutingTree final : public Layer<B, T> {
   /// Sorts the samples of one level's nodes among those nodes' children.
   Routes split(Rule const& rule, Features features, Routes const& routes, Pass<B>& pass) const {
     auto const children = pass.template take<std::int32_t>(routes.samples);
-    auto const order = pass.template take<std::int32_t>(routes.samples);
-    auto const offsets = pass.template take<std::int32_t>(2 * routes.nodes + 1);
     if (one_branch_) {
       assign(pass.backend(), children, 0);
     } else {
       rule.route(features.rows(), routes, children, pass);
     }
-    stable_partition(pass.backend(), children, order, offsets);
-    return {routes.samples, 2 * routes.nodes, children.data(), order.data(), offsets.data()};
+    return detail::sort_by_node<B>(children, 2 * routes.nodes, pass);
   }
 
   Features drop(Fork const& fork, Features source, Out<B, T, 4> target, Pass<B>& pass) const {
@@ -191,6 +220,10 @@ class RoutingTree final : public Layer<B, T> {
       Features const output = fork.level.forward(input, routes, pass);
       pass.save(ForkRecord{features, input, output, routes});
       features = output;
+    }
+    if (Trace* const trace = pass.trace(); trace != nullptr && !forks_.empty()) {
+      trace->leaves.push_back(
+          download(pass.backend(), In<B, std::int32_t, 1>(routes.node_of, {routes.samples})));
     }
     return features;
   }

@@ -112,6 +112,27 @@ struct WeighSamples {
   }
 };
 
+/// Subtracts from the weights of one group's samples in one node, which a team takes, their mean.
+template <Real T>
+struct CentreGroups {
+  Routes routes;
+  std::int32_t const* labels;
+  Index groups;
+  T* weights;
+
+  CCNN_HD void operator()(auto& team) const {
+    Index const node = team.index() / groups;
+    Index const group = team.index() % groups;
+    T* const row = weights + node * routes.samples;
+    auto const belongs = [&](Index i) { return labels[i] == group && routes.node(i) == node; };
+    T const count = team.sum(routes.samples, [&](Index i) { return belongs(i) ? T{1} : T{0}; });
+    T const sum = team.sum(routes.samples, [&](Index i) { return belongs(i) ? row[i] : T{0}; });
+    team.each(routes.samples, [&](Index i) {
+      if (belongs(i)) row[i] -= sum / count;
+    });
+  }
+};
+
 /// τ follows minus the batch's mean projection: as a plain average at first, then a running one.
 template <Real T>
 struct TrackThresholds {

@@ -1,0 +1,102 @@
+// What a model makes of each image besides its logits, and matching by it to a gallery.
+#pragma once
+
+#include <numeric>
+
+#include "ccnn/eval/accuracy.hpp"
+
+namespace ccnn {
+
+/// Each has a row for each sample.
+struct Description {
+  Tensor<float, 2> logits;
+  /// Of unit length. A forest's are joined, so that a dot product is the trees' mean cosine.
+  Tensor<float, 2> embeddings;
+  Tensor<float, 2> leaves;      ///< A column for each time that a layer routed the sample.
+  Tensor<float, 2> gate_share;  ///< A column for each gated convolution: its kernels that were on.
+};
+
+namespace detail {
+
+/// Writes the unit embedding of a sample, and returns its end.
+inline float* join_embeddings(Trace const& trace, Index sample, float* target) {
+  for (auto const& part : trace.embeddings) {
+    float const* const row = part.data() + sample * part.extent(1);
+    double const squares = std::inner_product(row, row + part.extent(1), row, 0.0);
+    double const scale =
+        squares > 0 ? 1 / std::sqrt(squares * static_cast<double>(trace.embeddings.size())) : 0;
+    for (Index i = 0; i < part.extent(1); ++i) *target++ = static_cast<float>(scale * row[i]);
+  }
+  return target;
+}
+
+inline Index embedding_length(Trace const& trace) {
+  Index length = 0;
+  for (auto const& part : trace.embeddings) length += part.extent(1);
+  return length;
+}
+
+}  // namespace detail
+
+template <Backend B>
+[[nodiscard]] Description describe(B& backend, Layer<B> const& model, Batches<B>& loader) {
+  Index widths[4]{};
+  auto const table = collect(backend, loader, [&](Batch<B> const& batch, Pass<B>& pass) {
+    Trace trace;
+    pass.record(trace);
+    auto const logits = model.forward(batch.images, pass).rows();
+    widths[0] = logits.extent(1);
+    widths[1] = detail::embedding_length(trace);
+    widths[2] = std::ssize(trace.leaves);
+    widths[3] = std::ssize(trace.gates);
+    Tensor<float, 2> notes({logits.extent(0), widths[0] + widths[1] + widths[2] + widths[3]});
+    for (Index n = 0; n < notes.extent(0); ++n) {
+      float* next = detail::join_embeddings(trace, n, &notes(n, 0) + widths[0]);
+      for (auto const& leaves : trace.leaves) *next++ = static_cast<float>(leaves(n));
+      for (auto const& gates : trace.gates) {
+        *next++ = std::accumulate(&gates(n, 0), &gates(n, 0) + gates.extent(1), 0.0F) /
+                  static_cast<float>(gates.extent(1));
+      }
+    }
+    auto const rows = pass.template take<float>(notes.shape());
+    upload(backend, notes, rows);
+    assign(backend, rows.slice(1, 0, widths[0]), logits);
+    return rows;
+  });
+  Description description;
+  Index first = 0;
+  Index const* width = widths;
+  for (auto* const part : {&description.logits, &description.embeddings, &description.leaves,
+                           &description.gate_share}) {
+    *part = Tensor<float, 2>({table.extent(0), *width});
+    for (Index n = 0; n < table.extent(0); ++n)
+      std::copy_n(&table(n, 0) + first, *width, part->data() + n * *width);
+    first += *width++;
+  }
+  return description;
+}
+
+struct Match {
+  Index row = 0;  ///< In the gallery.
+  float cosine = -1;
+};
+
+/// The gallery image nearest to each probe by cosine distance. Both hold unit rows.
+[[nodiscard]] inline std::vector<Match> match_to_gallery(View<float const, 2> probes,
+                                                         View<float const, 2> gallery) {
+  detail::require<ShapeError>(!gallery.empty() && probes.extent(1) == gallery.extent(1),
+                              "match_to_gallery: cannot match probes of shape ", probes.shape(),
+                              " to a gallery of shape ", gallery.shape());
+  std::vector<Match> matches(static_cast<std::size_t>(probes.extent(0)));
+  for (Index n = 0; Match & best : matches) {
+    for (Index row = 0; row < gallery.extent(0); ++row) {
+      float cosine = 0;
+      for (Index i = 0; i < gallery.extent(1); ++i) cosine += probes(n, i) * gallery(row, i);
+      if (cosine > best.cosine) best = {row, cosine};
+    }
+    ++n;
+  }
+  return matches;
+}
+
+}  // namespace ccnn

@@ -1,0 +1,38 @@
+// A factory that knows every layer of ccnn/. grassmann::all_layers() adds those of grassmann/.
+#pragma once
+
+#include "ccnn/models/backbones.hpp"
+#include "ccnn/models/conditional_cnn.hpp"
+#include "ccnn/nn/average_pool.hpp"
+#include "ccnn/nn/siamese.hpp"
+#include "ccnn/tree/clustered_branches.hpp"
+#include "ccnn/tree/forest.hpp"
+#include "ccnn/tree/gated_blocks.hpp"
+
+namespace ccnn {
+
+template <Backend B, Real T = float>
+[[nodiscard]] LayerFactory<B, T> all_layers() {
+  LayerFactory<B, T> factory;
+  factory.template add<AveragePool<B, T>>("AveragePool");
+  factory.template add<BatchNorm<B, T>>("BatchNorm");
+  factory.template add<ClusteredBranches<B, T>>("ClusteredBranches");
+  factory.template add<Conv2d<B, T>>("Conv2d");
+  factory.template add<ConvBlock<B, T>>("ConvBlock");
+  factory.template add<ConvNorm<B, T>>("ConvNorm");
+  factory.template add<Dropout<B, T>>("Dropout");
+  factory.template add<Embedding<B, T>>("Embedding");
+  factory.template add<Forest<B, T>>("Forest");
+  factory.template add<GatedBlocks<B, T>>("GatedBlocks");
+  factory.template add<Linear<B, T>>("Linear");
+  factory.template add<MaxPool<B, T>>("MaxPool");
+  factory.template add<Relu<B, T>>("Relu");
+  factory.template add<Residual<B, T>>("Residual");
+  factory.template add<RoutingTree<B, T>>("RoutingTree");
+  factory.template add<Sequential<B, T>>("Sequential");
+  factory.template add<Siamese<B, T>>("Siamese");
+  factory.template add<Standardise<B, T>>("Standardise");
+  return factory;
+}
+
+}  // namespace ccnn
