@@ -1,10 +1,14 @@
-// Grassmann pooling, its manifolds and its layers, with all of <ccnn/ccnn.hpp>.
+// Grassmann pooling, its manifolds, its layers and its baselines, with all of <ccnn/ccnn.hpp>.
 #pragma once
 
 #include "ccnn/ccnn.hpp"
-#include "grassmann/manifold/distance.hpp"
-#include "grassmann/manifold/manifolds.hpp"
+#include "grassmann/manifold/mean.hpp"
 #include "grassmann/nn/classifier.hpp"
+#include "grassmann/nn/low_rank_bilinear.hpp"
+#include "grassmann/nn/newton_schulz.hpp"
 #include "grassmann/nn/pooling.hpp"
 #include "grassmann/nn/projection.hpp"
+#include "grassmann/nn/root_bilinear.hpp"
+#include "grassmann/nn/sketches.hpp"
+#include "grassmann/optim/conjugate_gradient.hpp"
 #include "grassmann/svd/gradient.hpp"

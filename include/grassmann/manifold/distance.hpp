@@ -1,56 +1,172 @@
-// The projection distance k − ‖AᵀB‖² between subspaces given by orthonormal bases. Its square root
-// is a metric.
+// Angles and distances between subspaces, which are given by orthonormal bases (n, c, k).
+//
+//   projection distance   Σ sin² θ = k − ‖AᵀB‖², whose square root is a metric
+//   geodesic distance     √(Σ θ²)
 #pragma once
 
-#include "grassmann/common.hpp"
+#include <algorithm>
+#include <cmath>
+
+#include "grassmann/manifold/algebra.hpp"
 
 namespace grassmann {
 namespace detail {
 
 template <class Space, Real T>
-struct SumSquares {
-  View<T const, 2, Space> rows;
+struct SumProducts {
+  View<T const, 3, Space> a;
+  View<T const, 3, Space> b;
   View<T, 1, Space> sums;
-  [[nodiscard]] CCNN_HD T term(Index row, Index i) const { return square(rows(row, i)); }
-  CCNN_HD void store(Index row, T sum) const { sums(row) = sum; }
+
+  [[nodiscard]] CCNN_HD T term(Index n, Index i) const {
+    return a(n, i / a.extent(2), i % a.extent(2)) * b(n, i / a.extent(2), i % a.extent(2));
+  }
+  CCNN_HD void store(Index n, T sum) const { sums(n) = sum; }
 };
 
-/// residual = B − A AᵀB
 template <Backend B, Real T>
-void off_subspace(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 3> residual) {
-  require_shape("projection_distance", "b", b.shape(), a.shape(), "a", a.shape());
-  Workspace scratch(backend);
-  auto const overlap = scratch.template take<T>(a.shape().with(1, a.extent(2)));
-  ccnn::matmul(backend, a.transposed(), b, overlap);
-  ccnn::assign(backend, residual, b);
-  ccnn::matmul(backend, a, overlap, residual, {.scale = -1, .accumulate = true});
+void sum_products(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 1> sums) {
+  require_shape("inner_product", "b", b.shape(), a.shape(), "a", a.shape());
+  require_shape("inner_product", "the result", sums.shape(), {a.extent(0)}, "a", a.shape());
+  backend.reduce(a.extent(0), a.extent(1) * a.extent(2),
+                 SumProducts<typename B::Space, T>{a, b, sums});
+}
+
+template <class Space, Real T>
+struct AnglesFromBothSides {
+  View<T const, 3, Space> sines;  ///< Falling, as the cosines are.
+  View<T const, 3, Space> cosines;
+  View<T, 2, Space> angles;
+
+  CCNN_HD void operator()(Index n, Index j) const {
+    angles(n, j) = std::atan2(sines(n, 0, angles.extent(1) - 1 - j), cosines(n, 0, j));
+  }
+};
+
+/// scores(i, j) = offset + scale · the squared norm of the k × k block (i, j) of `cosines`.
+template <class Space, Real T>
+struct SumBlockSquares {
+  View<T const, 2, Space> cosines;
+  View<T, 2, Space> scores;
+  Index k;
+  T scale;
+  T offset = 0;
+
+  CCNN_HD void operator()(Index row, Index column) const {
+    constexpr int lanes = 8;  // Separate sums, which vectorise.
+    T sums[lanes]{};
+    for (Index i = 0; i < k; ++i) {
+      T const* const block_row = &cosines(row * k + i, column * k);
+      Index j = 0;
+      for (; j + lanes <= k; j += lanes) {
+        for (int lane = 0; lane < lanes; ++lane) sums[lane] += square(block_row[j + lane]);
+      }
+      for (; j < k; ++j) sums[0] += square(block_row[j]);
+    }
+    for (int lane = 1; lane < lanes; ++lane) sums[0] += sums[lane];
+    scores(row, column) = offset + scale * sums[0];
+  }
+};
+
+/// Bases (n, c, k) as one row for each basis vector.
+template <Real T, Backend B>
+Out<B, T, 2> stacked(In<B, T, 3> bases, Workspace<B>& memory) {
+  auto const rows = memory.template take<T>(bases.transposed().shape());
+  ccnn::assign(memory.backend(), rows, bases.transposed());
+  return rows.reshaped(bases.extent(0) * bases.extent(2), bases.extent(1));
+}
+
+inline void require_all_pairs(std::string_view operation, Shape<3> a, Shape<3> b, Shape<2> result) {
+  require_points(operation, a);
+  require_shape(operation, "b", b, a.with(0, b[0]), "a", a);
+  require<ShapeError>(result == Shape{a[0], b[0]}, operation, ": the result has shape ", result,
+                      ", but a has shape ", a, " and b ", b);
 }
 
 }  // namespace detail
 
-/// The distance between a[i] and b[i], both (n, c, k). It is computed as ‖B − A AᵀB‖², which is
-/// never negative and keeps its digits when the subspaces are close.
+/// The k angles between a[i] and b[i], rising, into (n, k). They come from sines and cosines
+/// together, so they keep their digits near 0 and near π/2.
+template <Backend B, Real T>
+void principal_angles(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 2> angles) {
+  detail::require_points("principal_angles", a.shape(), b);
+  detail::require_shape("principal_angles", "angles", angles.shape(), {a.extent(0), a.extent(2)},
+                        "a", a.shape());
+  detail::Algebra<B, T> algebra(backend);
+  auto const overlap = algebra.overlap(a, b);
+  backend.for_each(angles.extent(0), angles.extent(1),
+                   detail::AnglesFromBothSides<typename B::Space, T>{
+                       algebra.svd(algebra.plus_product(b, a, overlap, -1)).values,
+                       algebra.svd(overlap).values, angles});
+}
+
+template <Backend B, Real T>
+void geodesic_distance(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 1> distances) {
+  Workspace scratch(backend);
+  auto const angles = scratch.template take<T>(a.extent(0), 1, a.extent(2));
+  principal_angles(backend, a, b, angles.rows());
+  detail::sum_products(backend, angles, angles, distances);
+  ccnn::assign(backend, distances, sqrt(distances));
+}
+
+/// Between a[i] and b[i]. It is computed as ‖B − A AᵀB‖², which is never negative and keeps its
+/// digits when the subspaces are close.
 template <Backend B, Real T>
 void projection_distance(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 1> distances) {
-  detail::require_shape("projection_distance", "distances", distances.shape(), {a.extent(0)}, "a",
-                        a.shape());
-  Workspace scratch(backend);
-  auto const residual = scratch.template take<T>(b.shape());
-  detail::off_subspace(backend, a, b, residual);
-  backend.reduce(a.extent(0), residual.rows().extent(1),
-                 detail::SumSquares<typename B::Space, T>{residual.rows(), distances});
+  detail::require_points("projection_distance", a.shape(), b);
+  detail::Algebra<B, T> algebra(backend);
+  auto const residual = algebra.plus_product(b, a, algebra.overlap(a, b), -1);
+  detail::sum_products(backend, residual, residual, distances);
 }
 
 /// The gradient of each distance with respect to a[i], tangent there: −2 (I − AAᵀ) B BᵀA. Swap the
 /// arguments for b's.
 template <Backend B, Real T>
 void projection_distance_gradient(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 3> gradient) {
+  detail::require_points("projection_distance_gradient", a.shape(), b, gradient);
+  detail::Algebra<B, T> algebra(backend);
+  auto const overlap = algebra.overlap(a, b);
+  ccnn::matmul(backend, algebra.plus_product(b, a, overlap, -1), overlap.transposed(), gradient,
+               {.scale = -2});
+}
+
+/// Between every a[i] and every b[j], as large matrix products. The error is about k · eps, however
+/// small the distance.
+template <Backend B, Real T>
+void pairwise_projection_distances(B& backend, In<B, T, 3> a, In<B, T, 3> b,
+                                   Out<B, T, 2> distances) {
+  detail::require_all_pairs("pairwise_projection_distances", a.shape(), b.shape(),
+                            distances.shape());
+  Index const k = a.extent(2);
+  // A host's cosines stay in its cache; a device's are enough to keep it busy.
+  Index const side = std::same_as<typename B::Space, ccnn::Host> ? 768 : 8192;
+  Index const block = std::max<Index>(1, side / k);
   Workspace scratch(backend);
-  auto const residual = scratch.template take<T>(b.shape());
-  auto const overlap = scratch.template take<T>(a.shape().with(1, a.extent(2)));
-  detail::off_subspace(backend, a, b, residual);
-  ccnn::matmul(backend, b.transposed(), a, overlap);
-  ccnn::matmul(backend, residual, overlap, gradient, {.scale = -2});
+  auto const left = detail::stacked<T>(a, scratch);
+  auto const right = detail::stacked<T>(b, scratch);
+  auto const room =
+      scratch.template take<T>(std::min(block, a.extent(0)) * k, std::min(block, b.extent(0)) * k);
+  for (Index i = 0; i < a.extent(0); i += block) {
+    for (Index j = 0; j < b.extent(0); j += block) {
+      Index const rows = std::min(block, a.extent(0) - i);
+      Index const columns = std::min(block, b.extent(0) - j);
+      auto const cosines = room.slice(0, 0, rows * k).slice(1, 0, columns * k);
+      ccnn::matmul(backend, left.slice(0, i * k, rows * k),
+                   right.slice(0, j * k, columns * k).transposed(), cosines);
+      backend.for_each(
+          rows, columns,
+          detail::SumBlockSquares<typename B::Space, T>{
+              cosines, distances.slice(0, i, rows).slice(1, j, columns), k, -1, static_cast<T>(k)});
+    }
+  }
+  ccnn::assign(backend, distances, maximum(distances, 0));
+}
+
+template <Backend B, Real T>
+void pairwise_geodesic_distances(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 2> distances) {
+  detail::require_all_pairs("pairwise_geodesic_distances", a.shape(), b.shape(), distances.shape());
+  for (Index i = 0; i < a.extent(0); ++i)
+    geodesic_distance(backend, a[i].repeated(b.extent(0)), b, distances[i]);
 }
 
 }  // namespace grassmann

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "grassmann/manifold/manifolds.hpp"
+#include "grassmann/nn/orthonormal_weight.hpp"
 #include "grassmann/nn/pooling.hpp"
 
 namespace grassmann {
@@ -14,37 +14,29 @@ struct ClassifierOptions {
   Index rank = 0;
   Index classes = 0;
   double scale = 8;  ///< ‖WᵢᵀU‖² lies in 0 … rank, too narrow a range for a softmax.
-};
+  bool through_svd = false;  ///< Learn free matrices and use their singular vectors.
 
-namespace detail {
-
-/// `cosines` is (n · k, classes · k), with WᵢᵀU transposed in each k × k block.
-template <class Space, Real T>
-struct SumBlockSquares {
-  View<T const, 2, Space> cosines;
-  View<T, 2, Space> scores;
-  Index k;
-  T scale;
-
-  CCNN_HD void operator()(Index n, Index label) const {
-    T sum = 0;
-    for (Index i = 0; i < k; ++i) {
-      for (Index j = 0; j < k; ++j) sum += square(cosines(n * k + i, label * k + j));
-    }
-    scores(n, label) = scale * sum;
+  void fields(auto&& visit) {
+    visit("channels", channels);
+    visit("rank", rank);
+    visit("classes", classes);
+    visit("scale", scale);
+    visit("through_svd", through_svd);
   }
 };
-
-}  // namespace detail
 
 template <Backend B, Real T = float>
 class Classifier final : public ccnn::Layer<B, T> {
   using Features = In<B, T, 4>;
 
  public:
-  explicit Classifier(ClassifierOptions const& options)
-      : shape_{options.classes, options.channels, options.rank},
-        scale_(static_cast<T>(options.scale)) {
+  using Options = ClassifierOptions;
+
+  explicit Classifier(Options const& options)
+      : options_(options),
+        shape_{options.classes, options.channels, options.rank},
+        scale_(static_cast<T>(options.scale)),
+        weight_(shape_, /*basis_matters=*/false, options.through_svd) {
     detail::require_positive("Classifier", "classes", options.classes);
     detail::require<ShapeError>(0 < options.rank && options.rank <= options.channels,
                                 "Classifier: the rank ", options.rank, " must be from 1 to the ",
@@ -53,7 +45,16 @@ class Classifier final : public ccnn::Layer<B, T> {
                     options.scale);
   }
 
+  /// Replaces the random start by bases (classes, channels, rank), such as the classes' means.
+  void start_from(B& backend, In<B, T, 3> bases) {
+    this->require_initialised();
+    weight_.start_from(backend, bases);
+  }
+
   [[nodiscard]] std::string_view kind() const override { return "Classifier"; }
+  [[nodiscard]] ccnn::Blueprint blueprint() const override {
+    return ccnn::Blueprint::of(kind(), options_);
+  }
 
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
     detail::require_shape("Classifier", "the input", input, {input[0], 1, shape_[1], shape_[2]},
@@ -74,20 +75,10 @@ class Classifier final : public ccnn::Layer<B, T> {
   };
 
   void set_up(B& backend, ccnn::Random random) override {
-    weight_.reset(backend, shape_);
-    random_points(backend, weight_.value.view(), random.fork("weight"));
+    weight_.draw(backend, random.fork("weight"));
   }
 
-  void list_parameters(ccnn::ParameterList<B, T>& list) override {
-    list.add("weight", weight_, ccnn::Role::weight, &grassmann_manifold<B, T>);
-  }
-
-  /// Bases (count, c, k) as one row for each basis vector.
-  In<B, T, 2> stacked(In<B, T, 3> bases, ccnn::Pass<B>& pass) const {
-    auto const rows = pass.template take<T>(bases.transposed().shape());
-    ccnn::assign(pass.backend(), rows, bases.transposed());
-    return rows.reshaped(bases.extent(0) * shape_[2], shape_[1]);
-  }
+  void list_parameters(ccnn::ParameterList<B, T>& list) override { weight_.list(list); }
 
   /// The product of `left` and stacked vectors, as bases (count, c, k) again.
   In<B, T, 3> multiplied(In<B, T, 2> left, In<B, T, 2> vectors, ccnn::Pass<B>& pass) const {
@@ -98,7 +89,8 @@ class Classifier final : public ccnn::Layer<B, T> {
 
   Features compute(Features input, ccnn::Pass<B>& pass) const override {
     Index const k = shape_[2];
-    Record const record{stacked(detail::as_bases(input), pass), stacked(weight_.value, pass),
+    Record const record{detail::stacked<T>(as_bases(input), pass),
+                        detail::stacked<T>(weight_.forward(pass), pass),
                         pass.template take<T>(input.extent(0) * k, shape_[0] * k)};
     auto const scores = pass.template take<T>(output_shape(input.shape()));
     ccnn::matmul(pass.backend(), record.samples, record.classes.transposed(), record.cosines);
@@ -115,18 +107,18 @@ class Classifier final : public ccnn::Layer<B, T> {
     Index const count = call.input.extent(0);
     auto const blocks = record.cosines.reshaped(count, shape_[2], shape_[0], shape_[2]);
     ccnn::assign(backend, blocks, blocks * call.gradient.reshaped(count, 1, shape_[0], 1));
-    ccnn::assign(backend, weight_.gradient,
-                 weight_.gradient + multiplied(record.cosines.transposed(), record.samples, pass));
+    weight_.backward(multiplied(record.cosines.transposed(), record.samples, pass), pass);
     if (!call.wants_input_gradient) return {};
     auto const input_gradient = pass.template take<T>(call.input.shape());
-    ccnn::assign(backend, detail::as_bases(input_gradient),
+    ccnn::assign(backend, as_bases(input_gradient),
                  multiplied(record.cosines, record.classes, pass));
     return input_gradient;
   }
 
+  Options options_;
   Shape<3> shape_;  ///< (classes, channels, rank)
   T scale_;
-  ccnn::Weights<B, T, 3> weight_;
+  detail::OrthonormalWeight<B, T> weight_;
 };
 
 }  // namespace grassmann

@@ -8,6 +8,8 @@ namespace grassmann {
 
 struct PoolingOptions {
   Index rank = 0;
+
+  void fields(auto&& visit) { visit("rank", rank); }
 };
 
 namespace detail {
@@ -19,6 +21,8 @@ struct ReportNonFinite {
     if (status[n] == Status::non_finite) samples.report(n, ccnn::Fault::non_finite_features);
   }
 };
+
+}  // namespace detail
 
 /// Channels-last features as matrices (n, c, hw).
 template <class T, class Space>
@@ -34,18 +38,21 @@ View<T, 3, Space> as_bases(View<T, 4, Space> features) {
   return features.reshaped(features.extent(0), features.extent(2), features.extent(3));
 }
 
-}  // namespace detail
-
 template <Backend B, Real T = float, class Solver = DefaultSolver<B>>
 class Pooling final : public ccnn::Layer<B, T> {
   using Features = In<B, T, 4>;
 
  public:
+  using Options = PoolingOptions;
+
   explicit Pooling(PoolingOptions options) : rank_(options.rank) {
     detail::require_positive("Pooling", "rank", rank_);
   }
 
   [[nodiscard]] std::string_view kind() const override { return "Pooling"; }
+  [[nodiscard]] ccnn::Blueprint blueprint() const override {
+    return ccnn::Blueprint::of(kind(), Options{rank_});
+  }
 
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
     detail::require_rank("Pooling", rank_, input[3], input[1] * input[2]);
@@ -61,8 +68,8 @@ class Pooling final : public ccnn::Layer<B, T> {
  private:
   Features compute(Features input, ccnn::Pass<B>& pass) const override {
     auto const output = pass.template take<T>(output_shape(input.shape()));
-    auto const decomposition = top_subspace<Solver>(pass.backend(), detail::as_maps(input),
-                                                    detail::as_bases(output), pass);
+    auto const decomposition =
+        top_subspace<Solver>(pass.backend(), as_maps(input), as_bases(output), pass);
     ccnn::for_each(pass.backend(), input.extent(0),
                    detail::ReportNonFinite{decomposition.status.data(), pass.samples()});
     pass.save(decomposition);
@@ -73,8 +80,8 @@ class Pooling final : public ccnn::Layer<B, T> {
     auto const decomposition = pass.template restore<Decomposition<B, T, Solver>>();
     if (!call.wants_input_gradient) return {};
     auto const input_gradient = pass.template take<T>(call.input.shape());
-    top_subspace_backward(pass.backend(), decomposition, detail::as_bases(call.gradient),
-                          detail::as_maps(input_gradient));
+    top_subspace_backward(pass.backend(), decomposition, as_bases(call.gradient),
+                          as_maps(input_gradient));
     return input_gradient;
   }
 

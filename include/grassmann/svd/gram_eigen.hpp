@@ -1,8 +1,9 @@
-// The generic solver: the Gram matrix and its full eigendecomposition, by the backend's primitives.
+// The generic solvers, which find every eigenpair by the backend's primitives.
 #pragma once
 
 #include <cmath>
 
+#include "grassmann/manifold/jacobi_svd.hpp"
 #include "grassmann/svd/spectrum.hpp"
 
 namespace grassmann {
@@ -85,39 +86,52 @@ struct DivideByGaps {
   }
 };
 
-}  // namespace detail
+struct ByGramMatrix {
+  template <Backend B, Real T>
+  static void find(In<B, T, 3> rows, Out<B, T, 2> values, Out<B, T, 3> vectors,
+                   Workspace<B>& scratch) {
+    auto const gram = scratch.template take<T>(vectors.shape());
+    ccnn::matmul(scratch.backend(), rows, rows.transposed(), gram);
+    ccnn::top_eigenpairs(scratch.backend(), gram, values, vectors);
+  }
+};
 
-/// With Work = double this is the oracle for the tuned solver. With float it loses the subspace
-/// when (λₖ − λₖ₊₁)/λ₁ is under about 1e-4, and serves as a peer in benchmarks.
-template <Real Work = double>
-class GramEigen {
+struct ByRotations {
+  template <Backend B, Real T>
+  static void find(In<B, T, 3> rows, Out<B, T, 2> values, Out<B, T, 3> vectors,
+                   Workspace<B>& scratch) {
+    auto const svd = jacobi_svd<T>(rows.transposed(), scratch);
+    ccnn::assign(scratch.backend(), values, squared(svd.values.rows()));
+    ccnn::assign(scratch.backend(), vectors, svd.right);
+  }
+};
+
+template <Real Work, class Method>
+class FullSpectrum {
  public:
   [[nodiscard]] static Index state_size(Index side, Index /*k*/) { return (side + 1) * side; }
 
   template <Backend B, Real T>
-  static void decompose(B& backend, detail::Spectrum<typename B::Space, T> const& spectrum) {
+  static void decompose(B& backend, Spectrum<typename B::Space, T> const& spectrum) {
     using Space = typename B::Space;
     Workspace scratch(backend);
-    backend.for_each_team({spectrum.count(), 256}, detail::FindScales<Space, T>{spectrum});
+    backend.for_each_team({spectrum.count(), 256}, FindScales<Space, T>{spectrum});
 
     bool const by_columns = spectrum.rows.stride(1) == 1;  // Copy along memory.
     auto const source = by_columns ? spectrum.rows.transposed() : spectrum.rows;
     auto const copy = scratch.template take<Work>(source.shape());
     backend.for_each(source.extent(0) * source.extent(1), source.extent(2),
-                     detail::CopyScaled<Space, T, Work>{source, spectrum.summaries, copy.data()});
+                     CopyScaled<Space, T, Work>{source, spectrum.summaries, copy.data()});
     auto const scaled = by_columns ? copy.transposed() : copy;
 
-    auto const gram =
-        scratch.template take<Work>(spectrum.count(), spectrum.side(), spectrum.side());
-    ccnn::matmul(backend, scaled, scaled.transposed(), gram);
-    ccnn::top_eigenpairs(backend, gram, all_values(spectrum), all_vectors(spectrum));
+    Method::template find<B, Work>(scaled, all_values(spectrum), all_vectors(spectrum), scratch);
     ccnn::for_each(backend, spectrum.count(),
-                   detail::SummariseSpectra<Space, T, Work>{spectrum, all_values(spectrum)});
+                   SummariseSpectra<Space, T, Work>{spectrum, all_values(spectrum)});
     ccnn::assign(backend, spectrum.vectors, all_vectors(spectrum).slice(2, 0, spectrum.k()));
   }
 
   template <Backend B, Real T>
-  static void resolve(B& backend, detail::Spectrum<typename B::Space, T> const& spectrum,
+  static void resolve(B& backend, Spectrum<typename B::Space, T> const& spectrum,
                       Out<B, T, 3> columns, bool over_shift) {
     Workspace scratch(backend);
     auto const converted = scratch.template take<Work>(columns.shape());
@@ -125,8 +139,8 @@ class GramEigen {
     ccnn::assign(backend, converted, columns);
     ccnn::matmul(backend, all_vectors(spectrum).transposed(), converted, coefficients);
     backend.for_each(spectrum.count() * spectrum.side(), spectrum.k(),
-                     detail::DivideByGaps<typename B::Space, Work>{
-                         all_values(spectrum), spectrum.summaries, coefficients, over_shift});
+                     DivideByGaps<typename B::Space, Work>{all_values(spectrum), spectrum.summaries,
+                                                           coefficients, over_shift});
     ccnn::matmul(backend, all_vectors(spectrum), coefficients, converted);
     ccnn::assign(backend, columns, converted);
   }
@@ -135,15 +149,27 @@ class GramEigen {
   // The state holds every sample's eigenvalues, and after them every sample's eigenvectors.
 
   template <class Space, Real T>
-  static View<Work, 2, Space> all_values(detail::Spectrum<Space, T> const& spectrum) {
+  static View<Work, 2, Space> all_values(Spectrum<Space, T> const& spectrum) {
     return {reinterpret_cast<Work*>(spectrum.state.data()), {spectrum.count(), spectrum.side()}};
   }
 
   template <class Space, Real T>
-  static View<Work, 3, Space> all_vectors(detail::Spectrum<Space, T> const& spectrum) {
+  static View<Work, 3, Space> all_vectors(Spectrum<Space, T> const& spectrum) {
     auto const values = all_values(spectrum);
     return {values.data() + values.size(), {spectrum.count(), spectrum.side(), spectrum.side()}};
   }
 };
+
+}  // namespace detail
+
+/// The Gram matrix and the backend's eigensolver. With Work = double this is the oracle for the
+/// tuned solver. With float it loses the subspace when (λₖ − λₖ₊₁)/λ₁ is under about 1e-4, and
+/// serves as a peer in benchmarks.
+template <Real Work = double>
+struct GramEigen : detail::FullSpectrum<Work, detail::ByGramMatrix> {};
+
+/// One-sided Jacobi rotations of the map itself, with no Gram matrix.
+template <Real Work = double>
+struct Jacobi : detail::FullSpectrum<Work, detail::ByRotations> {};
 
 }  // namespace grassmann

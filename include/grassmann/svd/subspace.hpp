@@ -101,6 +101,20 @@ struct FinishSubspaces {
   }
 };
 
+template <class Space, Real T>
+struct TakeSingularValues {
+  Spectrum<Space, T> spectrum;
+  View<T, 2, Space> values;
+
+  CCNN_HD void operator()(Index n, Index j) const {
+    Summary const summary = spectrum.summaries[n];
+    values(n, j) = summary.status == Status::non_finite ? not_a_number<T>
+                   : j < summary.rank
+                       ? static_cast<T>(std::sqrt(spectrum.values(n, j)) / summary.scale)
+                       : 0;
+  }
+};
+
 }  // namespace detail
 
 /// Pools maps (n, c, hw), of any strides, into subspaces (n, c, k) whose columns are orthonormal
@@ -136,6 +150,19 @@ auto top_subspace(B& backend, In<B, T, 3> maps, Out<B, T, 3> subspaces, Workspac
                               subspaces, spectrum.summaries, status.data(), tall, plan});
   }
   return Decomposition<B, T, Chosen>{maps, subspaces, status, spectrum, workspace.lease()};
+}
+
+/// The k singular values that go with each subspace, into (n, k).
+template <Backend B, Real T, class Solver>
+void singular_values(B& backend, Decomposition<B, T, Solver> const& decomposition,
+                     Out<B, std::type_identity_t<T>, 2> values) {
+  decomposition.require_live("singular_values");
+  auto const shape = decomposition.subspaces.shape();
+  detail::require_shape("singular_values", "values", values.shape(), {shape[0], shape[2]},
+                        "subspaces", shape);
+  backend.for_each(
+      shape[0], shape[2],
+      detail::TakeSingularValues<typename B::Space, T>{decomposition.spectrum, values});
 }
 
 /// Waits for the backend and returns each sample's status. Throws if one is not finite.
