@@ -8,47 +8,29 @@
 #include <utility>
 #include <vector>
 
-#include "ccnn/io/file.hpp"
+#include "ccnn/io/text.hpp"
 
 namespace ccnn::detail {
 
 struct CsvRow {
   Index line = 0;
   std::vector<std::string> cells;
+
+  [[nodiscard]] std::string cell(std::size_t column) const {
+    return column < cells.size() ? cells[column] : "";
+  }
 };
 
-/// UTF-8 without its byte-order mark, with \n for every line ending.
-inline std::string normalise_text(std::string text) {
-  if (bool const little = text.starts_with("\xff\xfe"); little || text.starts_with("\xfe\xff")) {
-    std::u16string units;
-    for (std::size_t i = 0; i + 1 < text.size(); i += 2) {
-      auto const byte = [&](bool second) {
-        return static_cast<unsigned char>(text[i + (second ? 1 : 0)]);
-      };
-      units += static_cast<char16_t>(byte(little) << 8 | byte(!little));
-    }
-    text = std::filesystem::path(units).string();
-  }
-  std::string_view rest = text;
-  while (rest.starts_with("\xef\xbb\xbf")) rest.remove_prefix(3);
-  if (rest.ends_with('\x1a')) rest.remove_suffix(1);  // DOS's end-of-file mark.
-  std::string clean;
-  for (char previous = 0; char const letter : rest) {
-    if (letter != '\n' || previous != '\r') clean += letter == '\r' ? '\n' : letter;
-    previous = letter;
-  }
-  return clean;
+/// Whether a spreadsheet would take the cell for a formula.
+inline bool looks_like_formula(std::string_view cell) {
+  return cell.find_first_of("=+-@") == 0 && cell.find_first_not_of("0123456789.", 1) != cell.npos;
 }
 
-/// Without the spaces, tabs and no-break spaces at either end.
-inline std::string trimmed(std::string_view text) {
-  for (std::size_t before = 0; std::exchange(before, text.size()) != text.size();) {
-    for (std::string_view const blank : {" ", "\t", "\xc2\xa0"}) {
-      if (text.starts_with(blank)) text.remove_prefix(blank.size());
-      if (text.ends_with(blank)) text.remove_suffix(blank.size());
-    }
-  }
-  return std::string(text);
+/// Quoted, and with the apostrophe that keeps a formula text. The parser removes it again.
+inline std::string csv_cell(std::string_view text) {
+  std::string cell = looks_like_formula(text) ? "\"'" : "\"";
+  for (char const letter : text) cell.append(letter == '"' ? 2 : 1, letter);
+  return cell + '"';
 }
 
 class CsvParser {
@@ -87,7 +69,8 @@ class CsvParser {
       while (!(unclosed_ = done()) && (!skip('"') || rest_.starts_with('"'))) value += take();
     }
     while (!done() && rest_.front() != separator_ && rest_.front() != '\n') value += take();
-    return trimmed(value);
+    bool const guarded = value.starts_with('\'') && looks_like_formula(value.substr(1));
+    return trimmed(guarded ? value.substr(1) : value);
   }
 
   std::string_view rest_;
@@ -99,6 +82,14 @@ class CsvParser {
 struct CsvTable {
   std::vector<std::string> header;  ///< In lower case.
   std::vector<CsvRow> rows;         ///< None is blank or longer than the header.
+
+  /// The header's size if there is no such column.
+  [[nodiscard]] std::size_t column(std::filesystem::path const& path,
+                                   std::string const& name) const {
+    require_of_file(std::count(header.begin(), header.end(), name) <= 1, path,
+                    "the header names the column \"", name, "\" twice");
+    return static_cast<std::size_t>(std::find(header.begin(), header.end(), name) - header.begin());
+  }
 };
 
 inline std::vector<std::string> as_header(CsvRow row) {
@@ -126,24 +117,14 @@ inline std::vector<CsvRow> read_csv_rows(std::filesystem::path const& path, CsvP
 /// The header is the first line that names both columns, and it sets the separator.
 inline CsvTable read_csv(std::filesystem::path const& path, std::string const& first,
                          std::string const& second) {
-  constexpr Index most_bytes = Index{1} << 30;
   constexpr Index most_title_lines = 50;
-  constexpr std::size_t most_header_bytes = 1 << 20;
-  std::string text;
-  try {
-    text = normalise_text(read_file(path, most_bytes));
-  } catch (std::filesystem::filesystem_error const&) {
-    require_of_file(false, path, "the file is marked as UTF-16 but is not; save it as UTF-8");
-  }
-  require_of_file(text.find('\0') == std::string::npos, path,
-                  "this is not a text file; save it as CSV in UTF-8");
+  std::string const text = read_text(path);
   std::string_view rest = text;
   for (Index line = 1; line <= most_title_lines && !rest.empty(); ++line) {
     std::string_view const candidate = rest.substr(0, rest.find('\n'));
     rest.remove_prefix(std::min(candidate.size() + 1, rest.size()));
     for (char const separator : {',', ';', '\t', '|'}) {
-      auto const header =
-          as_header(CsvParser(candidate.substr(0, most_header_bytes), separator, line).next());
+      auto const header = as_header(CsvParser(candidate, separator, line).next());
       auto const names = [&](std::string const& name) {
         return std::count(header.begin(), header.end(), name) > 0;
       };

@@ -1,6 +1,9 @@
 // Opening files, with errors that name the file and the cause.
 #pragma once
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
@@ -18,20 +21,26 @@ void require_of_file(bool holds, std::filesystem::path const& path, Parts const&
 
 inline std::string last_system_error() { return std::generic_category().message(errno); }
 
-/// A file that is read from start to end, and knows how much is left.
+/// A file that knows how much is left to read.
 class InputFile {
  public:
   explicit InputFile(std::filesystem::path const& path) : path_(path) {
     std::error_code error;
     require_of_file(!std::filesystem::is_directory(path, error), path,
                     "this is a folder, not a file");
-    remaining_ = static_cast<Index>(std::filesystem::file_size(path, error));
+    size_ = remaining_ = static_cast<Index>(std::filesystem::file_size(path, error));
     require_of_file(!error, path, "cannot be read: ", error.message());
     stream_.open(path, std::ios::binary);
     require_of_file(stream_.is_open(), path, "cannot be read: ", last_system_error());
   }
 
+  [[nodiscard]] Index size() const { return size_; }
   [[nodiscard]] Index remaining() const { return remaining_; }
+
+  void seek(Index offset) {
+    stream_.seekg(offset);
+    remaining_ = size_ - offset;
+  }
 
   /// Call this before allocating for what a header claims.
   void require_bytes(Index count) const {
@@ -56,6 +65,7 @@ class InputFile {
  private:
   std::filesystem::path path_;
   std::ifstream stream_;
+  Index size_ = 0;
   Index remaining_ = 0;
 };
 
@@ -67,6 +77,14 @@ inline std::string read_file(std::filesystem::path const& path, Index most_bytes
   return file.read(file.remaining());
 }
 
+/// Without this, a power cut soon after a rename can leave an empty file under the new name.
+inline bool flush_to_disk(std::filesystem::path const& path) {
+  int const descriptor = ::open(path.c_str(), O_RDONLY);
+  bool const flushed = descriptor >= 0 && ::fsync(descriptor) == 0;
+  if (descriptor >= 0) ::close(descriptor);
+  return flushed;
+}
+
 /// Calls write(stream) on a file beside the target and renames it, so a failed write loses nothing.
 inline void replace_file(std::filesystem::path const& path, auto const& write) {
   std::error_code error;
@@ -75,10 +93,16 @@ inline void replace_file(std::filesystem::path const& path, auto const& write) {
                   "cannot be written: ", error ? error.message() : "it is not a plain file");
   auto const partial = std::filesystem::path(target) += ".partial";
   std::ofstream stream(partial, std::ios::binary);
-  if (stream) write(stream);
+  try {
+    if (stream) write(stream);
+  } catch (...) {
+    std::filesystem::remove(partial, error);
+    throw;
+  }
   if (stream) stream.close();
-  if (stream) std::filesystem::rename(partial, target, error);
-  if (stream && !error) return;
+  bool const written = stream && flush_to_disk(partial);
+  if (written) std::filesystem::rename(partial, target, error);
+  if (written && !error) return;
   std::string const cause = error ? error.message() : last_system_error();
   std::filesystem::remove(partial, error);
   require_of_file(false, path, "cannot be written: ", cause);

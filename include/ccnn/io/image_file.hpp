@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <cstdlib>
 #include <memory>
 #include <string_view>
 
@@ -53,10 +54,20 @@ struct ImageBytes {
 
 }  // namespace detail
 
-/// Decodes a file, turns it upright and preprocesses it into `target`, which has the format's
-/// shape.
-inline void read_image(std::filesystem::path const& path, ImageFormat const& format,
-                       View<std::uint8_t, 3> target) {
+/// A decoded file.
+class Image {
+ public:
+  explicit Image(std::filesystem::path const& path);
+
+  /// (height, width, channels), upright: grey or RGB, with or without alpha.
+  [[nodiscard]] View<std::uint8_t const, 3> pixels() const { return pixels_; }
+
+ private:
+  std::unique_ptr<void, void (*)(void*)> memory_{nullptr, std::free};
+  View<std::uint8_t const, 3> pixels_;
+};
+
+inline Image::Image(std::filesystem::path const& path) {
   std::string const file = detail::read_file(path, INT_MAX);
   stbi_io_callbacks const callbacks{detail::ImageBytes::read, detail::ImageBytes::skip,
                                     detail::ImageBytes::at_end};
@@ -70,15 +81,19 @@ inline void read_image(std::filesystem::path const& path, ImageFormat const& for
                           most_image_pixels, " pixels");
 
   bytes = {file};
-  std::unique_ptr<stbi_uc, void (*)(void*)> const pixels(
-      stbi_load_from_callbacks(&callbacks, &bytes, &width, &height, &channels, 0), stbi_image_free);
+  auto* const pixels = stbi_load_from_callbacks(&callbacks, &bytes, &width, &height, &channels, 0);
+  memory_.reset(pixels);
   detail::require_of_file(pixels != nullptr && !bytes.ran_out && width > 0 && height > 0, path,
                           "cannot be decoded (",
                           pixels == nullptr ? stbi_failure_reason() : "the file is cut short",
                           "); replace it with a whole JPEG or PNG, or remove it");
-  preprocess(
-      detail::upright({pixels.get(), {height, width, channels}}, detail::jpeg_orientation(file)),
-      format, target);
+  pixels_ = detail::upright({pixels, {height, width, channels}}, detail::jpeg_orientation(file));
+}
+
+/// Decodes a file and preprocesses it into `target`, which has the format's shape.
+inline void read_image(std::filesystem::path const& path, ImageFormat const& format,
+                       View<std::uint8_t, 3> target) {
+  preprocess(Image(path).pixels(), format, target);
 }
 
 }  // namespace ccnn

@@ -112,23 +112,16 @@ inline void list_classes(std::filesystem::path const& folder, Split split,
 /// file.
 [[nodiscard]] inline std::vector<ListedImage> list_manifest(std::filesystem::path const& manifest) {
   auto const table = detail::read_csv(manifest, "path", "label");
-  auto const column = [&](std::string const& name) {
-    detail::require_of_file(std::count(table.header.begin(), table.header.end(), name) <= 1,
-                            manifest, "the header names the column \"", name, "\" twice");
-    return static_cast<std::size_t>(std::find(table.header.begin(), table.header.end(), name) -
-                                    table.header.begin());
-  };
+  auto const column = [&](char const* name) { return table.column(manifest, name); };
   std::size_t const columns[] = {column("path"), column("label"), column("split"), column("view")};
   bool const has_splits = std::any_of(table.rows.begin(), table.rows.end(), [&](auto const& row) {
-    return columns[2] < row.cells.size() && !row.cells[columns[2]].empty();
+    return !row.cell(columns[2]).empty();
   });
 
   std::vector<ListedImage> images;
   std::map<std::string, Split> splits;
   for (auto const& row : table.rows) {
-    auto const cell = [&](int which) {
-      return columns[which] < row.cells.size() ? row.cells[columns[which]] : "";
-    };
+    auto const cell = [&](int which) { return row.cell(columns[which]); };
     auto const require = [&](bool holds, auto const&... parts) {
       detail::require_of_file(holds, manifest, "line ", row.line, ": ", parts...);
     };
@@ -141,7 +134,7 @@ inline void list_classes(std::filesystem::path const& folder, Split split,
     require(is_regular_file(path, error), "there is no image ", path.string(),
             "; paths are relative to the manifest");
     auto const split = has_splits ? detail::split_named(cell(2)) : Split::train;
-    require(split.has_value(), "the split \"", cell(2), "\" is not train, val or test");
+    require(split.has_value(), "the split \"", cell(2), "\" is not train, val, test or gallery");
     require(splits.emplace(path.lexically_normal(), *split).first->second == *split, name,
             " is already listed in another split");
     images.push_back({path, cell(1), *split, cell(3)});

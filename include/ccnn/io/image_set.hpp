@@ -1,8 +1,9 @@
-// Labelled images of one size, in host memory.
+// Labelled images, in host memory or by reference, and a data set's splits.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
+#include <numeric>
 #include <span>
 #include <string>
 #include <vector>
@@ -34,12 +35,59 @@ struct ImageSet {
   }
 };
 
-struct Dataset {
-  std::vector<std::string> classes;  ///< The name of each label.
-  ImageSet train;
-  ImageSet validation;  ///< May be empty.
-  ImageSet test;
-  bool test_was_drawn = false;  ///< The data had no split to test on, so one was drawn by the seed.
+/// Labelled images that are kept elsewhere, by their rows there.
+struct Selection {
+  std::vector<Index> rows;
+  std::vector<std::int32_t> labels;
+  std::vector<std::string> views{};
+
+  /// Rows 0 … count − 1, all labelled 0.
+  [[nodiscard]] static Selection all(Index count) {
+    auto const size = static_cast<std::size_t>(count);
+    Selection every{std::vector<Index>(size), std::vector<std::int32_t>(size)};
+    std::iota(every.rows.begin(), every.rows.end(), 0);
+    return every;
+  }
+
+  [[nodiscard]] Index size() const { return std::ssize(rows); }
+
+  [[nodiscard]] Selection select(std::span<Index const> positions) const {
+    Selection chosen;
+    for (Index const position : positions) {
+      auto const at = static_cast<std::size_t>(position);
+      chosen.rows.push_back(rows.at(at));
+      chosen.labels.push_back(labels.at(at));
+      if (!views.empty()) chosen.views.push_back(views.at(at));
+    }
+    return chosen;
+  }
 };
 
+template <class Set>
+struct Splits {
+  std::vector<std::string> classes{};  ///< The name of each training label.
+  Set train{};
+  Set validation{};  ///< May be empty.
+  Set test{};
+  /// If there is one, the test images show people that are not trained on, and are matched to it.
+  Set gallery{};
+  std::vector<std::string> identities{};  ///< Then the name of each test and gallery label.
+  bool test_was_drawn = false;  ///< The data had no split to test on, so one was drawn by the seed.
+
+  [[nodiscard]] std::vector<std::string> const& test_names() const {
+    return identities.empty() ? classes : identities;
+  }
+};
+
+using Dataset = Splits<ImageSet>;
+
+namespace detail {
+
+/// What a model sees of a byte: 0 … 255 become −1 … 1.
+template <class T>
+CCNN_HD T level_of(std::uint8_t byte) {
+  return static_cast<T>(byte) * T(2.0 / 255) - 1;
+}
+
+}  // namespace detail
 }  // namespace ccnn

@@ -11,23 +11,13 @@
 #include <string_view>
 #include <vector>
 
-#include "ccnn/core/scalar.hpp"
-#include "ccnn/core/tensor.hpp"
 #include "ccnn/io/file.hpp"
+#include "ccnn/io/floats.hpp"
 
 namespace ccnn {
 namespace detail {
 
 inline constexpr std::string_view npy_magic = "\x93NUMPY";
-
-inline float from_half(std::uint16_t bits) {
-  int const exponent = bits >> 10 & 31;
-  auto const fraction = static_cast<float>(bits & 1023);
-  float magnitude =
-      exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
-  if (exponent == 31) magnitude = fraction == 0 ? HUGE_VALF : not_a_number<float>;
-  return bits >> 15 != 0 ? -magnitude : magnitude;
-}
 
 }  // namespace detail
 
@@ -66,7 +56,8 @@ class NpyFile {
     for (Index i = 0; i < count_; ++i) {
       char* const item = bytes.data() + i * item_bytes_;
       if (swapped_) std::reverse(item, item + item_bytes_);
-      values(fortran_order_ ? c_offset(i) : i) = static_cast<T>(decode(item));
+      values(fortran_order_ ? c_offset(i) : i) =
+          static_cast<T>(detail::decode_float(item, item_bytes_));
     }
     return values;
   }
@@ -121,16 +112,6 @@ class NpyFile {
     return offset;
   }
 
-  [[nodiscard]] double decode(char const* item) const {
-    auto const as = [&](auto value) {
-      std::memcpy(&value, item, sizeof value);
-      return value;
-    };
-    return item_bytes_ == 8   ? as(0.0)
-           : item_bytes_ == 4 ? as(0.0F)
-                              : detail::from_half(as(std::uint16_t{}));
-  }
-
   std::filesystem::path path_;
   detail::InputFile file_;
   std::vector<Index> shape_;
@@ -140,29 +121,35 @@ class NpyFile {
   bool fortran_order_ = false;
 };
 
+namespace detail {
+
+/// All that comes before the values.
+template <Real T>
+std::string npy_header(std::vector<Index> const& shape) {
+  std::string header = text("{'descr': '", std::endian::native == std::endian::little ? '<' : '>',
+                            'f', sizeof(T), "', 'fortran_order': False, 'shape': (");
+  for (Index const extent : shape) header += std::to_string(extent) + ", ";
+  header += "), }";
+  constexpr std::size_t preamble = 10;
+  header.resize(round_up(preamble + header.size() + 1, 64) - preamble, ' ');
+  header.back() = '\n';
+  return text(npy_magic, '\1', '\0', static_cast<char>(header.size() % 256),
+              static_cast<char>(header.size() / 256), header);
+}
+
+}  // namespace detail
+
 /// Writes values in C order under this shape. An earlier file survives if the write fails.
 template <Real T>
 void write_npy(std::filesystem::path const& path, View<T const, 1> values,
                std::vector<Index> const& shape) {
-  std::string header =
-      detail::text("{'descr': '", std::endian::native == std::endian::little ? '<' : '>', 'f',
-                   sizeof(T), "', 'fortran_order': False, 'shape': (");
   Index count = 1;
-  for (Index const extent : shape) {
-    header += std::to_string(extent) + ", ";
-    count *= extent;
-  }
+  for (Index const extent : shape) count *= extent;
   detail::require<ShapeError>(count == values.size(), "write_npy: the shape needs ", count,
                               " values, not ", values.size());
-  header += "), }";
-  constexpr std::size_t preamble = 10;
-  header.resize(detail::round_up(preamble + header.size() + 1, 64) - preamble, ' ');
-  header.back() = '\n';
   auto const* const bytes = reinterpret_cast<char const*>(values.flat().data());
   detail::replace_file(path, [&](std::ostream& stream) {
-    stream << detail::npy_magic << '\1' << '\0' << static_cast<char>(header.size() % 256)
-           << static_cast<char>(header.size() / 256) << header;
-    stream.write(bytes, count * Index{sizeof(T)});
+    (stream << detail::npy_header<T>(shape)).write(bytes, count * Index{sizeof(T)});
   });
 }
 

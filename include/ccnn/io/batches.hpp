@@ -1,0 +1,104 @@
+// Which samples each step takes. A batch depends only on the seed and the step, so a run resumes
+// from its step alone, and on any number of processes.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <numeric>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "ccnn/nn/pass.hpp"
+
+namespace ccnn {
+
+struct LoaderOptions {
+  Index batch = 128;     ///< Over all processes together.
+  bool shuffle = false;  ///< Anew for each epoch.
+  bool flip = false;     ///< Mirrors half of the images, left to right.
+  bool mirror = false;   ///< Mirrors all of them.
+  Index shift = 0;       ///< Moves each image by up to this many pixels, repeating its edge.
+  bool pairs = false;    ///< The channels are two images, each flipped and shifted on its own.
+  std::uint64_t seed = 0;
+};
+
+/// A sample's id is its position in the set.
+template <Backend B, Real T = float>
+class Batches {
+ public:
+  /// This process's part of one step, as positions in the epoch's order.
+  struct Share {
+    Index first;
+    Index count;
+    Index global_count;
+  };
+
+  Batches(Batches&&) noexcept = default;
+  virtual ~Batches() = default;
+
+  /// Steps run on from one epoch into the next. The batch is valid until the next call.
+  [[nodiscard]] virtual Batch<B, T> batch(Index step) = 0;
+
+  [[nodiscard]] Index size() const { return std::ssize(order_); }
+  [[nodiscard]] Collective<B>* collective() const { return collective_; }
+
+  /// An epoch's last batch holds what is left over.
+  [[nodiscard]] Index steps_per_epoch() const { return detail::divide_up(size(), options_.batch); }
+
+  [[nodiscard]] Share share(Index step) const {
+    detail::require(step >= 0, "Loader: the step must not be negative, not ", step);
+    Index const first = step % steps_per_epoch() * options_.batch;
+    Index const count = std::min(options_.batch, size() - first);
+    Index const index = collective_ != nullptr ? collective_->index() : 0;
+    Index const begin = count * index / processes();
+    return {first + begin, count * (index + 1) / processes() - begin, count};
+  }
+
+ protected:
+  Batches(Index count, LoaderOptions const& options, Collective<B>* collective)
+      : options_(options), collective_(collective), order_(static_cast<std::size_t>(count)) {
+    detail::require(options.batch > 0 && options.shift >= 0 && count > 0,
+                    "Loader: needs images (it has ", count, "), a positive batch (", options.batch,
+                    ") and no negative shift (", options.shift, ")");
+    options_.batch = std::min(options.batch, count);
+  }
+
+  [[nodiscard]] LoaderOptions const& options() const { return options_; }
+  [[nodiscard]] Index largest_share() const {
+    return detail::divide_up(options_.batch, processes());
+  }
+  [[nodiscard]] Random augmentation(Index step) const {
+    return Random(options_.seed).fork("augment").fork(step);
+  }
+
+  /// Puts order() in that of the step's epoch. False if it already was.
+  bool enter_epoch_of(Index step) {
+    Index const epoch = step / steps_per_epoch();
+    if (std::exchange(epoch_, epoch) == epoch) return false;
+    std::iota(order_.begin(), order_.end(), 0);
+    if (options_.shuffle)
+      Random(options_.seed).fork("order").fork(epoch).shuffle(std::span(order_));
+    return true;
+  }
+
+  [[nodiscard]] std::vector<Index> const& order() const { return order_; }
+
+  [[nodiscard]] Batch<B, T> shared(Batch<B, T> batch) const {
+    batch.global_size = share(batch.step).global_count;
+    batch.collective = collective_;
+    return batch;
+  }
+
+ private:
+  [[nodiscard]] Index processes() const {
+    return collective_ != nullptr ? collective_->count() : 1;
+  }
+
+  LoaderOptions options_;
+  Collective<B>* collective_;
+  Index epoch_ = -1;
+  std::vector<Index> order_;
+};
+
+}  // namespace ccnn

@@ -1,0 +1,191 @@
+// Models and checkpoints as safetensors files. docs/formats.md describes their metadata.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ccnn/io/json_text.hpp"
+#include "ccnn/io/preprocess.hpp"
+#include "ccnn/io/safetensors.hpp"
+#include "ccnn/nn/factory.hpp"
+#include "ccnn/optim/optimiser.hpp"
+
+namespace ccnn {
+
+inline constexpr int model_format_version = 1;
+
+/// What it takes, beside the network, to apply a model to an image.
+struct ModelInfo {
+  std::vector<std::string> classes;
+  ImageFormat format{};
+  bool pairs = false;   ///< It takes two images, joined along the channels.
+  bool mirror = false;  ///< Its scores are the mean of an image's and of the mirror image's.
+};
+
+/// Where a training stood.
+struct TrainingState {
+  Index step = 0;                         ///< The next one to take.
+  std::map<std::string, double> notes{};  ///< Whatever else the loop must remember.
+  Metadata settings{};                    ///< What must be the same to resume.
+};
+
+namespace detail {
+
+inline nlohmann::json to_json(Blueprint const& blueprint) {
+  nlohmann::json json{{"kind", blueprint.kind}};
+  if (!blueprint.name.empty()) json["name"] = blueprint.name;
+  if (!blueprint.options.empty()) json["options"] = blueprint.options;
+  for (auto const& part : blueprint.parts) json["parts"].push_back(to_json(part));
+  return json;
+}
+
+inline Blueprint blueprint_from(nlohmann::json const& json) {
+  Blueprint blueprint{json.at("kind").get<std::string>()};
+  if (json.contains("name")) json["name"].get_to(blueprint.name);
+  if (json.contains("options")) json["options"].get_to(blueprint.options);
+  if (!json.contains("parts")) return blueprint;
+  for (auto const& part : json["parts"]) blueprint.parts.push_back(blueprint_from(part));
+  return blueprint;
+}
+
+template <Backend B, Real T>
+void write_model(std::filesystem::path const& path, B& backend, Layer<B, T>& model,
+                 ModelInfo const& info, ParameterList<B, T> const& parameters, Metadata metadata) {
+  metadata["format"] = "ccnn-model";
+  metadata["version"] = std::to_string(model_format_version);
+  metadata["architecture"] = to_json(model.blueprint()).dump();
+  metadata["classes"] = names_to_json(info.classes);
+  metadata["preprocessing"] = nlohmann::json{
+      {"size", info.format.size},
+      {"crop", info.format.crop},
+      {"channels", info.format.channels},
+      {"pairs", info.pairs},
+      {"mirror", info.mirror}}.dump();
+  std::vector<NamedTensor<T>> tensors;
+  for (auto const& parameter : parameters) {
+    tensors.push_back(
+        {parameter.name, parameter.shape, [&backend, &parameter] {
+           auto values = download(backend, parameter.value.flat());
+           require<NumericError>(
+               std::all_of(values.data(), values.data() + values.size(), is_finite<T>),
+               "not saved: ", parameter.name, " holds NaN or infinity; lower the learning rate");
+           return values;
+         }});
+  }
+  write_safetensors(path, tensors, metadata);
+}
+
+}  // namespace detail
+
+/// An earlier file survives if the write fails or is cut off.
+template <Backend B, Real T>
+void save_model(std::filesystem::path const& path, B& backend, Layer<B, T>& model,
+                ModelInfo const& info) {
+  detail::write_model(path, backend, model, info, model.parameters(), {});
+}
+
+/// A model file that also holds the training's state, and the optimiser's if one is given.
+template <Backend B, Real T>
+void save_checkpoint(std::filesystem::path const& path, B& backend, Layer<B, T>& model,
+                     ModelInfo const& info, TrainingState const& state,
+                     std::type_identity_t<Optimiser<B, T>>* optimiser) {
+  auto parameters = model.parameters();
+  nlohmann::json training{
+      {"step", state.step}, {"notes", state.notes}, {"settings", state.settings}};
+  if (optimiser != nullptr) {
+    parameters.add("__optimiser__", optimiser->state());
+    training["updates"] = optimiser->updates();
+  }
+  detail::write_model(path, backend, model, info, parameters, {{"training", training.dump()}});
+}
+
+/// A saved model or checkpoint. Opening reads and checks the header.
+class ModelFile {
+ public:
+  explicit ModelFile(std::filesystem::path const& path) : file_(path) {
+    auto const& metadata = file_.metadata();
+    detail::require_of_file(
+        metadata.contains("format") && metadata.at("format") == "ccnn-model", path,
+        "this is not a ccnn model; give the model.safetensors that a training wrote to --out");
+    detail::reading_json(path, "the metadata", [&] {
+      detail::require_of_file(field("version") == model_format_version, path,
+                              "the model's format is version ", field("version").dump(),
+                              ", and this ccnn reads version ", model_format_version);
+      blueprint_ = detail::blueprint_from(field("architecture"));
+      auto const input = field("preprocessing");
+      info_ = {detail::names_from_json(field("classes")),
+               {input.at("size").get<Index>(), input.at("crop").get<double>(),
+                input.at("channels").get<Index>()},
+               input.at("pairs").get<bool>(),
+               input.at("mirror").get<bool>()};
+    });
+  }
+
+  [[nodiscard]] std::filesystem::path const& path() const { return file_.path(); }
+  [[nodiscard]] Blueprint const& blueprint() const { return blueprint_; }
+  [[nodiscard]] ModelInfo const& info() const { return info_; }
+
+  [[nodiscard]] TrainingState training_state() const {
+    return detail::reading_json(path(), "the metadata", [&] {
+      auto const training = field("training");
+      return TrainingState{training.at("step").get<Index>(),
+                           training.at("notes").get<std::map<std::string, double>>(),
+                           training.at("settings").get<Metadata>()};
+    });
+  }
+
+  /// Builds the network and loads its weights.
+  template <Backend B, Real T>
+  [[nodiscard]] std::unique_ptr<Layer<B, T>> build(B& backend, LayerFactory<B, T> const& factory) {
+    try {
+      auto model = factory.build(blueprint_);
+      // Values and gradients, from as little as two bytes each: an architecture cannot claim more.
+      detail::WeightBudget const budget(backend.arenas(), 1024 + 2 * file_.bytes());
+      model->initialise(backend, 0);
+      load(backend, model->parameters());
+      return model;
+    } catch (FileError const&) {
+      throw;
+    } catch (BackendError const&) {
+      throw;
+    } catch (Error const& error) {
+      detail::fail<FileError>(path().string(),
+                              ": the architecture cannot be built: ", error.what());
+    }
+  }
+
+  /// Loads into a model that exists. If anything is wrong with the file, nothing is changed.
+  template <Backend B, Real T>
+  void load(B& backend, ParameterList<B, T> const& parameters) {
+    std::vector<Tensor<T, 1>> values;
+    for (auto const& parameter : parameters) file_.require_shape(parameter.name, parameter.shape);
+    for (auto const& parameter : parameters) values.push_back(file_.read<T>(parameter.name));
+    for (auto next = values.begin(); auto const& parameter : parameters)
+      upload(backend, *next++, parameter.value.flat());
+  }
+
+  /// Restores the optimiser, if one was saved.
+  template <Backend B, Real T>
+  void load(B& backend, Optimiser<B, T>& optimiser) {
+    Index const updates = detail::reading_json(
+        path(), "the metadata", [&] { return field("training").value("updates", Index{0}); });
+    if (updates <= 0) return;
+    ParameterList<B, T> state;
+    state.add("__optimiser__", optimiser.state());
+    load(backend, state);
+    optimiser.set_updates(updates);
+  }
+
+ private:
+  [[nodiscard]] nlohmann::json field(std::string const& key) const {
+    detail::require_of_file(file_.metadata().contains(key), path(), "the metadata has no \"", key,
+                            '"');
+    return detail::parse_json(file_.metadata().at(key));
+  }
+
+  SafetensorsFile file_;
+  Blueprint blueprint_;
+  ModelInfo info_;
+};
+
+}  // namespace ccnn

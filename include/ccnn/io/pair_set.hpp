@@ -1,0 +1,68 @@
+// Pairs as samples: the two images joined along the channels, labelled 1 for the same person.
+#pragma once
+
+#include "ccnn/io/image_set.hpp"
+#include "ccnn/io/occluders.hpp"
+#include "ccnn/io/pair_list.hpp"
+
+namespace ccnn {
+
+inline constexpr Index occluded_copies = 8;
+
+/// The pairs whose fold is wanted(fold); `images` has the list's paths. With occluders, each pair
+/// gives eight, whose view is the first image's occluder. They depend only on the seed and the
+/// pair.
+[[nodiscard]] ImageSet join_pairs(PairList const& list, ImageSet const& images, auto const& wanted,
+                                  Occluders const* occluders = nullptr, std::uint64_t seed = 0) {
+  detail::require<ShapeError>(images.size() == std::ssize(list.paths), "join_pairs: there are ",
+                              images.size(), " images for ", list.paths.size(), " paths");
+  Index const copies = occluders != nullptr ? occluded_copies : 1;
+  Index const count = copies * std::count_if(list.pairs.begin(), list.pairs.end(),
+                                             [&](auto const& pair) { return wanted(pair.fold); });
+  Shape<3> const shape = images.image_shape();
+  ImageSet set{Tensor<std::uint8_t, 4>({count, shape[0], shape[1], 2 * shape[2]}), {}};
+  for (Index i = 0; i < copies * std::ssize(list.pairs); ++i) {
+    ImagePair const& pair = list.pairs.data()[i / copies];
+    if (!wanted(pair.fold)) continue;
+    auto const sample = set.pixels.view()[std::ssize(set.labels)];
+    set.labels.push_back(pair.same ? 1 : 0);
+    for (Index half = 0; half < 2; ++half) {
+      auto const target = sample.slice(2, half * shape[2], shape[2]);
+      std::uint8_t const* const source =
+          &images.pixels(half == 0 ? pair.first : pair.second, 0, 0, 0);
+      for (Index c = 0; c < shape[2]; ++c) {
+        for (Index pixel = 0; pixel < shape[0] * shape[1]; ++pixel)
+          target.data()[2 * pixel * shape[2] + c] = source[pixel * shape[2] + c];
+      }
+      if (occluders == nullptr) continue;
+      Occluder const kind =
+          occluders->occlude(target, Random(seed).fork("occlude").fork(2 * i + half));
+      if (half == 0) set.views.emplace_back(occluder_names[static_cast<std::size_t>(kind)]);
+    }
+  }
+  return set;
+}
+
+/// Tests on one fold, validates on the `validation_folds` after it, and trains on the rest.
+[[nodiscard]] inline Dataset split_pairs(PairList const& list, ImageSet const& images,
+                                         int test_fold, int validation_folds = 0,
+                                         Occluders const* occluders = nullptr,
+                                         std::uint64_t seed = 0) {
+  detail::require(0 <= test_fold && test_fold < list.folds && 0 <= validation_folds &&
+                      validation_folds + 1 < list.folds,
+                  "there are ", list.folds, " folds, too few to test on fold ", test_fold + 1,
+                  ", validate on ", validation_folds, " and train on the rest");
+  auto const after_test = [&](int first, int last) {
+    auto const wanted = [&](int fold) {
+      int const distance = (fold - test_fold + list.folds) % list.folds;
+      return first <= distance && distance <= last;
+    };
+    return join_pairs(list, images, wanted, occluders, seed);
+  };
+  return {.classes = {"different", "same"},
+          .train = after_test(validation_folds + 1, list.folds),
+          .validation = after_test(1, validation_folds),
+          .test = after_test(0, 0)};
+}
+
+}  // namespace ccnn
