@@ -1,0 +1,9 @@
+instruction_set: str
+
+class Call:
+    def __init__(
+        self, maps: object, subspaces: object, threads: int = 0, stream: int = 0
+    ) -> None: ...
+    def backward(self, subspaces_gradient: object, maps_gradient: object) -> None: ...
+    @property
+    def status(self) -> list[str]: ...
