@@ -23,12 +23,14 @@ if(CCNN_WERROR)
   list(APPEND device_flags -Werror=all-warnings)
 endif()
 
-add_library(ccnn_build_flags INTERFACE)
+add_library(ccnn_sanitizers INTERFACE)
 if(CCNN_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
-  list(APPEND host_flags ${sanitizers} -fno-omit-frame-pointer)
-  target_link_options(ccnn_build_flags INTERFACE ${sanitizers})
+  target_compile_options(ccnn_sanitizers INTERFACE ${sanitizers} -fno-omit-frame-pointer)
+  target_link_options(ccnn_sanitizers INTERFACE ${sanitizers})
 endif()
+
+add_library(ccnn_build_flags INTERFACE)
 target_compile_options(ccnn_build_flags INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:${host_flags}>" "$<$<COMPILE_LANGUAGE:CUDA>:${device_flags}>")
 
@@ -37,5 +39,4 @@ if(CCNN_CUDA)
     set(CMAKE_CUDA_ARCHITECTURES 75)  # With its PTX, which the driver compiles for any later GPU.
   endif()
   enable_language(CUDA)
-  target_compile_definitions(ccnn_build_flags INTERFACE CCNN_WITH_CUDA)
 endif()

@@ -30,6 +30,9 @@ endif()
 find_package(OpenMP QUIET COMPONENTS CXX GLOBAL)
 find_package(ZLIB QUIET GLOBAL)
 find_package(CUDAToolkit QUIET GLOBAL)
+find_package(Threads QUIET GLOBAL)
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI QUIET COMPONENTS CXX GLOBAL)
 
 find_path(CCNN_STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb)
 if(CCNN_STB_INCLUDE_DIR OR CCNN_BUILD_EXAMPLES OR CCNN_BUILD_TESTS)
@@ -38,17 +41,20 @@ if(CCNN_STB_INCLUDE_DIR OR CCNN_BUILD_EXAMPLES OR CCNN_BUILD_TESTS)
     d00921d49b06af62aa6bfb97c1b136bec661dd11dd4eecbcb0da1f6da7cedb4c)
 endif()
 
-if(CCNN_BUILD_EXAMPLES OR CCNN_BUILD_TESTS)
-  find_package(ZLIB REQUIRED)
-endif()
-
-if(CCNN_BUILD_EXAMPLES)
-  ccnn_header_library(cli11 CLI/CLI.hpp include
-    https://github.com/CLIUtils/CLI11/archive/refs/tags/v2.3.2.tar.gz
-    aac0ab42108131ac5d3344a9db0fdf25c4db652296641955720a4fbe52334e22)
+find_path(CCNN_JSON_INCLUDE_DIR nlohmann/json.hpp)
+if(CCNN_JSON_INCLUDE_DIR OR CCNN_BUILD_EXAMPLES OR CCNN_BUILD_TESTS)
   ccnn_header_library(json nlohmann/json.hpp include
     https://github.com/nlohmann/json/releases/download/v3.11.3/json.tar.xz
     d6c65aca6b1ed68e7a182f4757257b107ae403032760ed6ef121c9d55e81757d)
+endif()
+if(CCNN_BUILD_EXAMPLES OR (CCNN_BUILD_TESTS AND NOT CMAKE_CROSSCOMPILING))
+  find_package(ZLIB REQUIRED)
+endif()
+
+if(CCNN_BUILD_EXAMPLES OR CCNN_BUILD_BENCHMARKS)
+  ccnn_header_library(cli11 CLI/CLI.hpp include
+    https://github.com/CLIUtils/CLI11/archive/refs/tags/v2.3.2.tar.gz
+    aac0ab42108131ac5d3344a9db0fdf25c4db652296641955720a4fbe52334e22)
 endif()
 
 if(CCNN_BUILD_TESTS)

@@ -19,8 +19,10 @@ target_include_directories(ccnn_ccnn INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 ccnn_add_library(grassmann ccnn::ccnn)
 
-# The headers of these three need a library that the others do not. Without it, they do not compile.
-ccnn_add_library(io ccnn::ccnn $<TARGET_NAME_IF_EXISTS:ZLIB::ZLIB>)
+# The headers of these four need a library that the others do not. Without it, they do not compile.
+ccnn_add_library(io ccnn::ccnn $<TARGET_NAME_IF_EXISTS:ZLIB::ZLIB>
+  $<TARGET_NAME_IF_EXISTS:Threads::Threads> $<BUILD_INTERFACE:$<TARGET_NAME_IF_EXISTS:ccnn_json>>)
+ccnn_add_library(mpi ccnn::ccnn $<TARGET_NAME_IF_EXISTS:MPI::MPI_CXX>)
 ccnn_add_library(images ccnn::io $<BUILD_INTERFACE:$<TARGET_NAME_IF_EXISTS:ccnn_stb>>)
 ccnn_add_library(cuda ccnn::ccnn
   $<TARGET_NAME_IF_EXISTS:CUDA::cublas> $<TARGET_NAME_IF_EXISTS:CUDA::cusolver>)
@@ -37,3 +39,10 @@ install(DIRECTORY include/ TYPE INCLUDE)
 install(EXPORT ccnnTargets NAMESPACE ccnn:: DESTINATION ${package_dir})
 install(FILES cmake/ccnnConfig.cmake ${PROJECT_BINARY_DIR}/ccnnConfigVersion.cmake
   DESTINATION ${package_dir})
+
+if(PROJECT_IS_TOP_LEVEL)
+  install(FILES LICENSE TYPE DOC)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_PACKAGE_FILE_NAME ccnn-${PROJECT_VERSION})
+  include(CPack)
+endif()

@@ -1,72 +1,82 @@
-// Trains a small network under Grassmann pooling, or under a fully connected head, and tests it.
+// Trains a head under Grassmann pooling or one of its baselines, and tests it. What the two ways of
+// doing so share: from scratch on the small backbone, and on a pretrained one.
 #pragma once
 
+#include <memory>
 #include <string>
 
-#include "grassmann/grassmann.hpp"
-#include "support/training_result.hpp"
+#include "ccnn/io/catalogue.hpp"
+#include "ccnn/io/stream.hpp"
+#include "grassmann_classify/heads.hpp"
+#include "support/training.hpp"
 
 namespace examples {
 
-struct Classify {
-  using Result = TrainingResult;
+struct ClassifyResult {
+  TrainingResult training;
+  Index features = 0;         ///< That the classifier reads.
+  Index head_parameters = 0;  ///< After the backbone.
+  Index head_multiply_adds = 0;
+  std::optional<double> frozen_accuracy{};
+};
 
-  TrainingOptions options;
-  std::string head = "gp";
-  Index channels = 32;
-  Index rank = 4;
-  ccnn::Dataset data;
+struct ClassifyOptions {
+  TrainingOptions training;
+  HeadOptions head;
+  ccnn::ImageFormat format;
 
+  /// The paper's SGD, or Adam. The rate falls linearly to 0 over the steps from `first` to `end`.
   template <ccnn::Backend B>
-  Result run(B& backend) const {
-    auto net = network<B>();
-    net.initialise(backend, options.seed);
-
-    // A small data set is seen many times over, and needs its images jittered.
-    Index const shift = data.train.size() < 20000 ? data.train.image_shape()[0] / 16 : 0;
-    ccnn::Loader<B> loader(backend, data.train,
-                           {.batch = options.batch.value_or(64),
-                            .shuffle = true,
-                            .shift = shift,
-                            .seed = options.seed});
-    Index const steps = options.step_count(loader.steps_per_epoch(), 3, 1000);
-    ccnn::Adam adam(backend, net.parameters(),
-                    {.rate = ccnn::Schedule::linear(options.rate.value_or(4e-3), 0, steps),
-                     .decay = options.decay.value_or(0)});
-
-    Progress progress(steps);
-    for (Index step = 0; step < steps; ++step) {
-      auto const batch = loader.batch(step);
-      auto pass = ccnn::training_pass(backend, batch);
-      auto const logits = net.forward(batch.images, pass);
-      net.backward(ccnn::cross_entropy(logits, batch.labels, pass), pass);
-      adam.step(pass);  // Each parameter moves along its own manifold.
-      progress.finish_step(pass.loss());
+  std::unique_ptr<ccnn::Optimiser<B>> optimiser(B& backend, ccnn::Layer<B>& part, double rate,
+                                                Index first, Index end) const {
+    auto const schedule =
+        ccnn::Schedule::linear(rate, 0, std::max<Index>(end - first, 1)).starting_at(first);
+    if (head.recipe == "paper") {
+      return std::make_unique<ccnn::Sgd<B>>(
+          backend, part.parameters(),
+          ccnn::SgdOptions{
+              .rate = schedule, .momentum = 0.9, .decay = training.decay.value_or(1e-4)});
     }
-    return assess(backend, net, data, progress);
-  }
-
- private:
-  template <ccnn::Backend B>
-  [[nodiscard]] ccnn::Sequential<B> network() const {
-    Index const classes = std::ssize(data.classes);
-    ccnn::Sequential<B> net;
-    net.add("features", ccnn::small_backbone<B>(data.train.image_shape()[2]));
-    net.add("dropout", ccnn::Dropout<B>({.rate = options.dropout.value_or(0)}));
-    if (head == "gp") {
-      net.add("reduce",
-              grassmann::Projection<B>({.from = ccnn::small_backbone_channels, .to = channels}));
-      net.add("pool", grassmann::Pooling<B>({.rank = rank}));
-      net.add("classify",
-              grassmann::Classifier<B>({.channels = channels, .rank = rank, .classes = classes}));
-    } else {
-      Index const features = net.output_shape(data.train.pixels.shape().with(0, 1)).size();
-      net.add("hidden", ccnn::Linear<B>({.from = features, .to = 128}));
-      net.add("relu", ccnn::Relu<B>());
-      net.add("classify", ccnn::Linear<B>({.from = 128, .to = classes}));
-    }
-    return net;
+    return std::make_unique<ccnn::Adam<B>>(
+        backend, part.parameters(),
+        ccnn::AdamOptions{.rate = schedule, .decay = training.decay.value_or(0)});
   }
 };
+
+enum class Loss { softmax, hinge };
+
+template <ccnn::Backend B>
+void train(B& backend, Training<B>& run, ccnn::Layer<B>& part, ccnn::Optimiser<B>& optimiser,
+           ccnn::Batches<B>& loader, Loss loss, Index end) {
+  while (run.continues(optimiser, end)) {
+    auto const batch = loader.batch(run.step());
+    auto pass = ccnn::training_pass(backend, batch);
+    auto const scores = part.forward(batch.images, pass);
+    part.backward(loss == Loss::hinge ? ccnn::hinge_loss(scores, batch.labels, pass)
+                                      : ccnn::cross_entropy(scores, batch.labels, pass),
+                  pass);
+    run.finish_step(optimiser.step(pass));  // Each parameter moves along its own manifold.
+  }
+}
+
+template <ccnn::Backend B>
+ccnn::Sequential<B> assemble(ccnn::Sequential<B> backbone, Head<B>& head, double dropout) {
+  ccnn::Sequential<B> net;
+  net.add("features", std::move(backbone));
+  net.add("pooling", std::move(head.pooling));
+  net.add("embedding", ccnn::Embedding<B>());
+  net.add("dropout", ccnn::Dropout<B>({.rate = dropout}));
+  net.add("classify", std::move(head.classifier));
+  return net;
+}
+
+template <ccnn::Backend B>
+ClassifyResult finish(Training<B>& run, ccnn::Sequential<B>& net, ccnn::ImageFormat const& format) {
+  auto const image = format.shape();
+  auto const map = net["features"].output_shape({1, image[0], image[1], image[2]});
+  auto head = net.part("pooling", "classify");
+  return {run.finish(), net["pooling"].output_shape(map).size(), head.parameters().element_count(),
+          head.multiply_adds(map)};
+}
 
 }  // namespace examples

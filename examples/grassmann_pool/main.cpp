@@ -11,6 +11,7 @@
 namespace {
 
 using ccnn::Index;
+using ccnn::detail::shape_text;
 
 struct Arguments {
   examples::CommonOptions common;
@@ -21,12 +22,6 @@ struct Arguments {
   Index rank = 16;
   Index repeats = 1;
 };
-
-std::string to_text(std::vector<Index> const& shape) {
-  std::string text;
-  for (Index const extent : shape) text += (text.empty() ? "" : ", ") + std::to_string(extent);
-  return "(" + text + ")";
-}
 
 /// An output must not replace an input or the other output.
 void require_distinct_files(Arguments const& arguments) {
@@ -47,7 +42,7 @@ void require_distinct_files(Arguments const& arguments) {
 ccnn::Shape<3> shape_of_maps(ccnn::NpyFile const& file, Arguments const& arguments) {
   auto const& shape = file.shape();
   if (shape.size() != 3 && shape.size() != 4) {
-    throw ccnn::ShapeError(arguments.input + ": the array has shape " + to_text(shape) +
+    throw ccnn::ShapeError(arguments.input + ": the array has shape " + shape_text(shape) +
                            "; it must be (n, c, h, w) or (n, c, hw)");
   }
   Index const positions = shape[2] * (shape.size() == 4 ? shape[3] : 1);
@@ -81,8 +76,8 @@ examples::Report pool_files(ccnn::NpyFile& input, Arguments const& arguments) {
     ccnn::NpyFile file(arguments.gradient);
     if (file.shape() != pooled_shape) {
       throw ccnn::ShapeError(arguments.gradient + ": the gradient has shape " +
-                             to_text(file.shape()) + ", but the subspaces have shape " +
-                             to_text(pooled_shape));
+                             shape_text(file.shape()) + ", but the subspaces have shape " +
+                             shape_text(pooled_shape));
     }
     gradient = file.read<T>();
     program.gradient = gradient.view().reshaped(shape.with(2, arguments.rank));
@@ -134,7 +129,7 @@ int main(int argc, char** argv) {
         ->capture_default_str();
     examples::add_options(app, arguments.common);
   };
-  return examples::run_program(argc, argv, define, [&] {
+  return examples::run_program(argc, argv, define, [&](CLI::App const& /*app*/) {
     require_distinct_files(arguments);
     ccnn::NpyFile input(arguments.input);
     examples::print(input.holds_doubles() ? pool_files<double>(input, arguments)

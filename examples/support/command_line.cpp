@@ -2,9 +2,47 @@
 
 #include <iostream>
 #include <new>
+#include <set>
 #include <sstream>
 
+#include "support/processes.hpp"
+
 namespace examples {
+namespace {
+
+std::set<CLI::Option const*> incidental_options;
+
+int parse_and_run(int argc, char** argv, std::function<void(CLI::App&)> const& define,
+                  std::function<void(CLI::App const&)> const& run) {
+  CLI::App app;
+  define(app);
+  try {
+    app.parse(argc, argv);
+    run(app);
+  } catch (CLI::Error const& error) {
+    if (is_first_process()) app.exit(error);  // Every process has the same command line.
+    return error.get_exit_code() == 0 ? 0 : 2;
+  }
+  if (!std::cout.flush())
+    throw ccnn::FileError("the report could not be written to standard output");
+  return 0;
+}
+
+}  // namespace
+
+CLI::Option* is_incidental(CLI::Option* option) {
+  incidental_options.insert(option);
+  return option;
+}
+
+std::map<std::string, std::string> settings_of(CLI::App const& app) {
+  std::map<std::string, std::string> settings;
+  for (auto const* const option : app.get_options()) {
+    if (option->count() > 0 && !incidental_options.contains(option))
+      settings[option->get_name()] = option->results().back();
+  }
+  return settings;
+}
 
 CLI::Validator within(double low, double high) {
   std::ostringstream range;
@@ -27,16 +65,22 @@ void add_options(CLI::App& app, CommonOptions& options) {
   app.add_flag("--fused", options.fused,
                "On CUDA, use the library's own kernels and not cuBLAS and cuSOLVER");
   app.add_flag("--json", options.json, "Print the report as one JSON object");
+  for (char const* const name : {"--backend", "--threads", "--fused", "--json"})
+    is_incidental(app.get_option(name));
+}
+
+void add_options(CLI::App& app, BadImages& options) {
+  app.add_flag("--skip-bad-images", options.skip,
+               "Name, count and leave out files that cannot be decoded");
 }
 
 void add_options(CLI::App& app, TrainingOptions& options) {
   app.add_option("--data", options.data,
-                 "Class folders, a CSV manifest, or IDX files [Fashion-MNIST]");
+                 "Class folders, a CSV manifest, or a published data set's folder");
+  add_options(app, options.bad_images);
   app.add_option("--size", options.size, "The side that images are resized to")
       ->check(within(1, 4096));
-  app.add_option("--crop", options.crop, "The share of the centre to keep")
-      ->check(within(0.01, 1))
-      ->capture_default_str();
+  app.add_option("--crop", options.crop, "The share of the centre to keep")->check(within(0.01, 1));
   app.add_option("--colour", options.colour, "The channels to read")
       ->check(CLI::IsMember({"grey", "rgb"}));
   auto* const steps =
@@ -54,26 +98,36 @@ void add_options(CLI::App& app, TrainingOptions& options) {
   app.add_option("--seed", options.seed, "Seeds the weights, the order and any split")
       ->check(within(0, 1e18))
       ->capture_default_str();
+
+  OutputOptions& out = options.out;
+  auto* const folder = app.add_option("--out", out.folder, "A folder for the model and the report");
+  auto* const resume =
+      app.add_flag("--resume", out.resume, "Go on from the checkpoint in --out, if there is one");
+  for (auto* const option :
+       {resume,
+        app.add_flag("--overwrite", out.overwrite, "Replace an earlier run in --out")
+            ->excludes(resume),
+        app.add_option("--save-every", out.save_every, "Seconds between checkpoints")
+            ->check(within(0, 1e9))
+            ->capture_default_str(),
+        app.add_option("--stop-after", out.stop_after, "Save and stop at this step")
+            ->check(within(1, 1e12))}) {
+    is_incidental(option->needs(folder));
+  }
+  is_incidental(folder);
+  is_incidental(app.get_option("--data"));  // The data may move; its labels are checked instead.
 }
 
 int run_program(int argc, char** argv, std::function<void(CLI::App&)> const& define,
-                std::function<void()> const& run) noexcept {
+                std::function<void(CLI::App const&)> const& run) noexcept {
   try {
-    CLI::App app;
-    define(app);
-    try {
-      app.parse(argc, argv);
-      run();
-    } catch (CLI::Error const& error) {
-      return app.exit(error) == 0 ? 0 : 2;
-    }
-    if (std::cout.flush()) return 0;
-    std::cerr << "error: the report could not be written to standard output\n";
+    return parse_and_run(argc, argv, define, run);
   } catch (std::bad_alloc const&) {
     std::cerr << "error: out of memory; use a smaller --batch or --size\n";
   } catch (std::exception const& error) {
-    std::cerr << "error: " << error.what() << '\n';
+    std::cerr << "error: " + std::string(error.what()) + '\n';
   }
+  processes().abort(1);  // The others would wait for this one for ever.
   return 1;
 }
 

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -17,12 +19,29 @@ struct CommonOptions {
   int threads = 0;
   bool fused = false;
   bool json = false;
+
+  /// The threads that decode images ahead. A CPU's cores are busy with the model.
+  [[nodiscard]] int readers() const { return backend == "cuda" ? 8 : 1; }
+};
+
+struct OutputOptions {
+  std::filesystem::path folder;  ///< Empty if nothing is to be saved.
+  bool resume = false;
+  bool overwrite = false;
+  double save_every = 30;  ///< Seconds.
+  std::optional<Index> stop_after;
+  std::map<std::string, std::string> settings;  ///< What a resumed run must have in common.
+};
+
+struct BadImages {
+  bool skip = false;
+  Index skipped = 0;
 };
 
 struct TrainingOptions {
   std::optional<std::string> data;
   std::optional<Index> size;
-  double crop = 1;
+  std::optional<double> crop;
   std::optional<std::string> colour;
   std::optional<Index> steps;
   std::optional<Index> epochs;
@@ -31,7 +50,9 @@ struct TrainingOptions {
   std::optional<double> decay;
   std::optional<double> dropout;
   double validation = 0;
+  BadImages bad_images;
   std::uint64_t seed = 0;
+  OutputOptions out;
 
   /// By default `usual_epochs`, but at least `least` steps.
   [[nodiscard]] Index step_count(Index steps_per_epoch, Index usual_epochs, Index least) const {

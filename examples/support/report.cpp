@@ -7,6 +7,10 @@
 #include <utility>
 #include <vector>
 
+#include "ccnn/io/file.hpp"
+#include "support/chart.hpp"
+#include "support/processes.hpp"
+
 namespace examples {
 namespace {
 
@@ -22,6 +26,11 @@ Report accuracy_by_view(ccnn::Scores const& scores) {
   Report report;
   for (auto const& [view, score] : views) report[view] = score.accuracy();
   return report;
+}
+
+/// Bytes that are not UTF-8 become U+FFFD.
+std::string as_json(Report const& report) {
+  return report.dump(2, ' ', false, Report::error_handler_t::replace) + '\n';
 }
 
 void print_value(Report const& value, bool is_share) {
@@ -51,23 +60,38 @@ void print_entry(std::string label, Report const& value) {
 
 }  // namespace
 
-Report report_of(TrainingResult const& result, ccnn::Dataset const& data) {
+Report report_of(TrainingResult const& result, Index train_images, Index test_images,
+                 Index classes) {
   Report report{{"accuracy", result.test.overall.accuracy()}};
   if (result.validation_accuracy) report["validation_accuracy"] = *result.validation_accuracy;
   if (!result.test.by_view.empty()) report["accuracy_by_view"] = accuracy_by_view(result.test);
-  report["train_images"] = data.train.size();
-  report["test_images"] = data.test.size();
-  report["classes"] = data.classes.size();
+  report["train_images"] = train_images;
+  report["test_images"] = test_images;
+  report["classes"] = classes;
   report["parameters"] = result.parameters;
   report["macs_per_image"] = result.multiply_adds;
   report["final_loss"] = result.final_loss;
   report["ms_per_step"] = result.ms_per_step;
+  report["processes"] = processes().count();
   return report;
 }
 
+void publish(Report report, TrainingResult const& result, TrainingOptions const& training,
+             CommonOptions const& options) {
+  if (training.bad_images.skip) report["skipped_images"] = training.bad_images.skipped;
+  print(report, options);
+  OutputOptions const& out = training.out;
+  if (out.folder.empty() || !is_first_process()) return;
+  write_svg(out.folder / "loss.svg",
+            {"step", "training loss", {result.loss_curve.begin(), result.loss_curve.end()}});
+  ccnn::detail::replace_file(out.folder / "report.json",
+                             [&](std::ostream& stream) { stream << as_json(report); });
+}
+
 void print(Report const& report, CommonOptions const& options) {
+  if (!is_first_process()) return;
   if (options.json) {
-    std::cout << report.dump(2, ' ', false, Report::error_handler_t::replace) << '\n';
+    std::cout << as_json(report);
     return;
   }
   for (auto const& entry : report.items()) print_entry(entry.key(), entry.value());

@@ -9,7 +9,17 @@ namespace examples {
 
 using Report = nlohmann::ordered_json;
 
-Report report_of(TrainingResult const& result, ccnn::Dataset const& data);
+Report report_of(TrainingResult const& result, Index train_images, Index test_images,
+                 Index classes);
+
+template <class Set>
+Report report_of(TrainingResult const& result, ccnn::Splits<Set> const& data) {
+  return report_of(result, data.train.size(), data.test.size(), std::ssize(data.classes));
+}
+
+/// Prints a training's report, and saves it and the loss curve in --out.
+void publish(Report report, TrainingResult const& result, TrainingOptions const& training,
+             CommonOptions const& options);
 
 void print(Report const& report, CommonOptions const& options);
 
