@@ -101,13 +101,15 @@ def list_checks(programs: Path, data: Path) -> dict[str, Callable[[], Outcome]]:
 
 def benchmark(programs: Path) -> Outcome:
     if not run(sys.executable, "-c", "import torch; assert torch.cuda.is_available()")[0]:
-        outcomes = [run(programs / f"bench_{name}_cuda") for name in ("svd", "routing")]
+        outcomes = [
+            run(programs / f"bench_{name}_cuda", "--batch=256") for name in ("svd", "routing")
+        ]
         tables = "\n".join(output for _, output in outcomes)
         return all(
             passed for passed, _ in outcomes
         ), f"There is no PyTorch with CUDA.\n\n```\n{tables}\n```"
-    compare = Path(__file__).parent.parent / "bench" / "compare.py"
-    return run(sys.executable, compare, programs, "--device", "cuda", timeout=300)
+    compare = Path(__file__).parent.parent / "bench" / "gpu_tables.py"
+    return run(sys.executable, compare, programs, timeout=300)
 
 
 def main() -> int:

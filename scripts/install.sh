@@ -21,9 +21,11 @@ install_build_tools() {
     libeigen3-dev libcli11-dev nlohmann-json3-dev libstb-dev
 }
 
+install_mpi() { install_packages libopenmpi-dev openmpi-bin; }
+
 install_python_packages() {
   local stamp
-  stamp=.venv/$(basename "$1")
+  stamp=.venv/${1//\//-}
   cmp -s "$1" "$stamp" && return 0
   install_packages python3-venv
   echo "Installing with pip into .venv: $(xargs <"$1")" >&2
@@ -54,6 +56,27 @@ t10k-labels-idx1-ubyte 0402a96d92fd2663957122ceb108a494c5af83dab82d92729df917d7d
 train-labels-idx1-ubyte bad3541b69d912435c50bb6ba87bec294ff4f6a2e1246121d8633921760443d9
 train-images-idx3-ubyte c59f468a2f672dc815687fe0f83887768d799fd8a3f3276145d20f83aa44d888
 SUMS
+}
+
+# timm's ImageNet weights, into weights/. Prints the file's path.
+download_weights() {
+  local model file=$PWD/weights/$1.safetensors
+  case $1 in
+    resnet18 | resnet34 | resnet50) model=$1.a1_in1k ;;
+    vgg16) model=vgg16.tv_in1k ;;
+    *)
+      echo "usage: ./run weights resnet18|resnet34|resnet50|vgg16" >&2
+      return 2
+      ;;
+  esac
+  if [[ ! -f $file ]]; then
+    install_packages curl ca-certificates
+    echo "Downloading timm/$model from huggingface.co; its page there gives its licence" >&2
+    curl --fail --location --silent --show-error --create-dirs --output "$file.partial" \
+      "https://huggingface.co/timm/$model/resolve/main/model.safetensors"
+    mv "$file.partial" "$file"
+  fi
+  echo "$file"
 }
 
 # A prefix that CMake can search. Its two libraries need the same architecture, and no older a system.

@@ -15,16 +15,17 @@ mypy --no-error-summary
 shellcheck --external-sources run .ci/run scripts/*.sh
 
 warnings=(-std=c++20 -Wall -Wextra -Wpedantic -Wshadow -Werror)
+libraries=(-isystem /usr/include/eigen3 -isystem /usr/include/stb -isystem "/usr/lib/$(g++ -print-multiarch)/openmpi/include")
 for compiler in g++ clang++; do
   echo "Each header alone, with $compiler"
   # shellcheck disable=SC2016  # The inner shell expands these.
   sources 'include/*.hpp' | in_parallel sh -c \
-    'echo "#include \"$1\"" | $0 -I. -Iinclude -isystem /usr/include/eigen3 -isystem /usr/include/stb -fsyntax-only -xc++ -' \
-    "$compiler ${warnings[*]}"
+    'echo "#include \"$1\"" | $0 -I. -Iinclude -fsyntax-only -xc++ -' \
+    "$compiler ${warnings[*]} ${libraries[*]}"
 done
 
 # With clang's own warnings as errors, this also compiles all host code with a second compiler.
 echo "clang-tidy"
 CXX=clang++ cmake --preset test -B build/lint -DCCNN_BUILD_BENCHMARKS=ON --log-level=WARNING >/dev/null
-sed -n 's/.*"file": "\(.*\)".*/\1/p' build/lint/compile_commands.json | grep -v test_reference/ |
+sed -n 's/.*"file": "\(.*\)".*/\1/p' build/lint/compile_commands.json | grep -Ev 'test_(reference|checking)/|backends/(reference|no_cuda)' |
   in_parallel clang-tidy --quiet -p build/lint 2> >(grep -v 'warnings generated' >&2)

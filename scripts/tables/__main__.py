@@ -1,0 +1,59 @@
+"""Trains every row of a paper's tables, and prints them as Markdown.
+
+Options after -- go to each training, as in:
+  ./run tables grassmann OUT -- --data CUB_200_2011 --backbone resnet18.safetensors
+  ./run tables identify OUT -- --rotate
+  ./run tables verify OUT -- --data lfw --occlude
+Run it again to go on from where it was stopped.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from tables import conditional, grassmann
+from tables.runs import Runner
+
+PROGRAMS = {"grassmann": "grassmann_classify", "identify": "ccnn_identify", "verify": "ccnn_verify"}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        "./run tables", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("experiment", choices=PROGRAMS)
+    parser.add_argument("out", type=Path, help="a folder for the runs and for tables.md")
+    parser.add_argument("--seeds", type=int, help="runs for each row [3; verify 1]")
+    parser.add_argument("--rows", help="only these, with commas between")
+    parser.add_argument("--jobs", type=int, default=1, help="runs at once, on a thread each")
+    parser.add_argument("--programs", type=Path, default=Path(__file__).parents[2] / "build/bin")
+    cut = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
+    arguments = parser.parse_args(sys.argv[1:cut])
+    options = sys.argv[cut + 1 :]
+
+    of_grassmann = arguments.experiment == "grassmann"
+    known = list(grassmann.ROWS if of_grassmann else conditional.ROWS)
+    has_views = "--rotate" in options or "--occlude" in options
+    usual = [name for name in known if name != "oracle" or has_views]
+    names = arguments.rows.split(",") if arguments.rows else usual
+    if not set(names) <= set(known):
+        parser.error(f"--rows takes some of {','.join(known)}")
+    usual_seeds = 1 if arguments.experiment == "verify" else 3
+    seeds = usual_seeds if arguments.seeds is None else arguments.seeds
+    if min(seeds, arguments.jobs) < 1:
+        parser.error("--seeds and --jobs must be at least 1")
+
+    program = arguments.programs / PROGRAMS[arguments.experiment]
+    runner = Runner(program, options, arguments.out, seeds, arguments.jobs)
+    text = "\n".join((grassmann.tables if of_grassmann else conditional.tables)(runner, names))
+    (arguments.out / "tables.md").write_text(text, encoding="utf-8")
+    print(text)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except OSError as error:
+        raise SystemExit(f"error: {error}") from None
+    except KeyboardInterrupt:
+        raise SystemExit("Stopped; run it again to go on.") from None

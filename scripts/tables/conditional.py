@@ -1,0 +1,75 @@
+"""Tables 1 and 2 of the conditional CNN paper: identification, and occluded verification."""
+
+import statistics
+
+from tables.runs import Report, Runner, accuracy, loss, markdown, mean_of, spread
+
+# A model's title, and the paper's accuracy on Multi-PIE and on occluded LFW.
+MODELS = {
+    "cnn20": ("CNN_20", "", "72.91"),
+    "cnn40": ("CNN_40", "70.81", "73.90"),
+    "cluster": ("Cluster_CNN", "69.87", ""),
+    "tree": ("Tree_CNN", "71.16", ""),
+    "ccnn": ("c-CNN", "73.54", "75.52"),
+    "forest": ("c-CNN forest", "76.89", "76.24"),
+    "gated": ("Gated", "", ""),
+    "oracle": ("Routed by the true view", "", ""),
+}
+ROWS = [*MODELS, *(f"{model}-paper" for model in MODELS if model not in ("gated", "oracle"))]
+
+
+def score(runs: list[Report]) -> str:
+    if len(runs) > 1 or "accuracy_by_fold" not in runs[0]:
+        return accuracy(runs)
+    return f"{accuracy(runs)} ± {100 * runs[0]['accuracy_standard_error']:.1f}"
+
+
+def remark(runs: list[Report]) -> str:
+    if "accuracy_by_tree" in runs[0]:
+        return "best tree " + spread((max(run["accuracy_by_tree"]) for run in runs), 100)
+    if "gate_share" in runs[0]:
+        on = statistics.fmean(share for run in runs for share in run["gate_share"])
+        return f"{on:.0%} of kernels on"
+    if "leaf_view_information" not in runs[0]:
+        return ""
+    smallest = min(min(run["leaf_share"]) for run in runs)
+    return f"NMI {mean_of(runs, 'leaf_view_information'):.2f}, least leaf {smallest:.0%}"
+
+
+def tables(runner: Runner, names: list[str]) -> list[str]:
+    pairs = runner.program.name == "ccnn_verify"
+    rows = {name: name.removesuffix("-paper") for name in names}
+    reports = runner.reports(
+        {
+            name: ["--model", model, "--recipe", "tuned" if name == model else "paper"]
+            for name, model in rows.items()
+        }
+    )
+    titles = {
+        name: MODELS[rows[name]][0] + ", paper's recipe" * (name != rows[name]) for name in rows
+    }
+    header = ["Model", "Accuracy, %", "Final loss", "Parameters", "Multiply-adds", "µs per image"]
+    summary = markdown(
+        f"Table {2 if pairs else 1}.",
+        [*header, "Routing", "The paper"],
+        [
+            [
+                titles[name],
+                score(runs),
+                loss(runs),
+                f"{runs[0]['parameters']:,}",
+                f"{runs[0]['macs_per_image'] / 1e6:.2f} M",
+                f"{1000 * min(run['ms_per_image'] for run in runs):.0f}",
+                remark(runs),
+                MODELS[rows[name]][2 if pairs else 1],
+            ]
+            for name, runs in reports.items()
+        ],
+    )
+    views = list(reports[names[0]][0].get("accuracy_by_view", []))
+    by_view = [
+        [titles[name]]
+        + [f"{100 * mean_of([run['accuracy_by_view'] for run in runs], v):.1f}" for v in views]
+        for name, runs in reports.items()
+    ]
+    return [summary, markdown("By view, %.", ["Model", *views], by_view)] if views else [summary]

@@ -1,0 +1,88 @@
+"""Runs trainings, each into a folder of its own, and reads their reports."""
+
+import json
+import shlex
+import statistics
+import subprocess
+import sys
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+Report = dict[str, Any]
+
+
+@dataclass
+class Runner:
+    """A finished run is not repeated, and one that was stopped resumes from its checkpoint."""
+
+    program: Path
+    options: list[str]
+    folder: Path
+    seeds: int
+    jobs: int
+
+    def reports(self, rows: dict[str, list[str]]) -> dict[str, list[Report]]:
+        """Takes each row's own options. Every row gets a seed before any gets the next."""
+        runs = [(name, seed) for seed in range(self.seeds) for name in rows]
+        pool = ThreadPoolExecutor(self.jobs)
+        try:
+            done = list(pool.map(lambda run: self._report(run[0], run[1], rows[run[0]]), runs))
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return {name: done[index :: len(rows)] for index, name in enumerate(rows)}
+
+    def _report(self, name: str, seed: int, own: list[str]) -> Report:
+        out = self.folder / name / f"seed{seed}"
+        options = [*self.options, *own, "--seed", str(seed)]
+        command = shlex.join([self.program.name, *options])
+        note, report, log = out / "command.txt", out / "report.json", out / "log.txt"
+        if not (report.exists() and note.exists() and note.read_bytes() == encoded(command)):
+            print(command, file=sys.stderr, flush=True)
+            out.mkdir(parents=True, exist_ok=True)
+            threads = ["--threads", "1"] if self.jobs > 1 and "--threads" not in options else []
+            with log.open("w") as stream:
+                done = subprocess.run(
+                    [self.program, *options, *threads, "--out", out, "--resume"],
+                    stdout=stream,
+                    stderr=stream,
+                )
+            if done.returncode != 0:
+                ending = log.read_text(errors="replace").splitlines()[-2:]
+                raise SystemExit("\n".join([f"{log} ends:", *ending]))
+            note.write_bytes(encoded(command))
+        parsed: Report = json.loads(report.read_bytes())
+        return parsed
+
+
+def encoded(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def mean_of(reports: Sequence[Report], key: str) -> float:
+    return statistics.fmean(report[key] for report in reports)
+
+
+def spread(values: Iterable[float], scale: float = 1, digits: int = 1) -> str:
+    """The mean, and the standard deviation if there are several values."""
+    scaled = [scale * value for value in values]
+    deviation = f" ± {statistics.stdev(scaled):.{digits}f}" if len(scaled) > 1 else ""
+    return f"{statistics.fmean(scaled):.{digits}f}{deviation}"
+
+
+def accuracy(reports: Sequence[Report]) -> str:
+    return spread((report["accuracy"] for report in reports), 100)
+
+
+def loss(reports: Sequence[Report]) -> str:
+    return spread((report["final_loss"] for report in reports), digits=2)
+
+
+def markdown(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    def line(cells: Iterable[object]) -> str:
+        special = {ord(mark): f"\\{mark}" for mark in "|<"} | {ord("\n"): " "}
+        return "| " + " | ".join(str(cell).translate(special) for cell in cells) + " |"
+
+    return "\n".join([title, "", line(header), "|---" * len(header) + "|", *map(line, rows), ""])
