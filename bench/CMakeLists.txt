@@ -1,9 +1,13 @@
-foreach(name svd routing)
-  add_executable(bench_${name} ${name}.cpp)
-  target_link_libraries(bench_${name} PRIVATE ccnn::grassmann ccnn_benchmark ccnn_build_flags)
+add_library(bench_support STATIC options.cpp)
+target_link_libraries(bench_support
+  PUBLIC ccnn::grassmann ccnn_benchmark ccnn_build_flags PRIVATE ccnn_cli11)
+
+foreach(name svd routing models)
   if(CCNN_CUDA)
     add_executable(bench_${name}_cuda ${name}.cu)
-    target_link_libraries(bench_${name}_cuda
-      PRIVATE ccnn::grassmann ccnn::cuda ccnn_benchmark ccnn_build_flags)
+    target_link_libraries(bench_${name}_cuda PRIVATE bench_support ccnn::cuda)
+  else()
+    add_executable(bench_${name} ${name}.cpp)
+    target_link_libraries(bench_${name} PRIVATE bench_support)
   endif()
 endforeach()

@@ -3,43 +3,68 @@
 
 #include <benchmark/benchmark.h>
 
-#include <exception>
-#include <iostream>
+#include <algorithm>
+#include <chrono>
+#include <set>
 #include <string>
+#include <vector>
+
+#include "ccnn/ccnn.hpp"
+#include "options.hpp"
 
 namespace bench {
 
+using ccnn::detail::text;
+
+/// Adds to the row the steps' median time, their interquartile range over it, and the temporary
+/// memory that the backend keeps for them.
 template <class B, class Step>
 void time_steps(benchmark::State& state, B& backend, Step const& step) {
-  step();  // The first one sizes the workspace.
+  using Clock = std::chrono::steady_clock;
+  for (int warm_up = 0; warm_up < 2; ++warm_up) step();  // These size the workspace.
   backend.synchronise();
+  std::vector<double> times;
+  times.reserve(static_cast<std::size_t>(state.max_iterations));
   for ([[maybe_unused]] auto const iteration : state) {
+    auto const start = Clock::now();
     step();
     backend.synchronise();
+    times.push_back(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
   }
+  std::sort(times.begin(), times.end());
+  auto const quartile = [&](std::size_t which) { return times[which * times.size() / 4]; };
+  state.counters["median_ms"] = quartile(2);
+  state.counters["spread"] = (quartile(3) - quartile(1)) / quartile(2);
+  state.counters["workspace_bytes"] = static_cast<double>(backend.arenas().idle_bytes());
 }
 
-template <class Function>
-void add(std::string const& name, Function function) {
+/// ‖found − exact‖ / ‖exact‖
+template <class B>
+double relative_error(B& backend, auto const& found, auto const& exact) {
+  return std::sqrt(ccnn::total(backend, squared(found - exact)) /
+                   ccnn::total(backend, squared(exact)));
+}
+
+/// Registers measure(state, backend), with a new backend each time.
+template <class MakeBackend, class Measure>
+void add(std::string const& name, MakeBackend make_backend, Measure measure) {
   // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns what is registered.
-  benchmark::RegisterBenchmark(name.c_str(), function)
+  benchmark::RegisterBenchmark(name.c_str(),
+                               [=](benchmark::State& state) {
+                                 auto backend = make_backend();
+                                 measure(state, backend);
+                               })
       ->UseRealTime()
       ->Unit(benchmark::kMillisecond);
 }
 
-/// Takes Google Benchmark's own options, such as --benchmark_filter.
-template <class Register>
-int run(int argc, char** argv, Register const& register_benchmarks) noexcept {
-  try {
-    benchmark::Initialize(&argc, argv);
-    if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
-    register_benchmarks();
-    benchmark::RunSpecifiedBenchmarks();
-    return 0;
-  } catch (std::exception const& error) {
-    std::cerr << "error: " << error.what() << '\n';
-    return 1;
-  }
+#if !defined(__CUDACC__)
+/// Calls visit(place, make_backend) for one thread and for all.
+void for_each_cpu(auto const& visit) {
+  benchmark::AddCustomContext("instruction_set", std::string(ccnn::Cpu::instruction_set));
+  for (int const threads : std::set{1, ccnn::Cpu().threads()})
+    visit(text("cpu:", threads), [threads] { return ccnn::Cpu({.threads = threads}); });
 }
+#endif
 
 }  // namespace bench

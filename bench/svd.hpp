@@ -1,4 +1,4 @@
-// Pooling, forward and backward, on rectified normal maps in float, channels first.
+// Pooling, on the user's maps or on rectified normal ones, channels first.
 #pragma once
 
 #include "grassmann/grassmann.hpp"
@@ -6,37 +6,79 @@
 
 namespace bench {
 
-inline constexpr ccnn::Index rank = 16;
-inline constexpr ccnn::Shape<2> map_shapes[] = {
-    {64, 196}, {64, 784}, {256, 49}, {256, 784}, {512, 784}};
+template <class B, class T>
+struct PoolingArrays {
+  ccnn::TensorOn<B, T, 3> maps, maps_gradient, subspaces, gradient;
 
-template <class Solver, class B>
-void time_pooling(benchmark::State& state, B& backend, ccnn::Shape<3> shape) {
-  ccnn::Workspace memory(backend);
-  auto const maps = memory.template take<float>(shape);
-  auto const maps_gradient = memory.template take<float>(shape);
-  auto const subspaces = memory.template take<float>(shape.with(2, rank));
-  auto const gradient = memory.template take<float>(subspaces.shape());
-  ccnn::fill_normal(backend, maps, ccnn::Random(1));
-  ccnn::assign(backend, maps, maximum(maps, 0));
-  ccnn::fill_normal(backend, gradient, ccnn::Random(2));
-  time_steps(state, backend, [&] {
+  /// The values are the same in either precision, and the first samples' in any batch.
+  PoolingArrays(B& backend, Options const& options, ccnn::Shape<3> shape)
+      : maps(backend, shape),
+        maps_gradient(backend, shape),
+        subspaces(backend, shape.with(2, options.rank)),
+        gradient(backend, subspaces.shape()) {
+    ccnn::TensorOn<B, float, 3> draws(backend, shape);
+    ccnn::fill_normal(backend, draws.view(), ccnn::Random(1));
+    ccnn::assign(backend, maps, maximum(draws, 0));
+    draws = {backend, gradient.shape()};
+    ccnn::fill_normal(backend, draws.view(), ccnn::Random(2));
+    ccnn::assign(backend, gradient, draws);
+    if (options.given.size() == 0) return;
+    auto const given = ccnn::upload(backend, options.given);
+    for (Index n = 0; n < shape[0]; ++n)
+      ccnn::assign(backend, maps.view()[n], given.view()[n % given.extent(0)]);
+  }
+
+  template <class Solver>
+  void pool(B& backend, bool backward) {
     ccnn::Workspace workspace(backend);
-    auto const forward = grassmann::top_subspace<Solver>(backend, maps, subspaces, workspace);
-    grassmann::top_subspace_backward(backend, forward, gradient, maps_gradient);
-  });
+    auto const forward =
+        grassmann::top_subspace<Solver>(backend, maps, subspaces.view(), workspace);
+    if (backward)
+      grassmann::top_subspace_backward(backend, forward, gradient, maps_gradient.view());
+  }
+};
+
+/// The errors are those of the first sample, against a full eigendecomposition in double.
+template <class Solver, class T, class B>
+void time_pooling(benchmark::State& state, B& backend, Options const& options, ccnn::Shape<3> shape,
+                  bool backward) {
+  PoolingArrays<B, T> arrays(backend, options, shape);
+  time_steps(state, backend, [&] { arrays.template pool<Solver>(backend, backward); });
+  PoolingArrays<B, double> exact(backend, options, shape.with(0, 1));
+  exact.template pool<grassmann::GramEigen<>>(backend, backward);
+  auto found = ccnn::evaluate(backend, exact.subspaces);
+  ccnn::assign(backend, found, arrays.subspaces.view().slice(0, 0, 1));
+  ccnn::TensorOn<B, double, 1> distance(backend, {1});
+  grassmann::projection_distance(backend, exact.subspaces, found, distance.view());
+  state.counters["error"] = std::sqrt(ccnn::total(backend, distance));
+  if (backward)
+    state.counters["gradient_error"] =
+        relative_error(backend, arrays.maps_gradient.view()[0], exact.maps_gradient.view()[0]);
 }
 
-/// Registers pool/PLACE/METHOD/CxHW/batch:N.
-template <class Solver, class MakeBackend>
-void add_pooling(std::string const& place, std::string const& method, ccnn::Shape<2> map,
-                 ccnn::Index batch, MakeBackend make_backend) {
-  add("pool/" + place + "/" + method + "/" + std::to_string(map[0]) + "x" + std::to_string(map[1]) +
-          "/batch:" + std::to_string(batch),
-      [=](benchmark::State& state) {
-        auto backend = make_backend();
-        time_pooling<Solver>(state, backend, {batch, map[0], map[1]});
-      });
+/// Registers forward/ and, with the backward pass, pool/PLACE/METHOD/CxHW/batch:N.
+template <class Solver, class T>
+void add_pooling(std::string const& place, std::string const& method, Options const& options,
+                 std::vector<Index> const& usual_batches, auto make_backend) {
+  for (auto const& map : options.maps) {
+    for (Index const batch : options.batches_or(usual_batches)) {
+      for (bool const backward : {true, false}) {
+        add(text(backward ? "pool/" : "forward/", place, '/', method, '/', map[0], 'x', map[1],
+                 "/batch:", batch),
+            make_backend, [=, &options](benchmark::State& state, auto& backend) {
+              time_pooling<Solver, T>(state, backend, options, {batch, map[0], map[1]}, backward);
+            });
+      }
+    }
+  }
+}
+
+/// The solvers that every backend has.
+template <class T>
+void add_solvers(std::string const& place, Options const& options,
+                 std::vector<Index> const& batches, auto make_backend) {
+  add_pooling<grassmann::GramEigen<T>, T>(place, "gram_eigen", options, batches, make_backend);
+  add_pooling<grassmann::Jacobi<T>, T>(place, "jacobi", options, batches, make_backend);
 }
 
 }  // namespace bench

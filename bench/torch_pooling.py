@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 import torch
 
-RANK = 16
+from timing import Step
 
-Step = Callable[[], object]
+RANK = 16
+MAPS = [(64, 196), (64, 784), (256, 49), (256, 784), (512, 784)]
 
 
 def make_inputs(shape: tuple[int, int, int], device: str) -> tuple[torch.Tensor, torch.Tensor]:
@@ -15,15 +16,21 @@ def make_inputs(shape: tuple[int, int, int], device: str) -> tuple[torch.Tensor,
     return maps, torch.randn((*shape[:2], RANK), device=device)
 
 
+def autograd_step(
+    pool: Callable[[torch.Tensor, int], torch.Tensor], maps: torch.Tensor, gradient: torch.Tensor
+) -> Step:
+    leaf = maps.detach().requires_grad_()
+    return lambda: torch.autograd.grad(pool(leaf, RANK), leaf, gradient)
+
+
 def svd_step(maps: torch.Tensor, gradient: torch.Tensor, driver: str | None = None) -> Step:
     """torch.linalg.svd under autograd. The driver "gesvda" is cuSOLVER's gesvdaStridedBatched."""
-    leaf = maps.detach().requires_grad_()
 
-    def step() -> object:
-        basis = torch.linalg.svd(leaf, full_matrices=False, driver=driver).U[..., :RANK]
-        return torch.autograd.grad(basis, leaf, gradient)
+    def pool(leaf: torch.Tensor, rank: int) -> torch.Tensor:
+        basis: torch.Tensor = torch.linalg.svd(leaf, full_matrices=False, driver=driver).U
+        return basis[..., :rank]
 
-    return step
+    return autograd_step(pool, maps, gradient)
 
 
 def gram_step(maps: torch.Tensor, gradient: torch.Tensor) -> Step:

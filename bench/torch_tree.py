@@ -82,7 +82,7 @@ class Tree(nn.Module):
 
 
 def tree_step(
-    batch: int, device: str, masked: bool, layout: torch.memory_format
+    batch: int, device: str, masked: bool, layout: torch.memory_format, compiled: bool = False
 ) -> Callable[[], object]:
     torch.manual_seed(0)
     tree = Tree(masked).to(device)
@@ -95,11 +95,31 @@ def tree_step(
     images = torch.randn(batch, 1, 32, 32, device=device).to(memory_format=layout)
     labels = torch.arange(batch, device=device) % CLASSES
 
+    model = torch.compile(tree) if compiled else tree
+
     def step() -> object:
         optimiser.zero_grad()
-        loss = tree(images, labels)
+        loss = model(images, labels)
         loss.backward()
         optimiser.step()
         return loss.item()
 
+    return step
+
+
+def inference_step(compiled: bool) -> Callable[[], object]:
+    """One image down its own branch."""
+    tree = Tree(masked=False).requires_grad_(False)
+    image = torch.randn(1, 1, 32, 32)
+    directions = [split.T.contiguous() for split in tree.splits]
+    hidden, logits = tree.head[1], tree.head[4]
+
+    def infer() -> object:
+        features, node = block(tree.levels[0][0], image), 0
+        for depth, level in enumerate(tree.levels[1:]):
+            node = 2 * node + (1 if features.flatten() @ directions[depth][node] < 0 else 0)
+            features = block(level[node], features)
+        return logits(hidden(features.flatten()).relu_())
+
+    step: Callable[[], object] = torch.inference_mode()(torch.compile(infer) if compiled else infer)
     return step

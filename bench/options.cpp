@@ -1,0 +1,83 @@
+#include "options.hpp"
+
+#include <benchmark/benchmark.h>
+
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "ccnn/io/npy.hpp"
+
+namespace bench {
+namespace {
+
+ccnn::Tensor<double, 3> read_maps(std::string const& path) {
+  ccnn::NpyFile file(path);
+  auto const shape = file.shape();
+  auto const values = file.read<double>();
+  ccnn::detail::require_of_file((shape.size() == 3 || shape.size() == 4) && values.size() > 0, path,
+                                "the array must be (n, c, h, w) or (n, c, hw), and not empty");
+  ccnn::Tensor<double, 3> maps({shape[0], shape[1], values.size() / shape[0] / shape[1]});
+  std::copy_n(values.data(), values.size(), maps.data());
+  return maps;
+}
+
+}  // namespace
+
+int run(int argc, char** argv, Program program,
+        std::function<void(Options const&)> const& register_benchmarks) noexcept try {
+  Options options;
+  std::vector<std::pair<Index, Index>> shapes{
+      {64, 196}, {64, 784}, {256, 49}, {256, 784}, {512, 784}};
+  std::string npy;
+  auto const positive = CLI::Range(1, 1 << 24);
+  CLI::App app(
+      "Google Benchmark's options work too: --benchmark_filter=REGEX, "
+      "--benchmark_format=json, --benchmark_list_tests.");
+  app.allow_extras();
+  if (program != Program::models) {
+    app.add_option("--batch", options.batches, "One or more batch sizes")->check(positive);
+    app.add_option("--precision", options.precision)->check(CLI::IsMember({"float", "double"}));
+  }
+  if (program == Program::svd) {
+    auto* const shape = app.add_option("--shape", shapes, "Channels x positions, such as 64x196")
+                            ->delimiter('x')
+                            ->check(positive);
+    app.add_option("--npy", npy, "Maps of your own, (n, c, h, w) or (n, c, hw)")->excludes(shape);
+    app.add_option("--rank", options.rank)->check(positive)->capture_default_str();
+  }
+  if (program == Program::routing) {
+    app.add_option("--depth", options.depth)->check(CLI::Range(2, 12))->capture_default_str();
+    app.add_option(
+           "--imbalance", options.imbalance,
+           "Send this share of the samples to one leaf and deal out the rest, with no splits")
+        ->check(CLI::Range(0.0, 1.0));
+  }
+  try {
+    app.parse(argc, argv);
+    for (auto const& word : app.remaining()) {
+      if (!word.starts_with("--benchmark_")) throw CLI::ExtrasError({word});
+    }
+  } catch (CLI::Error const& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+  benchmark::Initialize(&argc, argv);
+  argc = static_cast<int>(
+      std::remove_if(argv + 1, argv + argc,
+                     [](std::string_view word) { return !word.starts_with("--benchmark_"); }) -
+      argv);
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+  if (!npy.empty()) {
+    options.given = read_maps(npy);
+    shapes = {{options.given.extent(1), options.given.extent(2)}};
+    options.batches = options.batches_or({options.given.extent(0)});
+  }
+  for (auto const& [channels, positions] : shapes) options.maps.push_back({channels, positions});
+  register_benchmarks(options);
+  benchmark::RunSpecifiedBenchmarks();
+  return 0;
+} catch (std::exception const& error) {
+  std::cerr << "error: " << error.what() << '\n';
+  return 1;
+}
+
+}  // namespace bench

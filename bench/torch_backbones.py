@@ -1,0 +1,91 @@
+"""VGG-16 and the ResNets in PyTorch, from weights under timm's and torchvision's keys."""
+
+from collections.abc import Callable
+
+import torch
+from torch._inductor import config as inductor
+from torch.nn import functional
+
+Weights = dict[str, torch.Tensor]
+
+
+def convolve(weights: Weights, x: torch.Tensor, conv: str, norm: str, stride: int) -> torch.Tensor:
+    """A convolution whose batch norm has been folded in has a bias instead."""
+    filters, bias = weights[f"{conv}.weight"], weights.get(f"{conv}.bias")
+    x = functional.conv2d(x, filters, bias, stride, filters.shape[2] // 2)
+    if bias is not None:
+        return x
+    fields = ("running_mean", "running_var", "weight", "bias")
+    mean, variance, scale, shift = (weights[f"{norm}.{field}"] for field in fields)
+    return functional.batch_norm(x, mean, variance, scale, shift)
+
+
+def resnet(weights: Weights, x: torch.Tensor) -> torch.Tensor:
+    x = functional.max_pool2d(convolve(weights, x, "conv1", "bn1", 2).relu_(), 3, 2, 1)
+    depth = 3 if "layer1.0.conv3.weight" in weights else 2
+    for block in sorted({key[:8] for key in weights if key.startswith("layer")}):
+        stride = 2 if block.endswith(".0") and block != "layer1.0" else 1
+        branch = x
+        for i in range(1, depth + 1):
+            own_stride = stride if i == depth - 1 else 1
+            branch = convolve(weights, branch, f"{block}.conv{i}", f"{block}.bn{i}", own_stride)
+            branch = branch.relu_() if i < depth else branch
+        if f"{block}.downsample.0.weight" in weights:
+            x = convolve(weights, x, f"{block}.downsample.0", f"{block}.downsample.1", stride)
+        x = branch.add_(x).relu_()
+    return x
+
+
+def vgg(weights: Weights, x: torch.Tensor) -> torch.Tensor:
+    for index in (0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28):
+        x = convolve(weights, x, f"features.{index}", "", 1).relu_()
+        x = functional.max_pool2d(x, 2) if index in (2, 7, 14, 21) else x
+    return x
+
+
+def features(weights: Weights, images: torch.Tensor) -> torch.Tensor:
+    """Up to conv5_3 or layer4."""
+    return (vgg if "features.0.weight" in weights else resnet)(weights, images)
+
+
+def folded_random_weights(name: str) -> Weights:
+    """For timing "vgg16" or "resnet50": channels last, and with batch norm folded in."""
+    weights: Weights = {}
+
+    def add(conv: str, inputs: int, to: int, kernel: int) -> None:
+        filters = torch.randn(to, inputs, kernel, kernel) / inputs**0.5 / kernel
+        weights[f"{conv}.weight"] = filters.contiguous(memory_format=torch.channels_last)
+        weights[f"{conv}.bias"] = torch.full((to,), 0.1)
+
+    if name == "vgg16":
+        inputs = 3
+        for start, count, to in ((0, 2, 64), (5, 2, 128), (10, 3, 256), (17, 3, 512), (24, 3, 512)):
+            for index in range(start, start + 2 * count, 2):
+                add(f"features.{index}", inputs, to, 3)
+                inputs = to
+        return weights
+    add("conv1", 3, inputs := 64, 7)
+    for level, count in enumerate((3, 4, 6, 3)):
+        width = 64 << level
+        add(f"layer{level + 1}.0.downsample.0", inputs, 4 * width, 1)
+        for block in range(count):
+            add(f"layer{level + 1}.{block}.conv1", inputs, width, 1)
+            add(f"layer{level + 1}.{block}.conv2", width, width, 3)
+            add(f"layer{level + 1}.{block}.conv3", width, inputs := 4 * width, 1)
+    return weights
+
+
+def forward_step(name: str, shape: tuple[int, ...], compiled: bool) -> Callable[[], object]:
+    """Compiled, the weights are frozen, which lets oneDNN pack them once and fuse the ReLUs."""
+    weights: Weights = {
+        key: torch.nn.Parameter(value, requires_grad=False)
+        for key, value in folded_random_weights(name).items()
+    }
+    forward = torch.compile(features) if compiled else features
+    images = torch.randn(shape).contiguous(memory_format=torch.channels_last)
+
+    def step() -> object:
+        with torch.no_grad(), inductor.patch(freezing=True):
+            return forward(weights, images)
+
+    return step
