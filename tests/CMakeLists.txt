@@ -1,7 +1,12 @@
 add_library(test_support INTERFACE)
 target_include_directories(test_support INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_support INTERFACE ccnn::grassmann ccnn_doctest ccnn_build_flags)
-target_compile_definitions(test_support INTERFACE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+target_compile_definitions(test_support INTERFACE
+  DOCTEST_CONFIG_SUPER_FAST_ASSERTS CCNN_TEST_MODELS="${CMAKE_CURRENT_SOURCE_DIR}/models")
+
+# Lets Open MPI start more processes than there are cores, over shared memory, also in a container.
+set(one_machine OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_btl=self,vader
+  OMPI_MCA_pml=ob1 OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_btl_vader_single_copy_mechanism=none)
 
 # Compiles several suites as one file, so that they share their template instantiations.
 function(add_suites target file)
@@ -20,11 +25,13 @@ function(add_backend_tests backend extension)
   add_suites(${target} ccnn.${extension}
     ccnn/backend/expression_test.cpp ccnn/backend/operations_test.cpp ccnn/nn/layers_test.cpp
     ccnn/nn/pass_test.cpp ccnn/optim/optimiser_test.cpp ccnn/tree/routing_test.cpp
-    ccnn/models/conditional_cnn_test.cpp)
+    ccnn/models/conditional_cnn_test.cpp ccnn/nn/backbone_layers_test.cpp
+    ccnn/tree/variants_test.cpp)
   add_suites(${target} grassmann.${extension}
     grassmann/svd/hard_cases_test.cpp grassmann/svd/property_test.cpp
-    grassmann/manifold/manifold_test.cpp grassmann/nn/grassmann_layers_test.cpp)
-  add_test(NAME ${backend} COMMAND ${target})
+    grassmann/manifold/manifold_test.cpp grassmann/manifold/geometry_test.cpp
+    grassmann/nn/grassmann_layers_test.cpp grassmann/nn/baselines_test.cpp)
+  add_test(NAME ${backend} COMMAND ${target} $<$<BOOL:${CCNN_SANITIZE}>:--test-suite-exclude=large>)
   foreach(variant IN LISTS ARGN)
     add_test(NAME ${backend}.${variant} COMMAND ${target} --test-suite-exclude=large)
     set_tests_properties(${backend}.${variant} PROPERTIES ENVIRONMENT CCNN_TEST_VARIANT=${variant})
@@ -39,15 +46,28 @@ if(CCNN_CUDA)
   set_tests_properties(cuda cuda.generic PROPERTIES SKIP_RETURN_CODE 77)
 else()
   add_library(test_main OBJECT support/main.cpp)
-  target_link_libraries(test_main PUBLIC test_support)
+  target_link_libraries(test_main PUBLIC test_support ccnn_sanitizers)
 
-  add_backend_tests(cpu cpp watched)
+  if(CCNN_SANITIZE)
+    add_backend_tests(cpu cpp)
+    set_tests_properties(cpu PROPERTIES ENVIRONMENT CCNN_TEST_VARIANT=watched)
+    set(checking_variants generic)
+  else()
+    add_backend_tests(cpu cpp watched)
+    target_compile_options(test_cpu PRIVATE -O2)  # The kernels as users get them.
+    set(checking_variants forwards backwards generic)
+  endif()
   target_link_libraries(test_cpu PRIVATE test_main)
-  add_backend_tests(checking cpp forwards backwards generic)
+  if(CMAKE_CROSSCOMPILING)
+    return()  # Only Cpu's kernels depend on the processor.
+  endif()
+  add_backend_tests(checking cpp ${checking_variants})
   target_sources(test_checking PRIVATE ccnn/backend/checking_test.cpp)
   target_link_libraries(test_checking PRIVATE test_main)
 
-  add_executable(test_host ccnn/core/tensor_test.cpp ccnn/io/dataset_test.cpp)
+  add_executable(test_host)
+  add_suites(test_host host.cpp ccnn/core/tensor_test.cpp ccnn/eval/statistics_test.cpp
+    ccnn/io/dataset_test.cpp ccnn/io/model_file_test.cpp ccnn/io/protocols_test.cpp)
   target_link_libraries(test_host PRIVATE test_main ccnn::images)
   add_test(NAME host COMMAND test_host)
 endif()
@@ -61,27 +81,60 @@ if(NOT CCNN_SANITIZE AND NOT CCNN_CUDA)
   target_link_libraries(test_allocation PRIVATE test_main)
   add_test(NAME allocation COMMAND test_allocation)
 
-  set(prefix ${CMAKE_CURRENT_BINARY_DIR}/installed)
-  add_test(NAME package.install
-    COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --prefix ${prefix})
-  add_test(NAME package.use COMMAND ${CMAKE_CTEST_COMMAND}
-    --build-and-test ${CMAKE_CURRENT_SOURCE_DIR}/package ${CMAKE_CURRENT_BINARY_DIR}/package
-    --build-generator ${CMAKE_GENERATOR} --build-options -DCMAKE_PREFIX_PATH=${prefix}
-    --test-command user)
-  set_tests_properties(package.install PROPERTIES FIXTURES_SETUP installed)
-  set_tests_properties(package.use PROPERTIES FIXTURES_REQUIRED installed)
+  add_executable(probe peers/probe.cpp)
+  target_link_libraries(probe PRIVATE test_support ccnn::images)
+
+  if(TARGET MPI::MPI_CXX)
+    add_executable(test_mpi ccnn/parallel/mpi_test.cpp)
+    target_link_libraries(test_mpi PRIVATE test_main ccnn::mpi)
+    foreach(count 1 2 3)
+      add_test(NAME mpi.${count} COMMAND ${MPIEXEC_EXECUTABLE} -n ${count} $<TARGET_FILE:test_mpi>)
+      set_tests_properties(mpi.${count} PROPERTIES
+        ENVIRONMENT "CCNN_TEST_PROCESSES=${count};${one_machine}" TIMEOUT 120)
+    endforeach()
+  endif()
 endif()
 
-if(CCNN_BUILD_EXAMPLES)
-  function(has_numpy_and_pillow result python)
-    execute_process(COMMAND ${python} -c "import numpy, PIL" RESULT_VARIABLE failed ERROR_QUIET)
-    if(failed)
-      set(${result} FALSE PARENT_SCOPE)
-    endif()
-  endfunction()
-  find_program(CCNN_TEST_PYTHON python3 VALIDATOR has_numpy_and_pillow)
-  add_test(NAME programs
-    COMMAND ${CCNN_TEST_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/programs/test_programs.py)
-  set_tests_properties(programs PROPERTIES
-    ENVIRONMENT CCNN_PROGRAMS=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+# ThreadSanitizer excludes the others, and g++ 12's needs a fixed address layout on new kernels.
+if(CCNN_SANITIZE)
+  add_executable(test_threads support/main.cpp ccnn/io/shared_model_test.cpp)
+  target_link_libraries(test_threads PRIVATE test_support ccnn::io)
+  target_compile_options(test_threads PRIVATE -fsanitize=thread)
+  target_link_options(test_threads PRIVATE -fsanitize=thread)
+  add_test(NAME threads COMMAND setarch --addr-no-randomize $<TARGET_FILE:test_threads>)
+endif()
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  add_executable(fuzz_parsers EXCLUDE_FROM_ALL fuzz/parsers.cpp)
+  target_link_libraries(fuzz_parsers PRIVATE test_support ccnn::io ccnn_sanitizers -fsanitize=fuzzer)
+  target_compile_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
+endif()
+
+function(has_numpy_and_pillow result python)
+  execute_process(COMMAND ${python} -c "import numpy, PIL" RESULT_VARIABLE failed ERROR_QUIET)
+  if(failed)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+find_program(CCNN_TEST_PYTHON python3 HINTS ${PROJECT_SOURCE_DIR}/.venv/bin VALIDATOR has_numpy_and_pillow)
+
+function(add_python_tests)
+  foreach(module IN LISTS ARGN)
+    string(REPLACE "test_" "" name ${module})
+    add_test(NAME ${name} COMMAND ${CCNN_TEST_PYTHON} -m unittest ${module}
+      WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+    set_tests_properties(${name} PROPERTIES
+      ENVIRONMENT "CCNN_PROGRAMS=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};${one_machine}")
+  endforeach()
+endfunction()
+
+if(CCNN_CUDA)
+  add_python_tests(programs.test_pool package.test_device)
+elseif(CCNN_BUILD_EXAMPLES)
+  add_python_tests(programs.test_pool programs.test_training programs.test_predict
+    programs.test_pretrained programs.test_retrieve programs.test_resume programs.test_scripts
+    package.test_package peers.test_images peers.test_manifolds)
+  if(TARGET MPI::MPI_CXX)
+    add_python_tests(programs.test_mpi)
+  endif()
 endif()

@@ -1,7 +1,31 @@
-# A user's project, built against the installed package.
-cmake_minimum_required(VERSION 3.20)
+# A user's project. Its programs are the manual's code. CCNN_FROM says how it gets the library.
+cmake_minimum_required(VERSION 3.25)
 project(user LANGUAGES CXX)
 
-find_package(ccnn REQUIRED)
-add_executable(user main.cpp)
-target_link_libraries(user PRIVATE ccnn::grassmann)
+if(CCNN_FROM STREQUAL git)
+  include(FetchContent)
+  FetchContent_Declare(ccnn GIT_REPOSITORY ${CCNN_SOURCE} GIT_TAG ${CCNN_COMMIT})
+  FetchContent_MakeAvailable(ccnn)
+elseif(CCNN_FROM STREQUAL subdirectory)
+  add_subdirectory(${CCNN_SOURCE} ccnn)
+else()
+  find_package(ccnn REQUIRED)
+endif()
+
+foreach(program geometry own_backend own_layer pool_eigen)
+  add_executable(${program} ${program}.cpp)
+  target_link_libraries(${program} PRIVATE ccnn::grassmann)
+endforeach()
+foreach(program predict train_grassmann train_tree)
+  add_executable(${program} ${program}.cpp)
+  target_link_libraries(${program} PRIVATE ccnn::grassmann ccnn::images)
+endforeach()
+
+add_library(snippets OBJECT snippets.cpp)
+target_link_libraries(snippets PRIVATE ccnn::mpi)
+
+if(WITH_CUDA)
+  enable_language(CUDA)
+  add_executable(pool_device pool_device.cu)
+  target_link_libraries(pool_device PRIVATE ccnn::grassmann ccnn::cuda)
+endif()

@@ -21,8 +21,7 @@ void check_layer_gradients(OnBackend& backend, Layer<OnBackend, double>& layer, 
 }
 
 template <class OnBackend, class T>
-Tensor<T, 4> infer(OnBackend& backend, Layer<OnBackend, T> const& layer,
-                   View<std::type_identity_t<T> const, 4> input) {
+Tensor<T, 4> infer(OnBackend& backend, Layer<OnBackend, T> const& layer, auto const& input) {
   auto const there = upload(backend, input);
   auto pass = inference_pass(backend, input.extent(0));
   return download(backend, layer.forward(there, pass));

@@ -37,17 +37,17 @@ TEST_CASE_TEMPLATE("projections are tangent, and a retraction follows its step",
     grassmann::random_points(backend, points.view(), Random(1));
     Matrix const start = first_matrix(backend, points);
     auto steps = upload(backend, normal<T>(points.shape(), 2));
-    manifold.project(backend, points, steps.view());
+    manifold.projection(backend, points, steps.view(), steps.view());
     Matrix const tangent = first_matrix(backend, steps);
     Matrix const overlap = product(start.view().transposed(), tangent);
     CHECK(largest(overlap + overlap.view().transposed()) < tolerance<T>);
     CHECK((largest(overlap) > 0.1) == stiefel);
 
     auto const none = zeros<T>(backend, points.shape());
-    manifold.retract(backend, points.view(), none);
+    manifold.retraction(backend, points.view(), none, points.view());
     CHECK(difference(first_matrix(backend, points), start) < tolerance<T>);
     assign(backend, steps, 1e-3 * steps);
-    manifold.retract(backend, points.view(), steps);
+    manifold.retraction(backend, points.view(), steps, points.view());
     Matrix const end = first_matrix(backend, points);
     CHECK(drift(end) < tolerance<T>);
     CHECK(difference((end - start) * 1e3, tangent) < 0.01);

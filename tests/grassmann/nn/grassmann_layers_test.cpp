@@ -38,6 +38,18 @@ TEST_CASE("every Grassmann layer passes the gradient check") {
   check(grassmann_net<B, double>(), {2, 10, 10, 1});
 }
 
+TEST_CASE("the Jacobi solver agrees with the default one, forward and backward") {
+  B backend = make_backend();
+  for (Shape<4> const shape : {Shape<4>{2, 3, 3, 5}, Shape<4>{2, 2, 2, 7}}) {
+    grassmann::Pooling<B, double, grassmann::Jacobi<>> jacobi({.rank = 3});
+    grassmann::Pooling<B, double> usual({.rank = 3});
+    jacobi.initialise(backend, 0);
+    usual.initialise(backend, 0);
+    auto const input = normal<double>(shape, 1);
+    check_same(trip(backend, jacobi, input), trip(backend, usual, input), 1e-10);
+  }
+}
+
 TEST_CASE("the classifier scores the squared cosines") {
   B backend = make_backend();
   grassmann::Classifier<B> classifier({.channels = 3, .rank = 2, .classes = 2, .scale = 10});

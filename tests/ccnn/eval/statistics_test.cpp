@@ -1,0 +1,48 @@
+#include "ccnn/eval/statistics.hpp"
+
+#include "ccnn/eval/identification.hpp"
+#include "ccnn/eval/retrieval.hpp"
+#include "support/helpers.hpp"
+
+namespace ccnn::testing {
+namespace {
+
+using doctest::Approx;
+
+TEST_CASE("the standard error, the ROC area and the mutual information have known values") {
+  auto const [mean, error] = estimate(std::vector{1.0, 2.0, 6.0});
+  CHECK(mean == 3);
+  CHECK(error == Approx(std::sqrt(7.0 / 3)));
+  // Of the four (same, different) couples, three are in order and one is tied.
+  CHECK(roc_curve(std::vector{3.0F, 2.0F, 2.0F, 1.0F}, std::vector{1, 1, 0, 0}).area ==
+        Approx(3.5 / 4));
+  std::vector const halves{0, 0, 1, 1};
+  CHECK(normalised_mutual_information(halves, std::vector{7, 7, 5, 5}) == Approx(1));
+  CHECK(normalised_mutual_information(halves, std::vector{0, 1, 0, 1}) == Approx(0));
+  CHECK(normalised_mutual_information(halves, std::vector{0, 1, 2, 3}) == Approx(std::sqrt(0.5)));
+}
+
+TEST_CASE("recall and average precision count only queries that have an answer") {
+  auto const ranking = ranking_of(std::vector{0.3F, 0.1F, 0.4F, 0.2F});
+  CHECK(ranking == std::vector<Index>{1, 3, 0, 2});
+  RetrievalScores scores;
+  scores.add(ranking, [](Index item) { return item <= 1; });
+  scores.add(ranking, [](Index item) { return item == 3; });
+  scores.add(ranking, [](Index /*item*/) { return false; });
+  CHECK(scores.queries() == 2);
+  CHECK(scores.recall_at(1) == 0.5);
+  CHECK(scores.recall_at(2) == 1);
+  CHECK(scores.mean_average_precision() == Approx(((1 + 2.0 / 3) / 2 + 0.5) / 2));
+}
+
+TEST_CASE("a probe matches the gallery image of the largest cosine") {
+  auto const gallery = filled<float>(Shape{2, 2}, {1, 0, 0, 1});
+  auto const probes = filled<float>(Shape{2, 2}, {0.6, 0.8, -0.6, -0.8});
+  auto const matches = match_to_gallery(probes, gallery);
+  CHECK(matches[0].row == 1);
+  CHECK(matches[1].row == 0);
+  CHECK(matches[1].cosine == -0.6F);
+}
+
+}  // namespace
+}  // namespace ccnn::testing

@@ -1,0 +1,111 @@
+#include <sys/resource.h>
+
+#include <csignal>
+
+#include "grassmann/io/load.hpp"
+#include "grassmann/io/subspace_store.hpp"
+#include "support/helpers.hpp"
+#include "support/sample_pixels.hpp"
+#include "support/scratch_folder.hpp"
+
+namespace ccnn::testing {
+namespace {
+
+std::filesystem::path const version_1 = CCNN_TEST_MODELS "/version1";
+
+std::string bytes_of(std::filesystem::path const& path) { return detail::read_file(path, 1 << 20); }
+
+void check_close(std::vector<float> const& actual, std::vector<float> const& expected) {
+  CHECK(difference(view_of(actual), view_of(expected)) < 1e-4);
+}
+
+TEST_CASE("each kind of version-1 model predicts what it did, and survives another save") {
+  Cpu backend;
+  ScratchFolder folder;
+  auto const expected = nlohmann::json::parse(bytes_of(version_1 / "expected.json"));
+  REQUIRE(expected.size() == 14);
+  for (auto const& entry : expected.items()) {
+    CAPTURE(entry.key());
+    auto const original = version_1 / (entry.key() + ".safetensors");
+    auto const copy = folder.path() / "copy.safetensors";
+    ModelFile file(original);
+    save_model(copy, backend, *file.build(backend, grassmann::all_layers<Cpu>()), file.info());
+    for (auto const& path : {original, copy}) {
+      auto const model = grassmann::load_predictor(backend, path);
+      auto const found = model.info().pairs
+                             ? model.compare(backend, sample_pixels(), sample_pixels(1))
+                             : model.predict(backend, sample_pixels());
+      CHECK(found.label == entry.value()["label"].get<std::string>());
+      CHECK(found.route == entry.value()["route"].get<std::vector<int>>());
+      check_close(found.scores, entry.value()["scores"].get<std::vector<float>>());
+      check_close(found.embedding, entry.value()["embedding"].get<std::vector<float>>());
+    }
+  }
+}
+
+TEST_CASE("a version-1 checkpoint and store open whole") {
+  Cpu backend;
+  ModelFile file(version_1 / "checkpoint.safetensors");
+  auto const model = file.build(backend, grassmann::all_layers<Cpu>());
+  Adam adam(backend, model->parameters(), {.rate = 0.01});
+  file.load(backend, adam);
+  CHECK(file.training_state().step == 3);
+  CHECK(file.training_state().settings.at("--seed") == "7");
+  CHECK(adam.updates() == 3);
+  for (auto const& array : adam.state()) CHECK(largest(array.value) > 0);
+
+  grassmann::SubspaceStore const store(backend, version_1 / "store");
+  REQUIRE(store.size() == 2);
+  CHECK(store.item(1).name == "caf\xe9");
+  CHECK(store.item(1).label == "b");
+  auto const axis = filled<float>(Shape{1, 2, 1}, {1, 0});
+  CHECK(difference(store.distances_from(axis), filled<float>(Shape{1, 2}, {0, 0.64})) < 1e-6);
+}
+
+TEST_CASE("a damaged model is refused before anything changes") {
+  Cpu backend;
+  ScratchFolder folder;
+  std::string const whole = bytes_of(version_1 / "tree.safetensors");
+  auto const model =
+      ModelFile(version_1 / "tree.safetensors").build(backend, grassmann::all_layers<Cpu>());
+  for (auto const& parameter : model->parameters()) assign(backend, parameter.value, 7);
+  auto const edited = [&](std::string const& from, std::string const& to) {
+    std::string bytes = whole;
+    return bytes.replace(bytes.find(from), from.size(), to);
+  };
+  auto const error_for = [&](std::string const& bytes) {
+    return message_of<FileError>([&] {
+      ModelFile(folder.write("model.safetensors", bytes)).load(backend, model->parameters());
+    });
+  };
+  check_mentions(error_for(whole.substr(0, whole.size() - 1)), {"model.safetensors", "cut short"});
+  check_mentions(error_for(whole.substr(0, 100)), {"cut short"});
+  check_mentions(error_for(std::string(8, '\x7f') + whole.substr(8)), {"limit"});
+  check_mentions(error_for(whole.substr(0, whole.size() - 4) + "\xff\xff\xff\x7f"), {"NaN"});
+  check_mentions(error_for(edited(R"("version":"1")", R"("version":"9")")), {"version 9"});
+  check_mentions(error_for(edited("head.logits.bias", "head.logits.boas")),
+                 {"head.logits.bias", "missing"});
+  for (auto const& parameter : model->parameters()) CHECK(largest(parameter.value - 7) == 0);
+}
+
+TEST_CASE("a save that runs out of room leaves the earlier file") {
+  Cpu backend;
+  ScratchFolder folder;
+  ModelFile file(version_1 / "tree.safetensors");
+  auto const model = file.build(backend, grassmann::all_layers<Cpu>());
+  auto const path = folder.write("model.safetensors", "earlier");
+  rlimit usual{};
+  getrlimit(RLIMIT_FSIZE, &usual);
+  rlimit const tight{1000, usual.rlim_max};
+  std::signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &tight);
+  auto const message =
+      message_of<FileError>([&] { save_model(path, backend, *model, file.info()); });
+  setrlimit(RLIMIT_FSIZE, &usual);
+  check_mentions(message, {"model.safetensors", "cannot be written"});
+  CHECK(bytes_of(path) == "earlier");
+  CHECK(std::distance(std::filesystem::directory_iterator(folder.path()), {}) == 1);
+}
+
+}  // namespace
+}  // namespace ccnn::testing

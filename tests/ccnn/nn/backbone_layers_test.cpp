@@ -1,0 +1,72 @@
+#include "ccnn/models/backbones.hpp"
+#include "ccnn/nn/average_pool.hpp"
+#include "ccnn/nn/hinge.hpp"
+#include "support/backend_under_test.hpp"
+#include "support/layer_checks.hpp"
+
+namespace ccnn::testing {
+namespace {
+
+TEST_CASE("the backbones' layers pass the gradient check") {
+  B backend = make_backend();
+  auto const check = [&](auto layer, Shape<4> shape) {
+    check_layer_gradients(backend, layer, shape);
+  };
+  check(BatchNorm<B, double>({.channels = 3}), {3, 2, 2, 3});
+  check(Conv2d<B, double>({.from = 2, .to = 3, .padding = 1, .relu = true}), {2, 4, 3, 2});
+  check(ConvNorm<B, double>({.from = 2, .to = 3, .stride = 2, .relu = true}), {3, 5, 5, 2});
+  check(MaxPool<B, double>({.window = 3, .stride = 2, .padding = 1}), {2, 5, 4, 2});
+  check(AveragePool<B, double>(), {2, 3, 2, 4});
+  check(Standardise<B, double>(), {2, 2, 2, 3});
+  check(detail::residual_block<B, double>(3, 3, 1, false), {2, 3, 3, 3});
+  check(detail::residual_block<B, double>(3, 2, 2, true), {3, 4, 4, 3});
+}
+
+TEST_CASE("batch norm standardises a batch, and in inference uses its running statistics") {
+  B backend = make_backend();
+  BatchNorm<B, double> norm({.channels = 1, .momentum = 0, .epsilon = 1e-30});
+  norm.initialise(backend, 0);
+  auto const input = filled<double>(Shape{2, 1, 1, 1}, {1, 5});
+  CHECK(difference(trip(backend, norm, input)[0], filled<double>(Shape{2}, {-1, 1})) < 1e-12);
+  double const by_unbiased_variance = 2 / std::sqrt(8.0);
+  CHECK(difference(infer(backend, norm, input),
+                   filled<double>(input.shape(), {-by_unbiased_variance, by_unbiased_variance})) <
+        1e-12);
+}
+
+TEST_CASE("the tuned convolutions match the reference at awkward sizes") {
+  B backend = make_backend();
+  Reference host;
+  struct Case {
+    ConvOptions options;
+    Shape<4> input;
+  };
+  for (auto const& [options, shape] :
+       {Case{{.from = 32, .to = 9, .padding = 1, .relu = true}, {2, 7, 9, 32}},  // Winograd
+        Case{{.from = 48, .to = 67}, {1, 9, 10, 48}},
+        Case{{.from = 3, .to = 70, .kernel = 7, .stride = 2, .padding = 3}, {2, 9, 8, 3}},
+        Case{{.from = 37, .to = 5, .kernel = 1, .stride = 2}, {3, 5, 4, 37}}}) {
+    CAPTURE(options.from);
+    Conv2d<B> layer(options);
+    Conv2d<Reference> oracle(options);
+    layer.initialise(backend, 5);
+    oracle.initialise(host, 5);
+    fill_uniform(backend, layer.parameters()["bias"].value, Random(1), 0.5);
+    fill_uniform(host, oracle.parameters()["bias"].value, Random(1), 0.5);
+    auto const input = normal<float>(shape, 4);
+    check_same(trip(backend, layer, input), trip(host, oracle, input), tolerance<float>);
+  }
+}
+
+TEST_CASE("the hinge loss sums the shortfalls of one class against the rest") {
+  B backend = make_backend();
+  auto const scores = upload(backend, filled<double>(Shape{2, 1, 1, 2}, {0.25, -3, 0.5, 2}));
+  auto const labels = upload(backend, filled<std::int32_t>(Shape{2}, {0, 1}));
+  Pass<B> pass(backend, {.samples = 2, .training = true});
+  auto const gradient = download(backend, hinge_loss(scores.view(), labels, pass));
+  CHECK(pass.loss() == doctest::Approx((0.75 + 1.5) / 2));
+  CHECK(difference(gradient, filled<double>(scores.shape(), {-0.5, 0, 0.5, 0})) == 0);
+}
+
+}  // namespace
+}  // namespace ccnn::testing

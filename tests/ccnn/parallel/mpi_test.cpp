@@ -1,0 +1,89 @@
+// Under mpirun, each process trains once with the others and once alone, and compares the two.
+#include "ccnn/parallel/data_parallel.hpp"
+#include "grassmann/grassmann.hpp"
+#include "support/helpers.hpp"
+#include "support/stripes.hpp"
+
+namespace ccnn::testing {
+namespace {
+
+/// Seven samples divide evenly among neither two nor three processes, and leave one with fewer
+/// samples than the tree has leaves. An epoch's last batch of two leaves one of three with none.
+constexpr LoaderOptions uneven{.batch = 7, .shuffle = true, .flip = true, .shift = 1};
+constexpr Index image_count = 23;
+
+Mpi const& world() {
+  static Mpi const mpi;
+  return mpi;
+}
+
+using Arrays = std::vector<Tensor<double, 3>>;
+
+/// The parameters and statistics after 20 steps, and then the outputs for all images.
+Arrays train_20_steps(Cpu& backend, Layer<Cpu, double>& model, Optimiser<Cpu, double>& optimiser,
+                      Collective<Cpu>* processes) {
+  auto const images = stripes(image_count, 20, 0);
+  Loader<Cpu, double> loader(backend, images, uneven, processes);
+  train(backend, model, optimiser, loader, 0, 20);
+  Arrays arrays;
+  for (auto const& parameter : model.parameters())
+    arrays.push_back(download(backend, parameter.value));
+  Loader<Cpu, double> in_order(backend, images, {.batch = 7}, processes);
+  auto const outputs = outputs_of(backend, model, in_order);
+  arrays.push_back(download(backend, outputs.view().repeated(1)));
+  return arrays;
+}
+
+void check_same_as_alone(auto const& run) {
+  Cpu backend({.threads = 1});
+  auto const processes = make_collective(backend, world());
+  CHECK(std::to_string(world().count()) == std::getenv("CCNN_TEST_PROCESSES"));
+  Arrays const together = run(backend, processes.get());
+  Arrays const alone = run(backend, nullptr);
+  for (std::size_t i = 0; i < alone.size(); ++i) {
+    CAPTURE(i);
+    CHECK(largest(together[i] - alone[i]) < 1e-9);
+  }
+}
+
+TEST_CASE("the tree trains as in one process, also where a node is empty") {
+  check_same_as_alone([](Cpu& backend, Collective<Cpu>* processes) {
+    ConditionalCnn<Cpu, double> model({.image = {20, 20, 1},
+                                       .classes = stripe_classes,
+                                       .filters = {3, 4, 8},
+                                       .conv_dropout = 0.2,
+                                       .head_dropout = 0.2,
+                                       .split = {.beta = 0.5}});
+    model.initialise(backend, 1);
+    Sgd sgd(backend, model.parameters(), {.rate = 0.01, .momentum = 0.5, .decay = 1e-3});
+    return train_20_steps(backend, model, sgd, processes);
+  });
+}
+
+TEST_CASE("batch norm, class centres and manifold weights train as in one process") {
+  check_same_as_alone([](Cpu& backend, Collective<Cpu>* processes) {
+    Sequential<Cpu, double> net;
+    net.add("features", ConvNorm<Cpu, double>({.from = 1, .to = 8, .stride = 2, .relu = true}));
+    net.add("reduce", grassmann::Projection<Cpu, double>({.from = 8, .to = 5}));
+    net.add("pool", grassmann::Pooling<Cpu, double>({.rank = 2}));
+    auto& classifier = net.add(
+        "classify",
+        grassmann::Classifier<Cpu, double>({.channels = 5, .rank = 2, .classes = stripe_classes}));
+    net.initialise(backend, 1);
+
+    Loader<Cpu, double> loader(backend, stripes(image_count, 20, 0), {.batch = image_count},
+                               processes);
+    auto const batch = loader.batch(0);
+    auto pass = inference_pass(backend, batch);
+    grassmann::SecondMoments<Cpu, double> moments(backend, 5, stripe_classes);
+    moments.add(grassmann::as_bases(net.part("features", "pool").forward(batch.images, pass)),
+                batch.labels);
+    auto const centres = moments.top(2, processes);
+    classifier.start_from(backend, centres);
+    Adam adam(backend, net.parameters(), {.rate = 0.01});
+    return train_20_steps(backend, net, adam, processes);
+  });
+}
+
+}  // namespace
+}  // namespace ccnn::testing

@@ -1,0 +1,98 @@
+// A libFuzzer target for each parser that the project wrote. CCNN_FUZZ names one. An input may be
+// accepted or refused with a ccnn::Error; anything else is a finding.
+#include "ccnn/io/catalogue.hpp"
+#include "ccnn/io/idx.hpp"
+#include "ccnn/io/npy.hpp"
+#include "ccnn/io/pair_list.hpp"
+#include "grassmann/io/load.hpp"
+#include "grassmann/io/subspace_store.hpp"
+#include "support/scratch_folder.hpp"
+
+namespace {
+
+using ccnn::testing::ScratchFolder;
+using Target = void (*)(ScratchFolder&, std::string const&);
+
+/// CSV manifests, and pairs as CSV and as pairs.txt. The first byte picks one.
+void fuzz_table(ScratchFolder& folder, std::string const& bytes) {
+  std::string const text = bytes.substr(1);
+  if (bytes[0] == 'm') {
+    static_cast<void>(ccnn::read_catalogue(folder.write("list.csv", text), 0.3));
+  } else {
+    static_cast<void>(ccnn::read_pairs(folder.write("list.csv", text)));
+  }
+}
+
+void fuzz_pairs(ScratchFolder& folder, std::string const& bytes) {
+  static_cast<void>(ccnn::read_pairs(folder.write("pairs.txt", bytes)));
+}
+
+/// CUB's four lists, with '#' between them.
+void fuzz_published(ScratchFolder& folder, std::string const& bytes) {
+  std::istringstream parts(bytes);
+  for (char const* const name :
+       {"images.txt", "image_class_labels.txt", "classes.txt", "train_test_split.txt"}) {
+    std::string part;
+    std::getline(parts, part, '#');
+    folder.write(name, part);
+  }
+  static_cast<void>(ccnn::read_catalogue(folder.path()));
+}
+
+void fuzz_npy(ScratchFolder& folder, std::string const& bytes) {
+  static_cast<void>(ccnn::NpyFile(folder.write("array.npy", bytes)).read<float>());
+}
+
+void fuzz_idx(ScratchFolder& folder, std::string const& bytes) {
+  static_cast<void>(ccnn::detail::read_idx<3>(folder.write("images.idx", bytes)));
+}
+
+void fuzz_exif(ScratchFolder& /*folder*/, std::string const& bytes) {
+  int const orientation = ccnn::detail::jpeg_orientation(bytes);
+  if (orientation < 1 || orientation > 8) std::abort();
+}
+
+/// The header, with its length put right so that edits to it get past the first check; then the
+/// file as a store's part or as a model.
+void fuzz_safetensors(ScratchFolder& folder, std::string const& bytes) {
+  std::uint64_t const length = std::min(bytes.find('\0'), bytes.size());
+  std::string const file = std::string(reinterpret_cast<char const*>(&length), 8) +
+                           bytes.substr(0, length) + std::string(1 << 14, '\x3c');
+  auto const path = folder.write("subspaces-1.safetensors", file);
+  ccnn::Reference backend;
+  if (bytes.find("ccnn-subspaces") != std::string::npos) {
+    grassmann::SubspaceStore const store(backend, folder.path());
+    return;
+  }
+  static auto const factory = grassmann::all_layers<ccnn::Reference>();
+  ccnn::Predictor const model(backend, path, factory);
+  static_cast<void>(ccnn::ModelFile(path).training_state());
+}
+
+Target chosen_target(ScratchFolder& folder) {
+  for (char const* const image :
+       {"a.jpg", "b.jpg", "c.jpg", "images/a.jpg", "A/A_0001.jpg", "A/A_0002.jpg"})
+    folder.write(image, "");
+  std::map<std::string, Target> const targets{{"csv", fuzz_table},
+                                              {"pairs", fuzz_pairs},
+                                              {"published", fuzz_published},
+                                              {"npy", fuzz_npy},
+                                              {"idx", fuzz_idx},
+                                              {"exif", fuzz_exif},
+                                              {"safetensors", fuzz_safetensors}};
+  char const* const name = std::getenv("CCNN_FUZZ");
+  return targets.at(name != nullptr ? name : "");
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(char const* data, std::size_t size) {
+  static ScratchFolder folder;
+  static Target const target = chosen_target(folder);
+  try {
+    if (size > 0) target(folder, {data, size});
+  } catch (ccnn::Error const&) {
+    return 0;
+  }
+  return 0;
+}

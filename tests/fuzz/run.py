@@ -1,0 +1,71 @@
+"""Seeds each fuzz target with valid files and runs it. Findings go beside the fuzzer."""
+
+import argparse
+import gzip
+import os
+import struct
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+MODELS = Path(__file__).parent.parent / "models"
+
+
+def header_of(path):
+    whole = path.read_bytes()
+    return whole[8 : 8 + int.from_bytes(whole[:8], "little")]
+
+
+def npy(kind, fortran):
+    header = f"{{'descr': '{kind}', 'fortran_order': {fortran}, 'shape': (2, 3), }}\n".encode()
+    return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + bytes(48)
+
+
+IDX = struct.pack(">4I", 0x803, 2, 2, 2) + bytes(8)
+MANIFEST = 'path,label,split,view\na.jpg,"x""",train,1\nb.jpg,y,train,\nc.jpg,y,test,2\n'
+SEEDS = {
+    "csv": [
+        b"m" + MANIFEST.encode(),
+        b"m" + MANIFEST.replace(",", ";").replace("y;test", "z;gallery").encode("utf-16"),
+        b"ppath1,path2,same,fold\na.jpg,b.jpg,1,0\na.jpg,c.jpg,no,1\n",
+    ],
+    "pairs": [b"2\t1\nA\t1\t2\nA\t1\tA\t2\nA 2 1\r\nA 2 A 1\n"],
+    "published": [b"1 a.jpg\n2 a.jpg\n3 a.jpg#1 1\n2 2\n3 1#1 x\n2 y#1 1\n2 1\n3 0"],
+    "npy": [npy("<f4", False), npy(">f8", True), npy("<f2", False)],
+    "idx": [IDX, gzip.compress(IDX)],
+    "exif": [b"\xff\xd8\xff\xe1\0\x22Exif\0\0MM\0*\0\0\0\x08\0\1\1\x12\0\3\0\0\0\1\0\6" + bytes(8)],
+    "safetensors": [header_of(path) for path in MODELS.rglob("*.safetensors")],
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("fuzzer", type=Path)
+    parser.add_argument("targets", nargs="*", help=", ".join(SEEDS))
+    parser.add_argument("--seconds", type=int, default=600)
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    arguments = parser.parse_args()
+
+    def fuzz(name):
+        corpus = arguments.fuzzer.parent / "corpus" / name
+        corpus.mkdir(parents=True, exist_ok=True)
+        for index, seed in enumerate(SEEDS[name]):
+            (corpus / f"seed{index}").write_bytes(seed)
+        limits = [f"-max_total_time={arguments.seconds}", "-rss_limit_mb=1024", "-timeout=20"]
+        done = subprocess.run(
+            [arguments.fuzzer, corpus, f"-artifact_prefix={corpus}-", *limits],
+            env=os.environ | {"CCNN_FUZZ": name},
+            stderr=subprocess.PIPE,
+            text=True,
+            errors="replace",
+        )
+        lines = done.stderr.splitlines()
+        print(f"{name}:", "\n".join(lines[-50:] if done.returncode else lines[-1:]), flush=True)
+        return done.returncode
+
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        raise SystemExit(any(list(pool.map(fuzz, arguments.targets or SEEDS))))
+
+
+if __name__ == "__main__":
+    main()

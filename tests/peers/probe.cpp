@@ -1,0 +1,110 @@
+// Gives the Python tests what the library computes, as npy files in the current folder.
+//
+//   probe image FILE           pixels.npy
+//   probe manifolds BACKEND    an array for each operation, from x, y, v and the tangents *_u.npy
+//   probe backbone BACKEND WEIGHTS    features.npy, from images.npy
+#include <iostream>
+
+#include "ccnn/io/image_file.hpp"
+#include "ccnn/io/npy.hpp"
+#include "ccnn/io/pretrained.hpp"
+#include "grassmann/grassmann.hpp"
+#include "support/checking_backend.hpp"
+
+namespace {
+
+using grassmann::Retraction;
+
+template <class T, int Rank, class B>
+ccnn::TensorOn<B, T, Rank> load(B& backend, std::string const& name) {
+  ccnn::NpyFile file(name + ".npy");
+  ccnn::Shape<Rank> shape;
+  for (int axis = 0; axis < Rank; ++axis)
+    shape[axis] = file.shape().at(static_cast<std::size_t>(axis));
+  auto const values = file.read<T>();
+  return ccnn::upload(backend, values.view().reshaped(shape));
+}
+
+template <class B, class Array>
+void save(B& backend, std::string const& name, Array const& array) {
+  auto const values = ccnn::download(backend, array);
+  std::vector<ccnn::Index> shape;
+  for (int axis = 0; axis < Array::rank; ++axis) shape.push_back(values.extent(axis));
+  ccnn::write_npy(name + ".npy", values.view().flat(), shape);
+}
+
+template <template <ccnn::Backend, ccnn::Real, Retraction> class Manifold, class B>
+void probe_manifold(B& backend, std::string const& name) {
+  auto const x = load<double, 3>(backend, "x");
+  auto const y = load<double, 3>(backend, "y");
+  auto const v = load<double, 3>(backend, "v");
+  auto const u = load<double, 3>(backend, name + "_u");
+  ccnn::TensorOn<B, double, 3> matrices(backend, x.shape());
+  ccnn::TensorOn<B, double, 1> numbers(backend, {x.extent(0)});
+  auto const result = matrices.view();
+  auto const save_as = [&](char const* operation, auto const& array) {
+    save(backend, name + '_' + operation, array);
+  };
+  Manifold<B, double, Retraction::qr> const manifold;
+  manifold.projection(backend, x, v, result);
+  save_as("projection", result);
+  manifold.inner_product(backend, u, result, numbers.view());
+  save_as("inner_product", numbers);
+  manifold.norm(backend, u, numbers.view());
+  save_as("norm", numbers);
+  manifold.transport(backend, y, u, result);
+  save_as("transport", result);
+  manifold.exp(backend, x, u, result);
+  save_as("exp", result);
+  manifold.retraction(backend, x, u, result);
+  save_as("qr", result);
+  Manifold<B, double, Retraction::polar>().retraction(backend, x, u, result);
+  save_as("polar", result);
+  Manifold<B, double, Retraction::cayley>().retraction(backend, x, u, result);
+  save_as("cayley", result);
+  if constexpr (requires { manifold.log(backend, x, y, result); }) {
+    manifold.log(backend, x, y, result);
+    save_as("log", result);
+    manifold.pair_mean(backend, x, y, result);
+    save_as("pair_mean", result);
+    manifold.dist(backend, x, y, numbers.view());
+    save_as("dist", numbers);
+    ccnn::TensorOn<B, double, 2> angles(backend, {x.extent(0), x.extent(2)});
+    grassmann::principal_angles(backend, x, y, angles.view());
+    save_as("angles", angles);
+  }
+}
+
+template <class B>
+void probe(B backend, std::vector<std::string> const& words) {
+  if (words.at(0) == "manifolds") {
+    probe_manifold<grassmann::Stiefel>(backend, "stiefel");
+    probe_manifold<grassmann::Grassmann>(backend, "grassmann");
+    return;
+  }
+  auto const net = ccnn::load_backbone(backend, words.at(2));
+  auto const images = load<float, 4>(backend, "images");
+  auto pass = ccnn::inference_pass(backend, images.extent(0));
+  save(backend, "features", net.forward(images, pass));
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  std::vector<std::string> const words(argv + 1, argv + argc);
+  if (words.at(0) == "image") {
+    ccnn::Reference host;
+    ccnn::Image const image(words.at(1));
+    ccnn::Tensor<float, 3> pixels(image.pixels().shape());
+    ccnn::assign(host, pixels, image.pixels());
+    save(host, "pixels", pixels);
+  } else if (words.at(1) == "checking") {
+    probe(ccnn::testing::Checking({.order = ccnn::testing::Order::shuffled}), words);
+  } else {
+    probe(ccnn::Cpu(), words);
+  }
+  return 0;
+} catch (std::exception const& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

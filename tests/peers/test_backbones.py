@@ -1,0 +1,47 @@
+"""Backbone features against PyTorch's: on random weights, and on any that ./run weights fetched."""
+
+import sys
+
+import numpy as np
+import torch
+from safetensors.numpy import save_file
+from safetensors.torch import load_file
+
+from programs.harness import PROGRAMS, REPOSITORY, ProgramTest
+from programs.weights import resnet_weights, vgg_weights
+
+sys.path.append(str(REPOSITORY / "bench"))
+from torch_backbones import features  # noqa: E402
+
+
+class Backbones(ProgramTest):
+    def check(self, path, backend, shape):
+        images = self.random.uniform(-1, 1, shape).astype(np.float32)
+        np.save(self.folder / "images.npy", images)
+        self.shell(PROGRAMS / "probe", "backbone", backend, path)
+        weights = {key: value.double() for key, value in load_file(path).items()}
+        mean, deviation = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
+        pixels = torch.from_numpy(((images + 1) / 2 - mean) / deviation).permute(0, 3, 1, 2)
+        expected = features(weights, pixels).permute(0, 2, 3, 1).numpy()
+        error = abs(np.load(self.folder / "features.npy") - expected).max() / abs(expected).max()
+        print(f"{path.name} on {backend}: {error:.1e}")
+        self.assertLess(error, 1e-4)
+
+    def test_random_weights(self):
+        for name, weights in {
+            "resnet18": resnet_weights(),
+            "resnet34": resnet_weights((3, 4, 6, 3)),
+            "resnet50": resnet_weights((3, 4, 6, 3), bottleneck=True),
+            "vgg16": vgg_weights(),
+        }.items():
+            path = self.folder / f"random-{name}"
+            save_file(weights, path)
+            self.check(path, "cpu", (2, 117, 130, 3))
+            self.check(path, "checking", (1, 33, 32, 3))
+
+    def test_pretrained_weights(self):
+        paths = sorted(REPOSITORY.glob("weights/*.safetensors"))
+        if not paths:
+            self.skipTest("./run weights has fetched none")
+        for path in paths:
+            self.check(path, "cpu", (1, 224, 224, 3))

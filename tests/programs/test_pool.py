@@ -1,0 +1,75 @@
+"""grassmann_pool, with NumPy as the oracle."""
+
+import numpy as np
+
+from programs.harness import ProgramTest
+
+
+class Pooling(ProgramTest):
+    def test_matches_numpy_for_every_kind_of_npy_file(self):
+        maps = self.random.random((3, 7, 4, 5)).astype(np.float16)
+        left = np.linalg.svd(maps.reshape(3, 7, 20).astype(float))[0][..., :2]
+        kinds = [
+            ("<f4", "C", 1),
+            (">f4", "F", 2),
+            ("<f2", "C", 3),
+            (">f8", "C", 1),
+            ("<f8", "F", 1),
+        ]
+        for kind, order, version in kinds:
+            with (self.folder / "in.npy").open("wb") as file:
+                np.lib.format.write_array(file, maps.astype(kind, order=order), (version, 0))
+            self.assertEqual(
+                self.report("grassmann_pool in.npy u.npy --rank 2")["status"], ["ok"] * 3
+            )
+            found = np.load(self.folder / "u.npy")
+            self.assertEqual(found.dtype, np.float64 if "8" in kind else np.float32)
+            np.testing.assert_allclose(abs(found), abs(left), atol=1e-12 if "8" in kind else 1e-5)
+
+    def test_gradient_and_statuses(self):
+        np.save(self.folder / "in.npy", [np.diag(d) for d in ([3.0, 2, 1], [2, 1, 1], [0, 0, 0])])
+        gradient = np.zeros((3, 3, 2))
+        gradient[:, 2, 0] = 1
+        np.save(self.folder / "du.npy", gradient)
+        for backend in ("cpu", "reference"):
+            options = f"--rank 2 --grad du.npy --grad-out da.npy --backend {backend}"
+            report = self.report(f"grassmann_pool in.npy u.npy {options}")
+            self.assertEqual(report["status"], ["ok", "tied", "rank_deficient"])
+            expected = [[0, 0, 1 / 8], [0, 0, 0], [3 / 8, 0, 0]]
+            np.testing.assert_allclose(np.load(self.folder / "da.npy")[0], expected, atol=1e-14)
+
+    def test_bad_input_is_refused_and_nothing_is_lost(self):
+        maps = self.random.random((3, 4, 5), np.float32)
+        np.save(self.folder / "in.npy", maps)
+        np.save(self.folder / "flat.npy", maps[0])
+        np.save(self.folder / "int.npy", maps.astype(int))
+        maps[1, 0, 0] = np.nan
+        np.save(self.folder / "nan.npy", maps)
+        whole = (self.folder / "in.npy").read_bytes()
+        (self.folder / "cut.npy").write_bytes(whole[:-1])
+        (self.folder / "huge.npy").write_bytes(
+            whole.replace(b"(3, 4, 5), }" + b" " * 11, b"(300000000000, 4, 5), }")
+        )
+        (self.folder / "u.npy").write_text("earlier")
+        for name, cause in [
+            ("absent", "No such file"),
+            ("flat", "(4, 5)"),
+            ("int", "float32"),
+            ("nan", "sample 1"),
+            ("cut", "cut short"),
+            ("huge", "cut short"),
+        ]:
+            self.check_refused(f"grassmann_pool {name}.npy u.npy --rank 2", 1, f"{name}.npy", cause)
+        pool = "grassmann_pool in.npy u.npy"
+        self.check_refused(f"{pool} --rank 5", 1, "rank 5", "4 channels", "5 positions")
+        self.check_refused(
+            f"{pool} --rank 2 --grad in.npy --grad-out da.npy", 1, "(3, 4, 5)", "(3, 4, 2)"
+        )
+        self.check_refused(f"{pool} --rank 0", 2, "--rank")
+        self.check_refused(f"{pool} --grad in.npy", 2, "--grad-out")
+        self.check_refused(f"{pool} --rank 2 --backend cuda", 1, "CUDA")
+        self.check_refused("grassmann_pool in.npy ./in.npy", 2, "overwrite")
+        self.check_refused(
+            "grassmann_pool in.npy absent/u.npy --rank 2", 1, "absent/u.npy", "written"
+        )
+        self.assertEqual((self.folder / "u.npy").read_text(), "earlier")

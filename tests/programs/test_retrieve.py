@@ -1,0 +1,45 @@
+"""grassmann_retrieve, with NumPy as the oracle."""
+
+import numpy as np
+
+from programs.harness import PhotoTest
+
+
+class Retrieve(PhotoTest):
+    def test_maps_are_ranked_and_scored_as_numpy_does(self):
+        maps = self.random.random((300, 6, 9), np.float32)
+        labels = np.arange(300) % 7
+        np.save(self.folder / "maps.npy", maps)
+        np.savetxt(self.folder / "labels.txt", labels, "%d")
+        add = "grassmann_retrieve add store maps.npy --labels labels.txt --rank 2"
+        self.assertEqual(self.report(add)["added"], 300)
+        self.assertEqual(self.report(add), {"stored": 300, "added": 0, "already_stored": 300})
+        report = self.report("grassmann_retrieve query store maps.npy --labels labels.txt --top 3")
+
+        bases = np.linalg.svd(maps.astype(float))[0][..., :2]
+        distances = 2 - (np.einsum("ick,jcl->ijkl", bases, bases) ** 2).sum((2, 3))
+        found = [[one["distance"] for one in result["nearest"]] for result in report["results"]]
+        np.testing.assert_allclose(found, np.sort(distances)[:, 1:4], atol=1e-4)
+        hits = labels[distances.argsort()[:, 1:]] == labels[:, None]
+        precisions = (hits * hits.cumsum(1) / np.arange(1, 300)).sum(1) / hits.sum(1)
+        self.assertAlmostEqual(report["recall_at"]["5"], hits[:, :5].any(1).mean(), 2)
+        self.assertAlmostEqual(report["mean_average_precision"], precisions.mean(), 4)
+
+        self.check_refused(
+            "grassmann_retrieve query store maps.npy --rank 3", 1, "(6, 2)", "(6, 3)"
+        )
+        self.check_refused("grassmann_retrieve query store photos", 1, "npy")
+        self.check_refused("grassmann_retrieve query absent maps.npy", 1, "no store")
+        (self.folder / "store/subspaces-1.safetensors").unlink()
+        self.check_refused("grassmann_retrieve query store maps.npy", 1, "subspaces-1")
+
+    def test_a_store_of_images_keeps_its_model(self):
+        train = "grassmann_classify --data list.csv --size 16 --steps 20 --batch 8"
+        self.report(f"{train} --out first")
+        self.report(f"{train} --out second --seed 1")
+        add = "grassmann_retrieve add store list.csv --split train"
+        self.check_refused(add, 1, "--model")
+        self.assertEqual(self.report(f"{add} --model first/model.safetensors")["stored"], 28)
+        self.check_refused(f"{add} --model second/model.safetensors", 1, "another model")
+        report = self.report("grassmann_retrieve query store list.csv --split test")
+        self.assertEqual((report["scored_queries"], report["recall_at"]["1"]), (12, 1))
