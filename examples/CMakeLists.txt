@@ -11,7 +11,6 @@ endif()
 
 add_library(example_backends STATIC backends/cpu.cpp backends/reference.cpp)
 target_link_libraries(example_backends PUBLIC example_support)
-set_source_files_properties(backends/reference.cpp PROPERTIES COMPILE_OPTIONS -Og)
 if(CCNN_CUDA)
   add_library(example_cuda STATIC backends/cuda.cu)
   target_link_libraries(example_cuda PRIVATE example_support ccnn::cuda)
@@ -26,6 +25,11 @@ if(CCNN_CUDA)
 else()
   target_sources(example_backends PRIVATE backends/no_cuda.cpp)
 endif()
+
+# No run spends its time in these, and optimising them takes longer than the rest of the build.
+set_source_files_properties(backends/reference.cpp backends/no_cuda.cpp conditional/front_end.cpp
+  support/chart.cpp support/command_line.cpp support/output_folder.cpp support/report.cpp
+  ccnn_identify/main.cpp grassmann_classify/main.cpp PROPERTIES COMPILE_OPTIONS -Og)
 
 add_library(example_conditional STATIC conditional/front_end.cpp)
 target_link_libraries(example_conditional PRIVATE example_support)

@@ -1,6 +1,7 @@
 // Decides whether two faces show the same person. For each fold it trains a new model on the other
 // folds' pairs, and knows nothing else of who is shown. The loop is in conditional/train.hpp.
 #include <iostream>
+#include <set>
 
 #include "ccnn/eval/statistics.hpp"
 #include "ccnn/io/pair_set.hpp"
@@ -52,14 +53,19 @@ ccnn::PairList list_pairs(examples::TrainingOptions& options, Protocol const& pr
   list.remove_images(examples::find_bad_images(list.paths, options.bad_images));
   ccnn::detail::require(protocol.folds.value_or(1) <= list.folds, *options.data,
                         ": there are only ", list.folds, " folds; lower --folds");
-  auto const matched =
-      std::count_if(list.pairs.begin(), list.pairs.end(), [](auto pair) { return pair.same; });
-  ccnn::detail::require(0 < matched && matched < std::ssize(list.pairs), *options.data,
-                        ": it needs pairs of the same person and pairs of different people");
+  examples::DataDigest digest;
+  std::set<std::pair<int, bool>> kinds;
+  for (auto const& pair : list.pairs) {
+    for (Index const image : {pair.first, pair.second}) digest.add_file(list.paths.data()[image]);
+    digest.add(ccnn::detail::text(pair.same, pair.fold, '\n'));
+    kinds.emplace(pair.fold, pair.same);
+  }
+  ccnn::detail::require(std::ssize(kinds) == 2 * list.folds, *options.data,
+                        ": each fold needs pairs of the same person and pairs of different people");
   std::string const summary = ccnn::detail::text(list.pairs.size(), " pairs of ", list.paths.size(),
                                                  " images in ", list.folds, " folds");
-  options.out.settings["the data"] = summary;
-  examples::claim_output_folder(options.out);
+  options.out.settings["the data"] = summary + " (" + digest.text() + ')';
+  examples::claim_output_folder(options);
   if (!examples::is_first_process()) return list;
   std::cerr << *options.data << ": " << summary << '\n';
   if (list.folds_were_drawn)
@@ -104,7 +110,7 @@ void verify(examples::Experiment& experiment, Protocol const& protocol,
   auto const accuracy = ccnn::estimate(tally.accuracies);
   auto const roc = ccnn::roc_curve(tally.margins, tally.tested.labels);
   report["accuracy"] = accuracy.mean;
-  report["accuracy_standard_error"] = accuracy.standard_error;
+  if (tally.accuracies.size() > 1) report["accuracy_standard_error"] = accuracy.standard_error;
   report["accuracy_by_fold"] = tally.accuracies;
   for (auto const& tree : tally.by_tree)
     report["accuracy_by_tree"].push_back(ccnn::estimate(tree).mean);

@@ -96,6 +96,11 @@ void check_options(CLI::App const& app, Experiment& experiment) {
   only_for("--soft", {"gated"});
   if (app.count("--split") > 0 && (experiment.model.recipe == "paper" || experiment.pairs))
     throw CLI::ValidationError("--split", "only for ccnn_identify's tuned recipe");
+  if (experiment.pairs && experiment.model.model == "oracle")
+    throw CLI::ValidationError("--model",
+                               "the faces of a pair differ in view, so there is no oracle");
+  if (2 * experiment.model.shift.value_or(0) > experiment.options.size.value_or(32))
+    throw CLI::ValidationError("--shift", "it must be at most half of --size");
   if (experiment.options.size.value_or(32) < 20)
     throw CLI::ValidationError("--size", "the three convolution blocks need at least 20 pixels");
   experiment.options.out.settings = settings_of(app);

@@ -15,7 +15,7 @@ inline std::vector<std::int32_t> leaves_by_view(std::vector<std::string> const& 
                                                 std::vector<std::string> const& views, int leaves) {
   ccnn::detail::require(!training.empty(),
                         "--model oracle routes by view, and the data has none; "
-                        "add a view column, or --rotate or --occlude");
+                        "add a view column, or --rotate");
   auto const key = [](std::string const& view) {
     return std::pair(std::strtoll(view.c_str(), nullptr, 10), view);
   };

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <deque>
-#include <iomanip>
 #include <iostream>
 
 #include "ccnn/io/feature_cache.hpp"
@@ -28,9 +27,8 @@ class CachedStages {
     auto stage = net_.part(next_name(), next_name());
     ccnn::FeatureCache cache(backend_, stage, source(), root_);
     if (is_first_process()) {
-      std::cerr << "The cache of \"" << next_name() << "\" takes " << std::fixed
-                << std::setprecision(2) << static_cast<double>(cache.bytes()) / 0x1p30 << " GiB, "
-                << static_cast<double>(cache.missing_bytes()) / 0x1p30 << " still to compute, in "
+      std::cerr << "The cache of \"" << next_name() << "\" takes " << mebibytes(cache.bytes())
+                << " MiB, " << mebibytes(cache.missing_bytes()) << " still to compute, in "
                 << cache.folder().string() << '\n';
     }
     Progress progress(cache.size(), 0, "image");
@@ -75,6 +73,8 @@ class CachedStages {
   }
 
  private:
+  static Index mebibytes(Index bytes) { return ccnn::detail::divide_up(bytes, Index{1} << 20); }
+
   [[nodiscard]] std::string next_name() const { return net_.names().at(caches_.size()); }
   [[nodiscard]] ccnn::SampleSource const& source() const {
     return caches_.empty() ? images_ : caches_.back();

@@ -64,7 +64,11 @@ ccnn::Sequential<B> assemble(ccnn::Sequential<B> backbone, Head<B>& head, double
   ccnn::Sequential<B> net;
   net.add("features", std::move(backbone));
   net.add("pooling", std::move(head.pooling));
-  net.add("embedding", ccnn::Embedding<B>());
+  if (head.subspaces != nullptr) {
+    net.add("embedding", grassmann::SubspaceEmbedding<B>());
+  } else {
+    net.add("embedding", ccnn::Embedding<B>());
+  }
   net.add("dropout", ccnn::Dropout<B>({.rate = dropout}));
   net.add("classify", std::move(head.classifier));
   return net;

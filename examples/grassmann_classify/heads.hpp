@@ -49,6 +49,9 @@ struct Head {
     if (kind == "gp") {
       ccnn::detail::require(rank < channels, "the rank ", rank, " must be under the ", channels,
                             " channels, or all images get the same subspace; lower --rank");
+      ccnn::detail::require(rank <= map[1] * map[2], "the rank ", rank, " is more than the ",
+                            map[1] * map[2],
+                            " positions of the feature map; raise --size or lower --rank");
       pooling.add("pool", grassmann::Pooling<B>({.rank = rank}));
       subspaces = set_classifier(
           grassmann::Classifier<B>({.channels = channels,

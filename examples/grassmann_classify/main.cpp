@@ -5,6 +5,7 @@
 #include "support/backends.hpp"
 #include "support/command_line.hpp"
 #include "support/data.hpp"
+#include "support/output_folder.hpp"
 #include "support/report.hpp"
 
 namespace {
@@ -125,6 +126,7 @@ void train_on_pretrained(examples::Pretrained& program, examples::CommonOptions 
   bool const food = ccnn::published_in(*training.data) == ccnn::Published::food;
   program.options.format = examples::format_of(training, {whole_vgg || food ? 224 : 448, 1, 3});
   if (program.cache.empty()) program.cache = default_cache();
+  if (!program.export_folder.empty()) examples::create_folder(program.export_folder);
   program.readers = common.readers();
   program.data = examples::list_data(training, program.options.format);
   refuse_gallery(program.data);

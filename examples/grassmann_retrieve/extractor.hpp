@@ -35,14 +35,20 @@ struct Extractor {
     ccnn::detail::require_of_file(ends_in_pooling(file.blueprint()), path,
                                   "this model pools no subspaces; train one with "
                                   "grassmann_classify --head gp, or give a backbone's weights");
-    ccnn::detail::require_of_file(!options.size && options.layer.empty(), path,
-                                  "a trained model fixes --size and --layer; leave them out");
     format = file.info().format;
+    ccnn::detail::require_of_file(
+        options.size.value_or(format.size) == format.size && options.layer.empty(), path,
+        "a trained model fixes --size and --layer; leave them out");
     auto const whole = file.build(backend, grassmann::all_layers<B>());
     net = static_cast<ccnn::Sequential<B>&>(*whole).part("features", "pooling");
-    Index const rank = net.output_shape({1, format.size, format.size, format.channels})[3];
+    Index const rank = output_shape()[3];
     ccnn::detail::require_of_file(options.rank.value_or(rank) == rank, path,
                                   "this model pools to rank ", rank, "; leave --rank out");
+  }
+
+  /// (1, 1, channels, rank)
+  [[nodiscard]] ccnn::Shape<4> output_shape() const {
+    return net.output_shape({1, format.size, format.size, format.channels});
   }
 
   /// The store's own, which `options.model` must match or become.
@@ -57,6 +63,7 @@ struct Extractor {
     if (options.model.empty()) return {backend, copy, options};
     Extractor given(backend, options.model, options);
     if (is_empty) {
+      static_cast<void>(given.output_shape());  // One that cannot run is not to be kept.
       ccnn::save_model(copy, backend, given.net, {{}, given.format});
     } else {
       Extractor kept(backend, copy, {});

@@ -73,8 +73,7 @@ struct Retrieve {
   template <ccnn::Backend B>
   void pool_images(B& backend, Extractor<B> const& model, auto const& use) const {
     auto const source = open_images(images, model.format);
-    auto const shape =
-        model.net.output_shape({1, model.format.size, model.format.size, model.format.channels});
+    auto const shape = model.output_shape();
     Progress progress(source->size(), 0, "image");
     for (Index first = 0; first < source->size(); first += chunk) {
       auto part = ccnn::Selection::all(std::min(chunk, source->size() - first));

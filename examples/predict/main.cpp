@@ -31,7 +31,8 @@ std::string identity_of(fs::path const& image, fs::path const& gallery) {
 
 Report describe_pair(Predict const& program, Predict::Result const& result) {
   Report pair{{"paths", {program.images[0].string(), program.images[1].string()}}};
-  if (result.pair) pair.update({{"label", result.pair->label}, {"score", result.pair->score}});
+  if (result.pair)
+    pair.update({{"label", result.pair->label}, {"score", result.pair->scores.back()}});
   auto const both = Predict::embeddings_of(result.images);
   pair["cosine"] = std::inner_product(&both(0, 0), &both(1, 0), &both(1, 0), 0.0);
   return pair;

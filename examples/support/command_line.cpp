@@ -38,7 +38,8 @@ CLI::Option* is_incidental(CLI::Option* option) {
 std::map<std::string, std::string> settings_of(CLI::App const& app) {
   std::map<std::string, std::string> settings;
   for (auto const* const option : app.get_options()) {
-    if (option->count() > 0 && !incidental_options.contains(option))
+    if (option->count() == 0 || incidental_options.contains(option)) continue;
+    if (option->results().back() != option->get_default_str())
       settings[option->get_name()] = option->results().back();
   }
   return settings;
@@ -115,7 +116,7 @@ void add_options(CLI::App& app, TrainingOptions& options) {
     is_incidental(option->needs(folder));
   }
   is_incidental(folder);
-  is_incidental(app.get_option("--data"));  // The data may move; its labels are checked instead.
+  is_incidental(app.get_option("--data"));  // The data may move; see DataDigest.
 }
 
 int run_program(int argc, char** argv, std::function<void(CLI::App&)> const& define,

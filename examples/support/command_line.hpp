@@ -18,7 +18,7 @@ void add_options(CLI::App& app, TrainingOptions& options);
 /// Marks an option that may change when a run is resumed.
 CLI::Option* is_incidental(CLI::Option* option);
 
-/// The other options that were given.
+/// The other options that were given, and not at their default.
 std::map<std::string, std::string> settings_of(CLI::App const& app);
 
 /// Calls define(app), parses, and calls run(app). Returns 0 on success, 1 for bad data or a failed

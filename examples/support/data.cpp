@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <iostream>
+#include <span>
 
 #include "ccnn/io/dataset.hpp"
 #include "ccnn/io/image_files.hpp"
@@ -19,19 +20,15 @@ std::string fashion_mnist() {
                         ": Fashion-MNIST is not there; run ./run demo to fetch it, or give --data");
 }
 
+/// `digest` has the training images already.
 template <class Set>
-void announce(std::string const& path, ccnn::Splits<Set> const& data,
-              ccnn::ImageFormat const& format, OutputOptions& out) {
-  // FNV-1a, which is the same on every machine that the run may resume on.
-  std::uint64_t hash = 0xcbf29ce484222325;
-  for (auto const label : data.train.labels) {
-    for (char const letter : data.classes.data()[label] + '\n')
-      hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
-  }
-  out.settings["the data"] =
+void announce(std::string const& path, ccnn::Splits<Set> const& data, DataDigest digest,
+              ccnn::ImageFormat const& format, TrainingOptions& options) {
+  for (auto const label : data.train.labels) digest.add(data.classes.data()[label] + '\n');
+  options.out.settings["the data"] =
       ccnn::detail::text(data.train.size(), " training images in ", data.classes.size(),
-                         " classes (", std::hex, hash, ")");
-  claim_output_folder(out);
+                         " classes (", digest.text(), ")");
+  claim_output_folder(options);
   if (!is_first_process()) return;
   std::cerr << path << ": " << data.classes.size() << " classes (" << data.classes[0] << ", "
             << data.classes[1] << (data.classes.size() > 2 ? ", ...), " : "), ")
@@ -39,6 +36,14 @@ void announce(std::string const& path, ccnn::Splits<Set> const& data,
             << format.shape() << '\n';
   if (data.test_was_drawn)
     std::cerr << "There is no test folder or split column, so a fifth of each class is held out.\n";
+}
+
+/// As in training, the first folder under `input` that is not a split. Else the image's own folder.
+std::string class_of(std::filesystem::path const& image, std::filesystem::path const& input) {
+  for (auto const& folder : image.lexically_relative(input).parent_path()) {
+    if (!ccnn::detail::split_named(folder.string())) return folder.string();
+  }
+  return absolute(image).lexically_normal().parent_path().filename().string();
 }
 
 }  // namespace
@@ -57,11 +62,16 @@ ccnn::Catalogue list_data(TrainingOptions& options, ccnn::ImageFormat const& for
   auto data =
       ccnn::catalogue_of(without_bad_images(ccnn::list_images(*options.data), options.bad_images),
                          *options.data, options.validation, options.seed);
-  announce(*options.data, data, format, options.out);
-  auto const split = options.out.folder / "split.csv";
-  bool const drawn = data.test_was_drawn || options.validation > 0;
-  if (drawn && !options.out.folder.empty() && is_first_process() && !exists(split))
-    ccnn::write_manifest(split, data);
+  DataDigest digest;
+  for (Index const row : data.train.rows) digest.add_file(data.paths.data()[row]);
+  announce(*options.data, data, digest, format, options);
+  if (data.test_was_drawn || options.validation > 0) {
+    OutputOptions& out = options.out;
+    out.before_saving = [first = out.before_saving, split = out.folder / "split.csv", data] {
+      first();
+      if (!exists(split)) ccnn::write_manifest(split, data);
+    };
+  }
   return data;
 }
 
@@ -69,7 +79,10 @@ ccnn::Dataset read_data(TrainingOptions& options, ccnn::ImageFormat const& forma
   if (!names_idx_files(options)) return ccnn::read_dataset(list_data(options, format), format);
   std::string const path = options.data ? *options.data : fashion_mnist();
   auto data = ccnn::read_dataset(path, {format, options.validation, options.seed});
-  announce(path, data, format, options.out);
+  DataDigest digest;
+  digest.add({reinterpret_cast<char const*>(data.train.pixels.data()),
+              static_cast<std::size_t>(data.train.pixels.size())});
+  announce(path, data, digest, format, options);
   return data;
 }
 
@@ -83,9 +96,8 @@ std::vector<ccnn::ListedImage> list_inputs(std::vector<std::filesystem::path> co
       images.push_back({input, ""});
     }
     ccnn::detail::require_of_file(images.size() > before, input, "this folder holds no image");
+    for (auto& image : std::span(images).subspan(before)) image.label = class_of(image.path, input);
   }
-  for (auto& image : images)
-    image.label = absolute(image.path).lexically_normal().parent_path().filename().string();
   return images;
 }
 

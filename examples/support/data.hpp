@@ -15,11 +15,11 @@ ccnn::ImageFormat format_of(TrainingOptions const& options, ccnn::ImageFormat de
 
 bool names_idx_files(TrainingOptions const& options);
 
-/// These two also claim --out, note the data among its settings, and save any split that was drawn.
+/// These two also claim --out, note the data among its settings, and have a drawn split saved.
 ccnn::Dataset read_data(TrainingOptions& options, ccnn::ImageFormat const& format);
 ccnn::Catalogue list_data(TrainingOptions& options, ccnn::ImageFormat const& format);
 
-/// Files, and the images in folders. Each is labelled with its folder's name.
+/// Files, and the images in folders. Each is labelled with its class folder's name.
 std::vector<ccnn::ListedImage> list_inputs(std::vector<std::filesystem::path> const& inputs);
 std::vector<std::filesystem::path> paths_of(std::vector<ccnn::ListedImage> const& images);
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -31,6 +32,8 @@ struct OutputOptions {
   double save_every = 30;  ///< Seconds.
   std::optional<Index> stop_after;
   std::map<std::string, std::string> settings;  ///< What a resumed run must have in common.
+  /// The changes to the folder that wait for a save, so that a run which cannot start makes none.
+  std::function<void()> before_saving = [] {};
 };
 
 struct BadImages {

@@ -4,6 +4,8 @@
 #include <sys/file.h>
 
 #include <csignal>
+#include <memory>
+#include <utility>
 #include <vector>
 
 #include "ccnn/io/file.hpp"
@@ -33,11 +35,15 @@ std::vector<fs::path> earlier_files(fs::path const& folder) {
   return found;
 }
 
-void claim(OutputOptions const& out) {
+void claim(OutputOptions& out, fs::path const& data) {
   lock_folder(out.folder);
-  auto const earlier = earlier_files(out.folder);
+  auto earlier = earlier_files(out.folder);
   if (out.overwrite) {
-    for (auto const& path : earlier) fs::remove(path);
+    std::error_code error;
+    std::erase_if(earlier, [&](fs::path const& path) { return equivalent(path, data, error); });
+    out.before_saving = [left = std::make_shared<std::vector<fs::path>>(std::move(earlier))] {
+      for (auto const& path : std::exchange(*left, {})) fs::remove(path);
+    };
     return;
   }
   for (auto const& path : earlier) {
@@ -54,18 +60,33 @@ void claim(OutputOptions const& out) {
 
 }  // namespace
 
-void lock_folder(fs::path const& folder) {
+void DataDigest::add(std::string_view bytes) {
+  for (char const byte : bytes) hash_ = (hash_ ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+}
+
+void DataDigest::add_file(fs::path const& path) {
+  std::error_code error;
+  add(ccnn::detail::text(path.filename(), file_size(path, error), '\n'));
+}
+
+std::string DataDigest::text() const { return ccnn::detail::text(std::hex, hash_); }
+
+void create_folder(fs::path const& folder) {
   std::error_code error;
   create_directories(folder, error);
   require_of_file(!error, folder, "cannot be created: ", error.message());
+}
+
+void lock_folder(fs::path const& folder) {
+  create_folder(folder);
   int const descriptor = ::open(folder.c_str(), O_RDONLY);  // Held until the process ends.
   require_of_file(::flock(descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK, folder,
                   "another run is writing here; wait for it, or choose another folder");
 }
 
-void claim_output_folder(OutputOptions const& out) {
-  if (out.folder.empty()) return;
-  if (is_first_process()) claim(out);
+void claim_output_folder(TrainingOptions& options) {
+  if (options.out.folder.empty()) return;
+  if (is_first_process()) claim(options.out, options.data.value_or(""));
   wait_for_all_processes();
 }
 
@@ -79,7 +100,7 @@ void require_same_settings(fs::path const& checkpoint,
     for (auto const& [name, unused] : *settings) {
       require_of_file(value(saved, name) == value(given, name), checkpoint, "for this run ", name,
                       " was ", value(saved, name), ", and now it is ", value(given, name),
-                      "; resume with the same options and data");
+                      "; resume with the same options and data, or choose another folder");
     }
   }
 }

@@ -49,7 +49,8 @@ void print_entry(std::string label, Report const& value) {
   constexpr int column = 22;
   bool const is_share = label.find("accuracy") != std::string::npos || label.ends_with("share");
   std::replace(label.begin(), label.end(), '_', ' ');
-  std::cout << std::left << std::setw(value.is_object() ? 0 : column) << label;
+  std::cout << std::left << std::setw(value.is_object() ? 0 : column)
+            << label + (value.is_object() ? "" : " ");
   for (auto const& item : value.items()) {
     if (value.is_object()) std::cout << "\n  " << std::setw(column - 3) << item.key() << ' ';
     print_value(item.value(), is_share);

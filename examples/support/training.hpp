@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <iostream>
 #include <optional>
 #include <utility>
 
@@ -25,7 +26,14 @@ class Training {
       resumed_.emplace(checkpoint());
       state_ = resumed_->training_state();
       require_same_settings(checkpoint(), state_.settings, out_.settings);
+      ccnn::detail::require_of_file(
+          ccnn::detail::to_json(resumed_->blueprint()) == ccnn::detail::to_json(model.blueprint()),
+          checkpoint(), "this run trained another network; resume with the same --backbone");
       resumed_->load(backend, model.parameters());
+    }
+    if (out_.resume && is_first_process()) {
+      std::cerr << checkpoint().string() << (resumed_ ? ": resuming" : " is not there: starting")
+                << " at step " << step() << '\n';
     }
     resumed_at_ = step();
     wait_for_all_processes();  // Nobody replaces the checkpoint while another still reads it.
@@ -58,6 +66,7 @@ class Training {
     if (step() * curve_points / steps_ > (step() - 1) * curve_points / steps_)
       note("loss at " + std::to_string(step())) = mean;
     progress_->finish_step(mean);
+    if (step() == steps_) note("ms per step") = progress_->ms_per_step();
 
     if (step() == end_) {
       optimiser_ = nullptr;
@@ -67,7 +76,8 @@ class Training {
     bool const stops = (was_signalled() || step() == out_.stop_after) && step() < steps_;
     std::chrono::duration<double> const unsaved = Clock::now() - saved_;
     if (stops || step() == end_ || unsaved.count() >= out_.save_every) {
-      create_directories(out_.folder);
+      out_.before_saving();
+      create_folder(out_.folder);
       ccnn::save_checkpoint(checkpoint(), backend_, model_, info_, state_, optimiser_);
       saved_ = Clock::now();
     }
@@ -86,7 +96,7 @@ class Training {
             model_.multiply_adds({1, image[0], image[1], image[2] * (info_.pairs ? 2 : 1)}) /
             (info_.pairs ? 2 : 1),
         .final_loss = note("loss"),
-        .ms_per_step = progress_->ms_per_step()};
+        .ms_per_step = note("ms per step")};
     for (auto const& [name, value] : state_.notes) {
       if (name.starts_with("loss at ")) result.loss_curve[std::stoll(name.substr(8))] = value;
     }

@@ -4,6 +4,7 @@
 #include "ccnn/ccnn.hpp"
 #include "grassmann/manifold/mean.hpp"
 #include "grassmann/nn/classifier.hpp"
+#include "grassmann/nn/embedding.hpp"
 #include "grassmann/nn/low_rank_bilinear.hpp"
 #include "grassmann/nn/newton_schulz.hpp"
 #include "grassmann/nn/pooling.hpp"

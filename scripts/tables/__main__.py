@@ -33,8 +33,10 @@ def main() -> None:
 
     of_grassmann = arguments.experiment == "grassmann"
     known = list(grassmann.ROWS if of_grassmann else conditional.ROWS)
-    has_views = "--rotate" in options or "--occlude" in options
-    usual = [name for name in known if name != "oracle" or has_views]
+    for option in ("--seed", "--out", "--model", "--head", "--recipe"):
+        if option in options:
+            parser.error(f"{option} is set for each run; leave it out")
+    usual = [name for name in known if name != "oracle" or "--rotate" in options]
     names = arguments.rows.split(",") if arguments.rows else usual
     if not set(names) <= set(known):
         parser.error(f"--rows takes some of {','.join(known)}")

@@ -19,9 +19,13 @@ ROWS = [*MODELS, *(f"{model}-paper" for model in MODELS if model not in ("gated"
 
 
 def score(runs: list[Report]) -> str:
+    """The spread is over the seeds, or with one seed the standard error over the folds."""
     if len(runs) > 1 or "accuracy_by_fold" not in runs[0]:
         return accuracy(runs)
-    return f"{accuracy(runs)} ± {100 * runs[0]['accuracy_standard_error']:.1f}"
+    if "accuracy_standard_error" not in runs[0]:
+        return f"{accuracy(runs)}, one fold"
+    error, folds = runs[0]["accuracy_standard_error"], len(runs[0]["accuracy_by_fold"])
+    return f"{accuracy(runs)} ± {100 * error:.1f}, {folds} folds"
 
 
 def remark(runs: list[Report]) -> str:

@@ -34,6 +34,7 @@ class Predict(PhotoTest):
         for other, label in ((2, "same"), (3, "different")):
             pair = self.report(f"{command} --pair {self.photos[0]} {self.photos[other]}")["pair"]
             self.assertEqual(pair["label"], label)
+            self.assertEqual(pair["score"] > 0.5, label == "same")
         (found,) = self.report(f"{command} {self.photos[5]} --gallery photos")["predictions"]
         self.assertEqual((found["label"], found["match"]), ("1", self.photos[5]))
         self.check_refused(f"{command} photos", 1, "--pair")

@@ -21,7 +21,7 @@ class Pretrained(PhotoTest):
     def test_the_cache_is_keyed_by_weights_images_and_preprocessing(self):
         command = f"{COMMAND} --rank 3 --steps 5"
         self.assertGreater(self.report(command)["accuracy"], 0.9)
-        self.assertIn("0.00 still to compute", self.call(f"{command} --seed 1").stderr)
+        self.assertIn(" 0 still to compute", self.call(f"{command} --seed 1").stderr)
         self.assertEqual(self.caches(), 1)
         self.report(f"{command} --crop 0.9")
         (self.folder / self.photos[0]).write_bytes(self.read(self.photos[2]))
@@ -32,6 +32,17 @@ class Pretrained(PhotoTest):
         self.assertEqual(self.caches(), 4)
         self.report(f"{COMMAND} --head fbp --steps 5")  # Its pooled output is cached too.
         self.assertEqual(self.caches(), 5)
+
+    def test_runs_at_the_same_time_share_a_cache(self):
+        runs = [self.start(f"{COMMAND} --rank 3 --steps 1 --seed {seed}") for seed in range(3)]
+        for run in runs:
+            errors = run.communicate()[1]
+            self.assertEqual(run.returncode, 0, errors)
+
+    def test_a_run_does_not_resume_on_another_backbone(self):
+        options = "--data list.csv --size 40 --rank 2 --steps 1 --out run --resume"
+        self.report(f"grassmann_classify {options} --backbone w.safetensors")
+        self.check_refused(f"grassmann_classify {options}", 1, "--backbone")
 
     def test_fine_tuning_moves_the_backbone_and_the_saved_model_predicts_as_tested(self):
         report = self.report(f"{COMMAND} --rank 3 --steps 5 --finetune --export maps --out run")

@@ -90,5 +90,27 @@ class Resume(PhotoTest):
         before = self.read("run/model.safetensors")
         self.check_refused(f"{TREE} --steps 3 --out run", 1, "--overwrite")
         self.check_refused(f"{TREE} --steps 3 --out run --resume", 1, "--steps was 2")
+        self.check_refused(f"{TREE} --out run --overwrite --model oracle", 1, "view")
         self.assertTrue(self.read("run/model.safetensors") == before)
-        self.report(f"{TREE} --steps 3 --out run --overwrite")
+        self.report(f"{TREE} --steps 2 --out run --resume --model ccnn")
+        self.report("ccnn_identify --data run/split.csv --size 20 --steps 3 --out run --overwrite")
+        self.assertIn(b"photos/0", self.read("run/split.csv"))
+
+    def test_a_run_that_cannot_start_leaves_nothing_in_the_way(self):
+        self.check_refused(f"{TREE} --out run --model oracle", 1, "view")
+        self.report(f"{TREE} --steps 2 --out run")
+
+    def test_a_run_resumes_on_data_that_moved_but_not_on_other_data(self):
+        self.write_pairs()
+        verify = "ccnn_verify --data pairs.csv --size 20 --folds 1 --steps 2 --out pairs --resume"
+        self.report(verify)
+        header, *rows = self.read("pairs.csv").splitlines()
+        (self.folder / "pairs.csv").write_bytes(b"\n".join([header, *reversed(rows)]))
+        self.check_refused(verify, 1, "the data was")
+
+        self.report(f"{TREE} --steps 2 --out run")
+        moved = f"{TREE} --steps 2 --out run --resume".replace("photos", "moved")
+        (self.folder / "photos").rename(self.folder / "moved")
+        self.report(moved)
+        (self.folder / "moved/0/0.png").rename(self.folder / "moved/0/z.png")
+        self.check_refused(moved, 1, "the data was")

@@ -43,3 +43,17 @@ class Retrieve(PhotoTest):
         self.check_refused(f"{add} --model second/model.safetensors", 1, "another model")
         report = self.report("grassmann_retrieve query store list.csv --split test")
         self.assertEqual((report["scored_queries"], report["recall_at"]["1"]), (12, 1))
+
+        first, second = self.photos[:2]
+        cosine = self.report(f"predict first/model.safetensors --pair {first} {second}")["pair"]
+        (result,) = self.report(f"grassmann_retrieve query store {first} --top 28")["results"]
+        (other,) = [one for one in result["nearest"] if one["name"].endswith(second)]
+        self.assertAlmostEqual(cosine["cosine"], 1 - other["distance"] / 4, 4)
+
+    def test_an_image_deep_in_a_class_folder_has_that_class(self):
+        self.report("grassmann_classify --data list.csv --size 16 --steps 1 --out run")
+        (self.folder / "album/cat").mkdir(parents=True)
+        (self.folder / "photos/0").rename(self.folder / "album/cat/trip")
+        self.report("grassmann_retrieve add store album --model run/model.safetensors")
+        (result,) = self.report(f"grassmann_retrieve query store {self.photos[1]}")["results"]
+        self.assertEqual({one["label"] for one in result["nearest"]}, {"cat"})

@@ -33,8 +33,9 @@ template <Backend B>
   std::uint64_t hash = detail::hash_more(0, layer.blueprint());
   for (auto const& parameter : layer.parameters()) {
     auto const values = download(backend, parameter.value);
-    hash = detail::hash_more(hash, {reinterpret_cast<char const*>(values.data()),
-                                    static_cast<std::size_t>(values.size()) * sizeof(float)});
+    std::string_view const bytes(reinterpret_cast<char const*>(values.data()),
+                                 static_cast<std::size_t>(values.size()) * sizeof(float));
+    hash = detail::hash_more(hash, bytes);
   }
   return hash;
 }
@@ -100,7 +101,10 @@ class FeatureCache final : public SampleSource {
             backend.download(&values(first + i, side, 0), outputs[i].data(), sample_bytes());
         }
       }
-      write_npy<float>(path_of(shard), values.view().flat(), shape_of(shard));
+      // Another run may be writing the same shard.
+      auto const own = path_of(shard) += detail::text('.', ::getpid());
+      write_npy<float>(own, values.view().flat(), shape_of(shard));
+      std::filesystem::rename(own, path_of(shard));
       report(shard * shard_size_ + values.extent(0));
     }
     if (collective != nullptr) collective->wait_for_all(backend);

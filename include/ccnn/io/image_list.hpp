@@ -37,7 +37,9 @@ inline std::optional<Split> split_named(std::string const& name) {
 inline bool is_image_name(std::filesystem::path const& path) {
   std::string const extension = lower_case(path.extension().string()) + '.';
   return extension.size() > 2 &&
-         std::string_view(".jpg.jpeg.jpe.jfif.png.bmp.gif.pgm.ppm.pnm.tga.webp.tif.tiff.heic.avif.")
+         std::string_view(
+             ".jpg.jpeg.jpe.jfif.png.bmp.gif.pgm.ppm.pnm.tga.webp.tif.tiff.heic.heif."
+             "avif.jxl.jp2.dng.cr2.cr3.nef.arw.raf.orf.rw2.")
                  .find(extension) != std::string_view::npos;
 }
 

@@ -2,10 +2,12 @@
 // LFW's mean face has its features in the centre crop of 0.7.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <vector>
 
 #include "ccnn/core/random.hpp"
+#include "ccnn/core/scalar.hpp"
 #include "ccnn/core/tensor.hpp"
 
 namespace ccnn {

@@ -62,7 +62,10 @@ class PairListBuilder {
 
   void add(Index line, std::filesystem::path const& first, std::filesystem::path const& second,
            bool same, int fold) {
-    list_.pairs.push_back({number(line, first), number(line, second), same, fold});
+    ImagePair const pair{number(line, first), number(line, second), same, fold};
+    require(folds_.emplace(std::minmax(pair.first, pair.second), fold).first->second == fold, line,
+            "this pair is already in another fold, so it would be both trained and tested on");
+    list_.pairs.push_back(pair);
   }
 
   [[nodiscard]] PairList& list() { return list_; }
@@ -90,6 +93,7 @@ class PairListBuilder {
   std::filesystem::path file_;
   PairList list_;
   std::map<std::string, Index> numbers_;
+  std::map<std::pair<Index, Index>, int> folds_;  ///< Of each pair of images.
 };
 
 /// Each fold is its matched lines, "name i j", and then its mismatched ones, "name i name j".

@@ -45,7 +45,7 @@ class NcclCollective final : public Collective<Cuda> {
   void add_up(Cuda& backend, View<T, 1, Device> values, ncclDataType_t type) {
     T* const data = values.flat().data();
     check(ncclAllReduce(data, data, static_cast<std::size_t>(values.size()), type, ncclSum,
-                        communicator_, backend.stream()),
+                        communicator_, backend.vendor().stream()),
           "ncclAllReduce");
   }
 

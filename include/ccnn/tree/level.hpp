@@ -103,9 +103,10 @@ class TreeLevel {
     auto* const batch_rows = pass.template take<std::int32_t>(routes.samples).data();
     for_each(pass.backend(), routes.samples, FindBatchRows{pass.samples(), routes, batch_rows});
     auto const sorted = pass.template take<T>(input.shape());
+    double const* const totals = count_across_processes(routes, pass);
     for (int j = 0; j < size(); ++j) {
-      Share const share = share_of(j, routes, batch_rows, pass);
-      if (share.samples.count > 0) {
+      Share const share = share_of(j, routes, batch_rows, totals, pass);
+      if (share.total > 0) {
         typename Pass<B>::Scope const scope(pass, share.samples);
         scatter(node(j).forward(gather(input, share, sorted, pass), pass), share, output, pass);
       }
@@ -125,7 +126,7 @@ class TreeLevel {
     auto const sorted = pass.template take<T>(call.gradient.shape());
     for (int j = size() - 1; j >= 0; --j) {
       auto const share = pass.template restore<Share>();
-      if (share.samples.count == 0) continue;
+      if (share.total == 0) continue;
       typename Pass<B>::Scope const scope(pass, share.samples);
       auto const gradient = node(j).backward(gather(call.gradient, share, sorted, pass), pass,
                                              call.wants_input_gradient);
@@ -140,6 +141,7 @@ class TreeLevel {
     Samples samples;
     Index begin = 0;                      ///< In routing order.
     std::int32_t const* order = nullptr;  ///< Their rows in this level's input.
+    double total = 0;                     ///< The node's samples in all processes.
   };
 
   Out<B, T, 4> backward_masked(Backward<B, T> const& call, Routes const& routes, Out<B, T, 4> sum,
@@ -162,15 +164,29 @@ class TreeLevel {
                             CopyOwnRows<T>{source.data(), target.data(), routes, node, columns});
   }
 
+  /// A node may sum across processes, as batch norm does, so all must run it if any has a sample
+  /// there. Returns null where there is no other process to agree with.
+  static double const* count_across_processes(Routes const& routes, Pass<B>& pass) {
+    if (!pass.is_training() || pass.collective() == nullptr) return nullptr;
+    In<B, std::int32_t, 1> const offsets(routes.offsets, {routes.nodes + 1});
+    auto const totals = pass.template take<double>(routes.nodes);
+    assign(pass.backend(), totals,
+           offsets.slice(0, 1, routes.nodes) - offsets.slice(0, 0, routes.nodes));
+    pass.sum_across_processes(totals);
+    return totals.data();
+  }
+
   /// A generic layer is launched from the host, which must therefore learn the node's size.
   static Share share_of(int node, Routes const& routes, std::int32_t const* batch_rows,
-                        Pass<B>& pass) {
+                        double const* totals, Pass<B>& pass) {
     std::int32_t range[2]{};
     pass.backend().download(range, routes.offsets + node, sizeof range);
     Samples samples = pass.samples();
     samples.count = range[1] - range[0];
     samples.rows = batch_rows + range[0];
-    return {samples, range[0], routes.order + range[0]};
+    auto total = static_cast<double>(samples.count);
+    if (totals != nullptr) pass.backend().download(&total, totals + node, sizeof total);
+    return {samples, range[0], routes.order + range[0], total};
   }
 
   [[nodiscard]] bool is_fused(B& backend, Shape<4> input) const {
@@ -181,16 +197,17 @@ class TreeLevel {
   /// Copies a node's rows of `source` into its part of `sorted`, and returns that part.
   static Features gather(Features source, Share const& share, Out<B, T, 4> sorted, Pass<B>& pass) {
     auto const part = sorted.slice(0, share.begin, share.samples.count);
-    pass.backend().for_each(
-        part.extent(0), part[0].size(),
-        MoveRows<T, true>{source.data(), part.data(), share.order, part[0].size()});
+    Index const columns = part.rows().extent(1);
+    pass.backend().for_each(part.extent(0), columns,
+                            MoveRows<T, true>{source.data(), part.data(), share.order, columns});
     return part;
   }
 
   static void scatter(Features part, Share const& share, Out<B, T, 4> target, Pass<B>& pass) {
+    Index const columns = part.rows().extent(1);
     pass.backend().for_each(
-        part.extent(0), part[0].size(),
-        MoveRows<T, false>{part.flat().data(), target.data(), share.order, part[0].size()});
+        part.extent(0), columns,
+        MoveRows<T, false>{part.flat().data(), target.data(), share.order, columns});
   }
 
   RoutingStrategy strategy_;

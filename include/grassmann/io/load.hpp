@@ -19,6 +19,7 @@ template <Backend B, Real T = float>
   factory.template add<RandomMaclaurin<B, T>>("RandomMaclaurin");
   factory.template add<RootBilinear<B, T>>("RootBilinear");
   factory.template add<SignedSqrt<B, T>>("SignedSqrt");
+  factory.template add<SubspaceEmbedding<B, T>>("SubspaceEmbedding");
   factory.template add<TensorSketch<B, T>>("TensorSketch");
   factory.template add<Triangle<B, T>>("Triangle");
   return factory;

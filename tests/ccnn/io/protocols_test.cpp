@@ -121,6 +121,13 @@ TEST_CASE("no test pair reaches training or validation") {
   auto const drawn = read_pairs(folder.write("pairs.csv", table));
   for (std::size_t i = 0; i < drawn.pairs.size(); i += 2)
     CHECK(drawn.pairs[i].fold == drawn.pairs[i + 1].fold);
+
+  auto const twice = folder.write("twice.csv",
+                                  "path1,path2,same,fold\n"
+                                  "A0/A0_0001.jpg,A0/A0_0002.jpg,1,1\n"
+                                  "A0/A0_0002.jpg,A0/A0_0001.jpg,1,2\n");
+  check_mentions(message_of<FileError>([&] { return read_pairs(twice); }),
+                 {"line 3", "another fold"});
 }
 
 TEST_CASE("each occluder hides 5 to 25% of the crop, and all six kinds occur") {

@@ -60,6 +60,29 @@ TEST_CASE("the tree trains as in one process, also where a node is empty") {
   });
 }
 
+TEST_CASE("nodes that sum across processes train as in one, also where they are empty") {
+  check_same_as_alone([](Cpu& backend, Collective<Cpu>* processes) {
+    auto const normalised = [](Index from) {
+      return ConvNorm<Cpu, double>({.from = from, .to = 3, .stride = 2, .relu = true});
+    };
+    RoutingTree<Cpu, double> tree({.input = {20, 20, 1}, .split = {.beta = 0.5}});
+    tree.add_level([&] { return normalised(1); });
+    Shape<4> const inner = tree.output_shape({1, 20, 20, 1});
+    tree.add_level([&] {
+      RoutingTree<Cpu, double> nested({.input = {inner[1], inner[2], inner[3]}});
+      for (int level = 0; level < 2; ++level) nested.add_level([&] { return normalised(3); });
+      return nested;
+    });
+    Index const features = tree.output_shape({1, 20, 20, 1}).size();
+    Sequential<Cpu, double> net;
+    net.add("tree", std::move(tree));
+    net.add("logits", Linear<Cpu, double>({.from = features, .to = stripe_classes}));
+    net.initialise(backend, 1);
+    Sgd sgd(backend, net.parameters(), {.rate = 0.001});
+    return train_20_steps(backend, net, sgd, processes);
+  });
+}
+
 TEST_CASE("batch norm, class centres and manifold weights train as in one process") {
   check_same_as_alone([](Cpu& backend, Collective<Cpu>* processes) {
     Sequential<Cpu, double> net;
