@@ -96,8 +96,10 @@ class HyperplaneSplit {
     backend.for_each(shape_[0], features.extent(0),
                      detail::WeighSamples<T>{state, options_.beta, weights.data()});
     matmul(backend, weights, features, directions_.gradient.view(), {.accumulate = true});
-    matmul(backend, weights.transposed(), directions_.value, feature_gradient,
-           {.accumulate = true});
+    backend.for_each(
+        features.extent(0), shape_[1],
+        detail::AddAlongDirections<T>{state.routes, weights.data(), directions_.value.data(),
+                                      feature_gradient.flat().data(), shape_[1]});
   }
 
   /// Sets each P to the first principal direction of its node's features, by power iteration, and

@@ -112,6 +112,22 @@ struct WeighSamples {
   }
 };
 
+/// Adds to each sample's gradient its weight times its own node's direction.
+template <Real T>
+struct AddAlongDirections {
+  Routes routes;
+  T const* weights;
+  T const* directions;
+  T* gradient;
+  Index length;
+
+  CCNN_HD void operator()(Index sample, Index i) const {
+    Index const node = routes.node(sample);
+    gradient[sample * length + i] +=
+        weights[node * routes.samples + sample] * directions[node * length + i];
+  }
+};
+
 /// Subtracts from the weights of one group's samples in one node, which a team takes, their mean.
 template <Real T>
 struct CentreGroups {

@@ -1,5 +1,5 @@
-// One team orthonormalises one matrix by classical Gram–Schmidt, run twice on each column. That is
-// the Q of a QR factorisation whose R has a positive diagonal.
+// One team orthonormalises one matrix by classical Gram–Schmidt, run again on a column that loses
+// much of its length. That is the Q of a QR factorisation whose R has a positive diagonal.
 #pragma once
 
 #include <cmath>
@@ -28,10 +28,10 @@ class GramSchmidt {
               [&](int j, int i) { column(j)[i] = i < rows_ && j < rank ? matrix(i, j) : 0; });
     for (int j = 0; j < columns_; ++j) {
       T const before = rescale(team, j);
-      T after = orthogonalise(team, j);
+      T after = orthogonalise(team, j, before);
       if (after <= square(16 * epsilon<T>) * before) {
         start_from_axis(team, j);
-        after = orthogonalise(team, j);
+        after = orthogonalise(team, j, 1);
       }
       T const scale = 1 / std::sqrt(after);
       team.each(rows_, [&](int i) { column(j)[i] *= scale; });
@@ -57,8 +57,9 @@ class GramSchmidt {
     return squared_norm(team, j);
   }
 
-  /// Returns the squared norm of what is left.
-  CCNN_HD T orthogonalise(auto& team, int j) const {
+  /// Takes the column's squared norm, and returns that of what is left.
+  CCNN_HD T orthogonalise(auto& team, int j, T before) const {
+    T after = before;
     for (int round = 0; round < 2 && j > 0; ++round) {
       team.each(j, [&](int earlier) {
         dots_[earlier] = SoloTeam<GramSchmidt>::sum(
@@ -73,8 +74,10 @@ class GramSchmidt {
         T* const target = column(j) + part * chunk;
         for (int i = 0; i < chunk; ++i) target[i] -= along[i];
       });
+      after = squared_norm(team, j);
+      if (after > before * T(0.9)) break;  // With no cancellation, one round is exact to rounding.
     }
-    return squared_norm(team, j);
+    return after;
   }
 
   CCNN_HD void start_from_axis(auto& team, int j) const {

@@ -102,8 +102,18 @@ class Cpu : public detail::HostBackend {
     }
     Workspace<Cpu> scratch(*this);
     auto const panels = scratch.take<T>(threads_, detail::Gemm<T>::panel_size);
-    // The threads share out the rows of all the matrices together.
     Index const rows = c.extent(1);
+    if (c.extent(0) == 1 && 16 * rows < c.extent(2)) {  // Too flat to share out by rows.
+      constexpr Index strip = 64;
+      Index const strips = detail::divide_up(c.extent(2), strip);
+      return in_parallel_if_large(
+          strips, rows * a.extent(2), [&](Index begin, Index end, int part) {
+            Index const count = std::min(end * strip, c.extent(2)) - begin * strip;
+            detail::Gemm<T>::run(a[0], b[0].slice(1, begin * strip, count),
+                                 c[0].slice(1, begin * strip, count), product, panels[part].data());
+          });
+    }
+    // The threads share out the rows of all the matrices together.
     Index const row_cost = c.extent(2) * a.extent(2) / detail::simd::width<T>;
     in_parallel_if_large(c.extent(0) * rows, row_cost, [&](Index begin, Index end, int part) {
       for (Index n = begin / rows; n * rows < end; ++n) {

@@ -119,9 +119,11 @@ class Gemm {
     }
   }
 
+  /// Inlined, it would lose the registers that hold its rows' addresses.
   template <int Rows, int Packs>
-  static void multiply_rows(View<T const, 2> a, T const* panel, View<T, 2> c, T scale,
-                            bool accumulate) {
+  __attribute__((noinline)) static void multiply_rows(View<T const, 2> const& a, T const* panel,
+                                                      View<T, 2> const& c, T scale,
+                                                      bool accumulate) {
     T const* rows[Rows];
     CCNN_UNROLL
     for (int i = 0; i < Rows; ++i) rows[i] = &a(i, 0);
