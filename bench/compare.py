@@ -3,8 +3,10 @@
 import argparse
 import itertools
 import re
+import time
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -16,8 +18,19 @@ CHARTED_PEERS = ("`torch.linalg.svd`", "PyTorch", "PyTorch QR", "one large produ
 
 
 def gigaflops(place: Place, kind: str) -> float:
-    row = place.row("models", f"machine/{kind}")
-    return float(2 * row["multiply_adds"] / row["median_ms"] / 1e6)
+    rows = (place.row("models", f"machine/{kind}") for _ in range(3))
+    return max(float(2 * row["multiply_adds"] / row["median_ms"] / 1e6) for row in rows)
+
+
+def measure(work: works.Work, place: Place) -> tuple[list[float], dict[str, Any]]:
+    """The times of ccnn and then of each peer, and ccnn's row. They take turns, and each keeps its
+    best round, so that a slow spell of a shared machine does not fall on one of them alone."""
+    rounds: list[list[float]] = []
+    start = time.monotonic()
+    while len(rounds) < 3 and time.monotonic() - start < 8:
+        row = place.row(work.program, work.case, *work.options)
+        rounds.append([row["median_ms"], *(peer.time(place) for peer in work.peers)])
+    return [min(times) for times in zip(*rounds, strict=True)], row
 
 
 def print_targets(places: list[Place], chosen: Iterable[works.Work], picture: Path) -> None:
@@ -35,13 +48,13 @@ def print_targets(places: list[Place], chosen: Iterable[works.Work], picture: Pa
     )
     bars = []
     for work in chosen:
-        rows = [place.row(work.program, work.case, *work.options) for place in places]
-        ours = [row["median_ms"] for row in rows]
+        times, rows = zip(*(measure(work, place) for place in places), strict=True)
+        ours = [one[0] for one in times]
         flops = work.flops or work.flops_per_multiply_add * rows[0]["multiply_adds"]
         shares = (round(flops / ms / peak / 1e4) for ms, peak in zip(ours, peaks, strict=True))
         cells = [work.name, each(ours), each(shares), f"{ours[0] / ours[-1]:.2f}"]
-        for peer in work.peers:
-            ratios = [peer.time(place) / ms for place, ms in zip(places, ours, strict=True)]
+        for index, peer in enumerate(work.peers, 1):
+            ratios = [one[index] / one[0] for one in times]
             missed = ", missed" if peer.target and min(ratios) < peer.target else ""
             print_row(*cells, peer.name, each(ratios), f"{peer.target or ''}{missed}")
             cells = [""] * len(cells)

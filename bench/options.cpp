@@ -71,7 +71,7 @@ int run(int argc, char** argv, Program program,
     shapes = {{options.given.extent(1), options.given.extent(2)}};
     options.batches = options.batches_or({options.given.extent(0)});
   }
-  for (auto const& [channels, positions] : shapes) options.maps.push_back({channels, positions});
+  for (auto const& [channels, positions] : shapes) options.maps.emplace_back(channels, positions);
   register_benchmarks(options);
   benchmark::RunSpecifiedBenchmarks();
   return 0;

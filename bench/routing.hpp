@@ -18,7 +18,7 @@ template <class B, class T>
 class TreeStep {
  public:
   TreeStep(B& backend, TreeCase const& chosen) : backend_(backend) {
-    constexpr Index classes = 10;
+    constexpr int classes = 10;
     ccnn::ConditionalCnnOptions const options{.classes = classes,
                                               .depth = chosen.depth,
                                               .conv_dropout = 0.5,

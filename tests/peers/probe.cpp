@@ -28,8 +28,8 @@ ccnn::TensorOn<B, T, Rank> load(B& backend, std::string const& name) {
 template <class B, class Array>
 void save(B& backend, std::string const& name, Array const& array) {
   auto const values = ccnn::download(backend, array);
-  std::vector<ccnn::Index> shape;
-  for (int axis = 0; axis < Array::rank; ++axis) shape.push_back(values.extent(axis));
+  std::vector<ccnn::Index> shape(Array::rank);
+  for (int axis = 0; axis < Array::rank; ++axis) shape.data()[axis] = values.extent(axis);
   ccnn::write_npy(name + ".npy", values.view().flat(), shape);
 }
 

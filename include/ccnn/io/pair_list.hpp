@@ -157,7 +157,7 @@ inline PairList read_csv_pairs(std::filesystem::path const& file, std::uint64_t 
   auto const table = read_csv(file, "path1", "path2");
   auto const column = [&](char const* name) { return table.column(file, name); };
   std::size_t const columns[] = {column("path1"), column("path2"), column("same"), column("fold")};
-  require_of_file(columns[2] < table.header.size(), file, "no header names the column \"same\"");
+  require_of_file(columns[2] < table.header.size(), file, R"(no header names the column "same")");
   bool const has_folds = columns[3] < table.header.size();
   PairListBuilder builder(file);
   for (auto const& row : table.rows) {
@@ -169,7 +169,7 @@ inline PairList read_csv_pairs(std::filesystem::path const& file, std::uint64_t 
     std::string const same = lower_case(row.cell(columns[2]));
     bool const yes = same == "1" || same == "true" || same == "yes";
     builder.require(yes || same == "0" || same == "false" || same == "no", row.line,
-                    "\"same\" must be 1 or 0, true or false, or yes or no, not \"", same, '"');
+                    R"("same" must be 1 or 0, true or false, or yes or no, not ")", same, '"');
     builder.add(row.line, path(0), path(1), yes,
                 has_folds ? builder.whole_number(row.line, row.cell(columns[3])) : 0);
   }

@@ -40,7 +40,8 @@ class GramSchmidt {
   }
 
  private:
-  static constexpr int chunk = 16;  ///< The rows that one worker updates together.
+  static constexpr int chunk = 16;  ///< The rows of a column are whole chunks, padded with zeros.
+  static constexpr int group = 4;
 
   [[nodiscard]] CCNN_HD T* column(int j) const { return work_ + Index{j} * pitch_; }
 
@@ -65,19 +66,25 @@ class GramSchmidt {
         dots_[earlier] = SoloTeam<GramSchmidt>::sum(
             pitch_ - 1, [&](int i) { return column(earlier)[i] * column(j)[i]; });
       });
-      team.each(pitch_ / chunk, [&](int part) {
-        T along[chunk]{};
-        for (int earlier = 0; earlier < j; ++earlier) {
-          T const* const values = column(earlier) + part * chunk;
-          for (int i = 0; i < chunk; ++i) along[i] += dots_[earlier] * values[i];
-        }
-        T* const target = column(j) + part * chunk;
-        for (int i = 0; i < chunk; ++i) target[i] -= along[i];
-      });
+      for (int first = 0; first < j; first += group) subtract_group(team, j, first);
       after = squared_norm(team, j);
       if (after > before * T(0.9)) break;  // With no cancellation, one round is exact to rounding.
     }
     return after;
+  }
+
+  /// Takes a few of the earlier columns out of column j. A short group repeats its last, times 0.
+  CCNN_HD void subtract_group(auto& team, int j, int first) const {
+    team.each(pitch_ - 1, [=, *this](int i) {
+      T along = 0;
+      CCNN_UNROLL
+      for (int member = 0; member < group; ++member) {
+        int const earlier = first + member;
+        int const index = smaller(earlier, j - 1);
+        along += dots_[index] * static_cast<T>(earlier == index ? 1 : 0) * column(index)[i];
+      }
+      column(j)[i] -= along;
+    });
   }
 
   CCNN_HD void start_from_axis(auto& team, int j) const {

@@ -46,7 +46,8 @@ TEST_CASE("the tuned convolutions match the reference at awkward sizes") {
         Case{{.from = 48, .to = 67}, {1, 9, 10, 48}},
         Case{{.from = 3, .to = 70, .kernel = 7, .stride = 2, .padding = 3}, {2, 9, 8, 3}},
         Case{{.from = 37, .to = 5, .kernel = 1, .stride = 2}, {3, 5, 4, 37}}}) {
-    CAPTURE(options.from);
+    Index const channels = options.from;
+    CAPTURE(channels);
     Conv2d<B> layer(options);
     Conv2d<Reference> oracle(options);
     layer.initialise(backend, 5);
