@@ -43,10 +43,9 @@ class Operator(ProgramTest):
         self.shell(
             *PIP, "install", "--target", ".", "--config-settings=cmake.define.CCNN_CUDA=OFF", url
         )
-        code = (
-            "import ccnn, numpy; print(ccnn.grassmann_pool(numpy.diag([1.0, 2])[None], 1).ravel())"
-        )
-        self.assertEqual(self.shell(sys.executable, "-S", "-c", code).strip(), "[0. 1.]")
+        code = "import ccnn, numpy; print(*ccnn.grassmann_pool(numpy.diag([1.0, 2])[None], 1).flat)"
+        found = self.shell(sys.executable, "-S", "-c", code).split()
+        np.testing.assert_allclose(list(map(float, found)), [0, 1], atol=1e-12)
 
     def test_gradcheck_on_wide_tall_and_channels_last_maps(self):
         for device in ["cpu"] + ["cuda"] * torch.cuda.is_available():
