@@ -43,7 +43,7 @@ def print_targets(places: list[Place], chosen: Iterable[works.Work], picture: Pa
         f"ccnn with {instruction_set}; PyTorch {torch.__version__} with "
         f"{torch.backends.cpu.get_cpu_capability()}. Each cell is for "
         f"{each(place.threads for place in places)} threads. The peak is {each(peaks)} GFLOP/s, "
-        f"and a large matrix product runs at {each(gigaflops(p, 'product') for p in places)}.",
+        f"and ccnn's large matrix product runs at {each(gigaflops(p, 'product') for p in places)}.",
         *("Work", "ccnn, ms", "% of peak", "Threads' gain", "Peer", "Its time over ours", "Target"),
     )
     bars = []
@@ -54,7 +54,8 @@ def print_targets(places: list[Place], chosen: Iterable[works.Work], picture: Pa
         shares = (round(flops / ms / peak / 1e4) for ms, peak in zip(ours, peaks, strict=True))
         cells = [work.name, each(ours), each(shares), f"{ours[0] / ours[-1]:.2f}"]
         for index, peer in enumerate(work.peers, 1):
-            ratios = [one[index] / one[0] for one in times]
+            best = itertools.accumulate((one[index] for one in times), min)  # Threads may not help.
+            ratios = [theirs / ms for theirs, ms in zip(best, ours, strict=True)]
             missed = ", missed" if peer.target and min(ratios) < peer.target else ""
             print_row(*cells, peer.name, each(ratios), f"{peer.target or ''}{missed}")
             cells = [""] * len(cells)

@@ -34,15 +34,16 @@ void time_steps(benchmark::State& state, B& backend, Step const& step) {
   std::sort(times.begin(), times.end());
   auto const quartile = [&](std::size_t which) { return times[which * times.size() / 4]; };
   state.counters["median_ms"] = quartile(2);
-  state.counters["spread"] = (quartile(3) - quartile(1)) / quartile(2);
-  state.counters["workspace_bytes"] = static_cast<double>(backend.arenas().idle_bytes());
+  if (times.size() >= 4) state.counters["spread"] = (quartile(3) - quartile(1)) / quartile(2);
+  if (Index const bytes = backend.arenas().idle_bytes(); bytes > 0)
+    state.counters["workspace_bytes"] = static_cast<double>(bytes);
 }
 
 /// ‖found − exact‖ / ‖exact‖
 template <class B>
 double relative_error(B& backend, auto const& found, auto const& exact) {
-  return std::sqrt(ccnn::total(backend, squared(found - exact)) /
-                   ccnn::total(backend, squared(exact)));
+  double const off = ccnn::total(backend, squared(found - exact));
+  return off == 0 ? 0 : std::sqrt(off / ccnn::total(backend, squared(exact)));
 }
 
 /// Registers measure(state, backend), with a new backend each time.

@@ -32,6 +32,11 @@ void time_eigen(benchmark::State& state, ccnn::Cpu& backend, bench::Options cons
       }
     });
   });
+  // Eigen wrote the columns one after another.
+  auto const written = ccnn::evaluate(backend, arrays.subspaces);
+  ccnn::assign(backend, arrays.subspaces,
+               written.view().reshaped(shape[0], options.rank, shape[1]).transposed());
+  bench::add_errors(state, backend, options, arrays, /*backward=*/false);
 }
 
 template <class T>

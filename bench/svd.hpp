@@ -38,22 +38,36 @@ struct PoolingArrays {
   }
 };
 
-/// The errors are those of the first sample, against a full eigendecomposition in double.
+/// The worst errors against a full eigendecomposition in double: over all of the user's maps, or
+/// for the first of the generated ones, which are alike.
+template <class B, class T>
+void add_errors(benchmark::State& state, B& backend, Options const& options,
+                PoolingArrays<B, T> const& arrays, bool backward) {
+  Index const count = std::clamp<Index>(options.given.extent(0), 1, arrays.maps.extent(0));
+  PoolingArrays<B, double> exact(backend, options, arrays.maps.shape().with(0, count));
+  exact.template pool<grassmann::GramEigen<>>(backend, backward);
+  auto found = ccnn::evaluate(backend, exact.subspaces);
+  ccnn::assign(backend, found, arrays.subspaces.view().slice(0, 0, count));
+  ccnn::TensorOn<B, double, 1> distances(backend, {count});
+  grassmann::projection_distance(backend, exact.subspaces, found, distances.view());
+  auto const keep_worst = [&](char const* name, double error) {
+    double& worst = state.counters[name].value;
+    if (std::isnan(error) || error > worst) worst = error;
+  };
+  for (Index n = 0; n < count; ++n) {
+    keep_worst("error", std::sqrt(ccnn::total(backend, distances.view().slice(0, n, 1))));
+    if (backward)
+      keep_worst("gradient_error", relative_error(backend, arrays.maps_gradient.view()[n],
+                                                  exact.maps_gradient.view()[n]));
+  }
+}
+
 template <class Solver, class T, class B>
 void time_pooling(benchmark::State& state, B& backend, Options const& options, ccnn::Shape<3> shape,
                   bool backward) {
   PoolingArrays<B, T> arrays(backend, options, shape);
   time_steps(state, backend, [&] { arrays.template pool<Solver>(backend, backward); });
-  PoolingArrays<B, double> exact(backend, options, shape.with(0, 1));
-  exact.template pool<grassmann::GramEigen<>>(backend, backward);
-  auto found = ccnn::evaluate(backend, exact.subspaces);
-  ccnn::assign(backend, found, arrays.subspaces.view().slice(0, 0, 1));
-  ccnn::TensorOn<B, double, 1> distance(backend, {1});
-  grassmann::projection_distance(backend, exact.subspaces, found, distance.view());
-  state.counters["error"] = std::sqrt(ccnn::total(backend, distance));
-  if (backward)
-    state.counters["gradient_error"] =
-        relative_error(backend, arrays.maps_gradient.view()[0], exact.maps_gradient.view()[0]);
+  add_errors(state, backend, options, arrays, backward);
 }
 
 /// Registers forward/ and, with the backward pass, pool/PLACE/METHOD/CxHW/batch:N.

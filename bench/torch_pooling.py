@@ -33,6 +33,16 @@ def svd_step(maps: torch.Tensor, gradient: torch.Tensor, driver: str | None = No
     return autograd_step(pool, maps, gradient)
 
 
+def transposed_svd_step(maps: torch.Tensor, gradient: torch.Tensor) -> Step:
+    """The same through the right singular vectors of the transpose, which is faster if wide."""
+
+    def pool(leaf: torch.Tensor, rank: int) -> torch.Tensor:
+        rows: torch.Tensor = torch.linalg.svd(leaf.mT, full_matrices=False).Vh
+        return rows[:, :rank].mT
+
+    return autograd_step(pool, maps, gradient)
+
+
 def gram_step(maps: torch.Tensor, gradient: torch.Tensor) -> Step:
     """The smaller Gram matrix and eigh, with a hand-written backward for a subspace loss."""
     tall = maps.shape[1] > maps.shape[2]

@@ -36,8 +36,8 @@ class Work:
     options: list[str] = field(default_factory=list)
 
 
-def timed(step: Step) -> Callable[[Place], float]:
-    return lambda place: place.peer(step)
+def timed(*ways: Step) -> Callable[[Place], float]:
+    return lambda place: min(map(place.peer, ways))
 
 
 def ccnn_on(program: str, case: str, *options: str) -> Callable[[Place], float]:
@@ -58,8 +58,9 @@ def pooling(features: list[Path]) -> Iterator[Work]:
         shape = f"{channels}×{positions}" + ", real features" * len(options)
         side, depth = sorted((channels, positions))
         forward = batch * (side**2 * depth + 4 * side**3 / 3)
+        svds = (torch_pooling.svd_step, torch_pooling.transposed_svd_step)
         peers = [
-            Peer("`torch.linalg.svd`", 10, timed(torch_pooling.svd_step(maps, gradient))),
+            Peer("`torch.linalg.svd`", 10, timed(*(svd(maps, gradient) for svd in svds))),
             Peer("Gram + `eigh`", 3, timed(torch_pooling.gram_step(maps, gradient))),
         ]
         if importlib.util.find_spec("ccnn"):

@@ -5,7 +5,8 @@
 #pragma once
 
 #include "grassmann/svd/cuda/tuning.hpp"
-#include "grassmann/svd/tridiagonal/kernels.hpp"
+#include "grassmann/svd/tridiagonal/decompose.hpp"
+#include "grassmann/svd/tridiagonal/resolve.hpp"
 
 #if !defined(__CUDACC__)
 #include "grassmann/svd/cpu/tuning.hpp"

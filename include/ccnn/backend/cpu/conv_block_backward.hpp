@@ -37,7 +37,7 @@ template <Real T>
 class ConvBlockBackwardThread {
   using Pack = simd::Pack<T>;
   static constexpr int width = simd::width<T>;
-  static constexpr int most_packs = 9;
+  static constexpr int most_packs = 9;  ///< With as many addresses, they fit in 16 registers.
 
  public:
   /// A winner's gradient, and the offset of its patch or of its filter.

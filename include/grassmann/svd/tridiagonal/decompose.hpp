@@ -1,80 +1,13 @@
-// The tuned solver's two kernels. One team takes one matrix from start to finish, in the working
-// precision W. `Tuning` supplies the lanes and the front end, which are all that differs between a
-// CPU and a GPU.
+// The forward kernel: tridiagonalisation, bisection for the top eigenvalues, and inverse iteration
+// for their vectors, which the reflections then take back to the map's own axes.
 #pragma once
 
 #include <cmath>
 
-#include "ccnn/backend/team_memory.hpp"
 #include "grassmann/svd/tridiagonal/bisection.hpp"
-#include "grassmann/svd/tridiagonal/shifted_solve.hpp"
+#include "grassmann/svd/tridiagonal/factors.hpp"
 
 namespace grassmann::detail {
-
-/// What decompose leaves of one sample for resolve.
-template <Real W>
-struct SavedFactors {
-  W* diagonal;
-  W* off_diagonal;
-  W* vectors;  ///< (side, k): the eigenvectors of T
-  W* reflectors;
-
-  [[nodiscard]] static Index size(Index side, Index k) {
-    return side * (2 + k) + side * (side + 1) / 2;
-  }
-
-  CCNN_HD SavedFactors(double* state, int side, int k)
-      : diagonal(reinterpret_cast<W*>(state)),
-        off_diagonal(diagonal + side),
-        vectors(off_diagonal + side),
-        reflectors(vectors + side * k) {}
-};
-
-/// Applies Q or Qᵀ to a block.
-template <class Lanes>
-class BasisChange {
-  using W = typename Lanes::Scalar;
-
- public:
-  CCNN_HD BasisChange(auto& memory, int side)
-      : side_(side),
-        staged_(Lanes::stages_reflectors ? memory.template take<W>(reflector_offset(side + 1))
-                                         : nullptr) {}
-
-  CCNN_HD void run(auto& team, W const* reflectors, VectorBlock<Lanes> const& block,
-                   bool transposed) const {
-    if constexpr (Lanes::stages_reflectors) {
-      team.each(reflector_offset(side_ + 1), [&](int i) { staged_[i] = reflectors[i]; });
-      reflectors = staged_;
-    }
-    for (int step = 1; step <= side_; ++step) {
-      int const m = transposed ? side_ + 1 - step : step;
-      block.deflate(team, reflectors + reflector_offset(m), 1, m);
-    }
-  }
-
- private:
-  int side_;
-  W* staged_;
-};
-
-/// The arrays that both kernels use once T is known.
-template <class Lanes>
-struct EigenArrays {
-  using W = typename Lanes::Scalar;
-  VectorBlock<Lanes> block;
-  W* values;
-  W* dampings;
-  ShiftedSolve<Lanes> solve;
-  BasisChange<Lanes> basis;
-
-  CCNN_HD EigenArrays(auto& memory, int side, int k)
-      : block(memory, side, k),
-        values(memory.template take<W>(block.pitch() + 1)),
-        dampings(memory.template take<W>(block.pitch())),
-        solve(stage_in<ShiftedSolve<Lanes>>(memory, side, block.pitch())),
-        basis(stage_in<BasisChange<Lanes>>(memory, side)) {}
-};
 
 template <class Tuning, class Space, Real T, Real W, bool Spills>
 struct DecomposeTeams {
@@ -155,7 +88,7 @@ struct DecomposeTeams {
       return summary;
     } else {
       // Rounding moves the subspace by about eps · reach / gap. The second term is that of the
-      // mean.
+      // mean. Float stands while that is within about 10⁻³.
       double const reach = larger(double{bound}, std::sqrt(values[0] * values[k - 1]) / 4);
       return {.scale = scale,
               .noise = epsilon<W> * bound,
@@ -179,65 +112,6 @@ struct DecomposeTeams {
       eigen.block.orthonormalise(team);
     }
     eigen.block.orthonormalise(team);
-  }
-};
-
-template <class Tuning, class Space, Real T, Real W, bool Spills>
-struct ResolveTeams {
-  using Lanes = typename Tuning::template Lanes<W>;
-  static constexpr int most_workers = Tuning::template most_workers<W>;
-
-  Spectrum<Space, T> spectrum;
-  View<T, 3, Space> columns;
-  bool over_shift;
-  TeamMemoryPlan plan{};
-
-  struct Arrays {
-    Tridiagonal<W> t;
-    W* kept;
-    EigenArrays<Lanes> eigen;
-
-    CCNN_HD Arrays(auto memory, ResolveTeams const& kernel)
-        : t(memory, kernel.spectrum.side()),
-          kept(memory.template take<W>(t.side * kernel.spectrum.k())),
-          eigen(memory, t.side, kernel.spectrum.k()) {}
-  };
-
-  /// Takes the samples that were decomposed in W.
-  CCNN_HD void operator()(auto& team) const {
-    Index const n = team.index();
-    Summary const summary = spectrum.summaries[n];
-    if (summary.rank == 0 || summary.in_double != std::same_as<W, double>) return;
-    Arrays const arrays(TeamMemory<Spills>(plan, team), *this);
-    auto const& t = arrays.t;
-    auto const& eigen = arrays.eigen;
-    int const k = spectrum.k();
-    SavedFactors<W> const saved(&spectrum.state(n, 0), t.side, k);
-
-    team.each(t.side * k, [&](int i) { arrays.kept[i] = saved.vectors[i]; });
-    team.each(t.side, [&](int i) {
-      t.diagonal[i] = saved.diagonal[i];
-      t.off_diagonal[i] = saved.off_diagonal[i];
-    });
-    team.each(eigen.block.pitch(), [&](int j) {
-      eigen.values[j] = static_cast<W>(spectrum.values(n, smaller(j, k - 1)));
-      eigen.dampings[j] = static_cast<W>(summary.damping);
-    });
-    auto const matrix = columns[n];
-    eigen.block.fill(team, [&](int i, int j) { return matrix(i, j); });
-
-    // The solve blows up whatever rounding leaves along the kept vectors, hence the second removal.
-    auto const remove_kept = [&] {
-      for (int j = 0; j < summary.rank; ++j) eigen.block.deflate(team, arrays.kept + j, k, t.side);
-    };
-    eigen.basis.run(team, saved.reflectors, eigen.block, /*transposed=*/true);
-    remove_kept();
-    eigen.solve.run(team, t, eigen.values, eigen.dampings,
-                    over_shift ? SolveWeight::over_shift : SolveWeight::one, eigen.block);
-    remove_kept();
-    eigen.basis.run(team, saved.reflectors, eigen.block, /*transposed=*/false);
-    team.each(t.side, k,
-              [&](int i, int j) { matrix(i, j) = static_cast<T>(*eigen.block.at(i, j)); });
   }
 };
 
