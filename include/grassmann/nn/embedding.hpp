@@ -2,9 +2,8 @@
 // distinct half of U Uᵀ, weighted so that the cosine of two samples is ‖AᵀB‖² / rank.
 #pragma once
 
-#include <numbers>
-
 #include "ccnn/nn/embedding.hpp"
+#include "grassmann/nn/bilinear.hpp"
 #include "grassmann/nn/pooling.hpp"
 
 namespace grassmann {
@@ -31,13 +30,10 @@ class SubspaceEmbedding final : public ccnn::Layer<B, T> {
     Index const side = bases.extent(1);
     auto const projectors = pass.template take<T>(count, side, side);
     ccnn::matmul(pass.backend(), bases, bases.transposed(), projectors);
-    auto const whole =
-        ccnn::detail::download_floats(pass.backend(), projectors.reshaped(count * side, side));
-    float* next = pass.trace()->embeddings.emplace_back(Shape{count, side * (side + 1) / 2}).data();
-    for (Index row = 0; row < count * side; ++row) {
-      for (Index j = 0; j < row % side; ++j) *next++ = std::numbers::sqrt2_v<float> * whole(row, j);
-      *next++ = whole(row, row % side);
-    }
+    auto const halves = pass.template take<T>(count, side * (side + 1) / 2);
+    pass.backend().for_each(count * side, side,
+                            detail::MoveTriangles<T, true>{projectors.data(), halves.data(), side});
+    pass.trace()->embeddings.push_back(ccnn::detail::download_floats(pass.backend(), halves));
     return input;
   }
 
