@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "ccnn/nn/channel_sums.hpp"
 #include "ccnn/nn/convolution.hpp"
 
 namespace ccnn {
@@ -21,54 +22,75 @@ struct BatchNormOptions {
 
 namespace detail {
 
-/// Σ a and Σ a·b down the columns of a slab of rows. A team takes one slab.
+/// What batch normalisation knows of each channel in one training batch.
 template <Real T>
-struct SumSlabs {
-  static constexpr Index slab = 256;
-  T const* a;
-  T const* b;
-  Index rows;
-  Index columns;
-  double* sums;  ///< (slabs, 2, columns)
+struct BatchMoments {
+  double* mean;
+  double* variance;
+  T* scale;  ///< γ/σ
+};
 
-  CCNN_HD void operator()(auto& team) const {
-    double* const plain = sums + 2 * team.index() * columns;
-    double* const products = plain + columns;
-    team.each(2 * columns, [=](Index i) { plain[i] = 0; });
-    for (Index row = team.index() * slab; row < smaller(rows, (team.index() + 1) * slab); ++row) {
-      team.each(columns, [=, left = a + row * columns, right = b + row * columns](Index i) {
-        plain[i] += left[i];
-        products[i] += double{left[i]} * right[i];
-      });
-    }
+template <Real T>
+struct FindMoments {
+  BatchNormOptions options;
+  double const* sums;  ///< Of x and of x², from sum_channels().
+  T const* gamma;
+  T const* beta;
+  BatchMoments<T> batch;
+  T* shift;
+
+  CCNN_HD void operator()(Index c) const {
+    double const count = larger(sums[2 * options.channels], 1.0);
+    double const mean = batch.mean[c] = sums[c] / count;
+    batch.variance[c] = larger(sums[options.channels + c] / count - square(mean), 0.0);
+    batch.scale[c] = static_cast<T>(gamma[c] / std::sqrt(batch.variance[c] + options.epsilon));
+    shift[c] = static_cast<T>(beta[c] - batch.scale[c] * mean);
   }
 };
 
-/// target = x · scale + shift, or with a second operand x · scale + y · slope + shift.
-template <Real T, bool HasSecond = false>
-struct ScaleChannels {
-  T* target;
-  Index channels;
-  T const* x;
-  T const* scale;
-  T const* shift;
-  T const* y = nullptr;
-  T const* slope = nullptr;
+/// With x̂ the normalised input and g the gradient, dx = γ/σ · (g − mean g − x̂ · mean(g x̂)), which
+/// is g · scale + x · slope + shift. This also moves the running moments.
+template <Real T>
+struct DifferentiateMoments {
+  BatchNormOptions options;
+  BatchMoments<T> batch;
+  double const* own_sums;  ///< Of g and of g·x, in this process.
+  double const* all_sums;
+  T* gamma_gradient;
+  T* beta_gradient;
+  T* running_mean;
+  T* running_variance;
+  T* slope;
+  T* shift;
 
-  CCNN_HD void operator()(Index row, Index channel) const {
-    Index const at = row * channels + channel;
-    T value = x[at] * scale[channel] + shift[channel];
-    if constexpr (HasSecond) value += y[at] * slope[channel];
-    target[at] = value;
+  CCNN_HD void operator()(Index c) const {
+    double const mean = batch.mean[c];
+    double const deviation = std::sqrt(batch.variance[c] + options.epsilon);
+    auto const along = [&](double const* sums) {
+      return (sums[options.channels + c] - mean * sums[c]) / deviation;
+    };
+    auto const add = [c](T* array, double amount) { array[c] = static_cast<T>(array[c] + amount); };
+    add(beta_gradient, own_sums[c]);
+    add(gamma_gradient, along(own_sums));
+
+    double const count = larger(all_sums[2 * options.channels], 1.0);
+    double const unbiased = batch.variance[c] * count / larger(count - 1, 1.0);
+    add(running_mean, (1 - options.momentum) * (mean - running_mean[c]));
+    add(running_variance, (1 - options.momentum) * (unbiased - running_variance[c]));
+    slope[c] = static_cast<T>(-batch.scale[c] * along(all_sums) / (count * deviation));
+    shift[c] = static_cast<T>(-batch.scale[c] * all_sums[c] / count - slope[c] * mean);
   }
 };
 
 }  // namespace detail
 
+template <Backend B, Real T>
+class ConvNorm;
+
 template <Backend B, Real T = float>
 class BatchNorm final : public Layer<B, T> {
   using Features = In<B, T, 4>;
-  using Numbers = Out<B, double, 1>;
+  using Moments = detail::BatchMoments<T>;
 
  public:
   using Options = BatchNormOptions;
@@ -96,14 +118,15 @@ class BatchNorm final : public Layer<B, T> {
 
   /// The map of inference, for a convolution to fold into its weights.
   [[nodiscard]] Affine inference_map(Workspace<B>& memory) const {
-    return affine(mean_.view(), variance_.view(), memory);
+    Affine const map{memory.template take<T>(options_.channels),
+                     memory.template take<T>(options_.channels)};
+    assign(memory.backend(), map.scale, scale_.value / sqrt(variance_ + options_.epsilon));
+    assign(memory.backend(), map.shift, shift_.value - map.scale * mean_);
+    return map;
   }
 
  private:
-  struct Moments {
-    Numbers mean;
-    Numbers variance;
-  };
+  friend class ConvNorm<B, T>;
 
   void set_up(B& backend, Random /*random*/) override {
     Shape const shape{options_.channels};
@@ -122,90 +145,60 @@ class BatchNorm final : public Layer<B, T> {
     list.add("running_var", variance_);
   }
 
-  Affine affine(auto mean, auto variance, Workspace<B>& memory) const {
-    Affine const map{memory.template take<T>(options_.channels),
-                     memory.template take<T>(options_.channels)};
-    assign(memory.backend(), map.scale, scale_.value / sqrt(variance + options_.epsilon));
-    assign(memory.backend(), map.shift, shift_.value - map.scale * mean);
-    return map;
+  [[nodiscard]] detail::ChannelMap<T> by_running_moments() const {
+    return {.mean = mean_.data(),
+            .variance = variance_.data(),
+            .epsilon = static_cast<T>(options_.epsilon),
+            .scale = scale_.value.data(),
+            .shift = shift_.value.data(),
+            .relu = rectifies_};
   }
 
-  /// This process's Σ a for each channel, its Σ a·b for each, and its count of terms.
-  Numbers sum_positions(Features a, Features b, Pass<B>& pass) const {
-    using Kernel = detail::SumSlabs<T>;
-    Index const channels = options_.channels;
-    Index const rows = a.size() / channels;
-    auto const sums = pass.template take<double>(2 * channels + 1);
-    Workspace scratch(pass.backend());
-    auto const slabs =
-        scratch.template take<double>(detail::divide_up(rows, Kernel::slab), 2 * channels);
-    pass.backend().for_each_team({slabs.extent(0), 256},
-                                 Kernel{a.data(), b.data(), rows, channels, slabs.data()});
-    assign(pass.backend(), sums.slice(0, 0, 2 * channels).repeated(1), sum<0>(slabs));
-    assign(pass.backend(), count_in(sums), rows);
-    return sums;
-  }
-
-  [[nodiscard]] Numbers plain_in(Numbers sums) const { return sums.slice(0, 0, options_.channels); }
-  [[nodiscard]] Numbers products_in(Numbers sums) const {
-    return sums.slice(0, options_.channels, options_.channels);
-  }
-  static Numbers count_in(Numbers sums) { return sums.slice(0, sums.size() - 1, 1); }
-
-  Affine training_map(Features input, Pass<B>& pass) const {
-    Numbers const sums = sum_positions(input, input, pass);
+  detail::ChannelMap<T> by_batch_moments(Features input, Pass<B>& pass) const {
+    auto const sums = detail::sum_channels<T>(input, input, pass)[0];
     pass.sum_across_processes(sums);
-    Moments const batch{plain_in(sums), products_in(sums)};
-    auto const count = maximum(count_in(sums), 1);
-    assign(pass.backend(), batch.mean, batch.mean / count);
-    assign(pass.backend(), batch.variance,
-           maximum(batch.variance / count - squared(batch.mean), 0));
+    Moments const batch{per_channel<double>(pass), per_channel<double>(pass), per_channel<T>(pass)};
+    T* const shift = per_channel<T>(pass);
+    for_each(pass.backend(), options_.channels,
+             detail::FindMoments<T>{options_, sums.data(), scale_.value.data(), shift_.value.data(),
+                                    batch, shift});
     pass.save(batch);
-    return affine(batch.mean, batch.variance, pass);
+    return {.scale = batch.scale, .shift = shift, .relu = rectifies_};
   }
 
   Features compute(Features input, Pass<B>& pass) const override {
-    Affine const map = pass.is_training() ? training_map(input, pass) : inference_map(pass);
+    auto const map = pass.is_training() ? by_batch_moments(input, pass) : by_running_moments();
     auto const output = pass.template take<T>(input.shape());
-    pass.backend().for_each(input.size() / options_.channels, options_.channels,
-                            detail::ScaleChannels<T>{output.data(), options_.channels, input.data(),
-                                                     map.scale.data(), map.shift.data()});
+    detail::map_channels(pass.backend(), map, input, output);
     return output;
   }
 
-  /// With x̂ the normalised input and g the gradient: dx = γ/σ · (g − mean g − x̂ · mean(g x̂)).
   Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
-    B& backend = pass.backend();
     auto const batch = pass.template restore<Moments>();
-    auto const deviation = sqrt(batch.variance + options_.epsilon);
-    Numbers const sums = sum_positions(call.gradient, call.input, pass);
-    Numbers const plain = plain_in(sums);
-    Numbers const along = products_in(sums);
-    assign(backend, along, (along - batch.mean * plain) / deviation);
-    assign(backend, shift_.gradient, shift_.gradient + plain);
-    assign(backend, scale_.gradient, scale_.gradient + along);
-
-    pass.sum_across_processes(sums);
-    auto const count = maximum(count_in(sums), 1);
-    double const share = 1 - options_.momentum;
-    assign(backend, mean_, mean_ + share * (batch.mean - mean_));
-    assign(backend, variance_,
-           variance_ + share * (batch.variance * count / maximum(count - 1, 1) - variance_));
+    auto const sums = detail::sum_channels<T>(call.gradient, call.input, pass);
+    pass.sum_across_processes(sums[1]);
+    T* const slope = per_channel<T>(pass);
+    T* const shift = per_channel<T>(pass);
+    for_each(pass.backend(), options_.channels,
+             detail::DifferentiateMoments<T>{options_, batch, sums[0].data(), sums[1].data(),
+                                             scale_.gradient.data(), shift_.gradient.data(),
+                                             mean_.data(), variance_.data(), slope, shift});
     if (!call.wants_input_gradient) return {};
-
-    Affine const map = affine(batch.mean, batch.variance, pass);
-    auto const slope = pass.template take<T>(options_.channels);
-    assign(backend, slope, -map.scale * along / (count * deviation));
-    assign(backend, map.shift, -map.scale * plain / count - slope * batch.mean);
     auto const input_gradient = pass.template take<T>(call.input.shape());
-    backend.for_each(call.input.size() / options_.channels, options_.channels,
-                     detail::ScaleChannels<T, true>{
-                         input_gradient.data(), options_.channels, call.gradient.data(),
-                         map.scale.data(), map.shift.data(), call.input.data(), slope.data()});
+    detail::map_channels<B, T>(
+        pass.backend(),
+        {.scale = batch.scale, .shift = shift, .addend = call.input.data(), .slope = slope},
+        call.gradient, input_gradient);
     return input_gradient;
   }
 
+  template <Real Number>
+  Number* per_channel(Pass<B>& pass) const {
+    return pass.template take<Number>(options_.channels).data();
+  }
+
   Options options_;
+  bool rectifies_ = false;  ///< For a ConvNorm, which then differentiates the ReLU itself.
   Weights<B, T, 1> scale_;
   Weights<B, T, 1> shift_;
   TensorOn<B, T, 1> mean_;

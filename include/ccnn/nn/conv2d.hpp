@@ -82,7 +82,11 @@ class FilterLayer : public Layer<B, T> {
     conv2d_backward(pass.backend(), input, gradient, weight_.gradient.view(), bias_.gradient.view(),
                     step());
     if (!wants_input_gradient) return {};
-    auto const input_gradient = pass.template take<T>(input.shape());
+    return back_to_input(input.shape(), gradient, pass);
+  }
+
+  In<B, T, 4> back_to_input(Shape<4> input, In<B, T, 4> gradient, Pass<B>& pass) const {
+    auto const input_gradient = pass.template take<T>(input);
     conv2d_backward_to_input(pass.backend(), weight_.value, gradient, input_gradient, step());
     return input_gradient;
   }

@@ -1,11 +1,14 @@
-// A convolution with no bias, batch normalisation, and optionally ReLU. Inference folds the
-// normalisation into the weights, so the three take one pass.
+// A convolution with no bias, batch normalisation, and optionally ReLU. In inference the three
+// take one pass where the backend has a convolution of its own, and otherwise a product and a pass.
 #pragma once
 
 #include "ccnn/nn/batch_norm.hpp"
 #include "ccnn/nn/conv2d.hpp"
 
 namespace ccnn {
+
+template <Backend B, Real T>
+class Residual;
 
 template <Backend B, Real T = float>
 class ConvNorm final : public detail::FilterLayer<B, T> {
@@ -14,11 +17,15 @@ class ConvNorm final : public detail::FilterLayer<B, T> {
 
  public:
   explicit ConvNorm(ConvOptions const& options)
-      : Base("ConvNorm", options), norm_({.channels = options.to}) {}
+      : Base("ConvNorm", options), norm_({.channels = options.to}) {
+    norm_.rectifies_ = options.relu;
+  }
 
   [[nodiscard]] std::string_view kind() const override { return "ConvNorm"; }
 
  private:
+  friend class Residual<B, T>;
+
   void set_up(B& backend, Random random) override {
     Base::set_up(backend, random);
     norm_.initialise(backend, random);
@@ -31,30 +38,57 @@ class ConvNorm final : public detail::FilterLayer<B, T> {
   }
 
   Features compute(Features input, Pass<B>& pass) const override {
+    if (!pass.is_training()) return infer(input, nullptr, pass);
+    B& backend = pass.backend();
     auto const output = pass.template take<T>(this->output_shape(input.shape()));
-    bool const rectified = this->options().relu;
-    if (pass.is_training()) {
-      conv2d(pass.backend(), input, this->weight_.value, this->bias_.value, output, this->step());
-      Features const normalised = norm_.forward(output, pass);
-      if (!rectified) return normalised;
-      auto const positive = pass.template take<T>(output.shape());
-      relu(pass.backend(), normalised, positive);
-      return positive;
+    if (detail::has_tuned_convolution<T>(backend)) {
+      conv2d(backend, input, this->weight_.value, this->bias_.value, output, this->step());
+    } else {
+      multiply(backend, input, output);
     }
-    Workspace scratch(pass.backend());
+    return norm_.forward(output, pass);
+  }
+
+  /// With a shortcut, shaped like the output, this gives relu(output + shortcut).
+  Features infer(Features input, T const* shortcut, Pass<B>& pass) const {
+    B& backend = pass.backend();
+    auto const output = pass.template take<T>(this->output_shape(input.shape()));
+    detail::ChannelMap<T> rest;
+    if (detail::has_tuned_convolution<T>(backend)) {
+      convolve_folded(backend, input, output);
+      if (shortcut == nullptr) return output;
+    } else {
+      multiply(backend, input, output);
+      rest = norm_.by_running_moments();
+    }
+    rest.addend = shortcut;
+    rest.relu = rest.relu || shortcut != nullptr;
+    detail::map_channels(backend, rest, output, output);
+    return output;
+  }
+
+  void multiply(B& backend, Features input, Out<B, T, 4> output) const {
+    detail::multiply_patches(backend, this->geometry(input.shape()), input, this->weight_.value,
+                             output);
+  }
+
+  void convolve_folded(B& backend, Features input, Out<B, T, 4> output) const {
+    Workspace scratch(backend);
     auto const map = norm_.inference_map(scratch);
     auto const folded = scratch.template take<T>(this->weight_.value.shape());
     Index const taps = folded[0].size();
-    pass.backend().for_each(
+    backend.for_each(
         folded.extent(0), taps,
         detail::ScaleRows<T>{this->weight_.value.data(), map.scale.data(), folded.data(), taps});
-    conv2d(pass.backend(), input, folded, map.shift, output, this->step(), rectified);
-    return output;
+    conv2d(backend, input, folded, map.shift, output, this->step(), this->options().relu);
   }
 
   Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
     Features const gradient = norm_.backward_to_input(this->before_relu(call, pass), pass);
-    return this->convolve_backward(call.input, gradient, call.wants_input_gradient, pass);
+    detail::add_weight_gradient(pass.backend(), this->geometry(call.input.shape()), call.input,
+                                gradient, this->weight_.gradient.view());
+    if (!call.wants_input_gradient) return {};
+    return this->back_to_input(call.input.shape(), gradient, pass);
   }
 
   BatchNorm<B, T> norm_;

@@ -7,7 +7,9 @@
 #include <climits>
 
 #include "ccnn/backend/conv_block_call.hpp"
+#include "ccnn/nn/channel_map.hpp"
 #include "ccnn/nn/linear.hpp"
+#include "ccnn/nn/patches.hpp"
 #include "ccnn/nn/relu.hpp"
 
 namespace ccnn {
@@ -43,91 +45,6 @@ inline ConvGeometry conv_geometry(std::string_view operation, Shape<4> input, Sh
           narrow(weight[1]), narrow(step.stride), narrow(step.padding)};
 }
 
-/// patches(sample, y, x, ky, kx · channels + channel). A team takes one row of the output.
-template <Real T>
-struct GatherPatches {
-  ConvGeometry g;
-  T const* images;
-  T* patches;
-
-  CCNN_HD void operator()(auto& team) const {
-    Index const n = team.index() / g.out_height();
-    int const top = static_cast<int>(team.index() % g.out_height()) * g.stride - g.padding;
-    int const run = g.kernel * g.channels;
-    int const step = g.stride * g.channels;
-    int const margin = g.padding * g.channels;
-    Index const taps = g.taps();
-    for (int y = top; y < top + g.kernel; ++y) {
-      bool const inside = 0 <= y && y < g.height;
-      int const length = inside ? g.width * g.channels : 0;
-      T const* const source = images + (n * g.height + (inside ? y : 0)) * g.width * g.channels;
-      T* const target = patches + team.index() * g.out_width() * taps + (y - top) * run;
-      team.each(g.out_width(), run, [=](int x, int i) {
-        int const at = x * step - margin + i;
-        target[x * taps + i] = 0 <= at && at < length ? source[at] : 0;
-      });
-    }
-  }
-};
-
-/// The adjoint. A team takes one row of the image, and a phase one tap of the patches that cover
-/// it.
-template <Real T>
-struct GatherFromPatches {
-  ConvGeometry g;
-  T const* patches;
-  T* images;
-
-  CCNN_HD void operator()(auto& team) const {
-    Index const n = team.index() / g.height;
-    int const row = static_cast<int>(team.index() % g.height) + g.padding;
-    int const step = g.stride * g.channels;
-    Index const taps = g.taps();
-    T* const image_row = images + team.index() * g.width * g.channels;
-    team.each(g.width * g.channels, [=](int i) { image_row[i] = 0; });
-    for (int ky = row % g.stride; ky < g.kernel && ky <= row; ky += g.stride) {
-      int const y = (row - ky) / g.stride;
-      for (int kx = 0; kx < g.kernel && y < g.out_height(); ++kx) {
-        // The patches whose tap lies in the image and not in its padding.
-        int const first = divide_up(larger(0, g.padding - kx), g.stride);
-        int const end =
-            smaller(g.out_width(), divide_up(larger(0, g.width + g.padding - kx), g.stride));
-        if (first >= end) continue;
-        T const* const source = patches +
-                                ((n * g.out_height() + y) * g.out_width() + first) * taps +
-                                (ky * g.kernel + kx) * g.channels;
-        T* const target = image_row + (first * g.stride + kx - g.padding) * g.channels;
-        team.each(end - first, g.channels, [=](int x, int channel) {
-          target[x * step + channel] += source[x * taps + channel];
-        });
-      }
-    }
-  }
-};
-
-/// Calls body(first, count, patches) over the batch, with room for the patches of `count` samples.
-/// A host's chunks stay in its cache; a device's are large enough to keep it busy.
-template <Real T, Backend B>
-void for_each_patch_chunk(B& backend, ConvGeometry const& g, Index samples, auto const& body) {
-  constexpr Index budget = Index{1} << (std::same_as<typename B::Space, Host> ? 18 : 26);
-  Index const positions = Index{g.out_height()} * g.out_width();
-  require<ShapeError>(Index{g.out_width()} * g.kernel * g.channels <= INT_MAX,
-                      "conv2d: one row of patches passes the limit of 2^31 values");
-  Index const chunk = std::max<Index>(1, std::min(samples, budget / (positions * g.taps())));
-  Workspace scratch(backend);
-  auto const patches = scratch.template take<T>(chunk * positions, g.taps());
-  for (Index first = 0; first < samples; first += chunk) {
-    Index const count = std::min(chunk, samples - first);
-    body(first, count, patches.slice(0, 0, count * positions));
-  }
-}
-
-template <Backend B, Real T>
-void gather_patches(B& backend, ConvGeometry const& g, In<B, T, 4> images, Out<B, T, 2> patches) {
-  backend.for_each_team({images.extent(0) * g.out_height()},
-                        GatherPatches<T>{g, images.flat().data(), patches.data()});
-}
-
 /// (n, height, width, channels) as one row for each position.
 template <class T, class Space>
 View<T, 2, Space> positions_of(View<T, 4, Space> features) {
@@ -151,6 +68,35 @@ struct ScaleRows {
   }
 };
 
+/// The convolution with no bias.
+template <Backend B, Real T>
+void multiply_patches(B& backend, ConvGeometry const& g, In<B, T, 4> input, In<B, T, 4> weight,
+                      Out<B, T, 4> output) {
+  for_each_unfolded<T>(backend, g, input, [&](Index first, Index count, In<B, T, 2> patches) {
+    matmul(backend, patches, weight.rows().transposed(),
+           positions_of(output.slice(0, first, count)));
+  });
+}
+
+template <Backend B, Real T>
+void add_weight_gradient(B& backend, ConvGeometry const& g, In<B, T, 4> input, In<B, T, 4> gradient,
+                         Out<B, T, 4> weight_gradient) {
+  for_each_unfolded<T>(backend, g, input, [&](Index first, Index count, In<B, T, 2> patches) {
+    matmul(backend, positions_of(gradient.slice(0, first, count)).transposed(), patches,
+           weight_gradient.rows(), {.accumulate = true});
+  });
+}
+
+/// Whether conv2d() is a kernel of the backend's own, with the bias and ReLU in it.
+template <Real T, Backend B>
+bool has_tuned_convolution([[maybe_unused]] B& backend) {
+  if constexpr (TunesConvolution<B, T>) {
+    return backend.uses_fused_kernels();
+  } else {
+    return false;
+  }
+}
+
 }  // namespace detail
 
 template <Backend B, Real T>
@@ -168,13 +114,14 @@ void conv2d(B& backend, In<B, T, 4> input, In<B, T, 4> weight, In<B, T, 1> bias,
                                bias.flat().data(), output.flat().data(), with_relu});
     }
   }
-  detail::for_each_patch_chunk<T>(
-      backend, g, input.extent(0), [&](Index first, Index count, auto patches) {
-        detail::gather_patches(backend, g, input.slice(0, first, count), patches);
-        linear(backend, patches, weight.rows(), bias,
-               detail::positions_of(output.slice(0, first, count)));
-      });
-  if (with_relu) relu(backend, output, output);
+  Workspace scratch(backend);
+  if (!bias.is_dense()) {
+    auto const dense = scratch.template take<T>(bias.shape());
+    assign(backend, dense, bias);
+    bias = dense;
+  }
+  detail::multiply_patches(backend, g, input, weight, output);
+  detail::map_channels<B, T>(backend, {.shift = bias.data(), .relu = with_relu}, output, output);
 }
 
 /// Adds to the gradients of the weight and the bias.
@@ -185,12 +132,8 @@ void conv2d_backward(B& backend, In<B, T, 4> input, In<B, T, 4> gradient,
       detail::conv_geometry("conv2d_backward", input.shape(), weight_gradient.shape(), step);
   detail::require_shape("conv2d_backward", "the gradient", gradient.shape(),
                         detail::conv_output_shape(input.extent(0), g), "the input", input.shape());
-  detail::for_each_patch_chunk<T>(
-      backend, g, input.extent(0), [&](Index first, Index count, auto patches) {
-        detail::gather_patches(backend, g, input.slice(0, first, count), patches);
-        linear_backward(backend, patches, detail::positions_of(gradient.slice(0, first, count)),
-                        weight_gradient.rows(), bias_gradient);
-      });
+  detail::add_weight_gradient(backend, g, input, gradient, weight_gradient);
+  add_column_sums(backend, detail::positions_of(gradient), bias_gradient);
 }
 
 /// Overwrites the input's gradient.
@@ -216,14 +159,15 @@ void conv2d_backward_to_input(B& backend, In<B, T, 4> weight, In<B, T, 4> gradie
     return conv2d(backend, gradient, turned, no_bias, input_gradient,
                   {.padding = g.kernel - 1 - g.padding});
   }
+  if (detail::is_pointwise(g)) {
+    return matmul(backend, detail::positions_of(gradient), weight.rows(),
+                  detail::positions_of(input_gradient));
+  }
   detail::for_each_patch_chunk<T>(
       backend, g, gradient.extent(0), [&](Index first, Index count, auto patches) {
         matmul(backend, detail::positions_of(gradient.slice(0, first, count)), weight.rows(),
                patches);
-        backend.for_each_team(
-            {count * g.height},
-            detail::GatherFromPatches<T>{g, patches.data(),
-                                         input_gradient.slice(0, first, count).flat().data()});
+        detail::gather_from_patches(backend, g, patches, input_gradient.slice(0, first, count));
       });
 }
 

@@ -5,20 +5,9 @@
 #include <cstdint>
 
 #include "ccnn/nn/layer.hpp"
+#include "ccnn/nn/window_kernels.hpp"
 
 namespace ccnn {
-
-struct MaxPoolOptions {
-  Index window = 2;  ///< At most 15, so that a position in it fits a byte.
-  Index stride = 2;
-  Index padding = 0;  ///< Positions on every side that never win; at most half a window.
-
-  void fields(auto&& visit) {
-    visit("window", window);
-    visit("stride", stride);
-    visit("padding", padding);
-  }
-};
 
 namespace detail {
 
@@ -36,91 +25,6 @@ inline Shape<4> pooled_shape(Shape<4> input, MaxPoolOptions options) {
   return {input[0], (input[1] - reach) / options.stride + 1,
           (input[2] - reach) / options.stride + 1, input[3]};
 }
-
-/// The windows of a row whose column `dx` lies in the image and not in its padding.
-struct WindowRange {
-  Index first;
-  int count;
-  Index column;  ///< Of the first one's.
-
-  CCNN_HD WindowRange(MaxPoolOptions options, Index dx, Index width, Index windows)
-      : first(divide_up(larger<Index>(0, options.padding - dx), options.stride)),
-        count(static_cast<int>(
-            smaller(windows, divide_up(width + options.padding - dx, options.stride)) - first)),
-        column(first * options.stride + dx - options.padding) {}
-};
-
-/// A team takes one row of the output, and a phase one position of the window.
-template <class Space, Real T>
-struct FindWinners {
-  View<T const, 4, Space> input;
-  View<T, 4, Space> output;
-  View<std::uint8_t, 4, Space> winners;
-  MaxPoolOptions options;
-
-  CCNN_HD void operator()(auto& team) const {
-    Index const n = team.index() / output.extent(1);
-    Index const y = team.index() % output.extent(1);
-    auto const channels = static_cast<int>(output.extent(3));
-    Index const step = options.stride * channels;
-    team.each(output.extent(2) * channels,
-              [best = &output(n, y, 0, 0), winner = &winners(n, y, 0, 0)](Index i) {
-                best[i] = -T{HUGE_VALF};
-                winner[i] = 0;
-              });
-    for (Index position = 0; position < square(options.window); ++position) {
-      Index const row = y * options.stride + position / options.window - options.padding;
-      WindowRange const range(options, position % options.window, input.extent(2),
-                              output.extent(2));
-      if (row < 0 || row >= input.extent(1) || range.count <= 0) continue;
-      T const* const source = &input(n, row, range.column, 0);
-      T* const best = &output(n, y, range.first, 0);
-      std::uint8_t* const winner = &winners(n, y, range.first, 0);
-      team.each(range.count, channels, [=](int x, int channel) {
-        Index const at = Index{x} * channels + channel;
-        T const value = source[x * step + channel];
-        T const held = best[at];
-        std::uint8_t const holder = winner[at];
-        bool const wins = beats(value, held);
-        best[at] = wins ? value : held;
-        winner[at] = wins ? static_cast<std::uint8_t>(position) : holder;
-      });
-    }
-  }
-};
-
-/// A team takes one row of the input, and gathers from the windows that cover it.
-template <class Space, Real T>
-struct GatherFromWindows {
-  View<std::uint8_t const, 4, Space> winners;
-  View<T const, 4, Space> gradient;
-  View<T, 4, Space> input_gradient;
-  MaxPoolOptions options;
-
-  CCNN_HD void operator()(auto& team) const {
-    Index const n = team.index() / input_gradient.extent(1);
-    Index const row = team.index() % input_gradient.extent(1) + options.padding;
-    auto const channels = static_cast<int>(gradient.extent(3));
-    Index const step = options.stride * channels;
-    T* const target = &input_gradient(n, row - options.padding, 0, 0);
-    team.each(input_gradient.extent(2) * channels, [=](Index i) { target[i] = 0; });
-    for (Index dy = row % options.stride; dy < options.window && dy <= row; dy += options.stride) {
-      Index const y = (row - dy) / options.stride;
-      for (Index dx = 0; dx < options.window && y < gradient.extent(1); ++dx) {
-        WindowRange const range(options, dx, input_gradient.extent(2), gradient.extent(2));
-        if (range.count <= 0) continue;
-        T const* const source = &gradient(n, y, range.first, 0);
-        std::uint8_t const* const winner = &winners(n, y, range.first, 0);
-        auto const position = static_cast<int>(dy * options.window + dx);
-        team.each(range.count, channels, [=](int x, int channel) {
-          T const value = source[x * channels + channel];
-          target[x * step + range.column * channels + channel] +=
-              winner[x * channels + channel] == position ? value : 0;
-        });
-      }
-    }
-  }
-};
 
 template <class... Views>
 void require_dense(std::string_view operation, Views const&... views) {
@@ -140,8 +44,15 @@ void max_pool(B& backend, In<B, T, 4> input, Out<B, T, 4> output, Out<B, std::ui
   detail::require_shape("max_pool", "winners", winners.shape(), shape, "the input", input.shape());
   detail::require_dense("max_pool", input, output, winners);
   if (output.empty()) return;
-  backend.for_each_team({shape[0] * shape[1]},
-                        detail::FindWinners<typename B::Space, T>{input, output, winners, options});
+  if constexpr (std::same_as<typename B::Tuning, tuning::Blocks>) {
+    backend.for_each(
+        shape.with(3, 1).size(), shape[3],
+        detail::FindOneWinner<T>{detail::PixelGrid(input.shape()), detail::PixelGrid(shape),
+                                 options, input.data(), output.data(), winners.data()});
+  } else {
+    backend.for_each_team({shape[0] * shape[1]}, detail::FindWinners<typename B::Space, T>{
+                                                     input, output, winners, options});
+  }
 }
 
 template <Backend B, Real T>
@@ -154,8 +65,15 @@ void max_pool_backward(B& backend, In<B, std::uint8_t, 4> winners, In<B, T, 4> g
   detail::require_shape("max_pool_backward", "winners", winners.shape(), shape, "the input", input);
   detail::require_dense("max_pool_backward", winners, gradient, input_gradient);
   if (gradient.empty()) return;
-  backend.for_each_team({input[0] * input[1]}, detail::GatherFromWindows<typename B::Space, T>{
-                                                   winners, gradient, input_gradient, options});
+  if constexpr (std::same_as<typename B::Tuning, tuning::Blocks>) {
+    backend.for_each(
+        input.with(3, 1).size(), input[3],
+        detail::GatherOneGradient<T>{detail::PixelGrid(input), detail::PixelGrid(shape), options,
+                                     winners.data(), gradient.data(), input_gradient.data()});
+  } else {
+    backend.for_each_team({input[0] * input[1]}, detail::GatherFromWindows<typename B::Space, T>{
+                                                     winners, gradient, input_gradient, options});
+  }
 }
 
 template <Backend B, Real T = float>

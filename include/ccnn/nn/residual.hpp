@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "ccnn/nn/conv_norm.hpp"
 #include "ccnn/nn/relu.hpp"
 #include "ccnn/nn/sequential.hpp"
 
@@ -54,7 +55,18 @@ class Residual final : public Layer<B, T> {
     list.add("shortcut", shortcut_.parameters());
   }
 
+  /// The branch's last layer, if it can add the shortcut and rectify in its own pass.
+  [[nodiscard]] ConvNorm<B, T> const* closing_convolution() const {
+    if (branch_.stages_.empty()) return nullptr;
+    auto const* const last = dynamic_cast<ConvNorm<B, T>*>(branch_.stages_.back().layer.get());
+    return last != nullptr && !last->options().relu ? last : nullptr;
+  }
+
   Features compute(Features input, Pass<B>& pass) const override {
+    if (auto const* const last = closing_convolution(); last != nullptr && !pass.is_training()) {
+      Features const inner = branch_.infer(input, branch_.stages_.size() - 1, pass);
+      return last->infer(inner, shortcut_.forward(input, pass).data(), pass);
+    }
     Features const change = branch_.forward(input, pass);
     Features const base = shortcut_.forward(input, pass);
     auto const output = pass.template take<T>(base.shape());

@@ -5,6 +5,7 @@
 #include <concepts>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -12,6 +13,9 @@
 #include "ccnn/nn/factory.hpp"
 
 namespace ccnn {
+
+template <Backend B, Real T>
+class Residual;
 
 template <Backend B, Real T = float>
 class Sequential : public Layer<B, T> {
@@ -102,6 +106,8 @@ class Sequential : public Layer<B, T> {
   }
 
  private:
+  friend class Residual<B, T>;
+
   [[nodiscard]] Index position_of(std::string_view name) const {
     for (Index i = 0; i < std::ssize(stages_); ++i) {
       if (stages_.data()[i].name == name) return i;
@@ -120,17 +126,18 @@ class Sequential : public Layer<B, T> {
   }
 
   Features compute(Features features, Pass<B>& pass) const override {
-    if (!pass.is_training() && stages_.size() > 1) return infer(features, pass);
+    if (!pass.is_training() && stages_.size() > 1) return infer(features, stages_.size(), pass);
     for (auto const& stage : stages_) features = stage.layer->forward(features, pass);
     return features;
   }
 
-  /// Inference needs only one layer's input and output at a time, so two workspaces take turns.
-  Features infer(Features features, Pass<B>& pass) const {
+  /// Through the first `count` layers. Inference needs only one layer's input and output at a time,
+  /// so two workspaces take turns.
+  Features infer(Features features, std::size_t count, Pass<B>& pass) const {
     std::optional<Workspace<B>> turns[2];
     int turn = 0;
-    for (auto const& stage : stages_) {
-      bool const last = &stage == &stages_.back();
+    for (auto const& stage : std::span(stages_).first(count)) {
+      bool const last = &stage == &stages_[count - 1];
       Workspace<B>& memory = last ? pass : turns[turn].emplace(pass.backend());
       Loan const loan(pass, memory);
       Features const input = features;

@@ -57,32 +57,38 @@ class Adam final : public Optimiser<B, T> {
   }
 
  private:
+  void update_all(Pass<B>& pass) override {
+    this->update_together(pass, [&](Parameter<B, T> const& parameter, TensorOn<B, T, 3>* state) {
+      return step_of(parameter, state, pass);
+    });
+  }
+
+  /// On a manifold.
   void update(Parameter<B, T> const& parameter, TensorOn<B, T, 3>* state, Pass<B>& pass) override {
     B& backend = pass.backend();
-    auto const* const manifold = parameter.manifold;
-    if (manifold != nullptr) {
-      manifold->projection(backend, parameter.value, parameter.gradient, parameter.gradient);
-      manifold->projection(backend, parameter.value, state[0].view(), state[0].view());
-    }
+    auto const& manifold = *parameter.manifold;
+    manifold.projection(backend, parameter.value, parameter.gradient, parameter.gradient);
+    manifold.projection(backend, parameter.value, state[0].view(), state[0].view());
+    for_each(backend, parameter.value.size(), step_of(parameter, state, pass));
+    manifold.projection(backend, parameter.value, parameter.gradient, parameter.gradient);
+    manifold.retraction(backend, parameter.value, parameter.gradient, parameter.value);
+    assign(backend, parameter.gradient, 0);
+  }
+
+  detail::AdamStep<T> step_of(Parameter<B, T> const& parameter, TensorOn<B, T, 3>* state,
+                              Pass<B> const& pass) const {
     double const rate = options_.rate(pass.step());
     auto const t = static_cast<double>(this->updates());
-    for_each(backend, parameter.value.size(),
-             detail::AdamStep<T>{
-                 .value = manifold == nullptr ? parameter.value.data() : nullptr,
-                 .gradient = parameter.gradient.data(),
-                 .mean = state[0].data(),
-                 .mean_square = state[1].data(),
-                 .beta1 = static_cast<T>(options_.beta1),
-                 .beta2 = static_cast<T>(options_.beta2),
-                 .epsilon = static_cast<T>(options_.epsilon),
-                 .step_size = static_cast<T>(rate / (1 - std::pow(options_.beta1, t))),
-                 .square_unbiasing = static_cast<T>(1 / (1 - std::pow(options_.beta2, t))),
-                 .shrinkage = this->decay_of(parameter, rate * options_.decay)});
-    if (manifold != nullptr) {
-      manifold->projection(backend, parameter.value, parameter.gradient, parameter.gradient);
-      manifold->retraction(backend, parameter.value, parameter.gradient, parameter.value);
-      assign(backend, parameter.gradient, 0);
-    }
+    return {.value = parameter.manifold == nullptr ? parameter.value.data() : nullptr,
+            .gradient = parameter.gradient.data(),
+            .mean = state[0].data(),
+            .mean_square = state[1].data(),
+            .beta1 = static_cast<T>(options_.beta1),
+            .beta2 = static_cast<T>(options_.beta2),
+            .epsilon = static_cast<T>(options_.epsilon),
+            .step_size = static_cast<T>(rate / (1 - std::pow(options_.beta1, t))),
+            .square_unbiasing = static_cast<T>(1 / (1 - std::pow(options_.beta2, t))),
+            .shrinkage = this->decay_of(parameter, rate * options_.decay)};
   }
 
   AdamOptions options_;

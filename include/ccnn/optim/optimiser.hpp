@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "ccnn/backend/element_batch.hpp"
 #include "ccnn/nn/parameter.hpp"
 #include "ccnn/nn/pass.hpp"
 
@@ -32,11 +33,7 @@ class Optimiser {
     double const loss = pass.collective() != nullptr ? sum_across_processes(pass) : pass.loss();
     last_step_ = pass.step();
     ++updates_;
-    auto state = state_.begin();
-    for (auto const& parameter : parameters_) {
-      update(parameter, &*state, pass);
-      state += std::ssize(state_names_);
-    }
+    update_all(pass);
     return loss;
   }
 
@@ -75,7 +72,31 @@ class Optimiser {
                                                                            : 0;
   }
 
+  /// For an optimiser whose step of a parameter on no manifold is the element-wise kernel
+  /// make_step(parameter, state). On a GPU, many such parameters share a launch.
+  void update_together(Pass<B>& pass, auto const& make_step) {
+    using Step = decltype(make_step(*parameters_.begin(), state_.data()));
+    detail::ElementBatch<B, Step> batch(pass.backend());
+    for_each_parameter([&](Parameter<B, T> const& parameter, State* state) {
+      if (parameter.manifold != nullptr) return update(parameter, state, pass);
+      batch.add(parameter.value.size(), make_step(parameter, state));
+    });
+    batch.run();
+  }
+
  private:
+  virtual void update_all(Pass<B>& pass) {
+    for_each_parameter(
+        [&](auto const& parameter, State* state) { update(parameter, state, pass); });
+  }
+
+  void for_each_parameter(auto const& visit) {
+    for (State* state = state_.data(); auto const& parameter : parameters_) {
+      visit(parameter, state);
+      state += std::ssize(state_names_);
+    }
+  }
+
   /// All gradients and the loss travel in one buffer.
   double sum_across_processes(Pass<B>& pass) {
     B& backend = pass.backend();

@@ -40,17 +40,25 @@ class Sgd final : public Optimiser<B, T> {
   }
 
  private:
+  void update_all(Pass<B>& pass) override {
+    auto const rate = static_cast<T>(options_.rate(pass.step()));
+    auto const momentum = static_cast<T>(options_.momentum(pass.step()));
+    this->update_together(pass, [&](Parameter<B, T> const& parameter, TensorOn<B, T, 3>* state) {
+      return detail::SgdStep<T>{parameter.value.data(),
+                                parameter.gradient.data(),
+                                state->data(),
+                                rate,
+                                momentum,
+                                this->decay_of(parameter, options_.decay)};
+    });
+  }
+
+  /// On a manifold.
   void update(Parameter<B, T> const& parameter, TensorOn<B, T, 3>* state, Pass<B>& pass) override {
     B& backend = pass.backend();
     auto const rate = static_cast<T>(options_.rate(pass.step()));
     auto const momentum = static_cast<T>(options_.momentum(pass.step()));
     auto const velocity = state->view();
-    if (parameter.manifold == nullptr) {
-      return for_each(
-          backend, velocity.size(),
-          detail::SgdStep<T>{parameter.value.data(), parameter.gradient.data(), velocity.data(),
-                             rate, momentum, this->decay_of(parameter, options_.decay)});
-    }
     // One projection serves as the Riemannian gradient and as the old velocity's transport.
     assign(backend, velocity, momentum * velocity + parameter.gradient);
     parameter.manifold->projection(backend, parameter.value, velocity, velocity);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ccnn/nn/conv_block.hpp"
+#include "ccnn/tree/census.hpp"
 
 namespace ccnn {
 
@@ -103,9 +104,9 @@ class TreeLevel {
     auto* const batch_rows = pass.template take<std::int32_t>(routes.samples).data();
     for_each(pass.backend(), routes.samples, FindBatchRows{pass.samples(), routes, batch_rows});
     auto const sorted = pass.template take<T>(input.shape());
-    double const* const totals = count_across_processes(routes, pass);
+    Census<B> const census(routes, pass);
     for (int j = 0; j < size(); ++j) {
-      Share const share = share_of(j, routes, batch_rows, totals, pass);
+      Share const share = share_of(j, routes, batch_rows, census, pass.samples());
       if (share.total > 0) {
         typename Pass<B>::Scope const scope(pass, share.samples);
         scatter(node(j).forward(gather(input, share, sorted, pass), pass), share, output, pass);
@@ -164,29 +165,12 @@ class TreeLevel {
                             CopyOwnRows<T>{source.data(), target.data(), routes, node, columns});
   }
 
-  /// A node may sum across processes, as batch norm does, so all must run it if any has a sample
-  /// there. Returns null where there is no other process to agree with.
-  static double const* count_across_processes(Routes const& routes, Pass<B>& pass) {
-    if (!pass.is_training() || pass.collective() == nullptr) return nullptr;
-    In<B, std::int32_t, 1> const offsets(routes.offsets, {routes.nodes + 1});
-    auto const totals = pass.template take<double>(routes.nodes);
-    assign(pass.backend(), totals,
-           offsets.slice(0, 1, routes.nodes) - offsets.slice(0, 0, routes.nodes));
-    pass.sum_across_processes(totals);
-    return totals.data();
-  }
-
-  /// A generic layer is launched from the host, which must therefore learn the node's size.
   static Share share_of(int node, Routes const& routes, std::int32_t const* batch_rows,
-                        double const* totals, Pass<B>& pass) {
-    std::int32_t range[2]{};
-    pass.backend().download(range, routes.offsets + node, sizeof range);
-    Samples samples = pass.samples();
-    samples.count = range[1] - range[0];
-    samples.rows = batch_rows + range[0];
-    auto total = static_cast<double>(samples.count);
-    if (totals != nullptr) pass.backend().download(&total, totals + node, sizeof total);
-    return {samples, range[0], routes.order + range[0], total};
+                        Census<B> const& census, Samples samples) {
+    Index const begin = census.begin(node);
+    samples.count = census.begin(node + 1) - begin;
+    samples.rows = batch_rows + begin;
+    return {samples, begin, routes.order + begin, census.in_all_processes(node)};
   }
 
   [[nodiscard]] bool is_fused(B& backend, Shape<4> input) const {

@@ -61,15 +61,25 @@ class DeviceBackend {
   template <class Kernel>
   void for_each(Index rows, Index columns, Kernel const& kernel) {
     using Elements = detail::ElementTeams<Kernel>;
+    if (rows * columns <= 0) return;
     for_each_team({detail::divide_up(rows * columns, Elements::elements), Elements::elements},
-                  Elements{rows * columns, columns, kernel});
+                  Elements{rows * columns, detail::Divisor(columns), kernel});
   }
 
+  /// A long sum is cut into enough pieces to fill a GPU, even if it is the only one.
   template <class Kernel>
   void reduce(Index outputs, Index terms, Kernel const& kernel) {
+    using Sums = detail::SumTeams<Kernel>;
     constexpr Index terms_per_worker = 4;
-    auto const workers = static_cast<int>(std::min<Index>(terms / terms_per_worker, 256));
-    for_each_team({outputs, workers}, detail::SumTeams<Kernel>{terms, kernel});
+    constexpr Index long_sum = 1 << 15;
+    Index const pieces = terms < long_sum ? 1 : std::clamp<Index>(terms / 4096, 128, 1024);
+    auto const workers = static_cast<int>(std::min<Index>(terms / pieces / terms_per_worker, 256));
+    if (pieces == 1) return for_each_team({outputs, workers}, Sums{terms, {}, nullptr, kernel});
+    Workspace<DeviceBackend> scratch(*this);
+    auto* const partial_sums = scratch.template take<detail::SumOf<Kernel>>(outputs, pieces).data();
+    for_each_team({outputs * pieces, workers},
+                  Sums{terms, detail::Divisor(pieces), partial_sums, kernel});
+    for_each_team({outputs}, detail::AddPieces<Kernel>{pieces, partial_sums, kernel});
   }
 
   template <Real T>

@@ -2,42 +2,64 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "ccnn/backend/concept.hpp"
+#include "ccnn/core/divisor.hpp"
+#include "ccnn/core/pack.hpp"
 
 namespace ccnn::detail {
-
-/// Four values that move in 16-byte loads.
-template <class T>
-struct alignas(16) Quad {
-  T lane[4];
-};
 
 template <class Kernel>
 struct ElementTeams {
   static constexpr int elements = 256;  ///< For each team.
   Index count;
-  Index columns;
+  Divisor columns;
   Kernel kernel;
 
   CCNN_HD void operator()(auto& team) const {
     Index const first = team.index() * elements;
     team.each(static_cast<int>(smaller<Index>(elements, count - first)), [&](int i) {
-      Index const row = columns == count ? 0 : (first + i) / columns;
-      kernel(row, first + i - row * columns);
+      auto const [row, column] = columns.split(first + i);
+      kernel(row, column);
     });
   }
 };
 
 template <class Kernel>
+using SumOf = decltype(std::declval<Kernel const&>().term(0, 0));
+
+/// A team takes one piece of one output's terms. With no `partial_sums`, that piece is all of them.
+template <class Kernel>
 struct SumTeams {
   Index terms;
+  Divisor pieces;
+  SumOf<Kernel>* partial_sums;  ///< (outputs, pieces)
   Kernel kernel;
 
   CCNN_HD void operator()(auto& team) const {
-    Index const output = team.index();
-    auto const total = team.sum(terms, [&](Index i) { return kernel.term(output, i); });
-    team.once([&] { kernel.store(output, total); });
+    auto const at = pieces.split(team.index());
+    Index const length = pieces.split(terms + pieces.value() - 1).quotient;
+    Index const first = smaller(at.remainder * length, terms);
+    auto const total = team.sum(smaller(length, terms - first),
+                                [&](Index i) { return kernel.term(at.quotient, first + i); });
+    team.once([&] {
+      if (partial_sums == nullptr) return kernel.store(at.quotient, total);
+      partial_sums[team.index()] = total;
+    });
+  }
+};
+
+template <class Kernel>
+struct AddPieces {
+  Index pieces;
+  SumOf<Kernel> const* partial_sums;
+  Kernel kernel;
+
+  CCNN_HD void operator()(auto& team) const {
+    auto const total =
+        team.sum(pieces, [&](Index i) { return partial_sums[team.index() * pieces + i]; });
+    team.once([&] { kernel.store(team.index(), total); });
   }
 };
 

@@ -1,0 +1,72 @@
+// One pass over channels-last features that does all that may follow a convolution's product.
+#pragma once
+
+#include <cmath>
+
+#include "ccnn/core/pack.hpp"
+#include "ccnn/nn/relu.hpp"
+
+namespace ccnn::detail {
+
+/// x ← (x − mean) / √(variance + ε) · scale + shift + addend · slope, and then ReLU. The addend is
+/// shaped like x, and the rest have a value for each channel. Whatever is null is left out.
+template <Real T>
+struct ChannelMap {
+  T const* mean = nullptr;
+  T const* variance = nullptr;
+  T epsilon = 0;
+  T const* scale = nullptr;
+  T const* shift = nullptr;
+  T const* addend = nullptr;
+  T const* slope = nullptr;
+  bool relu = false;
+};
+
+template <Real T, int Width>
+struct MapChannels {
+  using Values = Pack<T, Width>;
+  ChannelMap<T> map;
+  T const* source;
+  T* target;
+  Index channels;
+
+  CCNN_HD void operator()(Index row, Index pack) const {
+    Index const channel = pack * Width;
+    Index const at = row * channels + channel;
+    Values x = Values::load(source + at);
+    Values addend = map.addend != nullptr ? Values::load(map.addend + at) : Values{};
+    auto const apply = [&](Values& values, T const* array, auto const& change) {
+      if (array == nullptr) return;
+      Values const other = Values::load(array + channel);
+      CCNN_UNROLL
+      for (int i = 0; i < Width; ++i) values.lane[i] = change(values.lane[i], other.lane[i]);
+    };
+    apply(x, map.mean, [](T a, T b) { return a - b; });
+    apply(x, map.variance, [&](T a, T b) { return a * (1 / std::sqrt(b + map.epsilon)); });
+    apply(x, map.scale, [](T a, T b) { return a * b; });
+    apply(x, map.shift, [](T a, T b) { return a + b; });
+    apply(addend, map.slope, [](T a, T b) { return a * b; });
+    CCNN_UNROLL
+    for (int i = 0; i < Width; ++i) {
+      T const sum = x.lane[i] + addend.lane[i];
+      x.lane[i] = map.relu ? Rectify{}(sum) : sum;
+    }
+    x.store(target + at);
+  }
+};
+
+/// Both arrays are dense, and they may be the same.
+template <Backend B, Real T>
+void map_channels(B& backend, ChannelMap<T> const& map, In<B, T, 4> source, Out<B, T, 4> target) {
+  Index const channels = target.extent(3);
+  with_pack_width(
+      channels,
+      [&](auto width) {
+        backend.for_each(target.shape().with(3, 1).size(), channels / width,
+                         MapChannels<T, width>{map, source.data(), target.data(), channels});
+      },
+      source.data(), target.data(), map.mean, map.variance, map.scale, map.shift, map.addend,
+      map.slope);
+}
+
+}  // namespace ccnn::detail
