@@ -18,6 +18,25 @@ void time_inference(benchmark::State& state, B& backend, ccnn::Layer<B> const& n
   state.counters["multiply_adds"] = static_cast<double>(net.multiply_adds(shape));
 }
 
+/// A step of SGD with momentum, under a linear head on the mean over positions.
+template <class B>
+void time_training(benchmark::State& state, B& backend, ccnn::Sequential<B> net,
+                   ccnn::Shape<4> shape) {
+  ccnn::Index const channels = net.output_shape(shape)[3];
+  net.add("average", ccnn::AveragePool<B>());
+  net.add("logits", ccnn::Linear<B>({.from = channels, .to = 10}));
+  net.initialise(backend, 0);
+  ccnn::TensorOn<B, float, 4> images(backend, shape);
+  ccnn::fill_normal(backend, images.view(), ccnn::Random(1));
+  auto const labels = ccnn::zeros<std::int32_t>(backend, ccnn::Shape{shape[0]});
+  ccnn::Sgd sgd(backend, net.parameters(), {.rate = 1e-6, .momentum = 0.9});
+  time_steps(state, backend, [&] {
+    auto pass = ccnn::training_pass(backend, ccnn::Batch<B>(images, labels, sgd.updates()));
+    net.backward(ccnn::cross_entropy(net.forward(images, pass), labels, pass), pass);
+    sgd.step(pass);
+  });
+}
+
 /// CNN_40's kernels, with all gates open or with each block's second kernels closed.
 template <class B>
 void time_gates(benchmark::State& state, B& backend, bool half) {

@@ -74,6 +74,24 @@ class Place:
             return float("inf")
 
 
+def as_graph(step: Callable[[], torch.Tensor]) -> Callable[[], torch.Tensor]:
+    """The step captured as a CUDA graph, which takes Python and the launches out of its time."""
+    cuda: Any = torch.cuda
+    with cuda.stream(cuda.Stream()):
+        for _ in range(3):
+            step()
+    cuda.synchronize()
+    graph = cuda.CUDAGraph()
+    with cuda.graph(graph):
+        result = step()
+
+    def replay() -> torch.Tensor:
+        graph.replay()
+        return result
+
+    return replay
+
+
 def print_row(*cells: object) -> None:
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 

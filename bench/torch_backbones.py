@@ -20,11 +20,16 @@ def convolve(weights: Weights, x: torch.Tensor, conv: str, norm: str, stride: in
     return functional.batch_norm(x, mean, variance, scale, shift)
 
 
+def resnet_blocks(weights: Weights) -> list[tuple[str, int]]:
+    """Each block's name and stride."""
+    blocks = sorted({key[:8] for key in weights if key.startswith("layer")})
+    return [(block, 2 if block.endswith(".0") and block != "layer1.0" else 1) for block in blocks]
+
+
 def resnet(weights: Weights, x: torch.Tensor) -> torch.Tensor:
     x = functional.max_pool2d(convolve(weights, x, "conv1", "bn1", 2).relu_(), 3, 2, 1)
     depth = 3 if "layer1.0.conv3.weight" in weights else 2
-    for block in sorted({key[:8] for key in weights if key.startswith("layer")}):
-        stride = 2 if block.endswith(".0") and block != "layer1.0" else 1
+    for block, stride in resnet_blocks(weights):
         branch = x
         for i in range(1, depth + 1):
             own_stride = stride if i == depth - 1 else 1
@@ -33,6 +38,27 @@ def resnet(weights: Weights, x: torch.Tensor) -> torch.Tensor:
         if f"{block}.downsample.0.weight" in weights:
             x = convolve(weights, x, f"{block}.downsample.0", f"{block}.downsample.1", stride)
         x = branch.add_(x).relu_()
+    return x
+
+
+def fused_resnet50(weights: Weights, x: torch.Tensor) -> torch.Tensor:
+    """From folded weights, with cuDNN adding the bias and the shortcut and applying ReLU."""
+
+    def rectified(
+        x: torch.Tensor, conv: str, stride: int = 1, shortcut: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        filters, bias = weights[f"{conv}.weight"], weights[f"{conv}.bias"]
+        step = ([stride] * 2, [filters.shape[2] // 2] * 2, [1, 1], 1)
+        if shortcut is None:
+            return torch.cudnn_convolution_relu(x, filters, bias, *step)
+        return torch.cudnn_convolution_add_relu(x, filters, shortcut, 1, bias, *step)
+
+    x = functional.max_pool2d(rectified(x, "conv1", 2), 3, 2, 1)
+    for block, stride in resnet_blocks(weights):
+        branch = rectified(rectified(x, f"{block}.conv1"), f"{block}.conv2", stride)
+        if block.endswith(".0"):
+            x = convolve(weights, x, f"{block}.downsample.0", "", stride)
+        x = rectified(branch, f"{block}.conv3", shortcut=x)
     return x
 
 

@@ -9,6 +9,8 @@ from timing import Step
 RANK = 16
 MAPS = [(64, 196), (64, 784), (256, 49), (256, 784), (512, 784)]
 
+Eigh = Callable[[torch.Tensor], tuple[torch.Tensor, torch.Tensor]]
+
 
 def make_inputs(shape: tuple[int, int, int], device: str) -> tuple[torch.Tensor, torch.Tensor]:
     torch.manual_seed(0)
@@ -43,12 +45,12 @@ def transposed_svd_step(maps: torch.Tensor, gradient: torch.Tensor) -> Step:
     return autograd_step(pool, maps, gradient)
 
 
-def gram_step(maps: torch.Tensor, gradient: torch.Tensor) -> Step:
+def gram_step(maps: torch.Tensor, gradient: torch.Tensor, eigh: Eigh = torch.linalg.eigh) -> Step:
     """The smaller Gram matrix and eigh, with a hand-written backward for a subspace loss."""
     tall = maps.shape[1] > maps.shape[2]
 
     def step() -> object:
-        values, vectors = torch.linalg.eigh(maps.mT @ maps if tall else maps @ maps.mT)
+        values, vectors = eigh(maps.mT @ maps if tall else maps @ maps.mT)
         kept, dropped = vectors[..., -RANK:], vectors[..., :-RANK]
         top = values[:, None, -RANK:]
         gaps = top - values[:, :-RANK, None]

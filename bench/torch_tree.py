@@ -6,6 +6,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from timing import as_graph
+
 BETA = 5.0
 DROPOUT = 0.5
 CLASSES = 10
@@ -82,8 +84,14 @@ class Tree(nn.Module):
 
 
 def tree_step(
-    batch: int, device: str, masked: bool, layout: torch.memory_format, compiled: bool = False
+    batch: int,
+    device: str,
+    masked: bool,
+    layout: torch.memory_format,
+    compiled: bool = False,
+    graphed: bool = False,
 ) -> Callable[[], object]:
+    """With `graphed`, the whole step is one CUDA graph, which only the masked tree allows."""
     torch.manual_seed(0)
     tree = Tree(masked).to(device)
     for convolution in tree.convolutions.parameters():
@@ -97,14 +105,15 @@ def tree_step(
 
     model = torch.compile(tree) if compiled else tree
 
-    def step() -> object:
+    def step() -> torch.Tensor:
         optimiser.zero_grad()
-        loss = model(images, labels)
-        loss.backward()
+        loss: torch.Tensor = model(images, labels)
+        torch.autograd.backward(loss)
         optimiser.step()
-        return loss.item()
+        return loss.detach()
 
-    return step
+    run = as_graph(step) if graphed else step
+    return lambda: run().item()
 
 
 def inference_step(compiled: bool) -> Callable[[], object]:

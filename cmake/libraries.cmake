@@ -24,7 +24,7 @@ ccnn_add_library(io ccnn::ccnn $<TARGET_NAME_IF_EXISTS:ZLIB::ZLIB>
   $<TARGET_NAME_IF_EXISTS:Threads::Threads> $<BUILD_INTERFACE:$<TARGET_NAME_IF_EXISTS:ccnn_json>>)
 ccnn_add_library(mpi ccnn::ccnn $<TARGET_NAME_IF_EXISTS:MPI::MPI_CXX>)
 ccnn_add_library(images ccnn::io $<BUILD_INTERFACE:$<TARGET_NAME_IF_EXISTS:ccnn_stb>>)
-ccnn_add_library(cuda ccnn::ccnn
+ccnn_add_library(cuda ccnn::ccnn ${CMAKE_DL_LIBS}
   $<TARGET_NAME_IF_EXISTS:CUDA::cublas> $<TARGET_NAME_IF_EXISTS:CUDA::cusolver>)
 target_compile_features(ccnn_cuda INTERFACE
   $<$<VERSION_GREATER_EQUAL:${CMAKE_VERSION},3.25.2>:cuda_std_20>)

@@ -16,6 +16,28 @@ function(add_suites target file)
   target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${target}/${file})
 endfunction()
 
+function(has_numpy_and_pillow result python)
+  execute_process(COMMAND ${python} -c "import numpy, PIL" RESULT_VARIABLE failed ERROR_QUIET)
+  if(failed)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+find_program(CCNN_TEST_PYTHON python3 HINTS ${PROJECT_SOURCE_DIR}/.venv/bin VALIDATOR has_numpy_and_pillow)
+
+set(sweep ${CMAKE_CURRENT_BINARY_DIR}/lapack_sweep.bin)
+add_test(NAME lapack_sweep
+  COMMAND ${CCNN_TEST_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/peers/lapack_sweep.py ${sweep})
+set_tests_properties(lapack_sweep PROPERTIES FIXTURES_SETUP sweep)
+
+function(add_suite_run name target variant)
+  add_test(NAME ${name} COMMAND ${target} ${ARGN})
+  set_tests_properties(${name} PROPERTIES FIXTURES_REQUIRED sweep SKIP_RETURN_CODE 77
+    ENVIRONMENT "CCNN_TEST_VARIANT=${variant};CCNN_TEST_SWEEP=${sweep}")
+endfunction()
+
+set(only_on_checking ccnn/backend/checking_test.cpp ccnn/backend/counts_test.cpp)
+set(only_on_cuda ccnn/backend/cuda_test.cu)
+
 # The suites that every backend runs, once for each variant; see support/backend_under_test.hpp.
 function(add_backend_tests backend extension)
   set(target test_${backend})
@@ -26,31 +48,29 @@ function(add_backend_tests backend extension)
     ccnn/backend/expression_test.cpp ccnn/backend/operations_test.cpp ccnn/nn/layers_test.cpp
     ccnn/nn/pass_test.cpp ccnn/optim/optimiser_test.cpp ccnn/tree/routing_test.cpp
     ccnn/models/conditional_cnn_test.cpp ccnn/nn/backbone_layers_test.cpp
-    ccnn/tree/variants_test.cpp)
+    ccnn/tree/variants_test.cpp ccnn/io/stream_test.cpp ${only_on_${backend}})
   add_suites(${target} grassmann.${extension}
-    grassmann/svd/hard_cases_test.cpp grassmann/svd/property_test.cpp
+    grassmann/svd/hard_cases_test.cpp grassmann/svd/property_test.cpp grassmann/svd/sweep_test.cpp
     grassmann/manifold/manifold_test.cpp grassmann/manifold/geometry_test.cpp
     grassmann/nn/grassmann_layers_test.cpp grassmann/nn/baselines_test.cpp)
-  add_test(NAME ${backend} COMMAND ${target} $<$<BOOL:${CCNN_SANITIZE}>:--test-suite-exclude=large>)
+  add_suite_run(${backend} ${target} "" $<$<BOOL:${CCNN_SANITIZE}>:--test-suite-exclude=large>)
   foreach(variant IN LISTS ARGN)
-    add_test(NAME ${backend}.${variant} COMMAND ${target} --test-suite-exclude=large)
-    set_tests_properties(${backend}.${variant} PROPERTIES ENVIRONMENT CCNN_TEST_VARIANT=${variant})
+    add_suite_run(${backend}.${variant} ${target} ${variant} --test-suite-exclude=large)
   endforeach()
 endfunction()
 
 # A CUDA build has the GPU's suites, and any other build the host's.
 if(CCNN_CUDA)
-  add_backend_tests(cuda cu generic)
-  target_sources(test_cuda PRIVATE support/cuda_main.cu ccnn/backend/cuda_test.cu)
+  add_backend_tests(cuda cu generic jacobi)
+  target_sources(test_cuda PRIVATE support/cuda_main.cu)
   target_link_libraries(test_cuda PRIVATE test_support ccnn::cuda)
-  set_tests_properties(cuda cuda.generic PROPERTIES SKIP_RETURN_CODE 77)
 else()
   add_library(test_main OBJECT support/main.cpp)
   target_link_libraries(test_main PUBLIC test_support ccnn_sanitizers)
 
   if(CCNN_SANITIZE)
     add_backend_tests(cpu cpp)
-    set_tests_properties(cpu PROPERTIES ENVIRONMENT CCNN_TEST_VARIANT=watched)
+    set_property(TEST cpu PROPERTY ENVIRONMENT_MODIFICATION CCNN_TEST_VARIANT=set:watched)
     set(checking_variants generic)
   else()
     add_backend_tests(cpu cpp watched)
@@ -62,7 +82,7 @@ else()
     return()  # Only Cpu's kernels depend on the processor.
   endif()
   add_backend_tests(checking cpp ${checking_variants})
-  target_sources(test_checking PRIVATE ccnn/backend/checking_test.cpp)
+  add_suite_run(checking.cramped test_checking cramped --source-file=*/svd/* --test-suite-exclude=large,sweep)
   target_link_libraries(test_checking PRIVATE test_main)
 
   add_executable(test_host)
@@ -84,7 +104,7 @@ if(NOT CCNN_SANITIZE AND NOT CCNN_CUDA)
   add_executable(probe peers/probe.cpp)
   target_link_libraries(probe PRIVATE test_support ccnn::images)
 
-  if(TARGET MPI::MPI_CXX)
+  if(MPI_CXX_FOUND)
     add_executable(test_mpi ccnn/parallel/mpi_test.cpp)
     target_link_libraries(test_mpi PRIVATE test_main ccnn::mpi)
     foreach(count 1 2 3)
@@ -110,14 +130,6 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   target_compile_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
 endif()
 
-function(has_numpy_and_pillow result python)
-  execute_process(COMMAND ${python} -c "import numpy, PIL" RESULT_VARIABLE failed ERROR_QUIET)
-  if(failed)
-    set(${result} FALSE PARENT_SCOPE)
-  endif()
-endfunction()
-find_program(CCNN_TEST_PYTHON python3 HINTS ${PROJECT_SOURCE_DIR}/.venv/bin VALIDATOR has_numpy_and_pillow)
-
 function(add_python_tests)
   foreach(module IN LISTS ARGN)
     string(REPLACE "test_" "" name ${module})
@@ -134,7 +146,7 @@ elseif(CCNN_BUILD_EXAMPLES)
   add_python_tests(programs.test_pool programs.test_training programs.test_predict
     programs.test_pretrained programs.test_retrieve programs.test_resume programs.test_scripts
     package.test_package peers.test_images peers.test_manifolds)
-  if(TARGET MPI::MPI_CXX)
+  if(MPI_CXX_FOUND)
     add_python_tests(programs.test_mpi)
   endif()
 endif()

@@ -10,15 +10,15 @@ add_subdirectory(../.. library)
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
+if(CCNN_CUDA)
+  include(../../cmake/cuda.cmake)
+endif()
+
 nanobind_add_module(_pooling NOMINSIZE module.cpp)
 target_link_libraries(_pooling PRIVATE ccnn::grassmann)
 target_compile_options(_pooling PRIVATE
   $<$<COMPILE_LANGUAGE:CXX>:-fno-math-errno $<$<BOOL:${CCNN_NATIVE}>:-march=native>>)
 if(CCNN_CUDA)
-  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-    set(CMAKE_CUDA_ARCHITECTURES 75)  # With its PTX, which the driver compiles for any later GPU.
-  endif()
-  enable_language(CUDA)
   add_library(on_cuda STATIC cuda.cu)
   set_target_properties(on_cuda PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_link_libraries(on_cuda PRIVATE ccnn::grassmann ccnn::cuda)

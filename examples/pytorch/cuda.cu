@@ -11,4 +11,10 @@ std::unique_ptr<Pooled> pool_on_cuda(Place place, bool doubles, Array const& map
   return pool(borrow_backend<ccnn::Cuda>(place, make), doubles, maps, subspaces);
 }
 
+void release_cuda_memory() {
+  auto* const shelf = Shelf<ccnn::Cuda>::instance();
+  std::scoped_lock const lock(shelf->mutex);
+  for (auto const& [place, backend] : shelf->idle) backend->release_memory();
+}
+
 }  // namespace binding

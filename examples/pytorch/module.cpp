@@ -77,6 +77,14 @@ NB_MODULE(_pooling, module) {
   nb::exception<ccnn::ShapeError>(module, "ShapeError", PyExc_ValueError);
   nb::exception<ccnn::NumericError>(module, "NumericError", PyExc_ValueError);
   module.attr("instruction_set") = ccnn::Cpu::instruction_set;
+  module.def(
+      "release_cuda_memory",
+      [] {
+#if defined(CCNN_WITH_CUDA)
+        binding::release_cuda_memory();
+#endif
+      },
+      "Gives the driver back the GPU memory that pooling keeps for its next call.");
   nb::class_<Call>(module, "Call")
       .def(nb::init<Input, Output, int, std::uintptr_t>(), nb::arg("maps").noconvert(),
            nb::arg("subspaces").noconvert(), nb::arg("threads") = 0, nb::arg("stream") = 0)

@@ -26,17 +26,25 @@ class Pooled {
   std::vector<grassmann::Status> status;
 };
 
+/// The backends that no call is using.
+template <ccnn::Backend B>
+struct Shelf {
+  std::mutex mutex;
+  std::multimap<Place, std::unique_ptr<B>> idle;
+
+  static Shelf* instance() {
+    static auto* const shelf = new Shelf;  // Never freed: at exit, CUDA may be gone already.
+    return shelf;
+  }
+};
+
 /// Lends out a backend, so that one call's workspace serves the next and threads share none.
 template <ccnn::Backend B>
 std::shared_ptr<B> borrow_backend(Place place, auto const& make) {
-  struct Shelf {
-    std::mutex mutex;
-    std::multimap<Place, std::unique_ptr<B>> idle;
-  };
-  static auto* const shelf = new Shelf;  // Never freed: at exit, CUDA may be gone already.
+  auto* const shelf = Shelf<B>::instance();
   std::scoped_lock const lock(shelf->mutex);
   auto found = shelf->idle.extract(place);
-  return {found ? found.mapped().release() : new B(make()), [place](B* backend) {
+  return {found ? found.mapped().release() : new B(make()), [shelf, place](B* backend) {
             std::scoped_lock const returning(shelf->mutex);
             shelf->idle.emplace(place, backend);
           }};
@@ -78,5 +86,6 @@ std::unique_ptr<Pooled> pool(std::shared_ptr<B> backend, bool doubles, Array con
 
 std::unique_ptr<Pooled> pool_on_cuda(Place place, bool doubles, Array const& maps,
                                      Array const& subspaces);
+void release_cuda_memory();
 
 }  // namespace binding

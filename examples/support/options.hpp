@@ -18,7 +18,8 @@ using ccnn::Index;
 struct CommonOptions {
   std::string backend = "cpu";
   int threads = 0;
-  bool fused = false;
+  bool fused = true;
+  bool tf32 = false;
   bool json = false;
 
   /// The threads that decode images ahead. A CPU's cores are busy with the model.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <cstdlib>
 #include <cstring>
 #include <map>
 #include <memory>
@@ -25,6 +26,18 @@ struct CheckingSpace {
   }
 };
 
+/// What a GPU would have been asked for.
+struct Counts {
+  Index launches = 0;  ///< Of the library's own kernels.
+  Index products = 0;  ///< Calls of cuBLAS.
+  Index solves = 0;    ///< Calls of cuSOLVER and CUB.
+  Index waits = 0;
+  Index copied_bytes = 0;
+  Index peak_bytes = 0;
+  Index narrow_launches = 0;    ///< Of under 100 blocks, which leave part of a GPU idle.
+  Index most_narrow_items = 0;  ///< The most that the phases of one of those went through.
+};
+
 struct CheckingOptions {
   Order order = Order::shuffled;
   bool fused_kernels = true;
@@ -32,6 +45,9 @@ struct CheckingOptions {
   Index shared_memory = Index{226} * 1024;  ///< An H100's.
   Index device_memory = Index{4} << 30;
   int failing_matrix = -1;  ///< The eigensolver sets the info of this one.
+  Index eigen_work = 64;    ///< The bytes that the eigensolver wants for each matrix.
+  /// Skips the products and the launches that are not narrow, so that a ResNet can be counted.
+  bool only_counts = false;
 };
 
 class CheckingVendor {
@@ -43,23 +59,42 @@ class CheckingVendor {
   explicit CheckingVendor(Options const& options) : options_(options), scheduler_(options.order) {}
 
   [[nodiscard]] Index shared_memory_limit() const { return options_.shared_memory; }
-  [[nodiscard]] Index launches() const { return launches_; }
-  static void synchronise() {}
+  [[nodiscard]] Index launches() const { return counts_.launches; }
+  [[nodiscard]] Index held_bytes() const { return *held_bytes_; }
 
-  [[nodiscard]] Allocation allocate(Index bytes) const {
+  /// The counts since the last call.
+  Counts take_counts() { return std::exchange(counts_, {.peak_bytes = held_bytes()}); }
+
+  void synchronise() { ++counts_.waits; }
+  static void trim_pool() {}
+
+  [[nodiscard]] Allocation allocate(Index bytes) {
     detail::require<BackendError>(bytes <= options_.device_memory,
                                   "out of device memory: could not allocate ", bytes, " bytes");
-    Allocation const memory = poisoned(bytes);
+    Allocation const memory = options_.only_counts ? untouched_zeros(bytes) : poisoned(bytes);
     live()[memory.get()] = bytes;
-    return {memory.get(), [memory](std::byte* start) { live().erase(start); }};
+    counts_.peak_bytes = std::max(counts_.peak_bytes, *held_bytes_ += bytes);
+    return {memory.get(), [memory, bytes, held = held_bytes_](std::byte* start) {
+              live().erase(start);
+              *held -= bytes;
+            }};
   }
 
-  static void upload(void* target, void const* source, Index bytes) {
+  void upload(void* target, void const* source, Index bytes) {
     copy(target, source, bytes, target, source);
   }
-  static void download(void* target, void const* source, Index bytes) {
+  void download(void* target, void const* source, Index bytes) {
     copy(target, source, bytes, source, target);
   }
+
+  struct UploadLane {
+    Allocation pinned;
+
+    [[nodiscard]] std::byte* host() const { return pinned.get(); }
+    static void reclaim() {}
+    void send(std::byte* target, Index bytes) const { std::copy_n(host(), bytes, target); }
+  };
+  static UploadLane upload_lane(Index bytes) { return {poisoned(bytes)}; }
 
   template <class Kernel>
   void launch(Teams teams, Kernel const& kernel) {
@@ -69,7 +104,10 @@ class CheckingVendor {
            "the block's size");
     expect(0 <= teams.shared_bytes && teams.shared_bytes <= shared_memory_limit(),
            "the shared memory's size");
-    ++launches_;
+    ++counts_.launches;
+    bool const narrow = teams.count < 100;
+    if (options_.only_counts && !narrow) return;
+    Index const items_before = scheduler_.items();
     struct InKernel {
       InKernel() { Space::in_kernel = true; }
       ~InKernel() { Space::in_kernel = false; }
@@ -79,16 +117,22 @@ class CheckingVendor {
       CheckingTeam team(index, shared.get(), scheduler_);
       kernel(team);
     });
+    if (!narrow) return;
+    ++counts_.narrow_launches;
+    counts_.most_narrow_items =
+        std::max(counts_.most_narrow_items, scheduler_.items() - items_before);
   }
 
   template <Real T>
-  static void gemm(detail::GemmCall<T> const& call) {
+  void gemm(detail::GemmCall<T> const& call) {
     auto const a = operand(call.a.data, call.a.transposed, call.m, call.k, call.a.leading,
                            call.a.stride, call.batch);
     auto const b = operand(call.b.data, call.b.transposed, call.k, call.n, call.b.leading,
                            call.b.stride, call.batch);
     auto const c =
         operand(call.c, false, call.m, call.n, call.c_leading, call.c_stride, call.batch);
+    ++counts_.products;
+    if (options_.only_counts) return;
     for (int n = 0; n < call.batch; ++n) {
       for (int j = 0; j < call.n; ++j) {
         for (int i = 0; i < call.m; ++i) {
@@ -102,12 +146,20 @@ class CheckingVendor {
   }
 
   template <Real T>
-  void eigen(detail::EigenCall<T> const& call, auto const& work_area) const {
+  [[nodiscard]] std::size_t eigen_work_bytes(detail::EigenCall<T> const& call) const {
+    return static_cast<std::size_t>(call.batch * options_.eigen_work);
+  }
+
+  template <Real T>
+  void eigen(detail::EigenCall<T> const& call, auto const& work_area) {
+    ++counts_.solves;
     Index const area = Index{call.side} * call.side;
     expect(0 < call.batch && call.batch <= 32000 && call.batch * area * Index{sizeof(T)} <= INT_MAX,
            "the batch's size");
-    expect(on_device(work_area(64), 64) && on_device(call.info, call.batch * Index{sizeof(int)}),
+    expect(on_device(work_area(eigen_work_bytes(call)), call.batch * options_.eigen_work) &&
+               on_device(call.info, call.batch * Index{sizeof(int)}),
            "the work area or info");
+    if (options_.only_counts) return;
     auto const matrices =
         operand(call.matrices, false, call.side, call.side, call.side, area, call.batch);
     auto const values = operand(call.values, false, call.side, 1, call.side, call.side, call.batch);
@@ -127,7 +179,8 @@ class CheckingVendor {
     }
   }
 
-  static void sort(detail::SortCall const& call, auto const& work_area) {
+  void sort(detail::SortCall const& call, auto const& work_area) {
+    ++counts_.solves;
     Index const bytes = call.count * Index{sizeof(std::int32_t)};
     expect(on_device(work_area(64), 64) && on_device(call.keys, bytes) &&
                on_device(call.sorted_values, bytes),
@@ -155,6 +208,11 @@ class CheckingVendor {
     return memory;
   }
 
+  static Allocation untouched_zeros(Index bytes) {
+    void* const memory = std::calloc(static_cast<std::size_t>(bytes) + 1, 1);
+    return {static_cast<std::byte*>(memory), [](std::byte* start) { std::free(start); }};
+  }
+
   static std::map<std::byte const*, Index>& live() {
     static std::map<std::byte const*, Index> allocations;
     return allocations;
@@ -168,10 +226,11 @@ class CheckingVendor {
     return start + bytes <= next->first + next->second;
   }
 
-  static void copy(void* target, void const* source, Index bytes, void const* device,
-                   void const* host) {
+  void copy(void* target, void const* source, Index bytes, void const* device, void const* host) {
     expect(on_device(device, bytes) && !on_device(host, 1), "a copy's direction or size");
     std::memcpy(target, source, static_cast<std::size_t>(bytes));
+    counts_.copied_bytes += bytes;
+    synchronise();
   }
 
   /// op(X) as (batch, rows, columns), where X is column-major.
@@ -188,7 +247,8 @@ class CheckingVendor {
 
   Options options_;
   Scheduler scheduler_;
-  Index launches_ = 0;
+  Counts counts_;
+  std::shared_ptr<Index> held_bytes_ = std::make_shared<Index>(0);
 };
 
 using Checking = DeviceBackend<CheckingVendor>;

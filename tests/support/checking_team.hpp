@@ -21,6 +21,7 @@ class Scheduler {
   /// count.
   void run(Index count, auto const& body) {
     if (count <= 0) return;
+    items_ += count;
     Index item = order_ == Order::forwards ? 0 : count - 1;
     Index stride = order_ == Order::forwards ? 1 : count - 1;
     if (order_ == Order::shuffled) {
@@ -35,8 +36,11 @@ class Scheduler {
     }
   }
 
+  [[nodiscard]] Index items() const { return items_; }
+
  private:
   Order order_;
+  Index items_ = 0;
   Index draws_ = 0;
 };
 

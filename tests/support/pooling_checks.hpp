@@ -100,6 +100,19 @@ Pooled pool(On& backend, MatrixView map, Index k, bool channels_last = false) {
   return pool<T, Solver>(backend, map, k, weights, channels_last);
 }
 
+/// The gradient of Σ weights · U, a loss that reads the columns one by one.
+template <class T, class Solver, class On>
+Matrix column_gradient(On& backend, MatrixView map, MatrixView weights) {
+  auto const stored = upload(backend, converted<T>(map.repeated(1)));
+  auto const incoming = upload(backend, converted<T>(weights.repeated(1)));
+  Workspace memory(backend);
+  auto const gradient = memory.template take<T>(stored.shape());
+  auto const forward = grassmann::top_subspace<Solver>(
+      backend, stored, memory.template take<T>(incoming.shape()), memory);
+  grassmann::top_subspace_backward(backend, forward, incoming, gradient);
+  return converted<double>(download(backend, gradient[0]));
+}
+
 /// The oracle: Jacobi rotations in double.
 inline Pooled pool_by_reference(MatrixView map, Index k) {
   Reference host;
@@ -111,10 +124,9 @@ inline double subspace_error(Pooled const& pooled, Matrix const& expected_projec
   return largest(found - expected_projector);
 }
 
-/// TopK on every backend that has it, whether or not it is the default.
+/// What users get: TopK, or on a GPU with no fused kernels the vendor's eigensolver.
 template <class On>
-using TunedSolver = std::conditional_t<std::same_as<typename On::Tuning, tuning::None>,
-                                       grassmann::GramEigen<>, grassmann::TopK>;
+using TunedSolver = grassmann::DefaultSolver<On>;
 
 /// A precision and a solver, for TEST_CASE_TEMPLATE.
 template <class Scalar, class Method>

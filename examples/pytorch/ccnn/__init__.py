@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ccnn._pooling import Call, instruction_set
+from ccnn._pooling import Call, instruction_set, release_cuda_memory
 
-__all__ = ["grassmann_pool", "grassmann_pool_with_status", "instruction_set"]
+__all__ = ["grassmann_pool", "grassmann_pool_with_status", "instruction_set", "release_cuda_memory"]
 
 Array = TypeVar("Array")
 

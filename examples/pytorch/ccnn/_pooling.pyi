@@ -1,5 +1,7 @@
 instruction_set: str
 
+def release_cuda_memory() -> None: ...
+
 class Call:
     def __init__(
         self, maps: object, subspaces: object, threads: int = 0, stream: int = 0

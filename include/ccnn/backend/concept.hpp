@@ -35,6 +35,7 @@ struct Teams {
 struct Product {
   double scale = 1;
   bool accumulate = false;
+  bool tolerates_tf32 = false;  ///< Lets a GPU with the option `tf32` round a and b to 10 bits.
 };
 
 /// The family of tuned kernels that suits a backend, which it names as `Tuning`.

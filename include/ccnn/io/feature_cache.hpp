@@ -84,21 +84,24 @@ class FeatureCache final : public SampleSource {
             Collective<B>* collective = nullptr, int readers = 1) const {
     require_room();
     Selection const all = Selection::all(size_);
-    Stream<B> plain(backend, source, all, {.batch = batch_}, nullptr, readers);
-    Stream<B> mirrored(backend, source, all, {.batch = batch_, .mirror = true}, nullptr, readers);
+    Index const at_once = std::same_as<typename B::Space, Host> ? batch_ : device_batch();
+    Stream<B> plain(backend, source, all, {.batch = at_once}, nullptr, readers);
+    Stream<B> mirrored(backend, source, all, {.batch = at_once, .mirror = true}, nullptr, readers);
+    Tensor<float, 2> fetched({std::min(at_once, size_), shape_.size()});
     Index const stride = collective != nullptr ? collective->count() : 1;
     for (Index shard = collective != nullptr ? collective->index() : 0; shard < shards();
          shard += stride) {
       if (is_whole(shard)) continue;
       Tensor<float, 3> values({count_in(shard), 2, shape_.size()});
-      for (Index first = 0; first < values.extent(0); first += batch_) {
+      for (Index first = 0; first < values.extent(0); first += at_once) {
         for (int side = 0; side < 2; ++side) {
           auto const batch =
-              (side == 0 ? plain : mirrored).batch((shard * shard_size_ + first) / batch_);
+              (side == 0 ? plain : mirrored).batch((shard * shard_size_ + first) / at_once);
           auto pass = inference_pass(backend, batch);
           auto const outputs = layer.forward(batch.images, pass).rows();
+          backend.download(fetched.data(), outputs.data(), outputs.extent(0) * sample_bytes());
           for (Index i = 0; i < outputs.extent(0); ++i)
-            backend.download(&values(first + i, side, 0), outputs[i].data(), sample_bytes());
+            std::copy_n(&fetched(i, 0), shape_.size(), &values(first + i, side, 0));
         }
       }
       // Another run may be writing the same shard.
@@ -119,6 +122,13 @@ class FeatureCache final : public SampleSource {
   }
 
  private:
+  /// A GPU wants larger batches, which must still divide a file.
+  [[nodiscard]] Index device_batch() const {
+    Index times = 5;
+    while (shard_size_ % (times * batch_) != 0) --times;
+    return times * batch_;
+  }
+
   [[nodiscard]] Index sample_bytes() const { return shape_.size() * Index{sizeof(float)}; }
   [[nodiscard]] Index shards() const { return detail::divide_up(size_, shard_size_); }
   [[nodiscard]] Index count_in(Index shard) const {

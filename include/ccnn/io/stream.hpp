@@ -1,5 +1,5 @@
-// Batches of samples that stay on disk. The next batch is read while the model works on this one,
-// and memory holds just those two.
+// Batches of samples that stay on disk. The next batch is read, and sent to a GPU, while the model
+// works on this one, and memory holds just those two.
 #pragma once
 
 #include <cstdint>
@@ -10,6 +10,7 @@
 
 #include "ccnn/io/batches.hpp"
 #include "ccnn/io/image_set.hpp"
+#include "ccnn/io/staging.hpp"
 
 namespace ccnn {
 
@@ -41,21 +42,17 @@ class Stream final : public Batches<B, float> {
   Stream(B& backend, SampleSource const& source, Selection selection, LoaderOptions const& options,
          Collective<B>* collective = nullptr, int readers = 1)
       : Batches<B, float>(selection.size(), options, collective),
-        backend_(backend),
         source_(source),
         selection_(std::move(selection)),
-        readers_(std::max(readers, 1)) {
+        readers_(std::max(readers, 1)),
+        shape_(source.shape()),
+        staged_{{backend, bytes_for(this->largest_share())},
+                {backend, bytes_for(this->largest_share())}} {
     detail::require(options.shift == 0 && !options.pairs, "Stream: only a Loader shifts or pairs");
     detail::require(std::ssize(selection_.labels) == selection_.size() &&
                         std::all_of(selection_.rows.begin(), selection_.rows.end(),
                                     [&](Index row) { return 0 <= row && row < source.size(); }),
                     "Stream: each row must be in the source, and have one label");
-    Shape<3> const sample = source.shape();
-    Shape<4> const shape{this->largest_share(), sample[0], sample[1], sample[2]};
-    for (Staged& staged : staged_) staged.samples = Tensor<float, 4>(shape);
-    if constexpr (!on_host) samples_ = {backend, shape};
-    ids_ = {backend, {shape[0]}};
-    labels_ = {backend, {shape[0]}};
   }
 
   Stream(Stream&&) = delete;  // The readers refer to it.
@@ -64,66 +61,83 @@ class Stream final : public Batches<B, float> {
     Index const count = this->share(step).count;
     if (step != next_step_) start_reading(step);
     next_step_ = -1;
-    for (auto& reader : reading_) reader.get();
-    std::swap(staged_[0], staged_[1]);
+    reading_.get();
+    std::byte* const ready = staged_[filling_].receive(bytes_for(count));
+    filling_ = 1 - filling_;
     start_reading(step + 1);
-
-    Staged const& ready = staged_[0];
-    auto const ids = ids_.view().slice(0, 0, count);
-    auto const labels = labels_.view().slice(0, 0, count);
-    upload(backend_, view_of(ready.ids), ids);
-    upload(backend_, view_of(ready.labels), labels);
-    if constexpr (on_host) {
-      return this->shared({ready.samples.view().slice(0, 0, count), labels, step, ids});
-    } else {
-      upload(backend_, ready.samples.view().slice(0, 0, count), samples_.view().slice(0, 0, count));
-      return this->shared({samples_.view().slice(0, 0, count), labels, step, ids});
-    }
+    auto const parts = parts_of<typename B::Space>(ready, count);
+    return this->shared({parts.samples, parts.labels, step, parts.ids});
   }
 
  private:
-  static constexpr bool on_host = std::same_as<typename B::Space, Host>;
-
-  struct Staged {
-    Tensor<float, 4> samples;
-    std::vector<Index> ids;
-    std::vector<std::int32_t> labels;
+  /// A batch lies in one block, so that it takes one copy.
+  template <class Space>
+  struct Parts {
+    View<Index, 1, Space> ids;
+    View<std::int32_t, 1, Space> labels;
+    View<float, 4, Space> samples;
   };
 
-  /// Into the second buffer.
+  static Index samples_offset(Index count) {
+    return detail::round_up((count + 1) * Index{sizeof(Index) + sizeof(std::int32_t)}, 256);
+  }
+
+  [[nodiscard]] Shape<4> batch_shape(Index count) const {
+    return {count, shape_[0], shape_[1], shape_[2]};
+  }
+
+  [[nodiscard]] Index bytes_for(Index count) const {
+    return samples_offset(count) + detail::checked_bytes(batch_shape(count), sizeof(float));
+  }
+
+  template <class Space>
+  Parts<Space> parts_of(std::byte* block, Index count) const {
+    auto* const ids = reinterpret_cast<Index*>(block);
+    return {{ids, {count}},
+            {reinterpret_cast<std::int32_t*>(ids + count), {count}},
+            {reinterpret_cast<float*>(block + samples_offset(count)), batch_shape(count)}};
+  }
+
   void start_reading(Index step) {
-    reading_.clear();  // Waits for whatever was read in vain.
+    reading_ = {};  // Waits for whatever was read in vain.
     auto const share = this->share(step);
     this->enter_epoch_of(step);
-    Staged& next = staged_[1];
-    auto const first = this->order().begin() + share.first;
-    next.ids.assign(first, first + share.count);
-    next.labels.clear();
-    for (Index const id : next.ids) next.labels.push_back(selection_.labels.data()[id]);
-    for (int reader = 0; reader < readers_; ++reader) {
-      reading_.push_back(std::async(std::launch::async, [this, &next, reader, step] {
-        for (Index i = reader; i < std::ssize(next.ids); i += readers_) {
-          Index const id = next.ids.data()[i];
-          bool const flipped =
-              this->options().flip && this->augmentation(step).fork(id).uniform(2) < 0.5F;
-          source_.read(selection_.rows.data()[id], flipped || this->options().mirror,
-                       &next.samples(i, 0, 0, 0));
-        }
-      }));
+    detail::Staging<B> const& next = staged_[filling_];
+    auto const parts = parts_of<Host>(next.host(), share.count);
+    for (Index i = 0; i < share.count; ++i) {
+      parts.ids(i) = this->order().data()[share.first + i];
+      parts.labels(i) = selection_.labels.data()[parts.ids(i)];
     }
+    next.reclaim();
+    reading_ = std::async(std::launch::async, [this, &next, parts, step] {
+      std::vector<std::future<void>> others;
+      for (int reader = 1; reader < readers_; ++reader)
+        others.push_back(std::async(std::launch::async, &Stream::read, this, parts, step, reader));
+      read(parts, step, 0);
+      for (auto& other : others) other.get();
+      next.send(bytes_for(parts.ids.size()));
+    });
     next_step_ = step;
   }
 
-  B& backend_;
+  void read(Parts<Host> const& parts, Index step, int reader) const {
+    for (Index i = reader; i < parts.ids.size(); i += readers_) {
+      Index const id = parts.ids(i);
+      bool const flipped =
+          this->options().flip && this->augmentation(step).fork(id).uniform(2) < 0.5F;
+      source_.read(selection_.rows.data()[id], flipped || this->options().mirror,
+                   &parts.samples(i, 0, 0, 0));
+    }
+  }
+
   SampleSource const& source_;
   Selection selection_;
   int readers_;
-  Staged staged_[2];
-  TensorOn<B, float, 4> samples_;
-  TensorOn<B, Index, 1> ids_;
-  TensorOn<B, std::int32_t, 1> labels_;
+  Shape<3> shape_;
+  detail::Staging<B> staged_[2];
+  int filling_ = 0;
   Index next_step_ = -1;
-  std::vector<std::future<void>> reading_;  ///< Last, so that it is waited for first.
+  std::future<void> reading_;  ///< Last, so that it is waited for first.
 };
 
 }  // namespace ccnn

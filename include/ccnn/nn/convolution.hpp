@@ -74,7 +74,7 @@ void multiply_patches(B& backend, ConvGeometry const& g, In<B, T, 4> input, In<B
                       Out<B, T, 4> output) {
   for_each_unfolded<T>(backend, g, input, [&](Index first, Index count, In<B, T, 2> patches) {
     matmul(backend, patches, weight.rows().transposed(),
-           positions_of(output.slice(0, first, count)));
+           positions_of(output.slice(0, first, count)), {.tolerates_tf32 = true});
   });
 }
 
@@ -83,7 +83,7 @@ void add_weight_gradient(B& backend, ConvGeometry const& g, In<B, T, 4> input, I
                          Out<B, T, 4> weight_gradient) {
   for_each_unfolded<T>(backend, g, input, [&](Index first, Index count, In<B, T, 2> patches) {
     matmul(backend, positions_of(gradient.slice(0, first, count)).transposed(), patches,
-           weight_gradient.rows(), {.accumulate = true});
+           weight_gradient.rows(), {.accumulate = true, .tolerates_tf32 = true});
   });
 }
 
@@ -161,12 +161,12 @@ void conv2d_backward_to_input(B& backend, In<B, T, 4> weight, In<B, T, 4> gradie
   }
   if (detail::is_pointwise(g)) {
     return matmul(backend, detail::positions_of(gradient), weight.rows(),
-                  detail::positions_of(input_gradient));
+                  detail::positions_of(input_gradient), {.tolerates_tf32 = true});
   }
   detail::for_each_patch_chunk<T>(
       backend, g, gradient.extent(0), [&](Index first, Index count, auto patches) {
         matmul(backend, detail::positions_of(gradient.slice(0, first, count)), weight.rows(),
-               patches);
+               patches, {.tolerates_tf32 = true});
         detail::gather_from_patches(backend, g, patches, input_gradient.slice(0, first, count));
       });
 }

@@ -55,11 +55,7 @@ template <Backend B>
   if (mpi.count() == 1) return nullptr;
 #if defined(__CUDACC__) && defined(CCNN_WITH_NCCL)
   if constexpr (std::same_as<B, Cuda>) {
-    int devices = 0;
-    detail::check(cudaGetDeviceCount(&devices), "cudaGetDeviceCount");
-    float crowded[] = {mpi.local_count() > devices ? 1.0F : 0.0F};
-    mpi.sum(std::span<float>(crowded));
-    if (crowded[0] == 0) return std::make_unique<NcclCollective>(backend, mpi);
+    if (NcclCollective::suits(backend, mpi)) return std::make_unique<NcclCollective>(backend, mpi);
   }
 #endif
   return std::make_unique<MpiCollective<B>>(mpi);

@@ -9,6 +9,8 @@
 #include <cstdlib>
 #include <exception>
 #include <span>
+#include <type_traits>
+#include <vector>
 
 #include "ccnn/core/error.hpp"
 #include "ccnn/core/scalar.hpp"
@@ -74,6 +76,16 @@ class Mpi {
   /// Gives every process the first one's bytes.
   void broadcast(void* bytes, int size) const {
     if (count_ > 1) MPI_Bcast(bytes, size, MPI_BYTE, 0, MPI_COMM_WORLD);
+  }
+
+  /// Every process's value, in order.
+  template <class T>
+    requires std::is_trivially_copyable_v<T>
+  [[nodiscard]] std::vector<T> gather(T const& own) const {
+    std::vector<T> all(static_cast<std::size_t>(count_), own);
+    if (count_ > 1)
+      MPI_Allgather(&own, sizeof(T), MPI_BYTE, all.data(), sizeof(T), MPI_BYTE, MPI_COMM_WORLD);
+    return all;
   }
 
  private:

@@ -3,20 +3,48 @@
 
 #include <nccl.h>
 
+#include <array>
+#include <bit>
+#include <set>
+
 #include "ccnn/backend/cuda/cuda.cuh"
 #include "ccnn/nn/collective.hpp"
 #include "ccnn/parallel/mpi.hpp"
 
 namespace ccnn {
+namespace detail {
+
+struct Nccl {
+  SharedLibrary library{"nccl", NCCL_MAJOR};
+  CCNN_DETAIL_LOAD(ncclGetUniqueId);
+  CCNN_DETAIL_LOAD(ncclCommInitRank);
+  CCNN_DETAIL_LOAD(ncclCommAbort);
+  CCNN_DETAIL_LOAD(ncclCommDestroy);
+  CCNN_DETAIL_LOAD(ncclAllReduce);
+  CCNN_DETAIL_LOAD(ncclGetErrorString);
+};
+
+}  // namespace detail
 
 /// Each process needs a GPU of its own.
 class NcclCollective final : public Collective<Cuda> {
  public:
-  NcclCollective(Cuda& /*backend*/, Mpi const& mpi) : mpi_(mpi) {
+  /// Whether each process's backend is on another GPU. A launcher may show each process only its
+  /// own, as device 0, so they are told apart by UUID. Every process must call this.
+  [[nodiscard]] static bool suits(Cuda& backend, Mpi const& mpi) {
+    cudaDeviceProp properties{};
+    detail::check(cudaGetDeviceProperties(&properties, backend.vendor().device()),
+                  "cudaGetDeviceProperties");
+    auto const all = mpi.gather(std::bit_cast<std::array<char, 16>>(properties.uuid));
+    return std::set(all.begin(), all.end()).size() == all.size();
+  }
+
+  NcclCollective(Cuda& backend, Mpi const& mpi) : mpi_(mpi), device_(backend.vendor().device()) {
+    detail::ActiveDevice const active(device_);
     ncclUniqueId id{};
-    if (mpi.index() == 0) check(ncclGetUniqueId(&id), "ncclGetUniqueId");
+    if (mpi.index() == 0) check(api().ncclGetUniqueId(&id), "ncclGetUniqueId");
     mpi.broadcast(&id, sizeof id);
-    check(ncclCommInitRank(&communicator_, mpi.count(), id, mpi.index()), "ncclCommInitRank");
+    check(api().ncclCommInitRank(&communicator_, mpi.count(), id, mpi.index()), "ncclCommInitRank");
   }
 
   NcclCollective(NcclCollective const&) = delete;
@@ -24,7 +52,8 @@ class NcclCollective final : public Collective<Cuda> {
 
   /// After an error the other processes may never finish the sum that is under way.
   ~NcclCollective() override {
-    (std::uncaught_exceptions() > 0 ? ncclCommAbort : ncclCommDestroy)(communicator_);
+    detail::ActiveDevice const active(device_);
+    (std::uncaught_exceptions() > 0 ? api().ncclCommAbort : api().ncclCommDestroy)(communicator_);
   }
 
   [[nodiscard]] int index() const override { return mpi_.index(); }
@@ -37,19 +66,24 @@ class NcclCollective final : public Collective<Cuda> {
   }
 
  private:
+  static detail::Nccl const& api() { return detail::loaded<detail::Nccl>(); }
+
   static void check(ncclResult_t result, char const* call) {
-    detail::require<BackendError>(result == ncclSuccess, call, ": ", ncclGetErrorString(result));
+    detail::require<BackendError>(result == ncclSuccess, call, ": ",
+                                  api().ncclGetErrorString(result));
   }
 
   template <class T>
   void add_up(Cuda& backend, View<T, 1, Device> values, ncclDataType_t type) {
     T* const data = values.flat().data();
-    check(ncclAllReduce(data, data, static_cast<std::size_t>(values.size()), type, ncclSum,
-                        communicator_, backend.vendor().stream()),
+    detail::ActiveDevice const active(device_);
+    check(api().ncclAllReduce(data, data, static_cast<std::size_t>(values.size()), type, ncclSum,
+                              communicator_, backend.vendor().stream()),
           "ncclAllReduce");
   }
 
   Mpi const& mpi_;
+  int device_;
   ncclComm_t communicator_ = nullptr;
 };
 

@@ -4,26 +4,33 @@
 #include <algorithm>
 #include <type_traits>
 
+#include "grassmann/svd/centred_eigen.hpp"
 #include "grassmann/svd/gram_eigen.hpp"
 #include "grassmann/svd/top_k.hpp"
 
 namespace grassmann {
 namespace detail {
 
-/// TopK if the backend was constructed with its fused kernels on, and otherwise GramEigen.
+/// TopK if the backend has its fused kernels on, and otherwise the vendor's eigensolver.
 struct ByFusedKernelsOption {
+  template <Real T>
+  using ByVendor = std::conditional_t<std::same_as<T, float>, CentredEigen, GramEigen<>>;
+
   static Index state_size(Index side, Index k) {
     return std::max(TopK::state_size(side, k), GramEigen<>::state_size(side, k));
   }
 
-  static void decompose(auto& backend, auto const& spectrum) {
+  template <class Space, Real T>
+  static void decompose(auto& backend, Spectrum<Space, T> const& spectrum) {
     if (backend.uses_fused_kernels()) return TopK::decompose(backend, spectrum);
-    GramEigen<>::decompose(backend, spectrum);
+    ByVendor<T>::decompose(backend, spectrum);
   }
 
-  static void resolve(auto& backend, auto const& spectrum, auto columns, bool over_shift) {
+  template <class Space, Real T>
+  static void resolve(auto& backend, Spectrum<Space, T> const& spectrum, View<T, 3, Space> columns,
+                      bool over_shift) {
     if (backend.uses_fused_kernels()) return TopK::resolve(backend, spectrum, columns, over_shift);
-    GramEigen<>::resolve(backend, spectrum, columns, over_shift);
+    ByVendor<T>::resolve(backend, spectrum, columns, over_shift);
   }
 };
 

@@ -58,9 +58,10 @@ struct TurnWithinSubspace {
     turns(n, j, i) = 0;
     if (std::abs(twist) <= 8 * epsilon<T> * norms[n]) return;
     double const top = spectrum.values(n, 0);
-    bool const tied =
-        are_tied<T>(spectrum.values(n, smaller(i, j)), spectrum.values(n, larger(i, j)), top,
-                    spectrum.summaries[n].noise);
+    double const upper = spectrum.values(n, smaller(i, j));
+    double const lower = spectrum.values(n, larger(i, j));
+    bool const tied = upper - lower < known_gap * spectrum.summaries[n].noise ||
+                      are_equal_in<T>(upper, lower, top);
     double const gap = spectrum.values(n, i) - spectrum.values(n, j);
     turns(n, j, i) = static_cast<T>(twist * damped_inverse(gap, tied ? tie_damping * top : 0));
   }
@@ -108,7 +109,7 @@ void resolve_tall(B& backend, Decomposition<B, T, Solver> const& forward, In<B, 
   ccnn::matmul(backend, u, overlap, z, subtract);
   apply_scale(backend, z, scaled, spectrum.summaries);
   ccnn::matmul(backend, forward.maps.transposed(), scaled, short_side);
-  Solver::resolve(backend, spectrum, short_side, /*over_shift=*/true);
+  resolve<Solver>(backend, spectrum, short_side, /*over_shift=*/true);
   apply_scale(backend, short_side, short_side, spectrum.summaries);
   backend.for_each(z.extent(0) * z.extent(1), z.extent(2),
                    DivideByShifts<typename B::Space, T>{spectrum, z});
@@ -151,7 +152,7 @@ void top_subspace_backward(B& backend, Decomposition<B, T, Solver> const& forwar
   if (detail::is_tall(forward.maps.shape())) {
     detail::resolve_tall(backend, forward, u, overlap, z);
   } else {
-    Solver::resolve(backend, spectrum, z, /*over_shift=*/false);
+    detail::resolve<Solver>(backend, spectrum, z, /*over_shift=*/false);
   }
   ccnn::matmul(backend, u, turns, z, {.accumulate = true});
 

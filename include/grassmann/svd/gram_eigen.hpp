@@ -47,18 +47,40 @@ struct CopyScaled {
   }
 };
 
+/// s · X in the working precision, laid out as X is. This also starts the summaries.
+template <Real Work, Backend B, Real T>
+Out<B, Work, 3> scaled_copy(Spectrum<typename B::Space, T> const& spectrum, Workspace<B>& memory) {
+  using Space = typename B::Space;
+  B& backend = memory.backend();
+  backend.for_each_team({spectrum.count(), 256}, FindScales<Space, T>{spectrum});
+  bool const by_columns = spectrum.rows.stride(1) == 1;  // Copy along memory.
+  auto const source = by_columns ? spectrum.rows.transposed() : spectrum.rows;
+  auto const copy = memory.template take<Work>(source.shape());
+  backend.for_each(source.extent(0) * source.extent(1), source.extent(2),
+                   CopyScaled<Space, T, Work>{source, spectrum.summaries, copy.data()});
+  return by_columns ? copy.transposed() : copy;
+}
+
 template <class Space, Real T, Real Work>
 struct SummariseSpectra {
   Spectrum<Space, T> spectrum;
   View<Work const, 2, Space> all_values;
+  bool from_gram_matrix;
 
   CCNN_HD void operator()(Index n) const {
     for (int i = 0; i <= spectrum.k(); ++i)
       spectrum.values(n, i) = i < spectrum.side() ? all_values(n, i) : 0;
     Summary& summary = spectrum.summaries[n];
     if (summary.status != Status::ok) return;
-    summary = summarise<T>(&spectrum.values(n, 0), spectrum.k(), summary.scale,
-                           epsilon<Work> * all_values(n, 0));
+    double const* const values = &spectrum.values(n, 0);
+    // Rotations round σ and not σ², which serves if they are in the map's precision or better.
+    bool const squares = from_gram_matrix || sizeof(Work) < sizeof(T);
+    double const noise = (squares ? 1 : epsilon<Work>)*epsilon<Work> * values[0];
+    summary = summarise<T>(values, spectrum.k(), summary.scale, noise);
+    if constexpr (std::same_as<T, double> && std::same_as<Work, double>) {
+      summary.is_coarse = from_gram_matrix && summary.status == Status::ok &&
+                          is_too_coarse<T>(values, spectrum.k(), values[0], noise);
+    }
   }
 };
 
@@ -74,15 +96,11 @@ struct DivideByGaps {
   CCNN_HD void operator()(Index row, Index i) const {
     Index const n = row / all_values.extent(1);
     Index const j = row % all_values.extent(1);
-    double const value = all_values(n, i);
-    double const gap = value - all_values(n, j);
-    double const damping = summaries[n].damping;
-    double const numerator =
-        over_shift ? (value * gap - square(damping)) / (square(value) + square(damping)) : gap;
+    double const weight =
+        resolvent_weight(all_values(n, i), all_values(n, j), summaries[n].damping, over_shift);
     bool const active = i < summaries[n].rank && j >= summaries[n].rank;
     Work& coefficient = coefficients(n, j, i);
-    coefficient =
-        active ? static_cast<Work>(coefficient * numerator / (square(gap) + square(damping))) : 0;
+    coefficient = active ? static_cast<Work>(coefficient * weight) : 0;
   }
 };
 
@@ -115,18 +133,11 @@ class FullSpectrum {
   static void decompose(B& backend, Spectrum<typename B::Space, T> const& spectrum) {
     using Space = typename B::Space;
     Workspace scratch(backend);
-    backend.for_each_team({spectrum.count(), 256}, FindScales<Space, T>{spectrum});
-
-    bool const by_columns = spectrum.rows.stride(1) == 1;  // Copy along memory.
-    auto const source = by_columns ? spectrum.rows.transposed() : spectrum.rows;
-    auto const copy = scratch.template take<Work>(source.shape());
-    backend.for_each(source.extent(0) * source.extent(1), source.extent(2),
-                     CopyScaled<Space, T, Work>{source, spectrum.summaries, copy.data()});
-    auto const scaled = by_columns ? copy.transposed() : copy;
-
-    Method::template find<B, Work>(scaled, all_values(spectrum), all_vectors(spectrum), scratch);
+    Method::template find<B, Work>(scaled_copy<Work>(spectrum, scratch), all_values(spectrum),
+                                   all_vectors(spectrum), scratch);
     ccnn::for_each(backend, spectrum.count(),
-                   SummariseSpectra<Space, T, Work>{spectrum, all_values(spectrum)});
+                   SummariseSpectra<Space, T, Work>{spectrum, all_values(spectrum),
+                                                    std::same_as<Method, ByGramMatrix>});
     ccnn::assign(backend, spectrum.vectors, all_vectors(spectrum).slice(2, 0, spectrum.k()));
   }
 
@@ -135,28 +146,42 @@ class FullSpectrum {
                       Out<B, T, 3> columns, bool over_shift) {
     Workspace scratch(backend);
     auto const converted = scratch.template take<Work>(columns.shape());
-    auto const coefficients = scratch.template take<Work>(columns.shape());
     ccnn::assign(backend, converted, columns);
-    ccnn::matmul(backend, all_vectors(spectrum).transposed(), converted, coefficients);
-    backend.for_each(spectrum.count() * spectrum.side(), spectrum.k(),
-                     DivideByGaps<typename B::Space, Work>{all_values(spectrum), spectrum.summaries,
-                                                           coefficients, over_shift});
-    ccnn::matmul(backend, all_vectors(spectrum), coefficients, converted);
+    resolve_into(backend, spectrum, converted, converted, over_shift);
     ccnn::assign(backend, columns, converted);
   }
 
  private:
-  // The state holds every sample's eigenvalues, and after them every sample's eigenvectors.
+  friend class CentredEigen;
 
-  template <class Space, Real T>
-  static View<Work, 2, Space> all_values(Spectrum<Space, T> const& spectrum) {
-    return {reinterpret_cast<Work*>(spectrum.state.data()), {spectrum.count(), spectrum.side()}};
+  template <Backend B, Real T>
+  static void resolve_into(B& backend, Spectrum<typename B::Space, T> const& spectrum,
+                           In<B, Work, 3> columns, Out<B, Work, 3> result, bool over_shift) {
+    Workspace scratch(backend);
+    auto const coefficients = scratch.template take<Work>(columns.shape());
+    ccnn::matmul(backend, all_vectors(spectrum).transposed(), columns, coefficients);
+    backend.for_each(spectrum.count() * spectrum.side(), spectrum.k(),
+                     DivideByGaps<typename B::Space, Work>{all_values(spectrum), spectrum.summaries,
+                                                           coefficients, over_shift});
+    ccnn::matmul(backend, all_vectors(spectrum), coefficients, result);
   }
+
+  // A sample's state holds its eigenvectors, and after them its eigenvalues.
 
   template <class Space, Real T>
   static View<Work, 3, Space> all_vectors(Spectrum<Space, T> const& spectrum) {
-    auto const values = all_values(spectrum);
-    return {values.data() + values.size(), {spectrum.count(), spectrum.side(), spectrum.side()}};
+    Index const side = spectrum.side();
+    return {reinterpret_cast<Work*>(spectrum.state.data()),
+            {spectrum.count(), side, side},
+            {spectrum.state.stride(0) * Index{sizeof(double) / sizeof(Work)}, side, 1}};
+  }
+
+  template <class Space, Real T>
+  static View<Work, 2, Space> all_values(Spectrum<Space, T> const& spectrum) {
+    auto const vectors = all_vectors(spectrum);
+    return {vectors.data() + vectors[0].size(),
+            {spectrum.count(), spectrum.side()},
+            {vectors.stride(0), 1}};
   }
 };
 

@@ -42,6 +42,7 @@ struct Summary {
   int rank = 0;        ///< At most k. The columns from here on are constants.
   Status status = Status::rank_deficient;
   bool in_double = false;  ///< Whether a solver that starts in float did this sample in double.
+  bool is_coarse = false;  ///< Whether a double map needs more than its Gram matrix gave.
 };
 
 template <class Space, Real T>
@@ -51,6 +52,8 @@ struct Spectrum {
   View<double, 2, Space> values;  ///< λ: (n, k + 1), the last being 0 if k = side
   View<double, 2, Space> state;
   Summary* summaries = nullptr;
+  /// For double: (n, 1 + side, side), all eigenvalues and then all eigenvectors of a coarse sample.
+  View<double, 3, Space> rotated{};
 
   [[nodiscard]] CCNN_HD Index count() const { return rows.extent(0); }
   [[nodiscard]] CCNN_HD int side() const { return static_cast<int>(rows.extent(1)); }
@@ -73,12 +76,54 @@ CCNN_HD inline Summary blank_summary(bool finite) {
   return summary;
 }
 
-/// Whether two eigenvalues are equal as far as the input's precision or the solver can tell.
+/// Whether two eigenvalues are equal as far as the input's precision can tell.
+template <Real T>
+CCNN_HD bool are_equal_in(double upper, double lower, double top) {
+  if (upper - lower > 32 * epsilon<T> * top) return false;  // Spares the roots.
+  return std::sqrt(upper) - std::sqrt(larger(lower, 0.0)) < 16 * epsilon<T> * std::sqrt(top);
+}
+
+/// The same, or as far as the solver can.
 template <Real T>
 CCNN_HD bool are_tied(double upper, double lower, double top, double noise) {
-  if (upper - lower > 32 * epsilon<T> * top + 256 * noise) return false;  // Spares the roots.
-  return upper - lower < 256 * noise ||
-         std::sqrt(upper) - std::sqrt(larger(lower, 0.0)) < 16 * epsilon<T> * std::sqrt(top);
+  return upper - lower < 256 * noise || are_equal_in<T>(upper, lower, top);
+}
+
+/// A gap between kept eigenvalues is known if it is this many times the solver's noise.
+inline constexpr double known_gap = 32;
+
+/// Whether a Gram matrix in T, whose rounding scales with `reach`, is too coarse for a map in T.
+/// Its errors are about reach / σ₁σₖ times those that the map's own rounding allows, and it may
+/// blur a gap between kept values that the map defines.
+template <Real T>
+CCNN_HD bool is_too_coarse(double const* values, int k, double reach, double noise) {
+  if (!(square(reach / 16) <= values[0] * values[k - 1])) return true;
+  for (int i = 1; i < k; ++i) {
+    if (values[i - 1] - values[i] < known_gap * noise &&
+        !are_equal_in<T>(values[i - 1], values[i], values[0]))
+      return true;
+  }
+  return false;
+}
+
+/// What the rounding of a centred Gram matrix scales with, given a bound on its eigenvalues. The
+/// second term is that of the mean.
+CCNN_HD inline double centred_reach(double const* values, int k, double bound) {
+  return larger(bound, std::sqrt(values[0] * larger(values[k - 1], 0.0)) / 4);
+}
+
+/// The summary of a float map from a centred Gram matrix in float. Rounding moves the subspace by
+/// about eps · reach / gap, and float stands while that is within about 10⁻³.
+CCNN_HD inline Summary judge_in_float(double const* values, int k, double scale, double bound) {
+  double const reach = centred_reach(values, k, bound);
+  double const noise = epsilon<float> * bound;
+  return {.scale = scale,
+          .noise = noise,
+          .damping = noise,
+          .rank = k,
+          .status = Status::ok,
+          .in_double = values[k - 1] - values[k] < 1e-4 * reach ||
+                       is_too_coarse<float>(values, k, reach, noise)};
 }
 
 template <Real T>
@@ -98,6 +143,15 @@ CCNN_HD Summary summarise(double const* values, int k, double scale, double nois
 /// Re 1/(gap + iε): 1/gap, bent smoothly to 0 where the gap is under ε.
 CCNN_HD inline double damped_inverse(double gap, double damping) {
   return gap / (square(gap) + square(damping));
+}
+
+/// Re[ω / (μ − other)] for μ = value + i·damping.
+CCNN_HD inline double resolvent_weight(double value, double other, double damping,
+                                       bool over_shift) {
+  double const gap = value - other;
+  double const numerator =
+      over_shift ? (value * gap - square(damping)) / (square(value) + square(damping)) : gap;
+  return numerator / (square(gap) + square(damping));
 }
 
 }  // namespace detail

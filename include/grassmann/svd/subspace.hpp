@@ -9,6 +9,7 @@
 
 #include "grassmann/manifold/gram_schmidt.hpp"
 #include "grassmann/svd/default_solver.hpp"
+#include "grassmann/svd/rotations.hpp"
 
 namespace grassmann {
 
@@ -135,10 +136,13 @@ auto top_subspace(B& backend, In<B, T, 3> maps, Out<B, T, 3> subspaces, Workspac
       .vectors = tall ? workspace.template take<T>(count, side, k) : subspaces,
       .values = workspace.template take<double>(count, k + 1),
       .state = workspace.template take<double>(count, Chosen::state_size(side, k)),
-      .summaries = workspace.template take<detail::Summary>(count).data()};
+      .summaries = workspace.template take<detail::Summary>(count).data(),
+      .rotated =
+          workspace.template take<double>(std::same_as<T, double> ? count : 0, 1 + side, side)};
   auto const status = workspace.template take<Status>(count);
   if (count > 0) {
     Chosen::decompose(backend, spectrum);
+    if constexpr (std::same_as<T, double>) detail::rotate_coarse_maps(backend, spectrum);
     if (tall) {
       detail::apply_scale(backend, spectrum.vectors, spectrum.vectors, spectrum.summaries);
       ccnn::matmul(backend, maps, spectrum.vectors, subspaces);

@@ -13,53 +13,46 @@
 #endif
 
 namespace grassmann {
+namespace detail {
 
-class TopK {
+/// The two kernels in one working precision W. Each takes only the samples that are for W.
+class TopKLaunches {
  public:
-  [[nodiscard]] static Index state_size(Index side, Index k) {
-    return detail::SavedFactors<double>::size(side, k);
-  }
-
-  template <Backend B, Real T>
-  static void decompose(B& backend, detail::Spectrum<typename B::Space, T> const& spectrum) {
-    using Tuning = detail::TopKTuning<typename B::Tuning, B>;
+  template <Real W, Backend B, Real T>
+  static void decompose(B& backend, Spectrum<typename B::Space, T> const& spectrum) {
+    using Tuning = TopKTuning<typename B::Tuning, B>;
     int const workers = Tuning::decompose_workers(spectrum.side());
-    in_each_precision<T>(backend, spectrum.count(), workers, [&]<Real W, bool Spills>() {
-      return detail::DecomposeTeams<Tuning, typename B::Space, T, W, Spills>{
+    run<W>(backend, spectrum.count(), workers, [&]<bool Spills>() {
+      return DecomposeTeams<Tuning, typename B::Space, T, W, Spills>{
           spectrum, Tuning::probe_workers(workers)};
     });
   }
 
-  template <Backend B, Real T>
-  static void resolve(B& backend, detail::Spectrum<typename B::Space, T> const& spectrum,
+  template <Real W, Backend B, Real T>
+  static void resolve(B& backend, Spectrum<typename B::Space, T> const& spectrum,
                       Out<B, T, 3> columns, bool over_shift) {
-    using Tuning = detail::TopKTuning<typename B::Tuning, B>;
-    in_each_precision<T>(backend, spectrum.count(), Tuning::resolve_workers(spectrum.k()),
-                         [&]<Real W, bool Spills>() {
-                           return detail::ResolveTeams<Tuning, typename B::Space, T, W, Spills>{
-                               spectrum, columns, over_shift};
-                         });
+    using Tuning = TopKTuning<typename B::Tuning, B>;
+    run<W>(backend, spectrum.count(), Tuning::resolve_workers(spectrum.k()), [&]<bool Spills>() {
+      return ResolveTeams<Tuning, typename B::Space, T, W, Spills>{spectrum, columns, over_shift};
+    });
   }
 
  private:
-  template <Real T, Backend B, class MakeKernel>
-  static void in_each_precision(B& backend, Index count, int workers, MakeKernel const& make) {
+  template <Real W, Backend B, class MakeKernel>
+  static void run(B& backend, Index count, int workers, MakeKernel const& make) {
     constexpr bool on_device = std::same_as<typename B::Tuning, ccnn::tuning::Blocks>;
-    if constexpr (std::same_as<T, float>) {
-      auto const all_shared = make.template operator()<float, false>();
-      if (plan(backend, all_shared).spilled_bytes == 0) {
-        launch(backend, count, workers, all_shared);
-      } else {
-        launch(backend, count, workers, make.template operator()<float, on_device>());
-      }
+    if constexpr (std::same_as<W, float>) {
+      auto const all_shared = make.template operator()<false>();
+      if (plan(backend, all_shared).spilled_bytes == 0)
+        return launch(backend, count, workers, all_shared);
     }
-    launch(backend, count, workers, make.template operator()<double, on_device>());
+    launch(backend, count, workers, make.template operator()<on_device>());
   }
 
   template <Backend B, class Kernel>
-  static detail::TeamMemoryPlan plan(B& backend, Kernel const& kernel) {
-    detail::TeamMemoryPlan measured{.shared_limit = backend.shared_memory_limit()};
-    static_cast<void>(typename Kernel::Arrays(detail::TeamMemoryPlanner(measured), kernel));
+  static TeamMemoryPlan plan(B& backend, Kernel const& kernel) {
+    TeamMemoryPlan measured{.shared_limit = backend.shared_memory_limit()};
+    static_cast<void>(typename Kernel::Arrays(TeamMemoryPlanner(measured), kernel));
     return measured;
   }
 
@@ -69,6 +62,29 @@ class TopK {
     kernel.plan = plan(backend, kernel);
     kernel.plan.reserve(scratch, count);
     backend.for_each_team({count, workers, kernel.plan.shared_bytes}, kernel);
+  }
+};
+
+}  // namespace detail
+
+class TopK {
+ public:
+  [[nodiscard]] static Index state_size(Index side, Index k) {
+    return detail::SavedFactors<double>::size(side, k);
+  }
+
+  template <Backend B, Real T>
+  static void decompose(B& backend, detail::Spectrum<typename B::Space, T> const& spectrum) {
+    if constexpr (std::same_as<T, float>) detail::TopKLaunches::decompose<float>(backend, spectrum);
+    detail::TopKLaunches::decompose<double>(backend, spectrum);
+  }
+
+  template <Backend B, Real T>
+  static void resolve(B& backend, detail::Spectrum<typename B::Space, T> const& spectrum,
+                      Out<B, T, 3> columns, bool over_shift) {
+    if constexpr (std::same_as<T, float>)
+      detail::TopKLaunches::resolve<float>(backend, spectrum, columns, over_shift);
+    detail::TopKLaunches::resolve<double>(backend, spectrum, columns, over_shift);
   }
 };
 

@@ -96,5 +96,29 @@ TEST_CASE("zeros and NaN never reach the eigensolver, and a failure in its info 
   CHECK(std::isnan(found(3, 0)));
 }
 
+TEST_CASE("the eigensolver's chunks are sized by the work area that it asks for") {
+  Checking backend({.eigen_work = Index{300} << 20, .only_counts = true});
+  auto const matrices = zeros<float>(backend, Shape{10, 2, 2});
+  auto values = zeros<float>(backend, Shape{10, 1});
+  auto vectors = zeros<float>(backend, Shape{10, 2, 1});
+  top_eigenpairs(backend, matrices, values.view(), vectors.view());
+  Counts const counts = backend.vendor().take_counts();
+  CHECK(counts.solves == 4);
+  CHECK(counts.peak_bytes < Index{1} << 30);
+}
+
+TEST_CASE("release_memory() frees what is kept for the next step, and nothing in use") {
+  Checking backend({.recycle_workspace = true});
+  Workspace alive(backend);
+  auto const kept = alive.take<float>(64);
+  assign(backend, kept, 2);
+  Index const before = backend.vendor().held_bytes();
+  CHECK(download(backend, kept + 1)(0) == 3);
+  CHECK(backend.vendor().held_bytes() > before);
+  backend.release_memory();
+  CHECK(backend.vendor().held_bytes() == before);
+  CHECK(total(backend, kept) == 128);
+}
+
 }  // namespace
 }  // namespace ccnn::testing

@@ -136,6 +136,16 @@ TEST_CASE_TEMPLATE("float keeps a subspace that its Gram matrix loses", W, Tuned
   }
 }
 
+TEST_CASE_TEMPLATE("a small gap between two kept values is not taken for a tie", W, TunedFloat,
+                   GenericFloat) {
+  B backend = make_backend();
+  Matrix const map = diagonal({1, 0.0202, 0.02, 0.001});
+  Matrix weights({4, 3});
+  weights(2, 1) = 1;
+  Matrix const gradient = column_gradient<float, typename W::Solver>(backend, map, weights);
+  CHECK(gradient(2, 1) == doctest::Approx(0.0202 / (0.0202 * 0.0202 - 0.02 * 0.02)).epsilon(1e-4));
+}
+
 TEST_CASE_TEMPLATE("NaN or infinity is an error that names the sample", W, TunedFloat, TunedDouble,
                    GenericFloat) {
   using T = typename W::T;

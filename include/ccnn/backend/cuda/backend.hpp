@@ -35,6 +35,15 @@ class DeviceBackend {
   [[nodiscard]] Index shared_memory_limit() const { return vendor_.shared_memory_limit(); }
   void synchronise() { vendor_.synchronise(); }
 
+  /// Waits, and gives the driver back the memory that is only kept for the next step.
+  void release_memory() {
+    for (auto const& arena : arenas_.idle) {
+      arena->block.reset();
+      arena->capacity = 0;
+    }
+    vendor_.trim_pool();
+  }
+
   void upload(void* target, void const* source, Index bytes) {
     if (bytes > 0) vendor_.upload(target, source, bytes);
   }
@@ -101,7 +110,8 @@ class DeviceBackend {
                                        .b = gemm_operand(b, scratch),
                                        .c = c.data(),
                                        .c_leading = *c_leading,
-                                       .c_stride = c.stride(0)});
+                                       .c_stride = c.stride(0),
+                                       .tolerates_tf32 = product.tolerates_tf32});
     } else if (leading_dimension<T>(c.transposed())) {
       matmul<T>(b.transposed(), a.transposed(), c.transposed(), product);
     } else {
@@ -115,12 +125,8 @@ class DeviceBackend {
   template <Real T>
   void top_eigenpairs(View<T const, 3, Space> matrices, View<T, 2, Space> values,
                       View<T, 3, Space> vectors) {
-    // cuSOLVER indexes a batch with 32 bits, and fails on some tens of thousands of matrices.
-    constexpr Index most_matrices = 16384;
     Index const side = matrices.extent(1);
-    Index const chunk = std::min(most_matrices, INT_MAX / (side * side * Index{sizeof(T)}));
-    detail::require<ShapeError>(chunk > 0, name, " top_eigenpairs: a matrix of side ", side,
-                                " passes the solver's limit of 2 GiB");
+    Index const chunk = eigen_chunk<T>(side, matrices.extent(0));
     for (Index first = 0; first < matrices.extent(0); first += chunk) {
       Index const count = std::min(chunk, matrices.extent(0) - first);
       Workspace<DeviceBackend> scratch(*this);
@@ -140,27 +146,47 @@ class DeviceBackend {
     }
   }
 
-  /// A radix sort over just the bits that a key can have. Thrust's stable_partition would
-  /// allocate and wait, and CUB's reverses one side.
+  /// Few keys are ranked against each other in one launch, and many take a radix sort over just the
+  /// bits that a key can have. Thrust's stable_partition would allocate and wait, and CUB's
+  /// reverses one side.
   void stable_partition(View<std::int32_t const, 1, Space> keys, View<std::int32_t, 1, Space> order,
                         View<std::int32_t, 1, Space> offsets) {
     auto const count = static_cast<int>(keys.size());
+    constexpr int few_keys = 2048;
+    if (count <= few_keys) {
+      return reduce(count + offsets.size(), count,
+                    detail::RankKeys{keys.data(), count, order.data(), offsets.data()});
+    }
     Workspace<DeviceBackend> scratch(*this);
     auto* const positions = scratch.template take<std::int32_t>(count).data();
     auto* const sorted_keys = scratch.template take<std::uint32_t>(count).data();
     ccnn::for_each(*this, count, detail::NumberPositions{positions});
-    if (count > 0) {
-      auto const bits =
-          static_cast<int>(std::bit_width(static_cast<std::uint64_t>(offsets.size() - 1)));
-      vendor_.sort(
-          detail::SortCall{count, bits, reinterpret_cast<std::uint32_t const*>(keys.data()),
-                           sorted_keys, positions, order.data()},
-          work_area(scratch));
-    }
+    auto const bits =
+        static_cast<int>(std::bit_width(static_cast<std::uint64_t>(offsets.size() - 1)));
+    vendor_.sort(detail::SortCall{count, bits, reinterpret_cast<std::uint32_t const*>(keys.data()),
+                                  sorted_keys, positions, order.data()},
+                 work_area(scratch));
     ccnn::for_each(*this, offsets.size(), detail::FindOffsets{sorted_keys, count, offsets.data()});
   }
 
  private:
+  /// How many matrices the eigensolver gets at a time. It indexes a batch with 32 bits, fails on
+  /// some tens of thousands, and may want a hundred times their size to work in.
+  template <Real T>
+  Index eigen_chunk(Index side, Index count) {
+    constexpr Index most_matrices = 16384;
+    constexpr std::size_t most_work_bytes = std::size_t{1} << 30;
+    Index chunk = std::min({count, most_matrices, INT_MAX / (side * side * Index{sizeof(T)})});
+    detail::require<ShapeError>(chunk > 0, name, " top_eigenpairs: a matrix of side ", side,
+                                " passes the solver's limit of 2 GiB");
+    auto const work_bytes = [&] {
+      return vendor_.eigen_work_bytes(detail::EigenCall<T>{
+          static_cast<int>(side), static_cast<int>(chunk), nullptr, nullptr, nullptr});
+    };
+    while (chunk > 1 && work_bytes() > most_work_bytes) chunk = detail::divide_up(chunk, 2);
+    return chunk;
+  }
+
   /// The leading dimension of the matrices if they are column-major.
   template <Real T>
   static std::optional<int> leading_dimension(View<T const, 3, Space> matrices) {

@@ -1,11 +1,10 @@
 // One device, one stream and one memory pool, and the checks on every call into CUDA.
 #pragma once
 
-#include <cublas_v2.h>
 #include <cuda_runtime.h>
-#include <cusolverDn.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <type_traits>
@@ -21,30 +20,43 @@ inline void check(cudaError_t status, char const* call) {
   fail<BackendError>("CUDA: ", call, " failed: ", cudaGetErrorString(status));
 }
 
-inline void check(cublasStatus_t status, char const* call) {
-  if (status == CUBLAS_STATUS_SUCCESS) return;
-  fail<BackendError>("cuBLAS: ", call, " failed: ", cublasGetStatusString(status));
-}
+/// Makes a device the thread's current one, and then gives the caller's back. It also serves in
+/// destructors, so it does not throw: a device that fails here fails the call that follows too.
+class ActiveDevice {
+ public:
+  explicit ActiveDevice(int device) noexcept : device_(device), callers_(device) {
+    cudaGetDevice(&callers_);
+    cudaSetDevice(device_);
+  }
+  ActiveDevice(ActiveDevice const&) = delete;
+  ActiveDevice& operator=(ActiveDevice const&) = delete;
+  ~ActiveDevice() {
+    if (callers_ != device_) cudaSetDevice(callers_);
+  }
 
-inline void check(cusolverStatus_t status, char const* call) {
-  if (status == CUSOLVER_STATUS_SUCCESS) return;
-  fail<BackendError>("cuSOLVER: ", call, " failed with status ", static_cast<int>(status));
-}
-
-template <auto Destroy>
-struct DestroyWith {
-  void operator()(auto handle) const { Destroy(handle); }
+ private:
+  int device_;
+  int callers_;
 };
 
-/// Owns a vendor handle.
-template <class Handle, auto Destroy>
-using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, DestroyWith<Destroy>>;
+template <class Handle>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, std::function<void(Handle)>>;
 
-template <class Handle, auto Destroy, class Create, class... Arguments>
-Owned<Handle, Destroy> create(char const* call, Create function, Arguments... arguments) {
-  Handle handle = nullptr;
-  check(function(&handle, arguments...), call);
-  return Owned<Handle, Destroy>(handle);
+/// Owns a vendor handle, and destroys it on the device that is current now.
+template <class Handle, class Destroy>
+Owned<Handle> own(Handle handle, Destroy* destroy) {
+  int device = 0;
+  cudaGetDevice(&device);
+  return {handle, [device, destroy](Handle owned) {
+            ActiveDevice const active(device);
+            destroy(owned);
+          }};
+}
+
+inline Owned<cudaStream_t> make_stream() {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreate");
+  return own(stream, cudaStreamDestroy);
 }
 
 /// The device to use: the one asked for, or the thread's current one.
@@ -78,18 +90,17 @@ class CudaContext {
  public:
   CudaContext(std::optional<int> device, std::optional<cudaStream_t> borrowed_stream)
       : device_(choose_device(device)) {
-    activate();
-    if (!borrowed_stream) {
-      own_stream_ = create<cudaStream_t, cudaStreamDestroy>(
-          "cudaStreamCreate", cudaStreamCreateWithFlags, unsigned{cudaStreamNonBlocking});
-    }
+    ActiveDevice const active(device_);
+    check(cudaSetDevice(device_), "cudaSetDevice");
+    if (!borrowed_stream) own_stream_ = make_stream();
     stream_ = borrowed_stream.value_or(own_stream_.get());
 
     cudaMemPoolProps properties{};
     properties.allocType = cudaMemAllocationTypePinned;
     properties.location = {cudaMemLocationTypeDevice, device_};
-    pool_ = create<cudaMemPool_t, cudaMemPoolDestroy>("cudaMemPoolCreate", cudaMemPoolCreate,
-                                                      &properties);
+    cudaMemPool_t pool = nullptr;
+    check(cudaMemPoolCreate(&pool, &properties), "cudaMemPoolCreate");
+    pool_ = own(pool, cudaMemPoolDestroy);
     // By default a pool hands its free memory back at every wait.
     std::uint64_t keep = UINT64_MAX;
     check(cudaMemPoolSetAttribute(pool_.get(), cudaMemPoolAttrReleaseThreshold, &keep),
@@ -98,10 +109,20 @@ class CudaContext {
 
   [[nodiscard]] int device() const { return device_; }
   [[nodiscard]] cudaStream_t stream() const { return stream_; }
-  void activate() const { check(cudaSetDevice(device_), "cudaSetDevice"); }
+
+  void synchronise() const {
+    ActiveDevice const active(device_);
+    check(cudaStreamSynchronize(stream_), "a kernel or a copy");
+  }
+
+  /// The pool counts memory as free only once the host has seen the stream pass its release.
+  void trim_pool() const {
+    synchronise();
+    check(cudaMemPoolTrimTo(pool_.get(), 0), "cudaMemPoolTrimTo");
+  }
 
   [[nodiscard]] void* allocate(Index bytes) const {
-    activate();
+    ActiveDevice const active(device_);
     void* memory = nullptr;
     cudaError_t const status =
         cudaMallocFromPoolAsync(&memory, static_cast<std::size_t>(bytes), pool_.get(), stream_);
@@ -119,15 +140,15 @@ class CudaContext {
 
   /// Runs in destructors. A failure here means a broken context, which the next call reports.
   void free(void* memory) const noexcept {
-    cudaSetDevice(device_);
+    ActiveDevice const active(device_);
     cudaFreeAsync(memory, stream_);
   }
 
  private:
   int device_;
-  Owned<cudaStream_t, cudaStreamDestroy> own_stream_;
+  Owned<cudaStream_t> own_stream_;
   cudaStream_t stream_ = nullptr;
-  Owned<cudaMemPool_t, cudaMemPoolDestroy> pool_;
+  Owned<cudaMemPool_t> pool_;
 };
 
 }  // namespace ccnn::detail

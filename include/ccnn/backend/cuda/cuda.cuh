@@ -1,6 +1,8 @@
 // The CUDA backend: DeviceBackend over the CUDA runtime, cuBLAS, cuSOLVER and CUB.
 #pragma once
 
+#include <thrust/device_vector.h>
+
 #include <cub/device/device_radix_sort.cuh>
 #include <memory>
 #include <optional>
@@ -8,10 +10,12 @@
 #include <string_view>
 
 #include "ccnn/backend/cuda/backend.hpp"
+#include "ccnn/backend/cuda/blas.cuh"
 #include "ccnn/backend/cuda/block_team.cuh"
 #include "ccnn/backend/cuda/context.cuh"
 #include "ccnn/backend/cuda/conv_block.hpp"
 #include "ccnn/backend/cuda/eigensolver.cuh"
+#include "ccnn/backend/cuda/upload_lane.cuh"
 
 namespace ccnn {
 
@@ -24,12 +28,24 @@ struct Device {
   }
 };
 
+/// A Thrust vector as a one-dimensional view, without a copy. Give it a shape with reshaped().
+template <class T, class Allocator>
+[[nodiscard]] View<T, 1, Device> view_of(thrust::device_vector<T, Allocator>& vector) {
+  return {thrust::raw_pointer_cast(vector.data()), {vector.size()}};
+}
+
+template <class T, class Allocator>
+[[nodiscard]] View<T const, 1, Device> view_of(thrust::device_vector<T, Allocator> const& vector) {
+  return {thrust::raw_pointer_cast(vector.data()), {vector.size()}};
+}
+
 struct CudaOptions {
   std::optional<int> device{};           ///< By default, the thread's current device.
   std::optional<cudaStream_t> stream{};  ///< Yours, which must outlive every tensor; or a new one.
-  bool fused_kernels = false;            ///< Our own pooling and convolution kernels.
+  bool fused_kernels = true;             ///< Our own pooling and convolution kernels.
   bool recycle_workspace = true;         ///< False lets compute-sanitizer watch each temporary.
   bool jacobi_eigensolver = false;       ///< syevjBatched, as before CUDA 12.6.2.
+  bool tf32 = false;  ///< Lets cuBLAS round a float convolution's factors to 10 bits.
 };
 
 /// The GPU for one of a machine's processes: they take the devices in turn.
@@ -48,9 +64,8 @@ class CudaVendor {
 
   explicit CudaVendor(Options const& options)
       : context_(std::make_shared<detail::CudaContext>(options.device, options.stream)),
-        blas_(detail::create<cublasHandle_t, cublasDestroy>("cublasCreate", cublasCreate)),
+        blas_(*context_, options.tf32),
         jacobi_eigensolver_(options.jacobi_eigensolver) {
-    detail::check(cublasSetStream(blas_.get(), stream()), "cublasSetStream");
     detail::check(
         cudaDeviceGetAttribute(&shared_memory_limit_, cudaDevAttrMaxSharedMemoryPerBlockOptin,
                                context_->device()),
@@ -58,6 +73,7 @@ class CudaVendor {
     shared_memory_limit_ -= static_shared_bytes;
   }
 
+  [[nodiscard]] int device() const { return context_->device(); }
   [[nodiscard]] cudaStream_t stream() const { return context_->stream(); }
   [[nodiscard]] Index shared_memory_limit() const { return shared_memory_limit_; }
 
@@ -82,16 +98,16 @@ class CudaVendor {
     copy(target, source, bytes, cudaMemcpyDeviceToHost);
   }
 
-  void synchronise() const {
-    context_->activate();
-    detail::check(cudaStreamSynchronize(stream()), "a kernel or a copy");
-  }
+  [[nodiscard]] detail::CudaUploadLane upload_lane(Index bytes) const { return {context_, bytes}; }
+
+  void synchronise() const { context_->synchronise(); }
+  void trim_pool() const { context_->trim_pool(); }
 
   template <class Kernel>
   void launch(Teams teams, Kernel const& kernel) const {
     constexpr Index without_opting_in = 48 * 1024 - static_shared_bytes;
     auto* const entry = detail::run_teams<Kernel, detail::most_workers<Kernel>()>;
-    context_->activate();
+    detail::ActiveDevice const active(device());
     if (teams.shared_bytes > without_opting_in) {
       detail::check(cudaFuncSetAttribute(entry, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                          shared_memory_limit_),
@@ -106,31 +122,24 @@ class CudaVendor {
 
   template <Real T>
   void gemm(detail::GemmCall<T> const& call) const {
-    auto const run = [&](auto function) {
-      return function(blas_.get(), call.a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N,
-                      call.b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N, call.m, call.n, call.k,
-                      &call.alpha, call.a.data, call.a.leading, call.a.stride, call.b.data,
-                      call.b.leading, call.b.stride, &call.beta, call.c, call.c_leading,
-                      call.c_stride, call.batch);
-    };
-    context_->activate();
-    if constexpr (std::same_as<T, float>) {
-      detail::check(run(cublasSgemmStridedBatched), "cublasSgemmStridedBatched");
-    } else {
-      detail::check(run(cublasDgemmStridedBatched), "cublasDgemmStridedBatched");
-    }
+    detail::ActiveDevice const active(device());
+    blas_.multiply(call);
+  }
+
+  template <Real T>
+  [[nodiscard]] std::size_t eigen_work_bytes(detail::EigenCall<T> const& call) {
+    detail::ActiveDevice const active(device());
+    return eigensolver().work_bytes(call);
   }
 
   template <Real T>
   void eigen(detail::EigenCall<T> const& call, auto const& work_area) {
-    context_->activate();
-    if (!eigensolver_) eigensolver_.emplace(stream());  // Slow to create, and often not needed.
-    if (jacobi_eigensolver_) return eigensolver_->solve_by_jacobi(call, work_area);
-    eigensolver_->solve(call, work_area);
+    detail::ActiveDevice const active(device());
+    eigensolver().solve(call, work_area);
   }
 
   void sort(detail::SortCall const& call, auto const& work_area) const {
-    context_->activate();
+    detail::ActiveDevice const active(device());
     std::size_t bytes = 0;
     auto const run = [&](auto* work) {  // With no work area, the call only reports its size.
       detail::check(
@@ -145,9 +154,15 @@ class CudaVendor {
  private:
   static constexpr int static_shared_bytes = sizeof(detail::BlockTeam::Slots);
 
+  /// It is slow to load, and often not needed.
+  detail::CudaEigensolver& eigensolver() {
+    if (!eigensolver_) eigensolver_.emplace(stream(), jacobi_eigensolver_);
+    return *eigensolver_;
+  }
+
   /// Waits, so that the caller may reuse or read its host memory, pinned or not.
   void copy(void* target, void const* source, Index bytes, cudaMemcpyKind direction) const {
-    context_->activate();
+    detail::ActiveDevice const active(device());
     detail::check(
         cudaMemcpyAsync(target, source, static_cast<std::size_t>(bytes), direction, stream()),
         "cudaMemcpyAsync");
@@ -155,7 +170,7 @@ class CudaVendor {
   }
 
   std::shared_ptr<detail::CudaContext> context_;
-  detail::Owned<cublasHandle_t, cublasDestroy> blas_;
+  detail::CudaBlas blas_;
   std::optional<detail::CudaEigensolver> eigensolver_;
   bool jacobi_eigensolver_;
   int shared_memory_limit_ = 0;

@@ -115,6 +115,27 @@ struct TakeTopEigenpairs {
   }
 };
 
+/// A sum for each key, of those that sort before it, and then one for each offset.
+struct RankKeys {
+  std::int32_t const* keys;
+  std::int32_t count;
+  std::int32_t* order;
+  std::int32_t* offsets;
+
+  [[nodiscard]] CCNN_HD std::int32_t term(Index output, Index other) const {
+    if (output >= count) return keys[other] < output - count ? 1 : 0;
+    return keys[other] < keys[output] + (other < output ? 1 : 0) ? 1 : 0;
+  }
+
+  CCNN_HD void store(Index output, std::int32_t before) const {
+    if (output >= count) {
+      offsets[output - count] = before;
+    } else {
+      order[before] = static_cast<std::int32_t>(output);
+    }
+  }
+};
+
 struct NumberPositions {
   std::int32_t* positions;
   CCNN_HD void operator()(Index i) const { positions[i] = static_cast<std::int32_t>(i); }

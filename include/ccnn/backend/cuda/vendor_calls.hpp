@@ -5,8 +5,8 @@
 
 namespace ccnn::detail {
 
-/// cublas?gemmStridedBatched: C = alpha · op(A) op(B) + beta · C, where op(A) is m × k. Leading
-/// dimensions and strides count elements. C is not read if beta is 0.
+/// cublas?gemm, strided and batched: C = alpha · op(A) op(B) + beta · C, where op(A) is m × k.
+/// Leading dimensions and strides count elements. C is not read if beta is 0.
 template <Real T>
 struct GemmCall {
   struct Operand {
@@ -21,6 +21,7 @@ struct GemmCall {
   T* c;
   int c_leading;
   Index c_stride;
+  bool tolerates_tf32;
 };
 
 /// cusolverDnXsyevBatched: each matrix's upper triangle is read, and its columns become the

@@ -85,17 +85,12 @@ struct DecomposeTeams {
     if constexpr (std::same_as<W, double>) {
       Summary summary = summarise<T>(values, k, scale, epsilon<W> * values[0]);
       summary.in_double = true;
+      summary.is_coarse =
+          std::same_as<T, double> && summary.status == Status::ok &&
+          is_too_coarse<T>(values, k, centred_reach(values, k, bound), summary.noise);
       return summary;
     } else {
-      // Rounding moves the subspace by about eps · reach / gap. The second term is that of the
-      // mean. Float stands while that is within about 10⁻³.
-      double const reach = larger(double{bound}, std::sqrt(values[0] * values[k - 1]) / 4);
-      return {.scale = scale,
-              .noise = epsilon<W> * bound,
-              .damping = epsilon<W> * bound,
-              .rank = k,
-              .status = Status::ok,
-              .in_double = values[k - 1] - values[k] < 1e-4 * reach};
+      return judge_in_float(values, k, scale, bound);
     }
   }
 
