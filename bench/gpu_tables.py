@@ -1,60 +1,90 @@
-"""Pooling and the tree's step on a GPU, beside PyTorch and cuSOLVER. Takes build/cuda/bin."""
+"""Pooling, the tree's step and ResNet-50 on a GPU, beside PyTorch. Takes build/cuda/bin."""
 
 import itertools
 import sys
+from functools import partial
 from pathlib import Path
 
 import torch
 
+import torch_backbones
 import torch_pooling
 import torch_tree
-from timing import Place, number, print_header, print_row
+from cusolver_eigh import BatchedEigh
+from timing import Place, as_graph, number, print_header, print_row
+
+LAYOUTS = (torch.contiguous_format, torch.channels_last)
 
 
 def against(theirs: float, ours: float) -> str:
     return f"{number(theirs)} ({number(theirs / ours)}×)"
 
 
+def times(place: Place, program: str, case: str, *options: str) -> dict[str, float]:
+    return {name: row["median_ms"] for name, row in place.rows(program, case, *options).items()}
+
+
 def print_pooling(place: Place) -> None:
-    peers = ["`torch.linalg.svd`", "PyTorch Gram + `eigh`", "`gesvdaStridedBatched`"]
-    peers += ["Gram + `XsyevBatched`", "the same in `double`"]
-    print_header("Pooling, forward + backward, ms per batch:", "Map", "Batch", "ccnn", *peers)
-    for (channels, positions), batch in itertools.product(torch_pooling.MAPS, [8, 64, 256, 1024]):
-        case = f"{channels}x{positions}/batch:{batch}"
-        ours = place.ours("svd", f"pool/tuned/{case}")
+    columns = ["Map", "Batch", "ccnn, fused", "ccnn, not fused", "Gram + batched `eigh`"]
+    title = f"Pooling at rank {torch_pooling.RANK}, forward + backward, ms:"
+    print_header(title, *columns, "`torch.linalg.svd`")
+    ours = times(place, "svd", "pool/(tuned|unfused)/.*", "--batch", "8", "256")
+    eigh = BatchedEigh()
+    for batch, (channels, positions) in itertools.product([256, 8], torch_pooling.MAPS):
+        fused, unfused = (
+            ours[f"pool/{method}/{channels}x{positions}/batch:{batch}"]
+            for method in ("tuned", "unfused")
+        )
         inputs = torch_pooling.make_inputs((batch, channels, positions), "cuda")
-        # These loop over the batch, and 1,024 large maps would take most of a minute.
-        cells = [
-            against(place.peer(step(*inputs)), ours) if batch <= 256 else ""
-            for step in (torch_pooling.svd_step, torch_pooling.gram_step)
-        ]
-        cells.append(against(place.peer(torch_pooling.svd_step(*inputs, "gesvda")), ours))
-        for method in ("gram_eigen", "gram_eigen_double"):
-            cells.append(against(place.ours("svd", f"pool/{method}/{case}"), ours))
-        print_row(f"{channels}×{positions}", batch, number(ours), *cells)
+        gram = place.peer(torch_pooling.gram_step(*inputs, eigh))
+        # It loops over the batch, and 256 large maps would take many seconds.
+        svd = against(place.peer(torch_pooling.svd_step(*inputs)), fused) if batch == 8 else ""
+        cells = [number(fused), against(unfused, fused), against(gram, fused), svd]
+        print_row(f"{channels}×{positions}", batch, *cells)
 
 
 def print_tree(place: Place) -> None:
-    columns = ["ccnn", "PyTorch, gathered", "PyTorch, masked", "ccnn on cuBLAS", "ccnn, CNN_20"]
+    columns = ["ccnn, fused", "ccnn, not fused", "PyTorch", "PyTorch as a CUDA graph"]
     print_header("A training step of the paper's tree, ms:", "Batch", *columns)
+    fused = times(place, "routing", "step/fused/tree/.*")
+    unfused = times(Place(place.programs, "cublas"), "routing", "step/fused/tree/.*")
+    torch.backends.cudnn.allow_tf32 = True  # PyTorch's default.
     for batch in (250, 1000):
-        ours = place.ours("routing", f"step/fused/tree/batch:{batch}")
-        others = [
-            min(
-                place.peer(torch_tree.tree_step(batch, "cuda", masked, layout))
-                for layout in (torch.contiguous_format, torch.channels_last)
-            )
-            for masked in (False, True)
-        ]
-        others.append(
-            Place(place.programs, "cublas").ours("routing", f"step/gather/tree/batch:{batch}")
-        )
-        others.append(place.ours("routing", f"step/fused/cnn20/batch:{batch}"))
-        print_row(batch, number(ours), *(against(other, ours) for other in others))
+        step = partial(torch_tree.tree_step, batch, "cuda")
+        eager = min(place.peer(step(*way)) for way in itertools.product((False, True), LAYOUTS))
+        graph = min(place.peer(step(True, layout, graphed=True)) for layout in LAYOUTS)
+        name = f"step/fused/tree/batch:{batch}"
+        cells = (against(other, fused[name]) for other in (unfused[name], eager, graph))
+        print_row(batch, number(fused[name]), *cells)
+
+
+def time_pytorch_resnet(place: Place, batch: int, layout: torch.memory_format) -> list[float]:
+    weights = {
+        key: value.cuda().contiguous(memory_format=layout) if value.dim() == 4 else value.cuda()
+        for key, value in torch_backbones.folded_random_weights("resnet50").items()
+    }
+    images = torch.randn(batch, 3, 224, 224, device="cuda").contiguous(memory_format=layout)
+    with torch.no_grad():
+        fused = as_graph(partial(torch_backbones.fused_resnet50, weights, images))
+        return [place.peer(partial(torch_backbones.features, weights, images)), place.peer(fused)]
+
+
+def print_resnet(place: Place) -> None:
+    columns = ["ccnn", "PyTorch", "PyTorch, fused by cuDNN, as a CUDA graph"]
+    print_header("ResNet-50 inference at 224 pixels, ms:", "Products", "Batch", *columns)
+    for name, products in (("cuda", "`float`"), ("tf32", "TF32")):
+        torch.backends.cudnn.allow_tf32 = name == "tf32"
+        all_ours = times(Place(place.programs, name), "models", "infer/resnet50/.*")
+        for batch in (8, 64):
+            ours = all_ours[f"infer/resnet50/batch:{batch}"]
+            by_layout = (time_pytorch_resnet(place, batch, layout) for layout in LAYOUTS)
+            cells = (against(min(way), ours) for way in zip(*by_layout, strict=True))
+            print_row(products, batch, number(ours), *cells)
 
 
 if __name__ == "__main__":
     print(f"{torch.cuda.get_device_name()}; PyTorch {torch.__version__}.")
-    print("In brackets: the time as a multiple of ccnn's.")
-    for print_table in (print_pooling, print_tree):
+    print("In brackets: the time as a multiple of that in ccnn's first column.")
+    torch.backends.cudnn.benchmark = True
+    for print_table in (print_pooling, print_tree, print_resnet):
         print_table(Place(Path(sys.argv[1]), "cuda"))

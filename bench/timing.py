@@ -20,7 +20,7 @@ Step = Callable[[], object]
 
 @dataclass
 class Place:
-    """Where a row runs: `name` is "cpu:THREADS", "cuda" or "cublas"."""
+    """Where a row runs: `name` is "cpu:THREADS", "cuda", "cublas" or "tf32"."""
 
     programs: Path
     name: str
@@ -33,8 +33,8 @@ class Place:
     def threads(self) -> int:
         return int(self.name.partition(":")[2])
 
-    def row(self, program: str, case: str, *options: str) -> dict[str, Any]:
-        """`case` is a benchmark's name without its place."""
+    def rows(self, program: str, case: str, *options: str) -> dict[str, dict[str, Any]]:
+        """By name. `case` is a pattern for the names, and neither has the place in it."""
         kind, _, rest = case.partition("/")
         command = [
             str(self.programs / f"bench_{program}{'_cuda' if self.device == 'cuda' else ''}"),
@@ -46,7 +46,14 @@ class Place:
         threads = {"OMP_NUM_THREADS": str(self.threads)} if self.device == "cpu" else {}
         done = subprocess.run(command, check=True, stdout=subprocess.PIPE, env=os.environ | threads)
         output = json.loads(done.stdout)
-        return {**output["context"], **output["benchmarks"][0]}
+        return {
+            row["name"].replace(f"/{self.name}/", "/").removesuffix("/real_time"): output["context"]
+            | row
+            for row in output["benchmarks"]
+        }
+
+    def row(self, program: str, case: str, *options: str) -> dict[str, Any]:
+        return next(iter(self.rows(program, case, *options).values()))
 
     def ours(self, program: str, case: str, *options: str) -> float:
         return float(self.row(program, case, *options)["median_ms"])

@@ -6,32 +6,15 @@
 #include <iostream>
 
 #include "ccnn/io/image_file.hpp"
-#include "ccnn/io/npy.hpp"
-#include "ccnn/io/pretrained.hpp"
 #include "grassmann/grassmann.hpp"
+#include "peers/probe.hpp"
 #include "support/checking_backend.hpp"
 
 namespace {
 
+using ccnn::testing::load;
+using ccnn::testing::save;
 using grassmann::Retraction;
-
-template <class T, int Rank, class B>
-ccnn::TensorOn<B, T, Rank> load(B& backend, std::string const& name) {
-  ccnn::NpyFile file(name + ".npy");
-  ccnn::Shape<Rank> shape;
-  for (int axis = 0; axis < Rank; ++axis)
-    shape[axis] = file.shape().at(static_cast<std::size_t>(axis));
-  auto const values = file.read<T>();
-  return ccnn::upload(backend, values.view().reshaped(shape));
-}
-
-template <class B, class Array>
-void save(B& backend, std::string const& name, Array const& array) {
-  auto const values = ccnn::download(backend, array);
-  std::vector<ccnn::Index> shape(Array::rank);
-  for (int axis = 0; axis < Array::rank; ++axis) shape.data()[axis] = values.extent(axis);
-  ccnn::write_npy(name + ".npy", values.view().flat(), shape);
-}
 
 template <template <ccnn::Backend, ccnn::Real, Retraction> class Manifold, class B>
 void probe_manifold(B& backend, std::string const& name) {
@@ -82,10 +65,7 @@ void probe(B backend, std::vector<std::string> const& words) {
     probe_manifold<grassmann::Grassmann>(backend, "grassmann");
     return;
   }
-  auto const net = ccnn::load_backbone(backend, words.at(2));
-  auto const images = load<float, 4>(backend, "images");
-  auto pass = ccnn::inference_pass(backend, images.extent(0));
-  save(backend, "features", net.forward(images, pass));
+  ccnn::testing::probe_backbone(backend, words.at(2));
 }
 
 }  // namespace

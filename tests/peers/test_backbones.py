@@ -14,18 +14,24 @@ sys.path.append(str(REPOSITORY / "bench"))
 from torch_backbones import features  # noqa: E402
 
 
+def backbone_error(test, path, backend, shape):
+    """Against PyTorch in double, which for a GPU's backend runs there, on cuDNN."""
+    device, probe = ("cuda", "probe_cuda") if backend in ("cuda", "tf32") else ("cpu", "probe")
+    images = test.random.uniform(-1, 1, shape).astype(np.float32)
+    np.save(test.folder / "images.npy", images)
+    test.shell(PROGRAMS / probe, "backbone", backend, path)
+    weights = {key: value.double() for key, value in load_file(path, device).items()}
+    mean, deviation = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
+    pixels = torch.from_numpy(((images + 1) / 2 - mean) / deviation).permute(0, 3, 1, 2)
+    expected = features(weights, pixels.to(device)).permute(0, 2, 3, 1).cpu().numpy()
+    error = abs(np.load(test.folder / "features.npy") - expected).max() / abs(expected).max()
+    print(f"{path.name} on {backend}: {error:.1e}")
+    return error
+
+
 class Backbones(ProgramTest):
     def check(self, path, backend, shape):
-        images = self.random.uniform(-1, 1, shape).astype(np.float32)
-        np.save(self.folder / "images.npy", images)
-        self.shell(PROGRAMS / "probe", "backbone", backend, path)
-        weights = {key: value.double() for key, value in load_file(path).items()}
-        mean, deviation = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
-        pixels = torch.from_numpy(((images + 1) / 2 - mean) / deviation).permute(0, 3, 1, 2)
-        expected = features(weights, pixels).permute(0, 2, 3, 1).numpy()
-        error = abs(np.load(self.folder / "features.npy") - expected).max() / abs(expected).max()
-        print(f"{path.name} on {backend}: {error:.1e}")
-        self.assertLess(error, 1e-4)
+        self.assertLess(backbone_error(self, path, backend, shape), 1e-4)
 
     def test_random_weights(self):
         for name, weights in {

@@ -83,6 +83,9 @@ class ConvBlock final : public detail::FilterLayer<B, T> {
   }
 
  private:
+  /// Even where it is not fused, a GPU adds the bias and rectifies as it pools.
+  static constexpr bool pooling_rectifies = std::same_as<typename B::Tuning, tuning::Blocks>;
+
   static FilterBanks<T const> filters_of(std::span<ConvBlock const* const> nodes) {
     FilterBanks<T const> filters;
     for (int node = 0; ConvBlock const* const block : nodes) block->enter_filters(filters, node++);
@@ -94,12 +97,24 @@ class ConvBlock final : public detail::FilterLayer<B, T> {
       ConvBlock const* const alone[] = {this};
       return forward_routed(alone, input, {.samples = input.extent(0)}, pass);
     }
-    // ReLU and max commute, and pooling first leaves a quarter as much to rectify.
-    Workspace scratch(pass.backend());
+    B& backend = pass.backend();
+    Workspace scratch(backend);
     auto const output = pass.template take<T>(output_shape(input.shape()));
     Winners const winners = pass.template take<std::uint8_t>(output.shape());
-    max_pool(pass.backend(), this->convolve(input, scratch), output, winners);
-    relu(pass.backend(), output, output);
+    if constexpr (pooling_rectifies) {
+      auto const g = this->geometry(input.shape());
+      auto const products = scratch.template take<T>(detail::conv_output_shape(input.extent(0), g));
+      detail::multiply_patches(backend, g, input, this->weight_.value, products);
+      backend.for_each(input.extent(0) * g.cells(), g.filters,
+                       detail::FindOneWinner<T>{detail::PixelGrid(products.shape()),
+                                                detail::PixelGrid(output.shape()), MaxPoolOptions{},
+                                                products.data(), output.data(), winners.data(),
+                                                this->bias_.value.data()});
+    } else {
+      // ReLU and max commute, and pooling first leaves a quarter as much to rectify.
+      max_pool(backend, this->convolve(input, scratch), output, winners);
+      relu(backend, output, output);
+    }
     pass.save(winners);
     return output;
   }
@@ -110,10 +125,14 @@ class ConvBlock final : public detail::FilterLayer<B, T> {
       return backward_routed(alone, call, {.samples = call.input.extent(0)}, pass);
     }
     Workspace scratch(pass.backend());
-    auto const pooled = scratch.template take<T>(call.output.shape());
     auto const unpooled = scratch.template take<T>(
         detail::conv_output_shape(call.input.extent(0), this->geometry(call.input.shape())));
-    relu_backward(pass.backend(), call.output, call.gradient, pooled);
+    Features pooled = call.gradient;
+    if constexpr (!pooling_rectifies) {
+      auto const positive = scratch.template take<T>(pooled.shape());
+      relu_backward(pass.backend(), call.output, call.gradient, positive);
+      pooled = positive;
+    }
     max_pool_backward(pass.backend(), pass.template restore<Winners>(), pooled, unpooled);
     return this->convolve_backward(call.input, unpooled, call.wants_input_gradient, pass);
   }

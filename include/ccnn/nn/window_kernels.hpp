@@ -129,6 +129,8 @@ struct PixelGrid {
   }
 };
 
+/// With biases, it pools relu(input + bias). Where that is 0, the winner is past the window's last
+/// position, so that no gradient flows back.
 template <Real T>
 struct FindOneWinner {
   PixelGrid from;
@@ -137,18 +139,21 @@ struct FindOneWinner {
   T const* input;
   T* output;
   std::uint8_t* winners;
+  T const* biases = nullptr;
 
   CCNN_HD void operator()(Index pixel, Index channel) const {
     auto const place = to.locate(pixel);
     auto const window = static_cast<int>(options.window);
-    T best = -T{HUGE_VALF};
-    int winner = 0;
+    bool const rectifies = biases != nullptr;
+    T const bias = rectifies ? biases[channel] : 0;
+    T best = rectifies ? 0 : -T{HUGE_VALF};
+    int winner = rectifies ? window * window : 0;
     for (int dy = 0; dy < window; ++dy) {
       for (int dx = 0; dx < window; ++dx) {
         Index const at = from.offset(place[0], place[1] * options.stride + dy - options.padding,
                                      place[2] * options.stride + dx - options.padding);
-        if (at < 0 || !beats(input[at + channel], best)) continue;
-        best = input[at + channel];
+        if (at < 0 || !beats(input[at + channel] + bias, best)) continue;
+        best = input[at + channel] + bias;
         winner = dy * window + dx;
       }
     }

@@ -103,13 +103,13 @@ class TreeLevel {
     }
     auto* const batch_rows = pass.template take<std::int32_t>(routes.samples).data();
     for_each(pass.backend(), routes.samples, FindBatchRows{pass.samples(), routes, batch_rows});
-    auto const sorted = pass.template take<T>(input.shape());
+    Features const sorted = gather(input, routes, pass);
     Census<B> const census(routes, pass);
     for (int j = 0; j < size(); ++j) {
       Share const share = share_of(j, routes, batch_rows, census, pass.samples());
       if (share.total > 0) {
         typename Pass<B>::Scope const scope(pass, share.samples);
-        scatter(node(j).forward(gather(input, share, sorted, pass), pass), share, output, pass);
+        scatter(node(j).forward(share.of(sorted), pass), share, output, pass);
       }
       pass.save(share);
     }
@@ -124,13 +124,12 @@ class TreeLevel {
         call.wants_input_gradient ? pass.template take<T>(call.input.shape()) : Out<B, T, 4>{};
     if (strategy_ == RoutingStrategy::masked)
       return backward_masked(call, routes, input_gradient, pass);
-    auto const sorted = pass.template take<T>(call.gradient.shape());
+    Features const sorted = gather(call.gradient, routes, pass);
     for (int j = size() - 1; j >= 0; --j) {
       auto const share = pass.template restore<Share>();
       if (share.total == 0) continue;
       typename Pass<B>::Scope const scope(pass, share.samples);
-      auto const gradient = node(j).backward(gather(call.gradient, share, sorted, pass), pass,
-                                             call.wants_input_gradient);
+      auto const gradient = node(j).backward(share.of(sorted), pass, call.wants_input_gradient);
       if (call.wants_input_gradient) scatter(gradient, share, input_gradient, pass);
     }
     return input_gradient;
@@ -143,6 +142,10 @@ class TreeLevel {
     Index begin = 0;                      ///< In routing order.
     std::int32_t const* order = nullptr;  ///< Their rows in this level's input.
     double total = 0;                     ///< The node's samples in all processes.
+
+    [[nodiscard]] Features of(Features sorted) const {
+      return sorted.slice(0, begin, samples.count);
+    }
   };
 
   Out<B, T, 4> backward_masked(Backward<B, T> const& call, Routes const& routes, Out<B, T, 4> sum,
@@ -178,13 +181,13 @@ class TreeLevel {
            size() <= FilterBanks<T>::capacity && blocks_[0]->is_fused(backend, input);
   }
 
-  /// Copies a node's rows of `source` into its part of `sorted`, and returns that part.
-  static Features gather(Features source, Share const& share, Out<B, T, 4> sorted, Pass<B>& pass) {
-    auto const part = sorted.slice(0, share.begin, share.samples.count);
-    Index const columns = part.rows().extent(1);
-    pass.backend().for_each(part.extent(0), columns,
-                            MoveRows<T, true>{source.data(), part.data(), share.order, columns});
-    return part;
+  /// A copy in routing order.
+  static Features gather(Features source, Routes const& routes, Pass<B>& pass) {
+    auto const sorted = pass.template take<T>(source.shape());
+    Index const columns = sorted.rows().extent(1);
+    pass.backend().for_each(routes.samples, columns,
+                            MoveRows<T, true>{source.data(), sorted.data(), routes.order, columns});
+    return sorted;
   }
 
   static void scatter(Features part, Share const& share, Out<B, T, 4> target, Pass<B>& pass) {

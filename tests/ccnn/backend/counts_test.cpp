@@ -15,8 +15,11 @@ TEST_CASE("the tree's step waits once and launches at most 100 kernels") {
   CHECK(counts.most_narrow_items < few_items);
 }
 
-TEST_CASE("with no fused kernels, each level below the root waits once more") {
-  CHECK(count_tree_step({.fused_kernels = false}, 4).waits == 3);
+TEST_CASE("with no fused kernels it waits once more for each level below the root") {
+  Counts const counts = count_tree_step({.fused_kernels = false}, 12);
+  CHECK(counts.products == 37);  // So every node had samples.
+  CHECK(counts.waits == 3);
+  CHECK(counts.launches <= 100);
 }
 
 TEST_CASE("ResNet-50 takes at most 120 launches to infer and 700 to train" *

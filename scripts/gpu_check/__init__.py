@@ -1,0 +1,1 @@
+"""Everything that needs a GPU, on generated data, into one Markdown report."""
