@@ -85,7 +85,7 @@ else()
   endif()
   add_backend_tests(checking cpp ${checking_variants})
   add_suite_run(checking.cramped test_checking cramped --source-file=*/svd/* --test-suite-exclude=large,sweep)
-  target_link_libraries(test_checking PRIVATE test_main)
+  target_link_libraries(test_checking PRIVATE test_main ${CMAKE_DL_LIBS})
 
   add_executable(test_host)
   add_suites(test_host host.cpp ccnn/core/tensor_test.cpp ccnn/eval/statistics_test.cpp

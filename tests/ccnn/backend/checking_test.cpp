@@ -1,4 +1,5 @@
 // The checking backend must itself catch the mistakes that it exists for.
+#include "ccnn/backend/cuda/shared_library.hpp"
 #include "support/checking_backend.hpp"
 #include "support/helpers.hpp"
 
@@ -118,6 +119,15 @@ TEST_CASE("release_memory() frees what is kept for the next step, and nothing in
   backend.release_memory();
   CHECK(backend.vendor().held_bytes() == before);
   CHECK(total(backend, kept) == 128);
+}
+
+TEST_CASE("a vendor's library is found by name, and one that is missing or too old is named") {
+  detail::SharedLibrary const maths("m", 6);
+  CHECK(maths.find<double(double)>("cbrt")(8) == 2);
+  check_mentions(message_of<BackendError>([&] { return maths.find<void()>("cublasSgemm_v2"); }),
+                 {"libm.so.6", "cublasSgemm_v2", "older"});
+  check_mentions(message_of<BackendError>([] { return detail::SharedLibrary("cublas", 0); }),
+                 {"libcublas.so.0", "LD_LIBRARY_PATH"});
 }
 
 }  // namespace

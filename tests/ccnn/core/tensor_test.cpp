@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "ccnn/backend/cpu/eigen.hpp"
+#include "ccnn/core/divisor.hpp"
 #include "support/helpers.hpp"
 
 namespace ccnn::testing {
@@ -90,6 +91,21 @@ TEST_CASE("random streams have the right moments and do not depend on each other
   CHECK(std::abs(variance - 1) < 0.02);
   CHECK(std::abs(covariance) < 0.015);
   CHECK(Random(1).bits(0) != Random(2).bits(0));
+}
+
+TEST_CASE("a Divisor divides as the operator does, also around 2^31") {
+  for (Index trial = 0; trial < 2000; ++trial) {
+    Random const random = Random(1).fork(trial);
+    Index const power = Index{1} << trial % 34;
+    Index const value = trial % 3 == 0 ? power + trial % 2 : 1 + random.below(power, 0);
+    Index const last_multiple = (INT32_MAX - 1) / value * value;
+    for (Index const dividend : {Index{0}, value - 1, value, std::max<Index>(last_multiple - 1, 0),
+                                 last_multiple, Index{INT32_MAX}, random.below(4 * power, 1)}) {
+      auto const parts = detail::Divisor(value).split(dividend);
+      REQUIRE(parts.quotient == dividend / value);
+      REQUIRE(parts.remainder == dividend % value);
+    }
+  }
 }
 
 }  // namespace

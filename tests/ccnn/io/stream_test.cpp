@@ -1,25 +1,32 @@
 // Batches that other threads read, and on a GPU send, while the backend works.
-#include "ccnn/io/stream.hpp"
+#include "ccnn/io/feature_cache.hpp"
+#include "ccnn/nn/relu.hpp"
 #include "support/backend_under_test.hpp"
 #include "support/helpers.hpp"
+#include "support/scratch_folder.hpp"
 
 namespace ccnn::testing {
 namespace {
 
-/// Every value of a sample is its row.
+/// Every value of a sample is its row, and half more if it is mirrored.
 class NumberedSamples final : public SampleSource {
  public:
-  [[nodiscard]] Index size() const override { return 11; }
+  explicit NumberedSamples(Index count) : count_(count) {}
+
+  [[nodiscard]] Index size() const override { return count_; }
   [[nodiscard]] Shape<3> shape() const override { return {5, 3, 1}; }
   [[nodiscard]] std::uint64_t fingerprint() const override { return 0; }
-  void read(Index row, bool /*mirrored*/, float* target) const override {
-    std::fill_n(target, shape().size(), static_cast<float>(row));
+  void read(Index row, bool mirrored, float* target) const override {
+    std::fill_n(target, shape().size(), static_cast<float>(row) + (mirrored ? 0.5F : 0));
   }
+
+ private:
+  Index count_;
 };
 
 TEST_CASE("a stream's batch stays whole for the work that was queued on it") {
   B backend = make_backend();
-  NumberedSamples const source;
+  NumberedSamples const source(11);
   Selection selection = Selection::all(source.size());
   std::iota(selection.labels.begin(), selection.labels.end(), 100);
   Stream<B> stream(backend, source, selection, {.batch = 4, .shuffle = true}, nullptr, 3);
@@ -36,6 +43,22 @@ TEST_CASE("a stream's batch stays whole for the work that was queued on it") {
   }
   CHECK(total(backend, wrong) == 0);
   CHECK(total(backend, seen) == 3 * 55 * 15);
+}
+
+TEST_CASE("a feature cache holds each sample and its mirror image, over several files") {
+  B backend = make_backend();
+  ScratchFolder const folder;
+  NumberedSamples const source(333);
+  Relu<B> layer;
+  layer.initialise(backend, 0);
+  FeatureCache const cache(backend, layer, source, folder.path());
+  cache.fill(backend, layer, source, [](Index /*done*/) {});
+  Tensor<float, 2> pair({2, 15});
+  for (Index row = 0; row < 2 * source.size(); ++row) {
+    cache.read(row / 2, row % 2 == 1, &pair(0, 0));
+    source.read(row / 2, row % 2 == 1, &pair(1, 0));
+    REQUIRE(difference(pair.view()[0], pair.view()[1]) == 0);
+  }
 }
 
 }  // namespace

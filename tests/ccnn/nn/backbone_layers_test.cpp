@@ -13,6 +13,7 @@ TEST_CASE("the backbones' layers pass the gradient check") {
     check_layer_gradients(backend, layer, shape);
   };
   check(BatchNorm<B, double>({.channels = 3}), {3, 2, 2, 3});
+  check(BatchNorm<B, double>({.channels = 36}), {2, 1, 2, 36});
   check(Conv2d<B, double>({.from = 2, .to = 3, .padding = 1, .relu = true}), {2, 4, 3, 2});
   check(ConvNorm<B, double>({.from = 2, .to = 3, .stride = 2, .relu = true}), {3, 5, 5, 2});
   check(MaxPool<B, double>({.window = 3, .stride = 2, .padding = 1}), {2, 5, 4, 2});
@@ -34,6 +35,38 @@ TEST_CASE("batch norm standardises a batch, and in inference uses its running st
         1e-12);
 }
 
+TEST_CASE("batch norm gives every channel of a large batch mean 0 and variance 1") {
+  B backend = make_backend();
+  BatchNorm<B, double> norm({.channels = 37, .epsilon = 1e-30});
+  norm.initialise(backend, 0);
+  auto const noise = normal<double>(Shape{3, 11, 17, 37}, 1);
+  auto const input = upload(backend, converted<double>(3 * noise + 5));
+  Pass<B> pass(backend, {.samples = 3, .training = true});
+  auto const output = download(backend, norm.forward(input, pass));
+  auto const rows = detail::positions_of(output.view());
+  CHECK(largest(mean<0>(rows)) < 1e-12);
+  CHECK(largest(mean<0>(squared(rows)) - 1) < 1e-12);
+}
+
+TEST_CASE("in inference a residual block gives what its layers do one by one") {
+  B backend = make_backend();
+  for (Index const channels : {3, 8}) {
+    Sequential<B> branch;
+    auto& first =
+        branch.add("a", ConvNorm<B>({.from = channels, .to = 4, .padding = 1, .relu = true}));
+    auto& second = branch.add("b", ConvNorm<B>({.from = 4, .to = channels, .kernel = 1}));
+    Residual<B> block(std::move(branch));
+    block.initialise(backend, 1);
+    for (auto const& parameter : block.parameters()) {
+      fill_uniform(backend, parameter.value, Random(2).fork(parameter.name), 0.5);
+      if (parameter.name.ends_with("var")) assign(backend, parameter.value, parameter.value + 1);
+    }
+    auto const input = normal<float>(Shape{2, 3, 5, channels}, 3);
+    auto const change = infer(backend, second, infer(backend, first, input));
+    CHECK(difference(infer(backend, block, input), maximum(input + change, 0)) < tolerance<float>);
+  }
+}
+
 TEST_CASE("the tuned convolutions match the reference at awkward sizes") {
   B backend = make_backend();
   Reference host;
@@ -45,6 +78,8 @@ TEST_CASE("the tuned convolutions match the reference at awkward sizes") {
        {Case{{.from = 32, .to = 9, .padding = 1, .relu = true}, {2, 7, 9, 32}},  // Winograd
         Case{{.from = 48, .to = 67}, {1, 9, 10, 48}},
         Case{{.from = 3, .to = 70, .kernel = 7, .stride = 2, .padding = 3}, {2, 9, 8, 3}},
+        Case{{.from = 8, .to = 12, .stride = 2, .padding = 2}, {2, 6, 7, 8}},
+        Case{{.from = 12, .to = 8, .kernel = 1, .relu = true}, {2, 3, 5, 12}},
         Case{{.from = 37, .to = 5, .kernel = 1, .stride = 2}, {3, 5, 4, 37}}}) {
     Index const channels = options.from;
     CAPTURE(channels);

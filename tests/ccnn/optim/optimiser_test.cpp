@@ -99,5 +99,21 @@ TEST_CASE("schedules start, end and warm up where they say") {
   CHECK_THROWS_AS(Schedule(NAN), Error);
 }
 
+TEST_CASE("each of hundreds of parameters, of any size, takes its own step") {
+  B backend = make_backend();
+  std::vector<Weights<B, float, 1>> weights(200);
+  ParameterList<B, float> parameters;
+  for (Index i = 0; auto& one : weights) {
+    one.reset(backend, {i * 37 % 600});
+    assign(backend, one.gradient, i);
+    parameters.add(std::to_string(i++), one);
+  }
+  Sgd sgd(backend, parameters, {.rate = 0.5});
+  Pass<B> pass(backend, {.training = true});
+  sgd.step(pass);
+  for (Index i = 0; auto const& one : weights)
+    REQUIRE(total(backend, abs(2 * one.value + i++) + abs(one.gradient)) == 0);
+}
+
 }  // namespace
 }  // namespace ccnn::testing

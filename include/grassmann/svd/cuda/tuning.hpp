@@ -56,10 +56,10 @@ struct TopKTuning<ccnn::tuning::Blocks, B> {
   template <Real W>
   using FrontEnd = BlockFrontEnd<W>;
   template <Real W>
-  static constexpr int most_workers = 4096 / sizeof(W);
+  static constexpr int most_workers = 512;  // With more, each has too few registers and spills.
 
-  static int decompose_workers(int side) { return std::clamp(4 * side, 128, 1024); }
-  static int probe_workers(int workers) { return std::min(workers, 512); }
+  static int decompose_workers(int side) { return std::clamp(4 * side, 128, 512); }
+  static int probe_workers(int workers) { return workers; }
   static int resolve_workers(int k) { return std::max(128, k * WorkerLanes<float>::slices); }
 };
 
