@@ -37,14 +37,14 @@ int main() try {
   std::cout << "| Step | Launches | Products | Solves | Waits | Bytes copied | Peak MiB | Launches "
                "of under 100 blocks | Items in the largest of those |\n"
                "|---|---|---|---|---|---|---|---|---|\n";
-  print("Tree, batch 1,000", count_tree_step(counting, 1000));
-  // The nodes' sizes decide these launches, so this step is really computed.
-  print("The same, not fused",
+  // The nodes' sizes decide the default route's launches, so that step is really computed.
+  print("Tree, batch 1,000",
         count_tree_step({.fused_kernels = false, .recycle_workspace = true}, 1000));
+  print("The same, fused", count_tree_step(counting, 1000));
   print("ResNet-50 inference, batch 32", count_resnet50_inference(32));
   print("ResNet-50 training, batch 32", count_resnet50_step(32));
-  print("Pooling 256×784, batch 256", count_pooling(true, {256, 256, 784}));
-  print("The same, not fused", count_pooling(false, {256, 256, 784}));
+  print("Pooling 256×784, batch 256", count_pooling(false, {256, 256, 784}));
+  print("The same, fused", count_pooling(true, {256, 256, 784}));
 } catch (std::exception const& error) {
   std::cerr << "error: " << error.what() << '\n';
   return 1;

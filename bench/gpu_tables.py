@@ -25,15 +25,15 @@ def times(place: Place, program: str, case: str, *options: str) -> dict[str, flo
 
 
 def print_pooling(place: Place) -> None:
-    columns = ["Map", "Batch", "ccnn, fused", "ccnn, not fused", "Gram + batched `eigh`"]
+    columns = ["Map", "Batch", "ccnn, fused", "ccnn, by default", "Gram + batched `eigh`"]
     title = f"Pooling at rank {torch_pooling.RANK}, forward + backward, ms:"
     print_header(title, *columns, "`torch.linalg.svd`")
-    ours = times(place, "svd", "pool/(tuned|unfused)/.*", "--batch", "8", "256")
+    ours = times(place, "svd", "pool/(tuned|default)/.*", "--batch", "8", "256")
     eigh = BatchedEigh()
     for batch, (channels, positions) in itertools.product([256, 8], torch_pooling.MAPS):
         fused, unfused = (
             ours[f"pool/{method}/{channels}x{positions}/batch:{batch}"]
-            for method in ("tuned", "unfused")
+            for method in ("tuned", "default")
         )
         inputs = torch_pooling.make_inputs((batch, channels, positions), "cuda")
         gram = place.peer(torch_pooling.gram_step(*inputs, eigh))
@@ -44,7 +44,7 @@ def print_pooling(place: Place) -> None:
 
 
 def print_tree(place: Place) -> None:
-    columns = ["ccnn, fused", "ccnn, not fused", "PyTorch", "PyTorch as a CUDA graph"]
+    columns = ["ccnn, fused", "ccnn, by default", "PyTorch", "PyTorch as a CUDA graph"]
     print_header("A training step of the paper's tree, ms:", "Batch", *columns)
     fused = times(place, "routing", "step/fused/tree/.*")
     unfused = times(Place(place.programs, "cublas"), "routing", "step/fused/tree/.*")

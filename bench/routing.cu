@@ -5,8 +5,8 @@ namespace {
 /// At "cuda" the convolutions are the library's kernels, and at "cublas" they are matrix products.
 template <class T>
 void add_all(bench::Options const& options) {
-  bench::add_routing<T>("cuda", options, [] { return ccnn::Cuda(); });
-  bench::add_routing<T>("cublas", options, [] { return ccnn::Cuda({.fused_kernels = false}); });
+  bench::add_routing<T>("cuda", options, [] { return ccnn::Cuda({.fused_kernels = true}); });
+  bench::add_routing<T>("cublas", options, [] { return ccnn::Cuda(); });
 }
 
 }  // namespace

@@ -63,8 +63,8 @@ void add_options(CLI::App& app, CommonOptions& options) {
       ->capture_default_str();
   app.add_option("--threads", options.threads, "CPU threads [one for each core]")
       ->check(within(1, 1024));
-  app.add_flag("--fused,!--no-fused", options.fused,
-               "On CUDA, use the library's own kernels [on], or only cuBLAS and cuSOLVER");
+  app.add_flag("--fused", options.fused,
+               "On CUDA, use the library's own kernels and not cuBLAS and cuSOLVER");
   app.add_flag("--tf32", options.tf32, "On CUDA, trade a backbone's precision for speed");
   app.add_flag("--json", options.json, "Print the report as one JSON object");
   for (char const* const name : {"--backend", "--threads", "--fused", "--tf32", "--json"})

@@ -18,7 +18,7 @@ using ccnn::Index;
 struct CommonOptions {
   std::string backend = "cpu";
   int threads = 0;
-  bool fused = true;
+  bool fused = false;
   bool tf32 = false;
   bool json = false;
 

@@ -60,8 +60,8 @@ def suites(setting: Setting) -> Jobs:
     yield "LAPACK's answers, through NumPy", written
     sweep: dict[str, Any] = {"CCNN_TEST_SWEEP": str(cases)} if written.passed else {}
     program = setting.programs / "test_cuda"
-    yield "Suites, by default", run(program, **sweep)
-    yield "Suites, not fused", run(program, CCNN_TEST_VARIANT="generic", **sweep)
+    yield "Suites, by the default route", run(program, CCNN_TEST_VARIANT="generic", **sweep)
+    yield "Suites, with fused kernels", run(program, **sweep)
     small = "--test-suite-exclude=large"
     yield "Suites, with syevjBatched", run(program, small, CCNN_TEST_VARIANT="jacobi")
 
@@ -85,7 +85,7 @@ def sanitizer(setting: Setting) -> Jobs:
 
 def compare_training(setting: Setting, program: str) -> Outcome:
     """Rounding makes long runs drift apart, so losses are compared early and accuracies late."""
-    routes = ("cpu", "cuda --fused", "cuda --no-fused")
+    routes = ("cpu", "cuda", "cuda --fused")
     runs = [setting.train(program, f"--steps {n} --backend {r}") for n in (4, 200) for r in routes]
     if failed := [outcome for outcome in runs if not outcome.passed]:
         return failed[0]
@@ -156,7 +156,7 @@ def benchmarks(setting: Setting) -> Jobs:
         return
     yield "Benchmarks beside PyTorch", NO_PYTORCH
     for name, rows in [
-        ("svd", "^pool/cuda/(tuned|unfused)/.*batch:256"),
+        ("svd", "^pool/cuda/(default|tuned)/.*batch:256"),
         ("routing", "^step/.*/fused/"),
         ("models", "resnet50/batch"),
     ]:

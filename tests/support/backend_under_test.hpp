@@ -25,18 +25,17 @@ inline bool is_variant(std::string_view name) {
 #if defined(CCNN_TEST_CUDA)
 using B = Cuda;
 inline B make_backend() {
-  if (is_variant("generic")) return B({.fused_kernels = false});
-  if (is_variant("jacobi")) return B({.fused_kernels = false, .jacobi_eigensolver = true});
-  if (is_variant("watched")) return B({.recycle_workspace = false});
-  return B();
+  if (is_variant("generic")) return B();  // The default route.
+  if (is_variant("jacobi")) return B({.jacobi_eigensolver = true});
+  return B({.fused_kernels = true, .recycle_workspace = !is_variant("watched")});
 }
 #elif defined(CCNN_TEST_CHECKING)
 using B = Checking;
 inline B make_backend() {
   if (is_variant("forwards")) return B({.order = Order::forwards});
   if (is_variant("backwards")) return B({.order = Order::backwards});
-  if (is_variant("generic")) return B({.fused_kernels = false});
-  if (is_variant("cramped")) return B({.shared_memory = 4096});  // So that kernels spill.
+  if (is_variant("generic")) return B({.fused_kernels = false});  // Cuda's default route.
+  if (is_variant("cramped")) return B({.shared_memory = 4096});   // So that kernels spill.
   return B({.order = Order::shuffled});
 }
 #elif defined(CCNN_TEST_REFERENCE)

@@ -170,7 +170,7 @@ inline bool is_pointwise(ConvGeometry const& g) {
 /// A host's chunks stay in its cache; a device's are large enough to keep it busy.
 template <Real T, Backend B>
 void for_each_patch_chunk(B& backend, ConvGeometry const& g, Index samples, auto const& body) {
-  constexpr Index budget = Index{1} << (std::same_as<typename B::Space, Host> ? 18 : 27);
+  constexpr Index budget = Index{1} << (std::same_as<typename B::Space, Host> ? 18 : 26);
   Index const positions = Index{g.out_height()} * g.out_width();
   require<ShapeError>(Index{g.out_width()} * g.kernel * g.channels <= INT_MAX,
                       "conv2d: one row of patches passes the limit of 2^31 values");

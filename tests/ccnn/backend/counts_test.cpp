@@ -8,14 +8,14 @@ namespace {
 /// About what 100 blocks take at one item for each worker.
 constexpr Index few_items = 1 << 16;
 
-TEST_CASE("the tree's step waits once and launches at most 100 kernels") {
+TEST_CASE("the tree's fused step waits once and launches at most 100 kernels") {
   Counts const counts = count_tree_step(counting, 1000);
   CHECK(counts.waits == 1);
   CHECK(counts.launches + counts.products + counts.solves <= 100);
   CHECK(counts.most_narrow_items < few_items);
 }
 
-TEST_CASE("with no fused kernels it waits once more for each level below the root") {
+TEST_CASE("by the default route it waits once more for each level below the root") {
   Counts const counts = count_tree_step({.fused_kernels = false}, 12);
   CHECK(counts.products == 37);  // So every node had samples.
   CHECK(counts.waits == 3);

@@ -42,7 +42,7 @@ template <class T, class Allocator>
 struct CudaOptions {
   std::optional<int> device{};           ///< By default, the thread's current device.
   std::optional<cudaStream_t> stream{};  ///< Yours, which must outlive every tensor; or a new one.
-  bool fused_kernels = true;             ///< Our own pooling and convolution kernels.
+  bool fused_kernels = false;            ///< Our own pooling and convolution kernels.
   bool recycle_workspace = true;         ///< False lets compute-sanitizer watch each temporary.
   bool jacobi_eigensolver = false;       ///< syevjBatched, as before CUDA 12.6.2.
   bool tf32 = false;  ///< Lets cuBLAS round a float convolution's factors to 10 bits.
