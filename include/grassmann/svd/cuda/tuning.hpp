@@ -55,8 +55,9 @@ struct TopKTuning<ccnn::tuning::Blocks, B> {
   using Lanes = WorkerLanes<W>;
   template <Real W>
   using FrontEnd = BlockFrontEnd<W>;
+  /// With more, each has too few registers and spills.
   template <Real W>
-  static constexpr int most_workers = 512;  // With more, each has too few registers and spills.
+  static constexpr int most_workers = std::same_as<W, float> ? 512 : 384;
 
   static int decompose_workers(int side) { return std::clamp(4 * side, 128, 512); }
   static int probe_workers(int workers) { return workers; }
