@@ -65,7 +65,7 @@ void add_options(CLI::App& app, CommonOptions& options) {
       ->check(within(1, 1024));
   app.add_flag("--fused", options.fused,
                "On CUDA, use the library's own kernels and not cuBLAS and cuSOLVER");
-  app.add_flag("--tf32", options.tf32, "On CUDA, trade a backbone's precision for speed");
+  app.add_flag("--tf32", options.tf32, "On CUDA, trade convolutions' precision for speed");
   app.add_flag("--json", options.json, "Print the report as one JSON object");
   for (char const* const name : {"--backend", "--threads", "--fused", "--tf32", "--json"})
     is_incidental(app.get_option(name));

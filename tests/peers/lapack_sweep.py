@@ -45,6 +45,15 @@ def steep(random, shape, k):
     return with_spectrum(random, shape, last_kept ** (np.arange(min(shape)) / (k - 1)))
 
 
+def narrow_cut(random, shape, k):
+    """A steep spectrum whose gap at the cut is close to the least that double can tell."""
+    last_kept = 10 ** random.uniform(-5, -1)
+    values = last_kept ** (np.arange(min(shape)) / (k - 1))
+    gap = np.finfo(float).eps * 10 ** random.uniform(2.5, 5)
+    values[k:] = np.sqrt(last_kept**2 - gap) * 0.9 ** np.arange(len(values) - k)
+    return with_spectrum(random, shape, values)
+
+
 def offset(random, shape, k):
     return random.normal(size=shape) + 10 ** random.uniform(-1, 4)
 
@@ -59,7 +68,8 @@ def loud_position(random, shape, k):
     return loud_channel(random, shape[::-1], k).T
 
 
-KINDS = [rectified, clustered, close_pair, graded, steep, offset, loud_channel, loud_position]
+KINDS = [rectified, clustered, close_pair, graded, steep, narrow_cut]
+KINDS += [offset, loud_channel, loud_position]
 
 
 def gradient(u, values, vt, k, of_basis, turns):
@@ -93,7 +103,7 @@ def write_case(file, random, kind, single, tall, most_side):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
-    parser.add_argument("--rounds", type=int, default=3, help="each has 32 cases")
+    parser.add_argument("--rounds", type=int, default=3, help="each has 36 cases")
     parser.add_argument("--side", type=int, default=20, help="the most for a map's shorter side")
     options = parser.parse_args()
     cases = itertools.product(range(options.rounds), range(len(KINDS)), *[(False, True)] * 2)

@@ -16,18 +16,19 @@
 
 namespace ccnn::testing {
 
-/// CTest runs a suite several times, with a variant named in the environment.
+/// CTest runs a suite several times, with variants named in the environment.
 inline bool is_variant(std::string_view name) {
   char const* const chosen = std::getenv("CCNN_TEST_VARIANT");
-  return chosen != nullptr && chosen == name;
+  return chosen != nullptr && std::string_view(chosen).find(name) != std::string_view::npos;
 }
 
 #if defined(CCNN_TEST_CUDA)
 using B = Cuda;
 inline B make_backend() {
-  if (is_variant("generic")) return B();  // The default route.
-  if (is_variant("jacobi")) return B({.jacobi_eigensolver = true});
-  return B({.fused_kernels = true, .recycle_workspace = !is_variant("watched")});
+  // "generic" is the default route.
+  return B({.fused_kernels = !is_variant("generic") && !is_variant("jacobi"),
+            .recycle_workspace = !is_variant("watched"),
+            .jacobi_eigensolver = is_variant("jacobi")});
 }
 #elif defined(CCNN_TEST_CHECKING)
 using B = Checking;

@@ -48,6 +48,7 @@ struct CheckingOptions {
   Index eigen_work = 64;    ///< The bytes that the eigensolver wants for each matrix.
   /// Skips the products and the launches that are not narrow, so that a ResNet can be counted.
   bool only_counts = false;
+  bool tf32 = false;  ///< Rounds nothing.
 };
 
 class CheckingVendor {

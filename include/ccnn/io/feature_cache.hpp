@@ -53,8 +53,7 @@ class FeatureCache final : public SampleSource {
   FeatureCache(B& backend, Layer<B>& layer, SampleSource const& source,
                std::filesystem::path const& root)
       : size_(source.size()),
-        fingerprint_(
-            Random(source.fingerprint()).bits(static_cast<Index>(fingerprint_of(backend, layer)))),
+        fingerprint_(key_of(backend, layer, source)),
         folder_(root / detail::text("features-", std::hex, fingerprint_)),
         batch_(inference_batch(source.shape())) {
     Shape<3> const input = source.shape();
@@ -122,6 +121,16 @@ class FeatureCache final : public SampleSource {
   }
 
  private:
+  /// Features that TF32 rounded are kept apart from exact ones.
+  template <Backend B>
+  static std::uint64_t key_of(B& backend, Layer<B>& layer, SampleSource const& source) {
+    std::uint64_t hash = fingerprint_of(backend, layer);
+    if constexpr (requires { backend.uses_tf32(); }) {
+      if (backend.uses_tf32()) hash = detail::hash_more(hash, "tf32");
+    }
+    return Random(source.fingerprint()).bits(static_cast<Index>(hash));
+  }
+
   /// A GPU wants larger batches, which must still divide a file.
   [[nodiscard]] Index device_batch() const {
     Index times = 5;

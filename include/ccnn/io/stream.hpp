@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "ccnn/io/batches.hpp"
+#include "ccnn/io/detail/staging.hpp"
 #include "ccnn/io/image_set.hpp"
-#include "ccnn/io/staging.hpp"
 
 namespace ccnn {
 

@@ -3,8 +3,8 @@
 
 #include <cmath>
 
-#include "ccnn/nn/channel_sums.hpp"
 #include "ccnn/nn/convolution.hpp"
+#include "ccnn/nn/detail/channel_sums.hpp"
 
 namespace ccnn {
 

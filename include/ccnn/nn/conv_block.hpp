@@ -106,10 +106,10 @@ class ConvBlock final : public detail::FilterLayer<B, T> {
       auto const products = scratch.template take<T>(detail::conv_output_shape(input.extent(0), g));
       detail::multiply_patches(backend, g, input, this->weight_.value, products);
       backend.for_each(input.extent(0) * g.cells(), g.filters,
-                       detail::FindOneWinner<T>{detail::PixelGrid(products.shape()),
-                                                detail::PixelGrid(output.shape()), MaxPoolOptions{},
-                                                products.data(), output.data(), winners.data(),
-                                                this->bias_.value.data()});
+                       detail::FindOneWinner<T>{
+                           detail::PixelGrid(products.shape()), detail::PixelGrid(output.shape()),
+                           detail::Windows{2, 2, 0}, products.data(), output.data(), winners.data(),
+                           this->bias_.value.data()});
     } else {
       // ReLU and max commute, and pooling first leaves a quarter as much to rectify.
       max_pool(backend, this->convolve(input, scratch), output, winners);

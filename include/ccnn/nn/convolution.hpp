@@ -7,9 +7,9 @@
 #include <climits>
 
 #include "ccnn/backend/conv_block_call.hpp"
-#include "ccnn/nn/channel_map.hpp"
+#include "ccnn/nn/detail/channel_map.hpp"
+#include "ccnn/nn/detail/patches.hpp"
 #include "ccnn/nn/linear.hpp"
-#include "ccnn/nn/patches.hpp"
 #include "ccnn/nn/relu.hpp"
 
 namespace ccnn {

@@ -4,10 +4,22 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "ccnn/nn/detail/window_kernels.hpp"
 #include "ccnn/nn/layer.hpp"
-#include "ccnn/nn/window_kernels.hpp"
 
 namespace ccnn {
+
+struct MaxPoolOptions {
+  Index window = 2;  ///< At most 15, so that a position in it fits a byte.
+  Index stride = 2;
+  Index padding = 0;  ///< Positions on every side that never win; at most half a window.
+
+  void fields(auto&& visit) {
+    visit("window", window);
+    visit("stride", stride);
+    visit("padding", padding);
+  }
+};
 
 namespace detail {
 
@@ -39,6 +51,7 @@ template <Backend B, Real T>
 void max_pool(B& backend, In<B, T, 4> input, Out<B, T, 4> output, Out<B, std::uint8_t, 4> winners,
               MaxPoolOptions options = {}) {
   auto const shape = detail::pooled_shape(input.shape(), options);
+  detail::Windows const windows{options.window, options.stride, options.padding};
   detail::require_shape("max_pool", "the output", output.shape(), shape, "the input",
                         input.shape());
   detail::require_shape("max_pool", "winners", winners.shape(), shape, "the input", input.shape());
@@ -48,10 +61,10 @@ void max_pool(B& backend, In<B, T, 4> input, Out<B, T, 4> output, Out<B, std::ui
     backend.for_each(
         shape.with(3, 1).size(), shape[3],
         detail::FindOneWinner<T>{detail::PixelGrid(input.shape()), detail::PixelGrid(shape),
-                                 options, input.data(), output.data(), winners.data()});
+                                 windows, input.data(), output.data(), winners.data()});
   } else {
     backend.for_each_team({shape[0] * shape[1]}, detail::FindWinners<typename B::Space, T>{
-                                                     input, output, winners, options});
+                                                     input, output, winners, windows});
   }
 }
 
@@ -60,6 +73,7 @@ void max_pool_backward(B& backend, In<B, std::uint8_t, 4> winners, In<B, T, 4> g
                        Out<B, T, 4> input_gradient, MaxPoolOptions options = {}) {
   auto const input = input_gradient.shape();
   auto const shape = detail::pooled_shape(input, options);
+  detail::Windows const windows{options.window, options.stride, options.padding};
   detail::require_shape("max_pool_backward", "the gradient", gradient.shape(), shape, "the input",
                         input);
   detail::require_shape("max_pool_backward", "winners", winners.shape(), shape, "the input", input);
@@ -68,11 +82,11 @@ void max_pool_backward(B& backend, In<B, std::uint8_t, 4> winners, In<B, T, 4> g
   if constexpr (std::same_as<typename B::Tuning, tuning::Blocks>) {
     backend.for_each(
         input.with(3, 1).size(), input[3],
-        detail::GatherOneGradient<T>{detail::PixelGrid(input), detail::PixelGrid(shape), options,
+        detail::GatherOneGradient<T>{detail::PixelGrid(input), detail::PixelGrid(shape), windows,
                                      winners.data(), gradient.data(), input_gradient.data()});
   } else {
     backend.for_each_team({input[0] * input[1]}, detail::GatherFromWindows<typename B::Space, T>{
-                                                     winners, gradient, input_gradient, options});
+                                                     winners, gradient, input_gradient, windows});
   }
 }
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "ccnn/backend/element_batch.hpp"
+#include "ccnn/backend/detail/element_batch.hpp"
 #include "ccnn/nn/parameter.hpp"
 #include "ccnn/nn/pass.hpp"
 

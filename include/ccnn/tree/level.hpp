@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "ccnn/nn/conv_block.hpp"
-#include "ccnn/tree/census.hpp"
+#include "ccnn/tree/detail/census.hpp"
 
 namespace ccnn {
 

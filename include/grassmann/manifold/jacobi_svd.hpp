@@ -12,7 +12,7 @@ namespace grassmann::detail {
 /// A = (AV) Vᵀ, where the columns of AV are orthogonal and their norms are the singular values.
 template <class Space, Real T>
 struct ThinSvd {
-  View<T, 3, Space> scaled_left;  ///< AV: (n, rows, k), or empty if it is not wanted
+  View<T, 3, Space> scaled_left;  ///< AV: (n, rows, k)
   View<T, 3, Space> values;       ///< (n, 1, k), falling
   View<T, 3, Space> right;        ///< V: (n, k, k)
 };
@@ -23,10 +23,7 @@ struct JacobiTeams {
   ThinSvd<Space, T> result;
   View<T, 3, Space> work;  ///< (n, k, rows + k + 1): a column of AV, one of V, and the norm
 
-  CCNN_HD void operator()(auto& team) const { run(team, 1); }
-
-  /// The SVD of the team's matrix times a factor.
-  CCNN_HD void run(auto& team, T factor) const {
+  CCNN_HD void operator()(auto& team) const {
     constexpr int most_sweeps = 40;
     Index const n = team.index();
     int const rows = row_count();
@@ -56,9 +53,8 @@ struct JacobiTeams {
       auto const key = [&](int i) { return std::isnan(norm(i)) ? -1 : norm(i); };
       int place = 0;
       for (int i = 0; i < k; ++i) place += key(i) > key(j) || (key(i) == key(j) && i < j) ? 1 : 0;
-      result.values(n, 0, place) = factor * scale * norm(j);
-      for (int i = 0; i < result.scaled_left.extent(1); ++i)
-        result.scaled_left(n, i, place) = factor * scale * work(n, j, i);
+      result.values(n, 0, place) = scale * norm(j);
+      for (int i = 0; i < rows; ++i) result.scaled_left(n, i, place) = scale * work(n, j, i);
       for (int i = 0; i < k; ++i) result.right(n, i, place) = work(n, j, rows + i);
     });
   }
@@ -89,18 +85,14 @@ struct JacobiTeams {
   }
 };
 
-inline void require_jacobi_size(Shape<3> matrices) {
-  require<ShapeError>((matrices[1] + matrices[2] + 1) * matrices[2] < INT32_MAX,
-                      "SVD: matrices of shape ", matrices, " pass the limit of 2^31 entries each");
-}
-
 /// The result lives in `memory`.
 template <Real T, Backend B>
 ThinSvd<typename B::Space, T> jacobi_svd(In<B, T, 3> matrices, Workspace<B>& memory) {
   Index const count = matrices.extent(0);
   Index const rows = matrices.extent(1);
   Index const k = matrices.extent(2);
-  require_jacobi_size(matrices.shape());
+  require<ShapeError>((rows + k + 1) * k < INT32_MAX, "SVD: matrices of shape ", matrices.shape(),
+                      " pass the limit of 2^31 entries each");
   ThinSvd<typename B::Space, T> const result{memory.template take<T>(matrices.shape()),
                                              memory.template take<T>(count, 1, k),
                                              memory.template take<T>(count, k, k)};

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <type_traits>
 
-#include "grassmann/svd/centred_eigen.hpp"
+#include "grassmann/svd/detail/centred_eigen.hpp"
 #include "grassmann/svd/gram_eigen.hpp"
 #include "grassmann/svd/top_k.hpp"
 

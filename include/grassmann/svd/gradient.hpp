@@ -75,8 +75,9 @@ struct DivideByShifts {
 
   CCNN_HD void operator()(Index row, Index i) const {
     Index const n = row / z.extent(1);
-    z(n, row % z.extent(1), i) *=
-        static_cast<T>(damped_inverse(spectrum.values(n, i), spectrum.summaries[n].damping));
+    Summary const& summary = spectrum.summaries[n];
+    double const damping = summary.refinements > 0 ? 0 : summary.damping;
+    z(n, row % z.extent(1), i) *= static_cast<T>(damped_inverse(spectrum.values(n, i), damping));
   }
 };
 

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "grassmann/manifold/jacobi_svd.hpp"
-#include "grassmann/svd/spectrum.hpp"
+#include "grassmann/svd/detail/samples.hpp"
 
 namespace grassmann {
 namespace detail {
@@ -31,34 +31,10 @@ struct FindScales {
   }
 };
 
-/// A sample with no spectrum becomes zeros, on which no solver can hang.
-template <class Space, Real T, Real Work>
-struct CopyScaled {
-  View<T const, 3, Space> source;
-  Summary const* summaries;
-  Work* target;
-
-  CCNN_HD void operator()(Index row, Index column) const {
-    Index const n = row / source.extent(1);
-    target[row * source.extent(2) + column] =
-        summaries[n].status == Status::ok
-            ? static_cast<Work>(summaries[n].scale * source(n, row % source.extent(1), column))
-            : 0;
-  }
-};
-
-/// s · X in the working precision, laid out as X is. This also starts the summaries.
-template <Real Work, Backend B, Real T>
-Out<B, Work, 3> scaled_copy(Spectrum<typename B::Space, T> const& spectrum, Workspace<B>& memory) {
-  using Space = typename B::Space;
-  B& backend = memory.backend();
-  backend.for_each_team({spectrum.count(), 256}, FindScales<Space, T>{spectrum});
-  bool const by_columns = spectrum.rows.stride(1) == 1;  // Copy along memory.
-  auto const source = by_columns ? spectrum.rows.transposed() : spectrum.rows;
-  auto const copy = memory.template take<Work>(source.shape());
-  backend.for_each(source.extent(0) * source.extent(1), source.extent(2),
-                   CopyScaled<Space, T, Work>{source, spectrum.summaries, copy.data()});
-  return by_columns ? copy.transposed() : copy;
+/// Starts the summaries, with each sample's scale.
+template <Backend B, Real T>
+void find_scales(B& backend, Spectrum<typename B::Space, T> const& spectrum) {
+  backend.for_each_team({spectrum.count(), 256}, FindScales<typename B::Space, T>{spectrum});
 }
 
 template <class Space, Real T, Real Work>
@@ -78,8 +54,8 @@ struct SummariseSpectra {
     double const noise = (squares ? 1 : epsilon<Work>)*epsilon<Work> * values[0];
     summary = summarise<T>(values, spectrum.k(), summary.scale, noise);
     if constexpr (std::same_as<T, double> && std::same_as<Work, double>) {
-      summary.is_coarse = from_gram_matrix && summary.status == Status::ok &&
-                          is_too_coarse<T>(values, spectrum.k(), values[0], noise);
+      if (from_gram_matrix && summary.status == Status::ok)
+        summary.refinements = refinements_needed(values, spectrum.k(), values[0], noise);
     }
   }
 };
@@ -133,6 +109,7 @@ class FullSpectrum {
   static void decompose(B& backend, Spectrum<typename B::Space, T> const& spectrum) {
     using Space = typename B::Space;
     Workspace scratch(backend);
+    find_scales(backend, spectrum);
     Method::template find<B, Work>(scaled_copy<Work>(spectrum, scratch), all_values(spectrum),
                                    all_vectors(spectrum), scratch);
     ccnn::for_each(backend, spectrum.count(),
@@ -170,10 +147,11 @@ class FullSpectrum {
 
   template <class Space, Real T>
   static View<Work, 3, Space> all_vectors(Spectrum<Space, T> const& spectrum) {
+    constexpr Index per_double = std::same_as<Work, float> ? 2 : 1;
     Index const side = spectrum.side();
     return {reinterpret_cast<Work*>(spectrum.state.data()),
             {spectrum.count(), side, side},
-            {spectrum.state.stride(0) * Index{sizeof(double) / sizeof(Work)}, side, 1}};
+            {spectrum.state.stride(0) * per_double, side, 1}};
   }
 
   template <class Space, Real T>

@@ -42,7 +42,7 @@ struct Summary {
   int rank = 0;        ///< At most k. The columns from here on are constants.
   Status status = Status::rank_deficient;
   bool in_double = false;  ///< Whether a solver that starts in float did this sample in double.
-  bool is_coarse = false;  ///< Whether a double map needs more than its Gram matrix gave.
+  int refinements = 0;     ///< The rounds that a double map needs, beyond its Gram matrix.
 };
 
 template <class Space, Real T>
@@ -52,8 +52,6 @@ struct Spectrum {
   View<double, 2, Space> values;  ///< λ: (n, k + 1), the last being 0 if k = side
   View<double, 2, Space> state;
   Summary* summaries = nullptr;
-  /// For double: (n, 1 + side, side), all eigenvalues and then all eigenvectors of a coarse sample.
-  View<double, 3, Space> rotated{};
 
   [[nodiscard]] CCNN_HD Index count() const { return rows.extent(0); }
   [[nodiscard]] CCNN_HD int side() const { return static_cast<int>(rows.extent(1)); }
@@ -104,6 +102,19 @@ CCNN_HD bool is_too_coarse(double const* values, int k, double reach, double noi
       return true;
   }
   return false;
+}
+
+/// Three rounds serve the smallest gap that is not a tie.
+inline constexpr int most_refinements = 3;
+
+/// For a double map. A round shrinks the error by about the rounding over the gap at the cut.
+CCNN_HD inline int refinements_needed(double const* values, int k, double reach, double noise) {
+  if (!is_too_coarse<double>(values, k, reach, noise)) return 0;
+  double const shrinkage = 4 * epsilon<double> * reach / (values[k - 1] - values[k]);
+  double excess = reach / std::sqrt(values[0] * values[k - 1]);
+  int rounds = 1;
+  while (rounds < most_refinements && (excess *= shrinkage) > 1) ++rounds;
+  return rounds;
 }
 
 /// What the rounding of a centred Gram matrix scales with, given a bound on its eigenvalues. The

@@ -9,7 +9,7 @@
 
 #include "grassmann/manifold/gram_schmidt.hpp"
 #include "grassmann/svd/default_solver.hpp"
-#include "grassmann/svd/rotations.hpp"
+#include "grassmann/svd/detail/refinement.hpp"
 
 namespace grassmann {
 
@@ -136,18 +136,16 @@ auto top_subspace(B& backend, In<B, T, 3> maps, Out<B, T, 3> subspaces, Workspac
       .vectors = tall ? workspace.template take<T>(count, side, k) : subspaces,
       .values = workspace.template take<double>(count, k + 1),
       .state = workspace.template take<double>(count, Chosen::state_size(side, k)),
-      .summaries = workspace.template take<detail::Summary>(count).data(),
-      .rotated =
-          workspace.template take<double>(std::same_as<T, double> ? count : 0, 1 + side, side)};
+      .summaries = workspace.template take<detail::Summary>(count).data()};
   auto const status = workspace.template take<Status>(count);
   if (count > 0) {
-    Chosen::decompose(backend, spectrum);
-    if constexpr (std::same_as<T, double>) detail::rotate_coarse_maps(backend, spectrum);
-    if (tall) {
-      detail::apply_scale(backend, spectrum.vectors, spectrum.vectors, spectrum.summaries);
-      ccnn::matmul(backend, maps, spectrum.vectors, subspaces);
-    }
+    detail::decompose<Chosen>(backend, spectrum);
     Workspace scratch(backend);
+    if (tall) {
+      auto const scaled = scratch.template take<T>(spectrum.vectors.shape());
+      detail::apply_scale(backend, spectrum.vectors, scaled, spectrum.summaries);
+      ccnn::matmul(backend, maps, scaled, subspaces);
+    }
     auto const plan = detail::plan_gram_schmidt<T>(scratch, subspaces.shape());
     backend.for_each_team({count, 256, plan.shared_bytes},
                           detail::FinishSubspaces<typename B::Space, T>{

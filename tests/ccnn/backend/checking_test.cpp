@@ -1,5 +1,5 @@
 // The checking backend must itself catch the mistakes that it exists for.
-#include "ccnn/backend/cuda/shared_library.hpp"
+#include "ccnn/backend/cuda/detail/shared_library.hpp"
 #include "support/checking_backend.hpp"
 #include "support/helpers.hpp"
 

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "ccnn/backend/cpu/eigen.hpp"
-#include "ccnn/core/divisor.hpp"
+#include "ccnn/core/detail/divisor.hpp"
 #include "support/helpers.hpp"
 
 namespace ccnn::testing {

@@ -61,5 +61,18 @@ TEST_CASE("a feature cache holds each sample and its mirror image, over several 
   }
 }
 
+#if defined(CCNN_TEST_CHECKING) || defined(CCNN_TEST_CUDA)
+TEST_CASE("features from TF32 have a cache of their own") {
+  auto const folder_of = [](bool tf32) {
+    B backend({.tf32 = tf32});
+    Relu<B> layer;
+    layer.initialise(backend, 0);
+    return FeatureCache(backend, layer, NumberedSamples(3), "cache").folder();
+  };
+  CHECK(folder_of(false) == folder_of(false));
+  CHECK(folder_of(false) != folder_of(true));
+}
+#endif
+
 }  // namespace
 }  // namespace ccnn::testing

@@ -25,10 +25,12 @@ class DeviceBackend {
   explicit DeviceBackend(Options const& options = {})
       : vendor_(options),
         arenas_{.recycle = options.recycle_workspace},
-        fused_kernels_(options.fused_kernels) {}
+        fused_kernels_(options.fused_kernels),
+        tf32_(options.tf32) {}
 
   [[nodiscard]] Vendor& vendor() { return vendor_; }
   [[nodiscard]] bool uses_fused_kernels() const { return fused_kernels_; }
+  [[nodiscard]] bool uses_tf32() const { return tf32_; }
 
   [[nodiscard]] Allocation allocate(Index bytes) { return vendor_.allocate(bytes); }
   [[nodiscard]] ArenaPool& arenas() { return arenas_; }
@@ -221,6 +223,7 @@ class DeviceBackend {
   Vendor vendor_;
   ArenaPool arenas_;
   bool fused_kernels_;
+  bool tf32_;
 };
 
 }  // namespace ccnn

@@ -92,11 +92,10 @@ class BlockTeam {
   int row_ = 0;
 };
 
-/// Unless it is told that one large block may have a multiprocessor to itself, the assembler spills
-/// registers to fit two.
+/// Unless it is told that one block may have a multiprocessor to itself, the assembler spills
+/// registers to fit more.
 template <class Kernel, int MostWorkers>
-__global__ void __launch_bounds__(MostWorkers, MostWorkers > 256 ? 1 : 0)
-    run_teams(__grid_constant__ Kernel const kernel) {
+__global__ void __launch_bounds__(MostWorkers, 1) run_teams(__grid_constant__ Kernel const kernel) {
   extern __shared__ __align__(16) std::byte team_memory[];
   __shared__ BlockTeam::Slots slots;
   BlockTeam team(team_memory, slots);

@@ -10,12 +10,12 @@
 #include <string_view>
 
 #include "ccnn/backend/cuda/backend.hpp"
-#include "ccnn/backend/cuda/blas.cuh"
 #include "ccnn/backend/cuda/block_team.cuh"
 #include "ccnn/backend/cuda/context.cuh"
 #include "ccnn/backend/cuda/conv_block.hpp"
+#include "ccnn/backend/cuda/detail/blas.cuh"
+#include "ccnn/backend/cuda/detail/upload_lane.cuh"
 #include "ccnn/backend/cuda/eigensolver.cuh"
-#include "ccnn/backend/cuda/upload_lane.cuh"
 
 namespace ccnn {
 
@@ -38,6 +38,9 @@ template <class T, class Allocator>
 [[nodiscard]] View<T const, 1, Device> view_of(thrust::device_vector<T, Allocator> const& vector) {
   return {thrust::raw_pointer_cast(vector.data()), {vector.size()}};
 }
+
+template <class T, class Allocator>
+void view_of(thrust::device_vector<T, Allocator>&&) = delete;  // The view would outlive it.
 
 struct CudaOptions {
   std::optional<int> device{};           ///< By default, the thread's current device.

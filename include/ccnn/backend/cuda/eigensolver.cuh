@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "ccnn/backend/cuda/context.cuh"
-#include "ccnn/backend/cuda/shared_library.hpp"
+#include "ccnn/backend/cuda/detail/shared_library.hpp"
 #include "ccnn/backend/cuda/vendor_calls.hpp"
 
 namespace ccnn::detail {

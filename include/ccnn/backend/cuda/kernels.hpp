@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "ccnn/backend/concept.hpp"
-#include "ccnn/core/divisor.hpp"
-#include "ccnn/core/pack.hpp"
+#include "ccnn/core/detail/divisor.hpp"
+#include "ccnn/core/detail/pack.hpp"
 
 namespace ccnn::detail {
 

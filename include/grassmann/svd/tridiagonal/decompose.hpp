@@ -85,9 +85,9 @@ struct DecomposeTeams {
     if constexpr (std::same_as<W, double>) {
       Summary summary = summarise<T>(values, k, scale, epsilon<W> * values[0]);
       summary.in_double = true;
-      summary.is_coarse =
-          std::same_as<T, double> && summary.status == Status::ok &&
-          is_too_coarse<T>(values, k, centred_reach(values, k, bound), summary.noise);
+      if (std::same_as<T, double> && summary.status == Status::ok)
+        summary.refinements =
+            refinements_needed(values, k, centred_reach(values, k, bound), summary.noise);
       return summary;
     } else {
       return judge_in_float(values, k, scale, bound);

@@ -4,7 +4,7 @@
 #include <cublas_v2.h>
 
 #include "ccnn/backend/cuda/context.cuh"
-#include "ccnn/backend/cuda/shared_library.hpp"
+#include "ccnn/backend/cuda/detail/shared_library.hpp"
 #include "ccnn/backend/cuda/vendor_calls.hpp"
 
 namespace ccnn::detail {

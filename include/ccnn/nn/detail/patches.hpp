@@ -7,8 +7,8 @@
 
 #include "ccnn/backend/conv_call.hpp"
 #include "ccnn/backend/workspace.hpp"
-#include "ccnn/core/divisor.hpp"
-#include "ccnn/core/pack.hpp"
+#include "ccnn/core/detail/divisor.hpp"
+#include "ccnn/core/detail/pack.hpp"
 
 namespace ccnn::detail {
 

@@ -3,25 +3,17 @@
 
 #include <cstdint>
 
-#include "ccnn/core/divisor.hpp"
+#include "ccnn/core/detail/divisor.hpp"
 #include "ccnn/core/scalar.hpp"
 #include "ccnn/core/view.hpp"
 
-namespace ccnn {
+namespace ccnn::detail {
 
-struct MaxPoolOptions {
-  Index window = 2;  ///< At most 15, so that a position in it fits a byte.
-  Index stride = 2;
-  Index padding = 0;  ///< Positions on every side that never win; at most half a window.
-
-  void fields(auto&& visit) {
-    visit("window", window);
-    visit("stride", stride);
-    visit("padding", padding);
-  }
+struct Windows {
+  Index side;
+  Index stride;
+  Index padding;
 };
-
-namespace detail {
 
 /// The windows of a row whose column `dx` lies in the image and not in its padding.
 struct WindowRange {
@@ -29,11 +21,11 @@ struct WindowRange {
   int count;
   Index column;  ///< Of the first one's.
 
-  CCNN_HD WindowRange(MaxPoolOptions options, Index dx, Index width, Index windows)
-      : first(divide_up(larger<Index>(0, options.padding - dx), options.stride)),
+  CCNN_HD WindowRange(Windows windows, Index dx, Index width, Index in_row)
+      : first(divide_up(larger<Index>(0, windows.padding - dx), windows.stride)),
         count(static_cast<int>(
-            smaller(windows, divide_up(width + options.padding - dx, options.stride)) - first)),
-        column(first * options.stride + dx - options.padding) {}
+            smaller(in_row, divide_up(width + windows.padding - dx, windows.stride)) - first)),
+        column(first * windows.stride + dx - windows.padding) {}
 };
 
 /// A team takes one row of the output, and a phase one position of the window.
@@ -42,22 +34,21 @@ struct FindWinners {
   View<T const, 4, Space> input;
   View<T, 4, Space> output;
   View<std::uint8_t, 4, Space> winners;
-  MaxPoolOptions options;
+  Windows windows;
 
   CCNN_HD void operator()(auto& team) const {
     Index const n = team.index() / output.extent(1);
     Index const y = team.index() % output.extent(1);
     auto const channels = static_cast<int>(output.extent(3));
-    Index const step = options.stride * channels;
+    Index const step = windows.stride * channels;
     team.each(output.extent(2) * channels,
               [best = &output(n, y, 0, 0), winner = &winners(n, y, 0, 0)](Index i) {
                 best[i] = -T{HUGE_VALF};
                 winner[i] = 0;
               });
-    for (Index position = 0; position < square(options.window); ++position) {
-      Index const row = y * options.stride + position / options.window - options.padding;
-      WindowRange const range(options, position % options.window, input.extent(2),
-                              output.extent(2));
+    for (Index position = 0; position < square(windows.side); ++position) {
+      Index const row = y * windows.stride + position / windows.side - windows.padding;
+      WindowRange const range(windows, position % windows.side, input.extent(2), output.extent(2));
       if (row < 0 || row >= input.extent(1) || range.count <= 0) continue;
       T const* const source = &input(n, row, range.column, 0);
       T* const best = &output(n, y, range.first, 0);
@@ -81,23 +72,23 @@ struct GatherFromWindows {
   View<std::uint8_t const, 4, Space> winners;
   View<T const, 4, Space> gradient;
   View<T, 4, Space> input_gradient;
-  MaxPoolOptions options;
+  Windows windows;
 
   CCNN_HD void operator()(auto& team) const {
     Index const n = team.index() / input_gradient.extent(1);
-    Index const row = team.index() % input_gradient.extent(1) + options.padding;
+    Index const row = team.index() % input_gradient.extent(1) + windows.padding;
     auto const channels = static_cast<int>(gradient.extent(3));
-    Index const step = options.stride * channels;
-    T* const target = &input_gradient(n, row - options.padding, 0, 0);
+    Index const step = windows.stride * channels;
+    T* const target = &input_gradient(n, row - windows.padding, 0, 0);
     team.each(input_gradient.extent(2) * channels, [=](Index i) { target[i] = 0; });
-    for (Index dy = row % options.stride; dy < options.window && dy <= row; dy += options.stride) {
-      Index const y = (row - dy) / options.stride;
-      for (Index dx = 0; dx < options.window && y < gradient.extent(1); ++dx) {
-        WindowRange const range(options, dx, input_gradient.extent(2), gradient.extent(2));
+    for (Index dy = row % windows.stride; dy < windows.side && dy <= row; dy += windows.stride) {
+      Index const y = (row - dy) / windows.stride;
+      for (Index dx = 0; dx < windows.side && y < gradient.extent(1); ++dx) {
+        WindowRange const range(windows, dx, input_gradient.extent(2), gradient.extent(2));
         if (range.count <= 0) continue;
         T const* const source = &gradient(n, y, range.first, 0);
         std::uint8_t const* const winner = &winners(n, y, range.first, 0);
-        auto const position = static_cast<int>(dy * options.window + dx);
+        auto const position = static_cast<int>(dy * windows.side + dx);
         team.each(range.count, channels, [=](int x, int channel) {
           T const value = source[x * channels + channel];
           target[x * step + range.column * channels + channel] +=
@@ -135,7 +126,7 @@ template <Real T>
 struct FindOneWinner {
   PixelGrid from;
   PixelGrid to;
-  MaxPoolOptions options;
+  Windows windows;
   T const* input;
   T* output;
   std::uint8_t* winners;
@@ -143,15 +134,15 @@ struct FindOneWinner {
 
   CCNN_HD void operator()(Index pixel, Index channel) const {
     auto const place = to.locate(pixel);
-    auto const window = static_cast<int>(options.window);
+    auto const window = static_cast<int>(windows.side);
     bool const rectifies = biases != nullptr;
     T const bias = rectifies ? biases[channel] : 0;
     T best = rectifies ? 0 : -T{HUGE_VALF};
     int winner = rectifies ? window * window : 0;
     for (int dy = 0; dy < window; ++dy) {
       for (int dx = 0; dx < window; ++dx) {
-        Index const at = from.offset(place[0], place[1] * options.stride + dy - options.padding,
-                                     place[2] * options.stride + dx - options.padding);
+        Index const at = from.offset(place[0], place[1] * windows.stride + dy - windows.padding,
+                                     place[2] * windows.stride + dx - windows.padding);
         if (at < 0 || !beats(input[at + channel] + bias, best)) continue;
         best = input[at + channel] + bias;
         winner = dy * window + dx;
@@ -166,21 +157,21 @@ template <Real T>
 struct GatherOneGradient {
   PixelGrid from;
   PixelGrid to;
-  MaxPoolOptions options;
+  Windows windows;
   std::uint8_t const* winners;
   T const* gradient;
   T* input_gradient;
-  Divisor stride{options.stride};
+  Divisor stride{windows.stride};
 
   CCNN_HD void operator()(Index pixel, Index channel) const {
     auto const place = from.locate(pixel);
-    auto const [last_y, first_dy] = stride.split(place[1] + options.padding);
-    auto const [last_x, first_dx] = stride.split(place[2] + options.padding);
+    auto const [last_y, first_dy] = stride.split(place[1] + windows.padding);
+    auto const [last_x, first_dx] = stride.split(place[2] + windows.padding);
     T sum = 0;
-    for (Index y = last_y, dy = first_dy; dy < options.window; --y, dy += options.stride) {
-      for (Index x = last_x, dx = first_dx; dx < options.window; --x, dx += options.stride) {
+    for (Index y = last_y, dy = first_dy; dy < windows.side; --y, dy += windows.stride) {
+      for (Index x = last_x, dx = first_dx; dx < windows.side; --x, dx += windows.stride) {
         Index const at = to.offset(place[0], y, x);
-        if (at >= 0 && winners[at + channel] == dy * options.window + dx)
+        if (at >= 0 && winners[at + channel] == dy * windows.side + dx)
           sum += gradient[at + channel];
       }
     }
@@ -188,5 +179,4 @@ struct GatherOneGradient {
   }
 };
 
-}  // namespace detail
-}  // namespace ccnn
+}  // namespace ccnn::detail

@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "ccnn/core/pack.hpp"
+#include "ccnn/core/detail/pack.hpp"
 #include "ccnn/nn/relu.hpp"
 
 namespace ccnn::detail {

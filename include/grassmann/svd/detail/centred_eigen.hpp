@@ -7,7 +7,6 @@
 #pragma once
 
 #include "grassmann/svd/gram_eigen.hpp"
-#include "grassmann/svd/rotations.hpp"
 #include "grassmann/svd/top_k.hpp"
 
 namespace grassmann::detail {
@@ -132,8 +131,7 @@ class CentredEigen {
     Workspace scratch(backend);
     auto const in_float = scratch.template take<float>(columns.shape());
     InFloat::resolve_into(backend, spectrum, columns, in_float, over_shift);
-    backend.for_each_team({spectrum.count()}, CopySamples<StandsInFloat, typename B::Space, float>{
-                                                  in_float, columns, spectrum.summaries});
+    copy_samples<float>(backend, StandsInFloat{}, spectrum.summaries, in_float, columns);
     TopKLaunches::resolve<double>(backend, spectrum, columns, over_shift);
   }
 
@@ -142,6 +140,7 @@ class CentredEigen {
   static void find_centred_grams(B& backend, Spectrum<typename B::Space, float> const& spectrum,
                                  Out<B, float, 3> means, Out<B, float, 3> grams) {
     Workspace scratch(backend);
+    find_scales(backend, spectrum);
     auto const maps = scaled_copy<float>(spectrum, scratch);
     auto const weights = scratch.template take<float>(maps.extent(2), 1);
     ccnn::assign(backend, weights, 1 / static_cast<double>(weights.size()));
