@@ -16,8 +16,10 @@ if(CCNN_CUDA)
   target_link_libraries(example_cuda PRIVATE example_support ccnn::cuda)
   target_link_libraries(example_backends PUBLIC example_cuda)
   find_path(CCNN_NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
-  if(MPI_CXX_FOUND AND CCNN_NCCL_INCLUDE_DIR)
+  find_library(CCNN_NCCL_LIBRARY NAMES nccl libnccl.so.2 HINTS ${CUDAToolkit_LIBRARY_DIR})
+  if(MPI_CXX_FOUND AND CCNN_NCCL_INCLUDE_DIR AND CCNN_NCCL_LIBRARY)
     target_include_directories(example_cuda SYSTEM PRIVATE ${CCNN_NCCL_INCLUDE_DIR})
+    target_link_libraries(example_cuda PRIVATE ${CCNN_NCCL_LIBRARY})  # For its folder's sake.
     target_compile_definitions(example_cuda PRIVATE CCNN_WITH_NCCL)
   endif()
 
