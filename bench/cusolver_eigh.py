@@ -17,6 +17,7 @@ class BatchedEigh:
         torch.linalg.eigh(torch.eye(2, device="cuda"))  # Loads PyTorch's copy of the library.
         major = int(str(torch.version.cuda).split(".")[0])
         self.library = ctypes.CDLL(f"libcusolver.so.{major - 1}")
+        self.is_available = hasattr(self.library, "cusolverDnXsyevBatched")  # From CUDA 12.6.2.
         self.handle, self.parameters = c_void_p(), c_void_p()
         self.call("Create", byref(self.handle))
         self.call("CreateParams", byref(self.parameters))

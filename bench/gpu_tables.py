@@ -25,11 +25,12 @@ def times(place: Place, program: str, case: str, *options: str) -> dict[str, flo
 
 
 def print_pooling(place: Place) -> None:
-    columns = ["Map", "Batch", "ccnn, fused", "ccnn, by default", "Gram + batched `eigh`"]
+    batched = BatchedEigh()
+    eigh, peer = (batched, "batched") if batched.is_available else (torch.linalg.eigh, "looping")
+    columns = ["Map", "Batch", "ccnn, fused", "ccnn, by default", f"Gram + {peer} `eigh`"]
     title = f"Pooling at rank {torch_pooling.RANK}, forward + backward, ms:"
     print_header(title, *columns, "`torch.linalg.svd`")
     ours = times(place, "svd", "pool/(tuned|default)/.*", "--batch", "8", "256")
-    eigh = BatchedEigh()
     for batch, (channels, positions) in itertools.product([256, 8], torch_pooling.MAPS):
         fused, unfused = (
             ours[f"pool/{method}/{channels}x{positions}/batch:{batch}"]

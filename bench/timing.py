@@ -84,6 +84,7 @@ class Place:
 def as_graph(step: Callable[[], torch.Tensor]) -> Callable[[], torch.Tensor]:
     """The step captured as a CUDA graph, which takes Python and the launches out of its time."""
     cuda: Any = torch.cuda
+    cuda.synchronize()  # The inputs were made on another stream.
     with cuda.stream(cuda.Stream()):
         for _ in range(3):
             step()
@@ -92,7 +93,7 @@ def as_graph(step: Callable[[], torch.Tensor]) -> Callable[[], torch.Tensor]:
     with cuda.graph(graph):
         result = step()
 
-    def replay() -> torch.Tensor:
+    def replay(_keeps_its_tensors_alive: Step = step) -> torch.Tensor:
         graph.replay()
         return result
 

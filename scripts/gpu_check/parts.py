@@ -37,6 +37,9 @@ class Setting:
             path.write_bytes(f"P5 {side} {side} 255\n".encode() + bytes(pixels))
         return self.scratch / "stripes"
 
+    def is_built_with(self, library: str) -> bool:
+        return f"-DCCNN_WITH_{library}" in (self.programs.parent / "build.ninja").read_text()
+
     def train(self, program: str, options: str, *launcher: str, **environment: Any) -> Outcome:
         command = [self.programs / program, "--data", self.stripes, "--threads", "2", "--json"]
         return run(*launcher, *map(str, command), *options.split(), timeout=40, **environment)
@@ -70,8 +73,9 @@ def sanitizer(setting: Setting) -> Jobs:
     """It watches the library's kernels only: the vendor's would take too long."""
     for tool, variant in [
         ("memcheck", "watched"),
-        ("memcheck", "generic"),
+        ("memcheck", "generic,watched"),
         ("racecheck", "watched"),
+        ("racecheck", "generic,watched"),
         ("synccheck", "watched"),
     ]:
         outcome = run(
@@ -118,19 +122,23 @@ def compare_processes(setting: Setting, devices: str, by_nccl: bool) -> Outcome:
     losses = [report_in(outcome)["final_loss"] for outcome in (alone, shared)]
     used_nccl = "NCCL version" in shared.text
     return judged(
-        math.isclose(losses[0], losses[1], rel_tol=1e-3) and used_nccl == by_nccl,
+        report_in(shared)["processes"] == 2
+        and math.isclose(losses[0], losses[1], rel_tol=1e-3)
+        and used_nccl == by_nccl,
         f"Loss of one process and of two: {losses}. NCCL was used: {used_nccl}.",
     )
 
 
 def processes(setting: Setting) -> Jobs:
-    count = run("nvidia-smi", "--list-gpus").text.count("GPU ")
+    count = len(run("nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader").text.split())
     for title, devices in [("Two processes on one GPU", "0"), ("NCCL on two GPUs", "0,1")]:
         by_nccl = "," in devices
         if by_nccl and count < 2:
             yield title, Outcome("skipped", "There is one GPU.")
-        elif not shutil.which("mpirun"):
-            yield title, Outcome("skipped", "There is no mpirun.")
+        elif not (shutil.which("mpirun") and setting.is_built_with("MPI")):
+            yield title, Outcome("skipped", "MPI's headers or mpirun are missing.")
+        elif by_nccl and not setting.is_built_with("NCCL"):
+            yield title, Outcome("skipped", "The build did not find NCCL.")
         else:
             yield title, compare_processes(setting, devices, by_nccl)
 
@@ -140,11 +148,15 @@ def pytorch(setting: Setting) -> Jobs:
     if not has_pytorch():
         yield title, NO_PYTORCH
         return
+    if not run(sys.executable, "-c", "import PIL, safetensors").passed:
+        yield title, Outcome("skipped", f"{sys.executable} lacks Pillow or safetensors.")
+        return
     outcome = run(
         *(sys.executable, "-m", "unittest", "--verbose", "peers.test_on_gpu"),
         folder=REPOSITORY / "tests",
         timeout=240,
         CCNN_PROGRAMS=str(setting.programs),
+        CMAKE_PREFIX_PATH=str(REPOSITORY / "deps"),
     )
     yield title, outcome
 
