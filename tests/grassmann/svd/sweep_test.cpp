@@ -44,8 +44,10 @@ double norm(Matrix const& matrix) {
   return std::sqrt(total(host, squared(matrix)));
 }
 
-double relative_error(Matrix const& found, Matrix const& exact) {
-  return norm(converted<double>(found - exact)) / norm(exact);
+/// The gradient of a loss with weights near 1 is about 1 / gap. A random loss can be so flat across
+/// the gap that it is far less, while the rounding error, LAPACK's too, stays; hence the floor.
+double relative_error(Matrix const& found, Matrix const& exact, double gap) {
+  return norm(converted<double>(found - exact)) / std::max(norm(exact), 0.1 / gap);
 }
 
 /// Rounding the map moves a result by eps · σ₁ / gap, and a solver may be 100 times as far off.
@@ -68,7 +70,10 @@ void check_against_lapack(B& backend, SweepCase const& given, std::string const&
   Matrix const outside = converted<double>(pooled.basis - inside);
   double const allowed = 100 * eps / given.gap(k - 1);
   CHECK(norm(outside) / allowed < 1);
-  CHECK(relative_error(pooled.gradient, given.subspace_gradient) / allowed < 1);
+  double const largest = given.values(0, 0);
+  double const subspace_error =
+      relative_error(pooled.gradient, given.subspace_gradient, given.gap(k - 1) * largest);
+  CHECK(subspace_error / allowed < 1);
 
   double smallest_gap = 1;
   Matrix weights = converted<double>(given.weights);
@@ -78,7 +83,9 @@ void check_against_lapack(B& backend, SweepCase const& given, std::string const&
     for (Index i = 0; i < given.c; ++i) weights(i, j) *= overlap(j, j) < 0 ? -1 : 1;
   }
   Matrix const gradient = column_gradient<T, Solver>(backend, given.map, weights);
-  CHECK(relative_error(gradient, given.column_gradient) * smallest_gap / (100 * eps) < 1);
+  double const column_error =
+      relative_error(gradient, given.column_gradient, smallest_gap * largest);
+  CHECK(column_error * smallest_gap / (100 * eps) < 1);
 }
 
 template <class T>
