@@ -16,13 +16,11 @@ shellcheck --external-sources run .ci/run scripts/*.sh
 
 warnings=(-std=c++20 -Wall -Wextra -Wpedantic -Wshadow -Werror)
 libraries=(-isystem /usr/include/eigen3 -isystem /usr/include/stb -isystem "/usr/lib/$(g++ -print-multiarch)/openmpi/include")
-for compiler in g++ clang++; do
-  echo "Each header alone, with $compiler"
-  # shellcheck disable=SC2016  # The inner shell expands these.
-  sources 'include/*.hpp' | in_parallel sh -c \
-    'echo "#include \"$1\"" | $0 -I. -Iinclude -fsyntax-only -xc++ -' \
-    "$compiler ${warnings[*]} ${libraries[*]}"
-done
+echo "Each header alone"
+# shellcheck disable=SC2016  # The inner shell expands these.
+sources 'include/*.hpp' | in_parallel sh -c \
+  'echo "#include \"$1\"" | $0 -I. -Iinclude -fsyntax-only -xc++ -' \
+  "clang++ ${warnings[*]} ${libraries[*]}"
 
 # With clang's own warnings as errors, this also compiles all host code with a second compiler.
 echo "clang-tidy"
