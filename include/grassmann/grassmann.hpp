@@ -13,3 +13,7 @@
 #include "grassmann/nn/sketches.hpp"
 #include "grassmann/optim/conjugate_gradient.hpp"
 #include "grassmann/svd/gradient.hpp"
+
+#if !defined(__CUDACC__)
+#include "grassmann/manifold/matrices.hpp"
+#endif

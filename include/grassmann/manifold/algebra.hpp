@@ -16,12 +16,14 @@ struct FillIdentity {
   }
 };
 
-/// Scaling and squaring over a Taylor series. A team takes one matrix.
+/// The exponential of a skew matrix, by scaling and squaring over a Taylor series. A team takes
+/// one.
 template <class Space, Real T>
 struct ExponentialTeams {
   View<T const, 3, Space> matrices;
   View<T, 3, Space> results;
   View<T, 3, Space> spares;
+  View<T, 3, Space> corrections;
 
   CCNN_HD void operator()(auto& team) const {
     constexpr int terms = 15;  // Enough for double at a norm of 1/2.
@@ -36,7 +38,7 @@ struct ExponentialTeams {
     });
     int squarings = 0;
     T scale = 1;
-    for (; scale * norm > T{0.5} && squarings < 64; ++squarings) scale /= 2;
+    for (; scale * norm > T{0.5}; ++squarings) scale /= 2;  // An infinite norm ends it as NaN.
 
     // result = diagonal · I + factor · left · result
     auto const update = [&](T diagonal, T factor, View<T const, 2, Space> left) {
@@ -49,7 +51,18 @@ struct ExponentialTeams {
     };
     team.each(side, side, [&](int i, int j) { result(i, j) = i == j ? 1 : 0; });
     for (int term = terms; term > 0; --term) update(1, scale / static_cast<T>(term), matrix);
-    for (int i = 0; i < squarings; ++i) update(0, 1, result);
+    auto const correction = corrections[team.index()];
+    for (int squaring = 1; squaring <= squarings; ++squaring) {
+      update(0, 1, result);
+      if (squaring % 4 != 0) continue;
+      // Each squaring doubles the distance from a rotation. (3I − Q Qᵀ) Q / 2 removes it.
+      team.each(side, side, [&](int i, int j) {
+        T sum = i == j ? 3 : 0;
+        for (int l = 0; l < side; ++l) sum -= result(i, l) * result(j, l);
+        correction(i, j) = sum;
+      });
+      update(0, T{0.5}, correction);
+    }
   }
 };
 
@@ -94,10 +107,11 @@ class Algebra {
 
   ThinSvd<typename B::Space, T> svd(Factor a) { return jacobi_svd<T>(a, memory_); }
 
-  Matrices exponential(Factor a) {
+  /// exp(a) of skew matrices.
+  Matrices rotation(Factor a) {
     Matrices const result = blank(a.shape());
-    backend_.for_each_team({a.extent(0), 256},
-                           ExponentialTeams<typename B::Space, T>{a, result, blank(a.shape())});
+    backend_.for_each_team({a.extent(0), 256}, ExponentialTeams<typename B::Space, T>{
+                                                   a, result, blank(a.shape()), blank(a.shape())});
     return result;
   }
 

@@ -57,23 +57,28 @@ class Curves : public Algebra<B, T> {
     return this->value(this->product(this->value(2 * x + normal), inverse) - x);
   }
 
-  /// The geodesic of the Euclidean metric: with A = XᵀH and S = HᵀH,
-  /// [X H] exp([A −S; I A]) [I; 0] exp(−A).
+  /// The geodesic of the Euclidean metric: with A = XᵀH and H − X A = Q R,
+  /// [X Q] exp([2A −Rᵀ; R 0]) [I; 0] exp(−A). Both exponents are skew, so nothing grows with H.
   Factor stiefel_exp(Factor x, Factor h) {
     Index const k = x.extent(2);
-    auto const a = this->overlap(x, h);
+    auto const along = this->overlap(x, h);
+    auto const a = this->value((along - along.transposed()) / 2);
+    auto const normal = this->plus_product(h, x, along, -1);
+    auto const q = this->value(normal);
+    orthonormalise(backend_, q);
+    auto const r = this->overlap(q, normal);
     auto const generator = this->blank({x.extent(0), 2 * k, 2 * k});
     auto const block = [&](auto matrices, Index row, Index column) {
       return matrices.slice(1, row * k, k).slice(2, column * k, k);
     };
-    ccnn::assign(backend_, block(generator, 0, 0), a);
-    ccnn::assign(backend_, block(generator, 0, 1), -this->overlap(h, h));
-    ccnn::assign(backend_, block(generator, 1, 0), this->identity(k));
-    ccnn::assign(backend_, block(generator, 1, 1), a);
-    auto const flow = this->exponential(generator);
+    ccnn::assign(backend_, block(generator, 0, 0), 2 * a);
+    ccnn::assign(backend_, block(generator, 0, 1), -r.transposed());
+    ccnn::assign(backend_, block(generator, 1, 0), r);
+    ccnn::assign(backend_, block(generator, 1, 1), 0);
+    auto const flow = this->rotation(generator);
     return this->product(
-        this->plus_product(this->product(x, block(flow, 0, 0)), h, block(flow, 1, 0)),
-        this->exponential(this->value(-a)));
+        this->plus_product(this->product(x, block(flow, 0, 0)), q, block(flow, 1, 0)),
+        this->rotation(this->value(-a)));
   }
 
   /// (X V cos Σ + U sin Σ) Vᵀ, where H = U Σ Vᵀ.

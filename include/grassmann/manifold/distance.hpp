@@ -1,4 +1,6 @@
-// Angles and distances between subspaces, which are given by orthonormal bases (n, c, k).
+// Angles and distances between subspaces, which are given by bases (n, c, k). The bases must be
+// orthonormal, or the results mean nothing: checking would cost as much again, and a wait for the
+// backend. orthonormalise() makes them so, and the functions of matrices.hpp do check.
 //
 //   projection distance   Σ sin² θ = k − ‖AᵀB‖², whose square root is a metric
 //   geodesic distance     √(Σ θ²)

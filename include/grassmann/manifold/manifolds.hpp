@@ -77,11 +77,12 @@ class OrthonormalColumns : public ccnn::Manifold<B, T> {
     } else if constexpr (Kind == Retraction::cayley) {
       ccnn::assign(backend, result, Curves<B, T>(backend).cayley(points, tangents));
     } else {
-      exp(backend, points, tangents, result);
+      return exp(backend, points, tangents, result);
     }
     orthonormalise(backend, result);
   }
 
+  /// It too ends in a QR step, since a long tangent magnifies the rounding in it.
   static void exp(B& backend, Given points, Given tangents, Result result) {
     require_points("exp", points.shape(), tangents, result);
     Curves<B, T> curves(backend);
@@ -90,6 +91,7 @@ class OrthonormalColumns : public ccnn::Manifold<B, T> {
     } else {
       ccnn::assign(backend, result, curves.stiefel_exp(points, tangents));
     }
+    orthonormalise(backend, result);
   }
 };
 
@@ -119,8 +121,7 @@ class Grassmann final : public detail::OrthonormalColumns<B, T, Kind, true> {
   static void geodesic(B& backend, Given from, Given to, double t, Result result) {
     detail::require_points("geodesic", from.shape(), to, result);
     detail::Curves<B, T> curves(backend);
-    ccnn::assign(backend, result,
-                 curves.grassmann_exp(from, curves.value(t * curves.grassmann_log(from, to))));
+    Grassmann::exp(backend, from, curves.value(t * curves.grassmann_log(from, to)), result);
   }
 
   static void pair_mean(B& backend, Given a, Given b, Result result) {

@@ -171,8 +171,28 @@ class FullSpectrum {
 template <Real Work = double>
 struct GramEigen : detail::FullSpectrum<Work, detail::ByGramMatrix> {};
 
-/// One-sided Jacobi rotations of the map itself, with no Gram matrix.
+/// One-sided Jacobi rotations of the map itself, with no Gram matrix. It works in the precision of
+/// Work or of the map, whichever is higher.
 template <Real Work = double>
-struct Jacobi : detail::FullSpectrum<Work, detail::ByRotations> {};
+class Jacobi {
+  template <Real T>
+  using For = detail::FullSpectrum<std::common_type_t<Work, T>, detail::ByRotations>;
+
+ public:
+  [[nodiscard]] static Index state_size(Index side, Index k) {
+    return For<Work>::state_size(side, k);
+  }
+
+  template <Backend B, Real T>
+  static void decompose(B& backend, detail::Spectrum<typename B::Space, T> const& spectrum) {
+    For<T>::decompose(backend, spectrum);
+  }
+
+  template <Backend B, Real T>
+  static void resolve(B& backend, detail::Spectrum<typename B::Space, T> const& spectrum,
+                      Out<B, T, 3> columns, bool over_shift) {
+    For<T>::resolve(backend, spectrum, columns, over_shift);
+  }
+};
 
 }  // namespace grassmann

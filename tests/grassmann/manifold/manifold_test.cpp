@@ -112,5 +112,48 @@ TEST_CASE("a Stiefel weight does not decay, nor drift in 10,000 float steps" *
   CHECK(drift(end) < 1e-5);
 }
 
+TEST_CASE("exp stays on the manifold along long tangents with nearly equal columns") {
+  B backend = make_backend();
+  auto const check = [&](auto const& manifold) {
+    TensorOn<B, float, 3> point(backend, {1, 8, 3});
+    TensorOn<B, float, 3> end(backend, point.shape());
+    grassmann::random_points(backend, point.view(), Random(1));
+    auto const column = normal<float>(Shape{1, 8, 1}, 2);
+    auto const noise = normal<float>(point.shape(), 3);
+    for (double const length : {1e2, 1e3, 1e6, 1e15}) {
+      CAPTURE(length);
+      auto tangent = upload(backend, converted<float>(length * (column + 1e-3 * noise) / 3));
+      manifold.projection(backend, point, tangent.view(), tangent.view());
+      manifold.exp(backend, point, tangent, end.view());
+      Matrix const found = first_matrix(backend, end);
+      CHECK(drift(found) < 1e-6);
+    }
+  };
+  check(grassmann::stiefel_manifold<B>);
+  check(grassmann::grassmann_manifold<B>);
+}
+
+TEST_CASE("a long Stiefel geodesic along three equal columns is a circle") {
+  B backend = make_backend();
+  Matrix start({8, 3});
+  for (Index j = 0; j < 3; ++j) start(j, j) = 1;
+  for (double const length : {100.0, 1000.0}) {
+    // The mean of the columns turns towards the last axis, and the rest stays.
+    double const angle = std::sqrt(3.0) * length;
+    Tensor<float, 3> tangent({1, 8, 3});
+    Matrix expected = converted<double>(start);
+    for (Index j = 0; j < 3; ++j) {
+      tangent(0, 7, j) = static_cast<float>(length);
+      expected(7, j) = std::sin(angle) / std::sqrt(3.0);
+      for (Index i = 0; i < 3; ++i) expected(i, j) += (std::cos(angle) - 1) / 3;
+    }
+    auto point = upload(backend, converted<float>(start.view().repeated(1)));
+    auto const there = upload(backend, tangent);
+    grassmann::stiefel_manifold<B>.exp(backend, point.view(), there, point.view());
+    Matrix const found = first_matrix(backend, point);
+    CHECK(largest(found - expected) < 10 * detail::epsilon<float> * angle);
+  }
+}
+
 }  // namespace
 }  // namespace ccnn::testing

@@ -92,7 +92,9 @@ template <class T>
 void check_every_solver(B& backend, SweepCase const& given) {
   check_against_lapack<T, grassmann::DefaultSolver<B>>(backend, given, "default");
   check_against_lapack<T, grassmann::GramEigen<>>(backend, given, "GramEigen");
-  check_against_lapack<T, grassmann::Jacobi<T>>(backend, given, "Jacobi");
+  check_against_lapack<T, grassmann::Jacobi<float>>(backend, given, "Jacobi<float>");
+  if constexpr (std::same_as<T, float>)  // For a double map the two are the same.
+    check_against_lapack<T, grassmann::Jacobi<double>>(backend, given, "Jacobi<double>");
 }
 
 TEST_CASE("no sample with status ok is further from LAPACK than its conditioning allows" *
