@@ -39,7 +39,8 @@ template <Backend B, Real T>
 [[nodiscard]] std::vector<std::int32_t> predict_labels(B& backend, Layer<B, T> const& model,
                                                        ImageSet const& set,
                                                        Collective<B>* collective = nullptr) {
-  Loader<B, T> loader(backend, set, {.batch = 250}, collective);
+  Loader<B, T> loader(backend, set, {.batch = detail::samples_that_fit(set.image_shape(), 250)},
+                      collective);
   return best_labels(outputs_of(backend, model, loader));
 }
 

@@ -18,6 +18,16 @@ struct Description {
 
 namespace detail {
 
+/// Runs the model, and notes in `trace` what it makes of the images.
+template <Backend B>
+In<B, float, 4> traced_forward(Layer<B> const& model, In<B, float, 4> images, Trace& trace,
+                               Pass<B>& pass) {
+  pass.record(trace);
+  auto const output = model.forward(images, pass);
+  if (trace.embeddings.empty()) trace.embeddings = std::move(trace.pooled);
+  return output;
+}
+
 /// Writes the unit embedding of a sample, and returns its end.
 inline float* join_embeddings(Trace const& trace, Index sample, float* target) {
   for (auto const& part : trace.embeddings) {
@@ -43,8 +53,7 @@ template <Backend B>
   Index widths[4]{};
   auto const table = collect(backend, loader, [&](Batch<B> const& batch, Pass<B>& pass) {
     Trace trace;
-    pass.record(trace);
-    auto const logits = model.forward(batch.images, pass).rows();
+    auto const logits = detail::traced_forward(model, batch.images, trace, pass).rows();
     widths[0] = logits.extent(1);
     widths[1] = detail::embedding_length(trace);
     widths[2] = std::ssize(trace.leaves);

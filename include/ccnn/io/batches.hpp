@@ -12,6 +12,15 @@
 #include "ccnn/nn/pass.hpp"
 
 namespace ccnn {
+namespace detail {
+
+/// Up to `most` samples, and so few that VGG-16's activations take about a gigabyte.
+inline Index samples_that_fit(Shape<3> sample, Index most) {
+  constexpr Index values = Index{8} * 448 * 448 * 3;
+  return std::clamp<Index>(values / std::max<Index>(sample.size(), 1), 1, most);
+}
+
+}  // namespace detail
 
 struct LoaderOptions {
   Index batch = 128;     ///< Over all processes together.

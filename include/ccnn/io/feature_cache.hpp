@@ -42,8 +42,7 @@ template <Backend B>
 
 /// How many samples to take through a deep network at a time.
 [[nodiscard]] inline Index inference_batch(Shape<3> sample) {
-  constexpr Index values = Index{8} * 448 * 448 * 3;
-  return std::clamp<Index>(values / sample.size(), 1, 16);
+  return detail::samples_that_fit(sample, 16);
 }
 
 class FeatureCache final : public SampleSource {

@@ -7,16 +7,7 @@
 #include <memory>
 #include <string_view>
 
-#define STB_IMAGE_STATIC
-#define STB_IMAGE_IMPLEMENTATION
-#define STBI_NO_STDIO
-#define STBI_NO_LINEAR
-#define STBI_NO_HDR
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wunused-function"
-#include <stb_image.h>
-#pragma GCC diagnostic pop
-
+#include "ccnn/io/detail/stb_image.hpp"
 #include "ccnn/io/file.hpp"
 #include "ccnn/io/orientation.hpp"
 #include "ccnn/io/preprocess.hpp"
@@ -68,24 +59,26 @@ class Image {
 };
 
 inline Image::Image(std::filesystem::path const& path) {
+  namespace stb = detail::stb;
   std::string const file = detail::read_file(path, INT_MAX);
-  stbi_io_callbacks const callbacks{detail::ImageBytes::read, detail::ImageBytes::skip,
-                                    detail::ImageBytes::at_end};
+  stb::stbi_io_callbacks const callbacks{detail::ImageBytes::read, detail::ImageBytes::skip,
+                                         detail::ImageBytes::at_end};
   int width = 0;
   int height = 0;
   int channels = 0;
   detail::ImageBytes bytes{file};
-  stbi_info_from_callbacks(&callbacks, &bytes, &width, &height, &channels);
+  stb::stbi_info_from_callbacks(&callbacks, &bytes, &width, &height, &channels);
   detail::require_of_file(std::abs(Index{width} * height) <= most_image_pixels, path,
                           "the image is ", width, " by ", height, ", past the limit of ",
                           most_image_pixels, " pixels");
 
   bytes = {file};
-  auto* const pixels = stbi_load_from_callbacks(&callbacks, &bytes, &width, &height, &channels, 0);
+  auto* const pixels =
+      stb::stbi_load_from_callbacks(&callbacks, &bytes, &width, &height, &channels, 0);
   memory_.reset(pixels);
   detail::require_of_file(pixels != nullptr && !bytes.ran_out && width > 0 && height > 0, path,
                           "cannot be decoded (",
-                          pixels == nullptr ? stbi_failure_reason() : "the file is cut short",
+                          pixels == nullptr ? stb::stbi_failure_reason() : "the file is cut short",
                           "); replace it with a whole JPEG or PNG, or remove it");
   pixels_ = detail::upright({pixels, {height, width, channels}}, detail::jpeg_orientation(file));
 }

@@ -1,9 +1,11 @@
 // Models and checkpoints as safetensors files. docs/formats.md describes their metadata.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "ccnn/io/detail/one_branch.hpp"
 #include "ccnn/io/json_text.hpp"
 #include "ccnn/io/preprocess.hpp"
 #include "ccnn/io/safetensors.hpp"
@@ -61,6 +63,11 @@ void write_model(std::filesystem::path const& path, B& backend, Layer<B, T>& mod
       {"channels", info.format.channels},
       {"pairs", info.pairs},
       {"mirror", info.mirror}}.dump();
+  std::vector<std::string> switched_on;
+  for (auto const& [name, is_on] : ListInternals::switches(parameters)) {
+    if (*is_on) switched_on.push_back(name);
+  }
+  metadata["switches"] = names_to_json(switched_on);
   std::vector<NamedTensor<T>> tensors;
   for (auto const& parameter : parameters) {
     tensors.push_back(
@@ -118,6 +125,7 @@ class ModelFile {
                 input.at("channels").get<Index>()},
                input.at("pairs").get<bool>(),
                input.at("mirror").get<bool>()};
+      if (metadata.contains("switches")) switched_on_ = detail::names_from_json(field("switches"));
     });
   }
 
@@ -134,7 +142,7 @@ class ModelFile {
     });
   }
 
-  /// Builds the network and loads its weights.
+  /// Builds the network and loads its weights. They stay when a network around it is initialised.
   template <Backend B, Real T>
   [[nodiscard]] std::unique_ptr<Layer<B, T>> build(B& backend, LayerFactory<B, T> const& factory) {
     try {
@@ -162,6 +170,15 @@ class ModelFile {
     for (auto const& parameter : parameters) values.push_back(file_.read<T>(parameter.name));
     for (auto next = values.begin(); auto const& parameter : parameters)
       upload(backend, *next++, parameter.value.flat());
+    for (auto const& [name, is_on] : detail::ListInternals::switches(parameters)) {
+      if (switched_on_) {
+        *is_on = std::count(switched_on_->begin(), switched_on_->end(), name) > 0;
+      } else if (detail::trained_one_branch(file_, name.substr(0, name.rfind('.') + 1))) {
+        *is_on = true;
+      }
+    }
+    for (auto const& layer : detail::ListInternals::layers(parameters))
+      layer->for_all([](auto& state) { state.loaded = true; });
   }
 
   /// Restores the optimiser, if one was saved.
@@ -186,6 +203,7 @@ class ModelFile {
   SafetensorsFile file_;
   Blueprint blueprint_;
   ModelInfo info_;
+  std::optional<std::vector<std::string>> switched_on_;
 };
 
 }  // namespace ccnn

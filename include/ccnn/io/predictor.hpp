@@ -105,10 +105,11 @@ class Predictor {
         }
       }
       auto pass = inference_pass(backend, shape[0]);
-      if (side == 0) pass.record(trace);
       auto const there = pass.template take<float>(shape);
       upload(backend, input, there);
-      auto const output = download(backend, model_->forward(there, pass));
+      auto const output =
+          download(backend, side == 0 ? detail::traced_forward(*model_, there, trace, pass)
+                                      : model_->forward(there, pass));
       for (Index i = 0; i < logits.size(); ++i)
         logits.data()[i] += output.data()[i] / static_cast<float>(sides);
     }

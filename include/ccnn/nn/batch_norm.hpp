@@ -48,8 +48,25 @@ struct FindMoments {
   }
 };
 
+/// The running moments, in the place of a batch's.
+template <Real T>
+struct TakeRunningMoments {
+  double epsilon;
+  T const* mean;
+  T const* variance;
+  T const* gamma;
+  BatchMoments<T> batch;
+
+  CCNN_HD void operator()(Index c) const {
+    batch.mean[c] = mean[c];
+    batch.variance[c] = variance[c];
+    batch.scale[c] = static_cast<T>(gamma[c] / std::sqrt(variance[c] + epsilon));
+  }
+};
+
 /// With x̂ the normalised input and g the gradient, dx = γ/σ · (g − mean g − x̂ · mean(g x̂)), which
-/// is g · scale + x · slope + shift. This also moves the running moments.
+/// is g · scale + x · slope + shift. This also moves the running moments. Moments that are kept do
+/// not depend on x, so then `all_sums` is null and dx is g · scale.
 template <Real T>
 struct DifferentiateMoments {
   BatchNormOptions options;
@@ -72,6 +89,8 @@ struct DifferentiateMoments {
     auto const add = [c](T* array, double amount) { array[c] = static_cast<T>(array[c] + amount); };
     add(beta_gradient, own_sums[c]);
     add(gamma_gradient, along(own_sums));
+    slope[c] = shift[c] = 0;
+    if (all_sums == nullptr) return;
 
     double const count = larger(all_sums[2 * options.channels], 1.0);
     double const unbiased = batch.variance[c] * count / larger(count - 1, 1.0);
@@ -157,7 +176,7 @@ class BatchNorm final : public Layer<B, T> {
   detail::ChannelMap<T> by_batch_moments(Features input, Pass<B>& pass) const {
     auto const sums = detail::sum_channels<T>(input, input, pass)[0];
     pass.sum_across_processes(sums);
-    Moments const batch{per_channel<double>(pass), per_channel<double>(pass), per_channel<T>(pass)};
+    Moments const batch = blank_moments(pass);
     T* const shift = per_channel<T>(pass);
     for_each(pass.backend(), options_.channels,
              detail::FindMoments<T>{options_, sums.data(), scale_.value.data(), shift_.value.data(),
@@ -166,21 +185,32 @@ class BatchNorm final : public Layer<B, T> {
     return {.scale = batch.scale, .shift = shift, .relu = rectifies_};
   }
 
+  Moments running_moments(Pass<B>& pass) const {
+    Moments const kept = blank_moments(pass);
+    for_each(pass.backend(), options_.channels,
+             detail::TakeRunningMoments<T>{options_.epsilon, mean_.data(), variance_.data(),
+                                           scale_.value.data(), kept});
+    return kept;
+  }
+
   Features compute(Features input, Pass<B>& pass) const override {
-    auto const map = pass.is_training() ? by_batch_moments(input, pass) : by_running_moments();
+    auto const map =
+        pass.uses_batch_statistics() ? by_batch_moments(input, pass) : by_running_moments();
     auto const output = pass.template take<T>(input.shape());
     detail::map_channels(pass.backend(), map, input, output);
     return output;
   }
 
   Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
-    auto const batch = pass.template restore<Moments>();
+    bool const of_batch = pass.uses_batch_statistics();
+    auto const batch = of_batch ? pass.template restore<Moments>() : running_moments(pass);
     auto const sums = detail::sum_channels<T>(call.gradient, call.input, pass);
-    pass.sum_across_processes(sums[1]);
+    if (of_batch) pass.sum_across_processes(sums[1]);
     T* const slope = per_channel<T>(pass);
     T* const shift = per_channel<T>(pass);
     for_each(pass.backend(), options_.channels,
-             detail::DifferentiateMoments<T>{options_, batch, sums[0].data(), sums[1].data(),
+             detail::DifferentiateMoments<T>{options_, batch, sums[0].data(),
+                                             of_batch ? sums[1].data() : nullptr,
                                              scale_.gradient.data(), shift_.gradient.data(),
                                              mean_.data(), variance_.data(), slope, shift});
     if (!call.wants_input_gradient) return {};
@@ -190,6 +220,10 @@ class BatchNorm final : public Layer<B, T> {
         {.scale = batch.scale, .shift = shift, .addend = call.input.data(), .slope = slope},
         call.gradient, input_gradient);
     return input_gradient;
+  }
+
+  Moments blank_moments(Pass<B>& pass) const {
+    return {per_channel<double>(pass), per_channel<double>(pass), per_channel<T>(pass)};
   }
 
   template <Real Number>

@@ -50,10 +50,11 @@ class ConvBlock final : public detail::FilterLayer<B, T> {
             output};
   }
 
-  /// Sends each sample through the block of its node. The blocks must be fused, have the same
-  /// options, and number at most FilterBanks::capacity.
+  /// Sends each sample through the block of its node. It throws unless the blocks are fused, have
+  /// the same options, and number at most FilterBanks::capacity.
   static Features forward_routed(std::span<ConvBlock const* const> nodes, Features input,
                                  Routes const& routes, Pass<B>& pass) {
+    require_routable("forward_routed", nodes, input.shape(), routes, pass.backend());
     auto const output = pass.template take<T>(nodes[0]->output_shape(input.shape()));
     Winners const winners = pass.template take<std::uint8_t>(output.shape());
     if constexpr (FusesConvBlock<B, T>) {
@@ -67,6 +68,7 @@ class ConvBlock final : public detail::FilterLayer<B, T> {
 
   static Out<B, T, 4> backward_routed(std::span<ConvBlock* const> nodes, Backward<B, T> const& call,
                                       Routes const& routes, Pass<B>& pass) {
+    require_routable("backward_routed", nodes, call.input.shape(), routes, pass.backend());
     auto const winners = pass.template restore<Winners>();
     auto const input_gradient =
         call.wants_input_gradient ? pass.template take<T>(call.input.shape()) : Out<B, T, 4>{};
@@ -85,6 +87,25 @@ class ConvBlock final : public detail::FilterLayer<B, T> {
  private:
   /// Even where it is not fused, a GPU adds the bias and rectifies as it pools.
   static constexpr bool pooling_rectifies = std::same_as<typename B::Tuning, tuning::Blocks>;
+
+  static void require_routable(std::string_view operation, std::span<ConvBlock const* const> nodes,
+                               Shape<4> input, Routes const& routes, B& backend) {
+    constexpr Index most = FilterBanks<T>::capacity;
+    detail::require(
+        !nodes.empty() && routes.nodes <= std::ssize(nodes) && std::ssize(nodes) <= most, operation,
+        ": there are ", nodes.size(), " blocks for ", routes.nodes,
+        " nodes; each node needs one, and the most is ", most);
+    for (ConvBlock const* const block : nodes) {
+      block->require_initialised();
+      detail::require(block->options() == nodes[0]->options(), operation,
+                      ": the blocks must all have the same options");
+    }
+    detail::require<ShapeError>(routes.samples == input[0], operation, ": the input has shape ",
+                                input, ", but there are routes for ", routes.samples, " samples");
+    detail::require(nodes[0]->is_fused(backend, input), operation, ": the backend \"", B::name,
+                    "\" does not fuse this block on an input of shape ", input,
+                    "; put the blocks in a RoutingTree, which routes on any backend");
+  }
 
   static FilterBanks<T const> filters_of(std::span<ConvBlock const* const> nodes) {
     FilterBanks<T const> filters;

@@ -78,7 +78,7 @@ class Dropout final : public Layer<B, T> {
   void set_up(B& /*backend*/, Random random) override { random_ = random; }
 
   Features compute(Features input, Pass<B>& pass) const override {
-    if (!pass.is_training() || rate_ == 0) return input;
+    if (!pass.is_learning() || rate_ == 0) return input;
     auto const output = pass.template take<T>(input.shape());
     dropout(pass.backend(), input.rows(), output.rows(), rate_, random_.fork(pass.step()),
             pass.samples());

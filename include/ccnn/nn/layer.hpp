@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string_view>
 
 #include "ccnn/nn/blueprint.hpp"
@@ -43,9 +44,10 @@ class Layer {
   /// The multiply-adds of inference, for one sample of such an input.
   [[nodiscard]] virtual Index multiply_adds(Shape<4> /*input*/) const { return 0; }
 
-  /// Allocates the parameters and draws their first values. A second call reuses the memory.
+  /// Allocates the parameters and draws their first values. A second call reuses the memory. It
+  /// leaves alone a layer that is frozen or was loaded from a file.
   void initialise(B& backend, Random random) {
-    if (!keeps_weights_) set_up(backend, random);
+    if (!keeps_weights_ && !is_frozen() && !(state_ && state_->loaded)) set_up(backend, random);
     initialised_ = true;
   }
 
@@ -55,8 +57,10 @@ class Layer {
     keeps_weights_ = true;
   }
 
-  /// The same from a seed. It waits, so that other backends may use the model at once.
+  /// The same from a seed. It waits, so that other backends may use the model at once. Called on a
+  /// loaded model itself, and not on a network around it, it does start that model afresh.
   void initialise(B& backend, std::uint64_t seed) {
+    if (state_ && state_->loaded) state_->for_all([](State& state) { state.loaded = false; });
     initialise(backend, Random(seed));
     backend.synchronise();
   }
@@ -65,7 +69,42 @@ class Layer {
     require_initialised();
     ParameterList<B, T> list;
     list_parameters(list);
+    if (!state_) state_ = std::make_shared<State>();
+    for (auto& parameter : detail::ListInternals::entries(list)) {
+      if (parameter.owner == nullptr) parameter.owner = state_.get();
+    }
+    auto& layers = detail::ListInternals::layers(list);
+    if (state_->parts != layers) state_->parts = layers;
+    layers = {state_};
     return list;
+  }
+
+  /// From now on this layer, and all those in it, compute in training what they do in inference,
+  /// and no step changes their weights or statistics. Gradients still pass through to the input.
+  void freeze() {
+    thaw();
+    state_->for_all([](State& state) { state.mode.frozen = true; });
+    for (auto const& parameter : parameters()) {
+      if (parameter.role != Role::statistic)
+        parameter.owner->idle_gradients.push_back(parameter.gradient);
+    }
+  }
+
+  /// Lets this layer, and all those in it, train again.
+  void thaw() {
+    for_all_layers([](State& state) {
+      state.mode.frozen = false;
+      state.idle_gradients.clear();
+    });
+  }
+
+  /// Whether this layer and all those in it are frozen.
+  [[nodiscard]] bool is_frozen() const { return state_ && state_->is_wholly_frozen(); }
+
+  /// Makes batch norm, and a tree's splits, use their running statistics in training too, and leave
+  /// them as they are. The weights still learn. It holds for all the layers in this one.
+  void keep_statistics(bool keep = true) {
+    for_all_layers([keep](State& state) { state.mode.keeps_statistics = keep; });
   }
 
   /// The input must stay unchanged until backward() has run.
@@ -77,11 +116,17 @@ class Layer {
     Shape<4> const expected = output_shape(input.shape());
     typename Pass<B>::Scope const scope(pass);
     input = dense(input, pass);
+    bool const training = pass.is_training();
+    // A frozen layer keeps no activations, since most have nothing before them that learns.
+    bool const only_infers = training && !pass.context_.repeats && is_frozen();
+    pass.context_.mode = mode();
+    pass.context_.training = training && !only_infers;
     Features const output = dense(compute(input, pass), pass);
+    pass.context_.training = training;
     detail::require_shape(kind(), "the output", output.shape(), expected, "the input",
                           input.shape());
-    pass.save(Record{input, output, this});
-    if (!pass.is_training() && scope.is_outermost()) {
+    pass.save(Record{input, output, this, only_infers});
+    if (!training && scope.is_outermost()) {
       report_non_finite(output, Fault::non_finite_output, pass);
       pass.check();
     }
@@ -98,15 +143,26 @@ class Layer {
 
   /// Either of the two, for a layer that holds other layers.
   Features backward(Features gradient, Pass<B>& pass, bool wants_input_gradient) {
-    auto const record = pass.template restore<Record>();
+    auto record = pass.template restore<Record>();
     detail::require(record.layer == this, kind(),
                     ": backward() must follow this layer's own forward(), in reverse order");
+    if (record.was_inferred && !wants_input_gradient) return {};
     detail::require_shape(kind(), "the gradient", gradient.shape(), record.output.shape(),
                           "the output", record.output.shape());
     typename Pass<B>::Scope const scope(pass);
     gradient = dense(gradient, pass);
     if (scope.is_outermost()) report_non_finite(gradient, Fault::non_finite_gradient, pass);
-    return differentiate({record.input, record.output, gradient, wants_input_gradient}, pass);
+    pass.context_.mode = mode();
+    if (record.was_inferred) {
+      pass.context_.repeats = true;
+      record.output = dense(compute(record.input, pass), pass);
+    }
+    Features const input_gradient =
+        differentiate({record.input, record.output, gradient, wants_input_gradient}, pass);
+    if (mode().frozen) {
+      for (auto const& idle : state_->idle_gradients) assign(pass.backend(), idle, 0);
+    }
+    return input_gradient;
   }
 
  protected:
@@ -122,6 +178,11 @@ class Layer {
   /// For a layer made of parts that are initialised already.
   void adopt_weights() { initialised_ = keeps_weights_ = true; }
 
+  /// For a layer that takes in another: the whole is then no longer frozen, nor from a file.
+  void admit_part() {
+    if (state_) state_->mode.frozen = state_->loaded = false;
+  }
+
   [[nodiscard]] bool is_initialised() const { return initialised_; }
 
   void require_initialised() const {
@@ -136,6 +197,17 @@ class Layer {
   }
 
  private:
+  using State = detail::LayerState<B, T>;
+
+  [[nodiscard]] detail::TrainingMode mode() const {
+    return state_ ? state_->mode : detail::TrainingMode();
+  }
+
+  void for_all_layers(auto const& change) {
+    static_cast<void>(parameters());  // This finds the parts, also those of a user's own layer.
+    state_->for_all(change);
+  }
+
   static void report_non_finite(Features features, Fault fault, Pass<B>& pass) {
     Index const columns = features.rows().extent(1);
     pass.backend().reduce(
@@ -147,8 +219,10 @@ class Layer {
     Features input;
     Features output;
     Layer const* layer = nullptr;
+    bool was_inferred = false;
   };
 
+  std::shared_ptr<State> state_;  ///< Null until parameters() has run.
   bool initialised_ = false;
   bool keeps_weights_ = false;
 };

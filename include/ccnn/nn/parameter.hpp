@@ -1,11 +1,14 @@
 // Weights, and the named references to them that optimisers and checks work on.
 #pragma once
 
+#include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "ccnn/backend/operations.hpp"
+#include "ccnn/nn/detail/layer_state.hpp"
 
 namespace ccnn {
 
@@ -50,6 +53,8 @@ void reset_to_zeros(B& backend, TensorOn<B, T, Rank>& tensor, Shape<Rank> shape)
   assign(backend, tensor, 0);
 }
 
+struct ListInternals;
+
 }  // namespace detail
 
 /// A layer's array of numbers, with the gradient that backward passes add to.
@@ -76,6 +81,9 @@ struct Parameter {
   Out<B, T, 3> gradient;
   Role role = Role::weight;
   Manifold<B, T> const* manifold = nullptr;
+  detail::LayerState<B, T>* owner = nullptr;  ///< Internal.
+
+  [[nodiscard]] bool is_frozen() const { return owner != nullptr && owner->mode.frozen; }
 };
 
 template <Backend B, Real T>
@@ -110,6 +118,9 @@ class ParameterList {
       entries_.push_back(parameter);
       entries_.back().name = detail::text(part, '.', parameter.name);
     }
+    for (auto const& [name, value] : parameters.switches_)
+      switches_[detail::text(part, '.', name)] = value;
+    layers_.insert(layers_.end(), parameters.layers_.begin(), parameters.layers_.end());
   }
 
   [[nodiscard]] auto begin() const { return entries_.begin(); }
@@ -123,19 +134,15 @@ class ParameterList {
     detail::fail("there is no parameter named \"", name, '"');
   }
 
-  /// Those that have a gradient.
+  /// Those that have a gradient and are not frozen.
   [[nodiscard]] ParameterList trainable() const {
-    ParameterList kept = *this;
-    std::erase_if(kept.entries_, [](auto const& entry) { return entry.role == Role::statistic; });
-    return kept;
+    return only(
+        [](auto const& entry) { return entry.role != Role::statistic && !entry.is_frozen(); });
   }
 
   /// Those whose path ends in this name, such as "bias".
   [[nodiscard]] ParameterList named(std::string const& name) const {
-    ParameterList kept = *this;
-    std::erase_if(kept.entries_,
-                  [&](auto const& entry) { return !('.' + entry.name).ends_with('.' + name); });
-    return kept;
+    return only([&](auto const& entry) { return ('.' + entry.name).ends_with('.' + name); });
   }
 
   /// The numbers in all of them.
@@ -146,8 +153,33 @@ class ParameterList {
   }
 
  private:
+  friend struct detail::ListInternals;
+
+  [[nodiscard]] ParameterList only(auto const& is_kept) const {
+    ParameterList kept;
+    kept.layers_ = layers_;
+    for (auto const& entry : entries_) {
+      if (is_kept(entry)) kept.entries_.push_back(entry);
+    }
+    return kept;
+  }
+
   std::vector<Parameter<B, T>> entries_;
+  std::map<std::string, bool*> switches_;
+  std::vector<std::shared_ptr<detail::LayerState<B, T>>> layers_;
 };
+
+namespace detail {
+
+struct ListInternals {
+  static auto& entries(auto& list) { return list.entries_; }
+  /// By name, the settings that change what a layer computes, and that a model file so must keep.
+  static auto& switches(auto& list) { return list.switches_; }
+  /// The outermost layers that the parameters are from.
+  static auto& layers(auto& list) { return list.layers_; }
+};
+
+}  // namespace detail
 
 template <Backend B, Real T>
 void zero_gradients(B& backend, ParameterList<B, T> const& parameters) {

@@ -11,15 +11,21 @@
 
 #include "ccnn/backend/operations.hpp"
 #include "ccnn/nn/collective.hpp"
+#include "ccnn/nn/detail/layer_state.hpp"
 #include "ccnn/nn/samples.hpp"
 
 namespace ccnn {
+
+template <Backend B, Real T>
+class Layer;
 
 /// What layers note of a pass beside its output, in the order that they run. It is on the host.
 struct Trace {
   std::vector<Tensor<float, 2>> embeddings;     ///< (n, length), from each Embedding layer
   std::vector<Tensor<std::int32_t, 1>> leaves;  ///< (n), from each layer that routes
   std::vector<Tensor<float, 2>> gates;          ///< (n, filters), from each gated convolution
+  /// (n, length), from each Grassmann pooling. They stand in where a model has no Embedding.
+  std::vector<Tensor<float, 2>> pooled{};
 };
 
 template <Backend B>
@@ -77,7 +83,8 @@ inline std::string_view describe(Fault fault) {
 template <Backend B>
 class Pass : public Workspace<B> {
  public:
-  Pass(B& backend, PassOptions<B> const& options) : Workspace<B>(backend), options_(options) {
+  Pass(B& backend, PassOptions<B> const& options)
+      : Workspace<B>(backend), options_(options), context_{options.training} {
     detail::require(options.samples >= 0 && options.step >= 0, "Pass: samples (", options.samples,
                     ") and step (", options.step, ") must not be negative");
     detail::require<ShapeError>(options.ids.empty() || options.ids.size() == options.samples,
@@ -90,7 +97,14 @@ class Pass : public Workspace<B> {
                 reinterpret_cast<Fault*>(loss_sum_ + 1)};
   }
 
-  [[nodiscard]] bool is_training() const { return options_.training; }
+  /// Whether the layer at work must save what its backward pass needs.
+  [[nodiscard]] bool is_training() const { return context_.training; }
+  /// Whether it may also draw at random and add to the loss, which a frozen layer must not.
+  [[nodiscard]] bool is_learning() const { return is_training() && !context_.mode.frozen; }
+  /// Whether it takes the batch's statistics, and moves its running ones towards them.
+  [[nodiscard]] bool uses_batch_statistics() const {
+    return is_learning() && !context_.mode.keeps_statistics;
+  }
   [[nodiscard]] Index step() const { return options_.step; }
   [[nodiscard]] Index sample_count() const { return samples_.count; }
   [[nodiscard]] Index global_batch() const {
@@ -101,7 +115,9 @@ class Pass : public Workspace<B> {
   void record(Trace& trace) { trace_ = &trace; }
 
   /// Null if none is recorded, and for a layer that sees only one node's samples.
-  [[nodiscard]] Trace* trace() const { return samples_.rows == nullptr ? trace_ : nullptr; }
+  [[nodiscard]] Trace* trace() const {
+    return samples_.rows == nullptr && !context_.repeats ? trace_ : nullptr;
+  }
 
   [[nodiscard]] int process_count() const {
     return options_.collective != nullptr ? options_.collective->count() : 1;
@@ -174,7 +190,7 @@ class Pass : public Workspace<B> {
   class Scope {
    public:
     Scope(Pass& pass, Samples samples)
-        : pass_(pass), outer_(std::exchange(pass.samples_, samples)) {
+        : pass_(pass), outer_(std::exchange(pass.samples_, samples)), context_(pass.context_) {
       ++pass.depth_;
     }
     explicit Scope(Pass& pass) : Scope(pass, pass.samples_) {}
@@ -182,6 +198,7 @@ class Pass : public Workspace<B> {
     Scope& operator=(Scope const&) = delete;
     ~Scope() {
       pass_.samples_ = outer_;
+      pass_.context_ = context_;
       --pass_.depth_;
     }
 
@@ -190,20 +207,25 @@ class Pass : public Workspace<B> {
    private:
     Pass& pass_;
     Samples outer_;
+    detail::LayerContext context_;
   };
 
  private:
+  template <Backend, Real>
+  friend class Layer;
+
   [[noreturn]] void raise(Fault fault, Index row) const {
     Index id = row;
     if (!options_.ids.empty()) this->backend().download(&id, options_.ids.data() + row, sizeof id);
     auto const message =
-        detail::text("sample ", id, is_training() ? detail::text(" at step ", step()) : "", ": ",
-                     detail::describe(fault));
+        detail::text("sample ", id, options_.training ? detail::text(" at step ", step()) : "",
+                     ": ", detail::describe(fault));
     if (fault == Fault::bad_label) throw Error(message);
     throw NumericError(message);
   }
 
   PassOptions<B> options_;
+  detail::LayerContext context_;
   Samples samples_;
   double* loss_sum_ = nullptr;
   Trace* trace_ = nullptr;

@@ -38,6 +38,7 @@ class Sequential : public Layer<B, T> {
                       '"');
     }
     stages_.push_back({std::move(name), std::move(layer)});
+    this->admit_part();
     return *stages_.back().layer;
   }
 
@@ -166,8 +167,12 @@ class Sequential : public Layer<B, T> {
 
   Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
     Features gradient = call.gradient;
+    std::size_t first_to_learn = 0;
+    while (first_to_learn < stages_.size() && stages_[first_to_learn].layer->is_frozen())
+      ++first_to_learn;
     for (std::size_t i = stages_.size(); i-- > 0;) {
-      gradient = stages_[i].layer->backward(gradient, pass, i > 0 || call.wants_input_gradient);
+      gradient = stages_[i].layer->backward(gradient, pass,
+                                            i > first_to_learn || call.wants_input_gradient);
     }
     return gradient;
   }

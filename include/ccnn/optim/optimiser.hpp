@@ -18,9 +18,10 @@ class Optimiser {
   Optimiser& operator=(Optimiser&&) noexcept = default;
   virtual ~Optimiser() = default;
 
-  /// Moves every parameter and zeroes its gradient; the schedules are read at pass.step(). If the
-  /// pass has a fault, this throws, drops the gradients and moves nothing. With a collective, the
-  /// gradients are first summed over the processes. Returns the loss of the whole batch.
+  /// Moves every parameter that is not frozen, and zeroes its gradient; the schedules are read at
+  /// pass.step(). If the pass has a fault, this throws, drops the gradients and moves nothing. With
+  /// a collective, the gradients are first summed over the processes. Returns the loss of the whole
+  /// batch.
   double step(Pass<B>& pass) {
     try {
       detail::require(pass.step() != last_step_, "step: the last pass was step ", last_step_,
@@ -56,7 +57,10 @@ class Optimiser {
 
   Optimiser(B& backend, ParameterList<B, T> const& parameters,
             std::initializer_list<char const*> state_names)
-      : parameters_(parameters.trainable()), state_names_(state_names.begin(), state_names.end()) {
+      : parameters_(parameters), state_names_(state_names.begin(), state_names.end()) {
+    // Frozen parameters stay in, since they may thaw.
+    std::erase_if(detail::ListInternals::entries(parameters_),
+                  [](auto const& parameter) { return parameter.role == Role::statistic; });
     for (auto const& parameter : parameters_) {
       for (std::size_t i = 0; i < state_names.size(); ++i)
         state_.push_back(zeros<T>(backend, parameter.value.shape()));
@@ -92,7 +96,7 @@ class Optimiser {
 
   void for_each_parameter(auto const& visit) {
     for (State* state = state_.data(); auto const& parameter : parameters_) {
-      visit(parameter, state);
+      if (!parameter.is_frozen()) visit(parameter, state);
       state += std::ssize(state_names_);
     }
   }
@@ -100,12 +104,16 @@ class Optimiser {
   /// All gradients and the loss travel in one buffer.
   double sum_across_processes(Pass<B>& pass) {
     B& backend = pass.backend();
-    auto const buffer = pass.template take<T>(parameters_.element_count() + 1);
+    Index count = 1;
+    for_each_parameter(
+        [&](auto const& parameter, State* /*state*/) { count += parameter.gradient.size(); });
+    auto const buffer = pass.template take<T>(count);
     auto const for_each_gradient = [&](auto const& visit) {
-      for (Index first = 1; auto const& parameter : parameters_) {
+      Index first = 1;
+      for_each_parameter([&](auto const& parameter, State* /*state*/) {
         visit(parameter.gradient.flat(), buffer.slice(0, first, parameter.gradient.size()));
         first += parameter.gradient.size();
-      }
+      });
     };
     assign(backend, buffer.slice(0, 0, 1), pass.loss());
     for_each_gradient([&](auto gradient, auto slot) { assign(backend, slot, gradient); });

@@ -140,15 +140,16 @@ struct GateGradient {
   T const* ungated;
   T const* output_gradient;
   T const* probabilities;
-  T const* cost_derivatives;
-  T const* from_above;  ///< (n, pitch): what the gates of later blocks make of these.
+  T const* cost_derivatives;  ///< Null if the gates cost nothing.
+  T const* from_above;        ///< (n, pitch): what the gates of later blocks make of these.
   Index pitch;
   T* logit_gradient;
   Index cells;
   Index filters;
 
   CCNN_HD void operator()(Index n, Index k) const {
-    T sum = cost_derivatives[n * filters + k] + from_above[n * pitch + k];
+    T sum = from_above[n * pitch + k];
+    if (cost_derivatives != nullptr) sum += cost_derivatives[n * filters + k];
     for (Index i = n * cells * filters + k, cell = 0; cell < cells; ++cell, i += filters)
       sum += ungated[i] * output_gradient[i];
     T const p = probabilities[n * filters + k];

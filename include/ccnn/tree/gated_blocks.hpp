@@ -128,6 +128,7 @@ class GatedBlocks final : public Layer<B, T> {
     for (auto& block : blocks_) {
       list.add(name_of(block), block.conv.parameters());
       list.add(name_of(block) + ".gate", block.gate.parameters());
+      list.add(name_of(block) + ".dropout", block.dropout.parameters());  // So that it freezes.
     }
   }
 
@@ -151,7 +152,7 @@ class GatedBlocks final : public Layer<B, T> {
         count, filters,
         detail::OpenGates<T>{logits, record.probabilities.data(), record.gates.data(), filters,
                              options_.soft        ? Gating::soft
-                             : pass.is_training() ? Gating::drawn
+                             : pass.is_learning() ? Gating::drawn
                                                   : Gating::likeliest,
                              pass.samples(), block.draws.fork(pass.step())});
     assign(backend, all_gates.slice(1, block.first_gate, filters), record.gates);
@@ -206,7 +207,7 @@ class GatedBlocks final : public Layer<B, T> {
         input_gates = record.gates.data();
         continue;
       }
-      if (pass.is_training()) add_cost(record, pass);
+      if (pass.is_learning()) add_cost(record, pass);
       if (block.first_gate > 0) features = block.dropout.forward(features, pass);
       record.ungated = block.conv.forward(features, pass);
       features = apply_gates(record.ungated, record, pass);
@@ -232,6 +233,8 @@ class GatedBlocks final : public Layer<B, T> {
                                   all_gates_gradient.slice(1, block->first_gate, filters).data(),
                                   gate_count_, logit_gradient.data(),
                                   gradient.extent(1) * gradient.extent(2), filters});
+      // Frozen gates that switch are constant near the input.
+      if (!pass.is_learning() && !options_.soft) assign(backend, logit_gradient, 0);
       bool const goes_on = block->first_gate > 0 || call.wants_input_gradient;
       gradient = block->conv.backward(apply_gates(gradient, record, pass), pass, goes_on);
       if (block->first_gate > 0) gradient = block->dropout.backward_to_input(gradient, pass);

@@ -73,12 +73,11 @@ class HyperplaneSplit {
              Pass<B>& pass) const {
     B& backend = pass.backend();
     State const state = take_state(routes, pass);
-    project(features, state, pass, pass.is_training());
-    for_each(backend, routes.samples,
-             detail::ChooseChild<T>{state, pass.is_training() ? nullptr : thresholds_.data(),
-                                    children.data()});
+    project(features, state, pass, pass.is_learning());
+    T const* const thresholds = pass.uses_batch_statistics() ? nullptr : thresholds_.data();
+    for_each(backend, routes.samples, detail::ChooseChild<T>{state, thresholds, children.data()});
     pass.save(state);
-    if (!pass.is_training() || !is_learnt()) return;
+    if (!pass.is_learning() || !is_learnt()) return;
     backend.for_each_team({routes.nodes, 256}, detail::SumSides<T>{state});
     share(state.sides, routes.nodes, pass);
     backend.reduce(
@@ -90,8 +89,8 @@ class HyperplaneSplit {
   void backward(In<B, T, 2> features, Out<B, T, 2> feature_gradient, Pass<B>& pass) {
     B& backend = pass.backend();
     auto const state = pass.template restore<State>();
-    track(state, backend);
-    if (!is_learnt()) return;
+    if (pass.uses_batch_statistics()) track(state, backend);
+    if (!pass.is_learning() || !is_learnt()) return;
     auto const weights = pass.template take<T>(shape_[0], features.extent(0));
     backend.for_each(shape_[0], features.extent(0),
                      detail::WeighSamples<T>{state, options_.beta, weights.data()});

@@ -93,8 +93,7 @@ class TreeLevel {
   }
 
   Features forward(Features input, Routes const& routes, Pass<B>& pass) const {
-    if (is_fused(pass.backend(), input.shape()))
-      return Block::forward_routed(blocks_, input, routes, pass);
+    if (is_fused(pass, input.shape())) return Block::forward_routed(blocks_, input, routes, pass);
     auto const output = pass.template take<T>(node(0).output_shape(input.shape()));
     if (strategy_ == RoutingStrategy::masked) {
       for (int j = 0; j < size(); ++j)
@@ -118,7 +117,7 @@ class TreeLevel {
 
   /// Returns the input's gradient, if it is wanted, for the caller to add to.
   Out<B, T, 4> backward(Backward<B, T> const& call, Routes const& routes, Pass<B>& pass) const {
-    if (is_fused(pass.backend(), call.input.shape()))
+    if (is_fused(pass, call.input.shape()))
       return Block::backward_routed(blocks_, call, routes, pass);
     auto const input_gradient =
         call.wants_input_gradient ? pass.template take<T>(call.input.shape()) : Out<B, T, 4>{};
@@ -176,9 +175,12 @@ class TreeLevel {
     return {samples, begin, routes.order + begin, census.in_all_processes(node)};
   }
 
-  [[nodiscard]] bool is_fused(B& backend, Shape<4> input) const {
+  /// The fused kernel would give a frozen node a gradient.
+  [[nodiscard]] bool is_fused(Pass<B>& pass, Shape<4> input) const {
+    auto const is_frozen = [](Block const* block) { return block->is_frozen(); };
     return strategy_ == RoutingStrategy::fused && blocks_.size() == nodes_.size() &&
-           size() <= FilterBanks<T>::capacity && blocks_[0]->is_fused(backend, input);
+           size() <= FilterBanks<T>::capacity && blocks_[0]->is_fused(pass.backend(), input) &&
+           !(pass.is_training() && std::any_of(blocks_.begin(), blocks_.end(), is_frozen));
   }
 
   /// A copy in routing order.

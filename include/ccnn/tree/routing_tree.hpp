@@ -93,7 +93,7 @@ class RoutingTree final : public Layer<B, T> {
   }
 
   /// Until grow() or initialise(), sends every sample down the leftmost branch, which trains as a
-  /// plain network.
+  /// plain network. A saved model keeps this state.
   void train_one_branch() { one_branch_ = true; }
 
   /// Copies the leftmost branch into every node, and fits the splits to these images. The tree then
@@ -189,6 +189,7 @@ class RoutingTree final : public Layer<B, T> {
     }
     for (int level = 0; auto& fork : forks_)
       list.add(detail::text("level", level++, ".split"), fork.rule.parameters());
+    detail::ListInternals::switches(list)["one_branch"] = &one_branch_;
   }
 
   /// Sorts the samples of one level's nodes among those nodes' children.
@@ -214,7 +215,7 @@ class RoutingTree final : public Layer<B, T> {
     for (auto const& fork : forks_) {
       routes = split(fork.rule, features, routes, pass);
       Features input = features;
-      if (pass.is_training() && options_.dropout > 0) {
+      if (pass.is_learning() && options_.dropout > 0) {
         input = drop(fork, features, pass.template take<T>(features.shape()), pass);
       }
       Features const output = fork.level.forward(input, routes, pass);
@@ -234,7 +235,8 @@ class RoutingTree final : public Layer<B, T> {
       auto const record = pass.template restore<ForkRecord>();
       auto const parent_gradient =
           fork->level.backward({record.input, record.output, gradient, true}, record.routes, pass);
-      if (options_.dropout > 0) drop(*fork, parent_gradient, parent_gradient, pass);
+      if (pass.is_learning() && options_.dropout > 0)
+        drop(*fork, parent_gradient, parent_gradient, pass);
       if (!one_branch_)
         fork->rule.backward(record.parent_output.rows(), parent_gradient.rows(), pass);
       gradient = parent_gradient;

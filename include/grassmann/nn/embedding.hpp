@@ -1,9 +1,8 @@
-// Marks the subspace that describes a sample. A basis U is not unique, so what is recorded is the
-// distinct half of U Uᵀ, weighted so that the cosine of two samples is ‖AᵀB‖² / rank.
+// Marks the subspace that describes a sample.
 #pragma once
 
 #include "ccnn/nn/embedding.hpp"
-#include "grassmann/nn/bilinear.hpp"
+#include "grassmann/nn/detail/projector_halves.hpp"
 #include "grassmann/nn/pooling.hpp"
 
 namespace grassmann {
@@ -24,16 +23,8 @@ class SubspaceEmbedding final : public ccnn::Layer<B, T> {
 
  private:
   Features compute(Features input, ccnn::Pass<B>& pass) const override {
-    if (pass.trace() == nullptr) return input;
-    auto const bases = as_bases(input);
-    Index const count = bases.extent(0);
-    Index const side = bases.extent(1);
-    auto const projectors = pass.template take<T>(count, side, side);
-    ccnn::matmul(pass.backend(), bases, bases.transposed(), projectors);
-    auto const halves = pass.template take<T>(count, side * (side + 1) / 2);
-    pass.backend().for_each(count * side, side,
-                            detail::MoveTriangles<T, true>{projectors.data(), halves.data(), side});
-    pass.trace()->embeddings.push_back(ccnn::detail::download_floats(pass.backend(), halves));
+    if (ccnn::Trace* const trace = pass.trace())
+      trace->embeddings.push_back(detail::projector_halves<T>(pass.backend(), as_bases(input)));
     return input;
   }
 

@@ -1,7 +1,8 @@
 // Grassmann pooling as a layer: (n, height, width, c) becomes (n, 1, c, rank).
 #pragma once
 
-#include "ccnn/nn/layer.hpp"
+#include "ccnn/nn/sequential.hpp"
+#include "grassmann/nn/detail/projector_halves.hpp"
 #include "grassmann/svd/gradient.hpp"
 
 namespace grassmann {
@@ -73,6 +74,8 @@ class Pooling final : public ccnn::Layer<B, T> {
     ccnn::for_each(pass.backend(), input.extent(0),
                    detail::ReportNonFinite{decomposition.status.data(), pass.samples()});
     pass.save(decomposition);
+    if (ccnn::Trace* const trace = pass.trace(); trace != nullptr)
+      trace->pooled.push_back(detail::projector_halves<T>(pass.backend(), as_bases(output)));
     return output;
   }
 
@@ -87,5 +90,18 @@ class Pooling final : public ccnn::Layer<B, T> {
 
   Index rank_;
 };
+
+/// Drops the layers after the first Pooling, whatever it is named and however deep in Sequentials
+/// it lies, so that the network gives subspaces. If there is none, it returns false and drops none.
+template <Backend B, Real T>
+[[nodiscard]] bool end_at_pooling(ccnn::Sequential<B, T>& net) {
+  for (auto const& name : net.names()) {
+    auto* const inner = dynamic_cast<ccnn::Sequential<B, T>*>(&net[name]);
+    if (inner != nullptr ? !end_at_pooling(*inner) : net[name].kind() != "Pooling") continue;
+    net.end_at(name);
+    return true;
+  }
+  return false;
+}
 
 }  // namespace grassmann

@@ -1,7 +1,8 @@
-// A program of its own, because it replaces the global operator new to count its calls.
+// A program of its own, because it replaces the C library's allocator to count its calls. That
+// covers operator new, Eigen and the OpenMP runtime too.
 #include <atomic>
+#include <cerrno>
 #include <cstdlib>
-#include <new>
 
 #include "grassmann/grassmann.hpp"
 #include "support/helpers.hpp"
@@ -11,28 +12,47 @@ namespace {
 
 std::atomic<long> allocations = 0;
 
-void* counted(std::size_t bytes) {
+void* counted(void* memory) {
   ++allocations;
-  return std::aligned_alloc(64, (bytes / 64 + 1) * 64);
+  return memory;
 }
 
 }  // namespace
 
-void* operator new(std::size_t bytes) { return counted(bytes); }
-void* operator new(std::size_t bytes, std::align_val_t /*boundary*/) { return counted(bytes); }
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, std::size_t /*bytes*/) noexcept { std::free(memory); }
-void operator delete(void* memory, std::align_val_t /*boundary*/) noexcept { std::free(memory); }
-void operator delete(void* memory, std::size_t /*bytes*/, std::align_val_t /*boundary*/) noexcept {
-  std::free(memory);
+extern "C" {
+
+// glibc's own names for what these replace.
+void* __libc_malloc(std::size_t bytes);
+void* __libc_calloc(std::size_t count, std::size_t bytes);
+void* __libc_realloc(void* memory, std::size_t bytes);
+void* __libc_memalign(std::size_t boundary, std::size_t bytes);
+
+void* malloc(std::size_t bytes) noexcept { return counted(__libc_malloc(bytes)); }
+void* calloc(std::size_t count, std::size_t bytes) noexcept {
+  return counted(__libc_calloc(count, bytes));
+}
+void* realloc(void* memory, std::size_t bytes) noexcept {
+  return counted(__libc_realloc(memory, bytes));
+}
+void* memalign(std::size_t boundary, std::size_t bytes) noexcept {
+  return counted(__libc_memalign(boundary, bytes));
+}
+void* aligned_alloc(std::size_t boundary, std::size_t bytes) noexcept {
+  return memalign(boundary, bytes);
+}
+int posix_memalign(void** memory, std::size_t boundary, std::size_t bytes) noexcept {
+  *memory = memalign(boundary, bytes);
+  return *memory != nullptr ? 0 : ENOMEM;
+}
 }
 
 namespace ccnn::testing {
 namespace {
 
-void check_steady_state(Layer<Cpu>& model) {
+void check_steady_state(Layer<Cpu>& model, Layer<Cpu>* to_freeze = nullptr) {
   Cpu backend({.threads = 2});
   model.initialise(backend, 1);
+  if (to_freeze != nullptr) to_freeze->freeze();
   Loader<Cpu> loader(backend, stripes(100, 20, 0), {.batch = 32, .shuffle = true});
   Adam adam(backend, model.parameters(), {.rate = 0.01});
   long const at_start = allocations;
@@ -42,6 +62,13 @@ void check_steady_state(Layer<Cpu>& model) {
   long const at_end = allocations;
   CHECK(after_first > at_start);
   CHECK(at_end == after_first);
+}
+
+TEST_CASE("the count sees Eigen, which calls malloc and not operator new") {
+  long const before = allocations;
+  Eigen::VectorXd const vector = Eigen::VectorXd::Ones(100);
+  [[maybe_unused]] double const* volatile const kept = vector.data();
+  CHECK(allocations == before + 1);
 }
 
 TEST_CASE("after its first step the tree allocates nothing, however the routing shifts") {
@@ -62,6 +89,16 @@ TEST_CASE("after its first step a Grassmann network allocates nothing") {
   net.add("pool", grassmann::Pooling<Cpu>({.rank = 4}));
   net.add("classify", grassmann::Classifier<Cpu>({.channels = 32, .rank = 4, .classes = 3}));
   check_steady_state(net);
+}
+
+TEST_CASE("after its first step a network with batch norm allocates nothing, frozen or not") {
+  for (bool const frozen : {false, true}) {
+    Sequential<Cpu> net;
+    net.add("stem", ConvNorm<Cpu>({.from = 1, .to = 32, .stride = 2, .relu = true}));
+    net.add("block", detail::residual_block<Cpu, float>(32, 32, 1, false));
+    net.add("classify", Linear<Cpu>({.from = 9 * 9 * 32, .to = 3}));
+    check_steady_state(net, frozen ? &net["block"] : nullptr);
+  }
 }
 
 }  // namespace

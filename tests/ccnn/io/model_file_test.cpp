@@ -2,11 +2,13 @@
 
 #include <csignal>
 
+#include "ccnn/io/feature_cache.hpp"
 #include "grassmann/io/load.hpp"
 #include "grassmann/io/subspace_store.hpp"
 #include "support/helpers.hpp"
 #include "support/sample_pixels.hpp"
 #include "support/scratch_folder.hpp"
+#include "support/stripes.hpp"
 
 namespace ccnn::testing {
 namespace {
@@ -60,6 +62,68 @@ TEST_CASE("a version-1 checkpoint and store open whole") {
   CHECK(store.item(1).label == "b");
   auto const axis = filled<float>(Shape{1, 2, 1}, {1, 0});
   CHECK(difference(store.distances_from(axis), filled<float>(Shape{1, 2}, {0, 0.64})) < 1e-6);
+}
+
+TEST_CASE("a tree that is saved while it trains one branch loads as the same function") {
+  Cpu backend;
+  ScratchFolder folder;
+  auto const path = folder.path() / "tree.safetensors";
+  ConditionalCnnOptions const options{
+      .image = {20, 20, 1}, .classes = stripe_classes, .filters = {3, 4, 8}};
+  ConditionalCnn<Cpu> model(options);
+  ConditionalCnn<Cpu> other(options);
+  model.initialise(backend, 1);
+  other.initialise(backend, 2);
+  Loader<Cpu> loader(backend, stripes(24, 20, 0), {.batch = 24});
+  auto const check_file = [&] {
+    auto const expected = outputs_of(backend, model, loader);
+    auto const built = ModelFile(path).build(backend, grassmann::all_layers<Cpu>());
+    CHECK(difference(outputs_of(backend, *built, loader), expected) == 0);
+    ModelFile(path).load(backend, other.parameters());
+    CHECK(difference(outputs_of(backend, other, loader), expected) == 0);
+  };
+  model.tree().train_one_branch();
+  Adam adam(backend, model.parameters(), {.rate = 0.01});
+  train(backend, model, adam, loader, 0, 2);
+  save_checkpoint(path, backend, model, {}, {.step = 2}, &adam);
+  check_file();
+
+  std::string without_the_key = bytes_of(path);
+  without_the_key.replace(without_the_key.find("switches"), 8, "stranger");
+  folder.write("tree.safetensors", without_the_key);
+  other.initialise(backend, 2);
+  check_file();
+
+  model.tree().grow(backend, loader.batch(0).images);
+  train(backend, model, adam, loader, 2, 4);
+  save_model(path, backend, model, {});
+  check_file();
+}
+
+TEST_CASE(
+    "a loaded model keeps its weights in a larger network, and not if it is itself restarted") {
+  Cpu backend;
+  ModelFile file(version_1 / "gp.safetensors");
+  auto const build = [&] { return file.build(backend, grassmann::all_layers<Cpu>()); };
+  auto const original = fingerprint_of(backend, *build());
+
+  Sequential<Cpu> around;
+  auto& inner = around.add("loaded", build());
+  around.add("more", Linear<Cpu>({.from = 3, .to = 2}));
+  around.initialise(backend, 1);
+  CHECK(fingerprint_of(backend, inner) == original);
+
+  auto const extended = build();
+  auto& layers = dynamic_cast<Sequential<Cpu>&>(*extended);
+  auto const names = layers.names();
+  layers.add("more", Linear<Cpu>({.from = 3, .to = 2}));
+  layers.initialise(backend, 1);
+  auto loaded = layers.part(names.front(), names.back());
+  CHECK(fingerprint_of(backend, loaded) == original);
+
+  auto const restarted = build();
+  restarted->initialise(backend, 1);
+  CHECK(fingerprint_of(backend, *restarted) != original);
 }
 
 TEST_CASE("a damaged model is refused before anything changes") {

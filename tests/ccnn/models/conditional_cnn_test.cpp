@@ -84,5 +84,28 @@ TEST_CASE("a loader visits each image once in an epoch, with its label") {
   CHECK_FALSE(std::equal(seen.begin(), seen.begin() + 10, seen.begin() + 10));
 }
 
+TEST_CASE("large images are predicted a few at a time" * doctest::test_suite("large")) {
+  struct NotesItsBatch final : Layer<B> {
+    mutable Index most = 0;
+    [[nodiscard]] std::string_view kind() const override { return "NotesItsBatch"; }
+    [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
+      return {input[0], 1, 1, 3};
+    }
+    Features compute(Features input, Pass<B>& /*pass*/) const override {
+      most = std::max(most, input.extent(0));
+      return input.slice(1, 0, 1).slice(2, 0, 1);
+    }
+    Features differentiate(Backward<B, float> const& /*call*/, Pass<B>& /*pass*/) override {
+      return {};
+    }
+  };
+  B backend = make_backend();
+  NotesItsBatch model;
+  model.initialise(backend, 0);
+  ImageSet const set{Tensor<std::uint8_t, 4>({9, 448, 448, 3}), std::vector<std::int32_t>(9)};
+  CHECK(predict_labels(backend, model, set).size() == 9);
+  CHECK(model.most == 8);
+}
+
 }  // namespace
 }  // namespace ccnn::testing
