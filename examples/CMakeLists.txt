@@ -1,19 +1,24 @@
+# Only the sources that link this change when MPI comes or goes.
+add_library(example_world INTERFACE)
+if(MPI_CXX_FOUND)
+  target_link_libraries(example_world INTERFACE ccnn::mpi)
+  target_compile_definitions(example_world INTERFACE CCNN_WITH_MPI)
+endif()
+add_library(example_processes STATIC support/processes.cpp)
+target_include_directories(example_processes PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(example_processes
+  PUBLIC ccnn::ccnn ccnn_build_flags ccnn_sanitizers PRIVATE example_world)
+
 add_library(example_support STATIC
   support/chart.cpp support/command_line.cpp support/data.cpp support/output_folder.cpp
-  support/report.cpp)
-target_include_directories(example_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(example_support
-  PUBLIC ccnn::grassmann ccnn::images ccnn_cli11 ccnn_build_flags ccnn_sanitizers)
-if(MPI_CXX_FOUND)
-  target_link_libraries(example_support PUBLIC ccnn::mpi)
-  target_compile_definitions(example_support PUBLIC CCNN_WITH_MPI)
-endif()
+  support/report.cpp support/signals.cpp)
+target_link_libraries(example_support PUBLIC example_processes ccnn::grassmann ccnn::images ccnn_cli11)
 
 add_library(example_backends STATIC backends/cpu.cpp backends/reference.cpp)
 target_link_libraries(example_backends PUBLIC example_support)
 if(CCNN_CUDA)
   add_library(example_cuda STATIC backends/cuda.cu)
-  target_link_libraries(example_cuda PRIVATE example_support ccnn::cuda)
+  target_link_libraries(example_cuda PRIVATE example_support example_world ccnn::cuda)
   target_link_libraries(example_backends PUBLIC example_cuda)
   find_path(CCNN_NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
   find_library(CCNN_NCCL_LIBRARY NAMES nccl libnccl.so.2 HINTS ${CUDAToolkit_LIBRARY_DIR})

@@ -7,9 +7,9 @@ namespace {
 
 /// Processes on one machine share its cores out, unless mpirun has bound each to fewer.
 int default_threads() {
-  if (processes().count() == 1) return 0;
+  if (processes().count == 1) return 0;
   auto const cores = static_cast<int>(std::thread::hardware_concurrency());
-  return std::clamp(cores / processes().local_count(), 1, ccnn::Cpu().threads());
+  return std::clamp(cores / processes().local_count, 1, ccnn::Cpu().threads());
 }
 
 }  // namespace

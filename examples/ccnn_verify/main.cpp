@@ -65,7 +65,7 @@ ccnn::PairList list_pairs(examples::TrainingOptions& options, Protocol const& pr
   std::string const summary = ccnn::detail::text(list.pairs.size(), " pairs of ", list.paths.size(),
                                                  " images in ", list.folds, " folds");
   options.out.settings["the data"] = summary + " (" + digest.text() + ')';
-  examples::claim_output_folder(options);
+  examples::claim_output_folder(options, examples::Layout::by_fold);
   if (!examples::is_first_process()) return list;
   std::cerr << *options.data << ": " << summary << '\n';
   if (list.folds_were_drawn)

@@ -151,7 +151,9 @@ class ConditionalTrainer {
     auto const describe = [&](ccnn::ImageSet const& set) {
       if (set.size() == 0) return ccnn::Description();
       use_views_of(set);
-      ccnn::Loader<B> loader(backend_, set, {.batch = 250}, processes_);
+      ccnn::Loader<B> loader(backend_, set,
+                             {.batch = ccnn::detail::samples_that_fit(set.image_shape(), 250)},
+                             processes_);
       Stopwatch watch;
       auto description = ccnn::describe(backend_, model, loader);
       watch.lap();

@@ -49,7 +49,8 @@ std::vector<CLI::Option*> add_pretrained_options(CLI::App& app, examples::Pretra
           ->check(within(1, 1e6))
           ->capture_default_str()
           ->needs(finetune),
-      app.add_option("--finetune-rate", program.finetune_rate, "[1e-4; paper 1e-3]")
+      app.add_option("--finetune-rate", program.finetune_rate,
+                     "[1e-4; paper 1e-3; less for a batch under 16]")
           ->check(within(0, 1e3))
           ->needs(finetune),
       examples::is_incidental(app.add_option("--cache", program.cache,

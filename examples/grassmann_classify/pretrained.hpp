@@ -65,8 +65,9 @@ struct Pretrained {
     }
     if (finetune) {
       stages.thaw();
-      train_rest(finetune_rate.value_or(options.head.recipe == "paper" ? 1e-3 : 1e-4), hinge,
-                 head_end, finetune_end);
+      net["features"].keep_statistics(shuffled.batch < least_for_statistics);
+      train_rest(finetune_rate.value_or(usual_finetune_rate(shuffled.batch)), hinge, head_end,
+                 finetune_end);
     }
     if (ends_with_svms) {
       stages.freeze_next();
@@ -89,6 +90,17 @@ struct Pretrained {
   }
 
  private:
+  /// Batch norm over fewer images takes out much of what tells them apart, which inference leaves
+  /// in.
+  static constexpr Index least_for_statistics = 16;
+
+  /// A smaller batch takes more and noisier steps.
+  [[nodiscard]] double usual_finetune_rate(Index batch) const {
+    double const share = static_cast<double>(batch) / 32;
+    return (options.head.recipe == "paper" ? 1e-3 : 1e-4) *
+           (batch < least_for_statistics ? share : 1);
+  }
+
   /// Chosen on a validation split of CUB; see docs/results.md.
   [[nodiscard]] double head_rate() const {
     std::map<std::string, double> const tuned{{"gp", 3e-3},     {"fc", 0.1},      {"fbp", 3e-2},

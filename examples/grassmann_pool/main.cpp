@@ -52,6 +52,7 @@ ccnn::Shape<3> shape_of_maps(ccnn::NpyFile const& file, Arguments const& argumen
                            " channels and " + std::to_string(positions) +
                            " positions; lower --rank");
   }
+  grassmann::detail::require_rank(arguments.input, arguments.rank, shape[1], positions);
   return {shape[0], shape[1], positions};
 }
 

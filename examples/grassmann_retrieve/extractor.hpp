@@ -32,15 +32,20 @@ struct Extractor {
       return;
     }
     ccnn::ModelFile file(path);
-    ccnn::detail::require_of_file(ends_in_pooling(file.blueprint()), path,
+    auto whole = file.build(backend, grassmann::all_layers<B>());
+    if (auto* const layers = dynamic_cast<ccnn::Sequential<B>*>(whole.get())) {
+      net = std::move(*layers);
+    } else {
+      net.add("pooling", std::move(whole));
+      net.initialise(backend, 0);
+    }
+    ccnn::detail::require_of_file(grassmann::end_at_pooling(net), path,
                                   "this model pools no subspaces; train one with "
                                   "grassmann_classify --head gp, or give a backbone's weights");
     format = file.info().format;
     ccnn::detail::require_of_file(
         options.size.value_or(format.size) == format.size && options.layer.empty(), path,
         "a trained model fixes --size and --layer; leave them out");
-    auto const whole = file.build(backend, grassmann::all_layers<B>());
-    net = static_cast<ccnn::Sequential<B>&>(*whole).part("features", "pooling");
     Index const rank = output_shape()[3];
     ccnn::detail::require_of_file(options.rank.value_or(rank) == rank, path,
                                   "this model pools to rank ", rank, "; leave --rank out");
@@ -73,14 +78,6 @@ struct Extractor {
           store, "this store was made with another model or other options; leave them out");
     }
     return given;
-  }
-
- private:
-  static bool ends_in_pooling(ccnn::Blueprint const& model) {
-    if (model.kind != "Sequential" || model.parts.size() < 2) return false;
-    auto const& second = model.parts[1];
-    return second.name == "pooling" &&
-           (second.parts.empty() ? second : second.parts.back()).kind == "Pooling";
   }
 };
 

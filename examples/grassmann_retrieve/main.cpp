@@ -35,9 +35,11 @@ ccnn::Tensor<float, 1> read_maps(Arguments const& arguments, examples::Retrieve&
   require_of_file((shape.size() == 3 || shape.size() == 4) && shape[0] > 0, path,
                   "the array has shape ", ccnn::detail::shape_text(shape),
                   "; it must be (n, c, h, w) or (n, c, hw)");
+  Index const positions = shape[2] * (shape.size() == 4 ? shape[3] : 1);
+  grassmann::detail::require_rank(path.string(), program.extractor.rank.value_or(1), shape[1],
+                                  positions);
   auto values = file.read<float>();
-  program.maps =
-      values.view().reshaped(shape[0], shape[1], shape[2] * (shape.size() == 4 ? shape[3] : 1));
+  program.maps = values.view().reshaped(shape[0], shape[1], positions);
   auto const* const bad = std::find_if_not(values.data(), values.data() + values.size(),
                                            ccnn::detail::is_finite<float>);
   require_of_file(bad == values.data() + values.size(), path, "sample ",

@@ -46,7 +46,9 @@ struct Predict {
 
   static ccnn::Tensor<float, 2> embeddings_of(std::vector<ccnn::Prediction> const& predictions) {
     ccnn::Tensor<float, 2> rows({predictions.size(), predictions[0].embedding.size()});
-    ccnn::detail::require(rows.size() > 0, "the model has no Embedding layer");
+    ccnn::detail::require(
+        rows.size() > 0,
+        "the model has no Embedding layer and no Grassmann pooling, so it gives no embedding");
     for (float* next = rows.data(); auto const& one : predictions)
       next = std::copy(one.embedding.begin(), one.embedding.end(), next);
     return rows;

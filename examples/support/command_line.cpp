@@ -1,11 +1,16 @@
 #include "support/command_line.hpp"
 
+#include <poll.h>
+#include <unistd.h>
+
+#include <csignal>
 #include <iostream>
 #include <new>
 #include <set>
 #include <sstream>
 
 #include "support/processes.hpp"
+#include "support/signals.hpp"
 
 namespace examples {
 namespace {
@@ -23,9 +28,13 @@ int parse_and_run(int argc, char** argv, std::function<void(CLI::App&)> const& d
     if (is_first_process()) app.exit(error);  // Every process has the same command line.
     return error.get_exit_code() == 0 ? 0 : 2;
   }
-  if (!std::cout.flush())
-    throw ccnn::FileError("the report could not be written to standard output");
-  return 0;
+  if (std::cout.flush()) return 0;
+  pollfd output{STDOUT_FILENO, 0, 0};
+  if (::poll(&output, 1, 0) > 0 && (output.revents & POLLERR) != 0) {
+    std::signal(SIGPIPE, SIG_DFL);  // The reader has had enough, as `head` has: end without a word.
+    std::raise(SIGPIPE);
+  }
+  throw ccnn::FileError("the report could not be written to standard output");
 }
 
 }  // namespace
@@ -122,6 +131,7 @@ void add_options(CLI::App& app, TrainingOptions& options) {
 
 int run_program(int argc, char** argv, std::function<void(CLI::App&)> const& define,
                 std::function<void(CLI::App const&)> const& run) noexcept {
+  survive_closed_streams();
   try {
     return parse_and_run(argc, argv, define, run);
   } catch (std::bad_alloc const&) {
@@ -129,7 +139,7 @@ int run_program(int argc, char** argv, std::function<void(CLI::App&)> const& def
   } catch (std::exception const& error) {
     std::cerr << "error: " + std::string(error.what()) + '\n';
   }
-  processes().abort(1);  // The others would wait for this one for ever.
+  abort_all_processes(1);  // The others would wait for this one for ever.
   return 1;
 }
 

@@ -1,4 +1,4 @@
-// The folder that --out names, and the signals that ask a training to save and stop.
+// The folder that --out names, and what keeps one run from harming another's files.
 #pragma once
 
 #include <filesystem>
@@ -28,17 +28,16 @@ void create_folder(std::filesystem::path const& folder);
 /// Creates the folder and keeps other runs out of it until this process ends.
 void lock_folder(std::filesystem::path const& folder);
 
+/// Where a run keeps its checkpoints: in --out itself, or in a folder there for each fold.
+enum class Layout : std::uint8_t { flat, by_fold };
+
 /// The same for --out. Refuses a folder that holds another run's files, unless that run is to be
 /// resumed or overwritten. To overwrite, it makes the first save delete them.
-void claim_output_folder(TrainingOptions& options);
+void claim_output_folder(TrainingOptions& options, Layout layout = Layout::flat);
 
 /// Throws unless a checkpoint was made with the same settings.
 void require_same_settings(std::filesystem::path const& checkpoint,
                            std::map<std::string, std::string> const& saved,
                            std::map<std::string, std::string> const& given);
-
-/// While this is on, Ctrl-C and SIGTERM only set a flag.
-void defer_signals(bool defer);
-[[nodiscard]] bool was_signalled();
 
 }  // namespace examples

@@ -1,51 +1,31 @@
-// The processes that mpirun started. Without mpirun, or in a build without MPI, there is one.
+// The processes that mpirun started. Without mpirun, or in a build without MPI, there is one. Only
+// world.hpp knows which build this is, so that installing MPI recompiles next to nothing.
 #pragma once
 
 #include <memory>
 
 #include "ccnn/nn/collective.hpp"
 
-#if defined(CCNN_WITH_MPI)
-#include "ccnn/parallel/data_parallel.hpp"
-#endif
-
 namespace examples {
 
-#if defined(CCNN_WITH_MPI)
+struct Processes {
+  int index = 0;
+  int count = 1;
+  int local_index = 0;  ///< Among those on this machine.
+  int local_count = 1;
+};
 
-inline ccnn::Mpi& processes() {
-  static ccnn::Mpi world;
-  return world;
-}
+Processes processes();
+
+/// The one that prints and saves.
+inline bool is_first_process() { return processes().index == 0; }
+void wait_for_all_processes();
+
+/// Ends every process with this exit status, unless there is only this one.
+void abort_all_processes(int status);
 
 /// Null where there is one process.
 template <ccnn::Backend B>
-std::unique_ptr<ccnn::Collective<B>> make_collective(B& backend) {
-  return ccnn::make_collective(backend, processes());
-}
-
-#else
-
-struct OneProcess {
-  static int index() { return 0; }
-  static int local_index() { return 0; }
-  static int local_count() { return 1; }
-  static int count() { return 1; }
-  static void barrier() {}
-  static void abort(int /*status*/) {}
-};
-
-inline OneProcess processes() { return {}; }
-
-template <ccnn::Backend B>
-std::unique_ptr<ccnn::Collective<B>> make_collective(B& /*backend*/) {
-  return nullptr;
-}
-
-#endif
-
-/// The one that prints and saves.
-inline bool is_first_process() { return processes().index() == 0; }
-inline void wait_for_all_processes() { processes().barrier(); }
+std::unique_ptr<ccnn::Collective<B>> make_collective(B& backend);
 
 }  // namespace examples

@@ -73,7 +73,7 @@ Report report_of(TrainingResult const& result, Index train_images, Index test_im
   report["macs_per_image"] = result.multiply_adds;
   report["final_loss"] = result.final_loss;
   report["ms_per_step"] = result.ms_per_step;
-  report["processes"] = processes().count();
+  report["processes"] = processes().count;
   return report;
 }
 

@@ -10,6 +10,7 @@
 #include "support/output_folder.hpp"
 #include "support/processes.hpp"
 #include "support/progress.hpp"
+#include "support/signals.hpp"
 #include "support/training_result.hpp"
 
 namespace examples {
@@ -68,21 +69,9 @@ class Training {
     progress_->finish_step(mean);
     if (step() == steps_) note("ms per step") = progress_->ms_per_step();
 
-    if (step() == end_) {
-      optimiser_ = nullptr;
-      defer_signals(false);
-    }
-    if (out_.folder.empty() || !is_first_process()) return;
-    bool const stops = (was_signalled() || step() == out_.stop_after) && step() < steps_;
-    std::chrono::duration<double> const unsaved = Clock::now() - saved_;
-    if (stops || step() == end_ || unsaved.count() >= out_.save_every) {
-      out_.before_saving();
-      create_folder(out_.folder);
-      ccnn::save_checkpoint(checkpoint(), backend_, model_, info_, state_, optimiser_);
-      saved_ = Clock::now();
-    }
-    ccnn::detail::require(!stops, "stopped and saved at step ", step(), " of ", steps_,
-                          "; run again with --resume to go on");
+    if (step() == end_) optimiser_ = nullptr;
+    if (!out_.folder.empty() && is_first_process()) save_if_due();
+    if (step() == end_) defer_signals(false);
   }
 
   /// Saves the model, and reports on the training.
@@ -106,6 +95,18 @@ class Training {
  private:
   using Clock = std::chrono::steady_clock;
   static constexpr Index curve_points = 100;
+
+  void save_if_due() {
+    auto const is_told_to_stop = [&] { return was_signalled() || step() == out_.stop_after; };
+    std::chrono::duration<double> const unsaved = Clock::now() - saved_;
+    if (!is_told_to_stop() && step() != end_ && unsaved.count() < out_.save_every) return;
+    out_.before_saving();
+    create_folder(out_.folder);
+    ccnn::save_checkpoint(checkpoint(), backend_, model_, info_, state_, optimiser_);
+    saved_ = Clock::now();
+    ccnn::detail::require(!is_told_to_stop() || step() == steps_, "stopped and saved at step ",
+                          step(), " of ", steps_, "; run again with --resume to go on");
+  }
 
   [[nodiscard]] std::filesystem::path checkpoint() const {
     return out_.folder / "checkpoint.safetensors";

@@ -3,6 +3,8 @@
 import re
 import shutil
 
+import numpy as np
+
 from package.user_project import UserProjectTest
 from programs.harness import PROGRAMS, REPOSITORY
 
@@ -12,9 +14,21 @@ class Package(UserProjectTest):
         for program in ("train_tree", "train_grassmann"):
             self.assertGreater(float(self.output_of(program)[0]), 0.85)
 
+    def check_the_programs_take_the_manuals_model(self):
+        self.report("grassmann_retrieve add store photos --model model.safetensors")
+        (found,) = self.report(f"grassmann_retrieve query store {self.photos[0]}")["results"]
+        nearest = found["nearest"][0]
+        self.report(
+            f"predict model.safetensors {self.photos[0]} {nearest['name']} --embeddings e.npy"
+        )
+        first, second = np.load(self.folder / "e.npy")
+        self.assertEqual(nearest["label"], "0")
+        self.assertAlmostEqual(first @ second, 1 - nearest["distance"] / 4, 4)
+
     def test_installed(self):
         self.configure(self.install())
         self.check_both_methods_train()
+        self.check_the_programs_take_the_manuals_model()
         shutil.copy(self.folder / self.photos[1], self.folder / "photo.png")
         self.assertEqual(self.output_of("predict")[0], "1")
         self.assertEqual(self.output_of("geometry"), ["3"])

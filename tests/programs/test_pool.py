@@ -1,7 +1,10 @@
 """grassmann_pool, with NumPy as the oracle."""
 
+import resource
+
 import numpy as np
 
+from peers import lapack_sweep
 from programs.harness import ProgramTest
 
 
@@ -37,6 +40,30 @@ class Pooling(ProgramTest):
             self.assertEqual(report["status"], ["ok", "tied", "rank_deficient"])
             expected = [[0, 0, 1 / 8], [0, 0, 0], [3 / 8, 0, 0]]
             np.testing.assert_allclose(np.load(self.folder / "da.npy")[0], expected, atol=1e-14)
+
+    def test_a_loss_on_the_columns_of_maps_with_a_loud_channel(self):
+        maps = np.maximum(self.random.standard_normal((300, 64, 196), np.float32), 0)
+        maps[:, 5] *= 20
+        weights = self.random.standard_normal((300, 64, 16), np.float32)
+        np.save(self.folder / "in.npy", maps)
+        np.save(self.folder / "du.npy", weights)
+        report = self.report("grassmann_pool in.npy u.npy --grad du.npy --grad-out da.npy")
+        self.assertEqual(set(report["status"]), {"ok"})
+        bases, gradients = (np.load(self.folder / name) for name in ("u.npy", "da.npy"))
+        for one, of_basis, basis, found in zip(maps, weights, bases, gradients, strict=True):
+            u, values, vt = np.linalg.svd(one.astype(float), full_matrices=False)
+            signs = np.sign((u[:, :16] * basis).sum(0))
+            exact = lapack_sweep.gradient(u, values, vt, 16, of_basis * signs, turns=True)
+            self.assertLess(np.linalg.norm(found - exact), 0.1 * np.linalg.norm(exact))
+
+    def test_a_map_past_the_limit_is_refused_from_its_header(self):
+        np.lib.format.open_memmap(self.folder / "in.npy", "w+", np.float32, (1, 16385, 16385))
+
+        def cap():
+            resource.setrlimit(resource.RLIMIT_DATA, (1 << 29, 1 << 29))
+
+        for command in ("grassmann_pool in.npy u.npy", "grassmann_retrieve add store in.npy"):
+            self.check_refused(command, 1, "in.npy", "limit of 16384", preexec_fn=cap)
 
     def test_bad_input_is_refused_and_nothing_is_lost(self):
         maps = self.random.random((3, 4, 5), np.float32)

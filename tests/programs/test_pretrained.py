@@ -56,6 +56,14 @@ class Pretrained(PhotoTest):
         np.testing.assert_allclose(distances, distances.T, atol=1e-5)
         self.assertEqual(np.load(self.folder / "maps/singular_values.npy").shape, (12, 3))
 
+    def test_fine_tuning_on_single_images_keeps_the_statistics_and_the_accuracy(self):
+        report = self.report(f"{COMMAND} --rank 3 --steps 5 --finetune --batch 1 --out run")
+        self.assertGreater(report["accuracy"], 0.9)
+        saved = load_file(self.folder / "run/model.safetensors")
+        for name, kept in (("running_var", True), ("bias", False)):
+            same = saved[f"features.conv1.norm.{name}"] == self.weights[f"bn1.{name}"]
+            self.assertEqual(same.all(), kept)
+
     def test_wrong_weights_are_refused_by_the_name_of_the_tensor(self):
         name = "layer2.0.conv1.weight"
         for change, cause in [

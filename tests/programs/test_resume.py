@@ -1,5 +1,6 @@
 """Trainings that are stopped, killed and resumed."""
 
+import os
 import resource
 import signal
 import time
@@ -68,8 +69,8 @@ class Resume(PhotoTest):
 
     def test_a_signal_saves_and_a_full_disk_keeps_the_checkpoint(self):
         command = f"{TREE} --steps 100000000 --out run --resume"
-        for number in (signal.SIGINT, signal.SIGTERM):
-            process = self.start(f"{command} --save-every 0")
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            process = self.start(f"{command} --save-every 0", launcher=["env", "--default-signal"])
             self.wait_for_a_save(process, "run")
             self.check_refused(command, 1, "another run is writing")
             process.send_signal(number)
@@ -84,6 +85,25 @@ class Resume(PhotoTest):
             f"{command} --save-every 0", 1, "cannot be written", preexec_fn=fill_the_disk
         )
         self.assertTrue(self.read("run/checkpoint.safetensors") == before)
+
+    def test_a_run_goes_on_under_nohup_and_without_its_standard_error(self):
+        command = f"{TREE} --steps 100 --save-every 0"
+        self.report(f"{command} --out whole")
+        unread = self.start(f"{command} --out unread")
+        unread.stderr.close()
+        closed = self.start(f"{command} --out closed", preexec_fn=lambda: os.close(2))
+        nohup = self.start(f"{command} --out nohup", launcher=["nohup"])
+        self.wait_for_a_save(nohup, "nohup")
+        nohup.send_signal(signal.SIGHUP)
+        for name, process in (("unread", unread), ("closed", closed), ("nohup", nohup)):
+            self.assertEqual(process.wait(), 0, name)
+            self.check_same_model("whole", name)
+
+    def test_an_early_checkpoint_predicts_with_its_one_trained_branch(self):
+        self.check_refused(f"{TREE} --steps 120 --stop-after 29 --out run", 1, "stopped")
+        found = self.report(f"predict run/checkpoint.safetensors {' '.join(self.photos)}")
+        for i, one in enumerate(found["predictions"]):
+            self.assertEqual((one["label"], one["route"]), (str(i % 2), [0]))
 
     def test_another_run_is_neither_overwritten_nor_resumed_unasked(self):
         self.report(f"{TREE} --steps 2 --out run")

@@ -21,22 +21,26 @@ class Training(PhotoTest):
         self.assertEqual(len(report["leaf_share"]), 4)
         self.assertAlmostEqual(sum(report["leaf_share"]), 1)
 
-    def test_each_model_and_recipe_runs(self):
+    def test_each_model_and_recipe_learns(self):
         for options, leaves in [
             ("--model cnn20", 1),
             ("--model cnn40", 1),
-            ("--recipe paper --depth 4", 8),
+            ("--depth 4", 8),
             ("--model tree", 4),
             ("--model cluster --depth 2", 2),
-            ("--model forest --recipe paper", 4),
+            ("--model forest", 4),
             ("--model gated", 1),
             ("--model gated --soft", 1),
-            ("--model oracle --rotate", 4),
+            ("--model oracle", 4),
+            ("--recipe paper --rate 0.02 --dropout 0.1", 4),
+            ("--recipe paper --rate 0.02 --dropout 0.1 --model forest", 4),
         ]:
-            report = self.report(
-                f"ccnn_identify --data photos --size 20 --steps 2 --batch 5 {options}"
-            )
-            self.assertEqual(len(report["leaf_share"]), leaves)
+            with self.subTest(options):
+                report = self.report(
+                    f"ccnn_identify --data list.csv --size 20 --steps 60 --batch 14 {options}"
+                )
+                self.assertGreater(report["accuracy"], 0.9)  # Chance is 0.5.
+                self.assertEqual(len(report["leaf_share"]), leaves)
 
     def test_every_head_learns_from_folders(self):
         for head in (

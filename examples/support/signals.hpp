@@ -1,0 +1,15 @@
+// What must not cost a training its work: a signal to stop, and a terminal or pipe that goes away.
+#pragma once
+
+namespace examples {
+
+/// While this is on, Ctrl-C, SIGTERM and SIGHUP only set a flag. One that the program was told to
+/// ignore, as under nohup, stays ignored.
+void defer_signals(bool defer);
+[[nodiscard]] bool was_signalled();
+
+/// From now on, writing to a closed standard stream fails, and neither ends the program nor reaches
+/// a file that took the stream's number.
+void survive_closed_streams();
+
+}  // namespace examples
