@@ -14,7 +14,7 @@ import chart
 import works
 from timing import Place, number, print_header, print_row
 
-CHARTED_PEERS = ("`torch.linalg.svd`", "PyTorch", "PyTorch QR", "one large product")
+CHARTED_PEERS = ("Gram + `eigh`", "`torch.linalg.svd`", "PyTorch", "PyTorch QR", "one large product")
 
 
 def gigaflops(place: Place, kind: str) -> float:
@@ -60,7 +60,7 @@ def print_targets(places: list[Place], chosen: Iterable[works.Work], picture: Pa
             print_row(*cells, peer.name, each(ratios), f"{peer.target or ''}{missed}")
             cells = [""] * len(cells)
             if peer.name in CHARTED_PEERS and not work.options:
-                bars.append((f"{work.name}, against {peer.name.strip('`')}", ratios[0]))
+                bars.append((f"{work.name}, against {peer.name.replace('`', '')}", ratios[0]))
     if bars:
         chart.draw(picture, "Speed relative to PyTorch, on one thread", bars)
         print(f"\nThe chart is {picture}")
