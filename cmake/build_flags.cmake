@@ -1,6 +1,13 @@
 # How this project builds its own programs, tests and benchmarks. None of it reaches users' targets.
 
+if((CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 12) OR
+   (CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 14))
+  message(FATAL_ERROR " ccnn needs g++ 12 or clang 14, not version ${CMAKE_CXX_COMPILER_VERSION}; "
+    "install one, name it in CXX, and delete ${CMAKE_BINARY_DIR}")
+endif()
+
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -17,6 +24,9 @@ set(host_flags -Wall -Wextra -Wpedantic -Wshadow -fno-math-errno)
 set(device_flags -Werror=cross-execution-space-call -Xcompiler=-Wall,-Wextra)
 if(CCNN_NATIVE)
   list(APPEND host_flags -march=native)
+endif()
+if(CCNN_BUILD_TESTS AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  list(APPEND host_flags --param=ggc-min-heapsize=1048576)  # In kB. g++ trades memory for time.
 endif()
 if(CCNN_WERROR)
   list(APPEND host_flags -Werror)

@@ -1,5 +1,8 @@
 include(CMakeFindDependencyMacro)
-find_dependency(Eigen3 3.4 NO_MODULE)
+find_package(Eigen3 QUIET NO_MODULE)  # Asked for 3.4, Eigen 5 would say no.
+if(NOT Eigen3_FOUND OR Eigen3_VERSION VERSION_LESS 3.4)
+  find_dependency(Eigen3 3.4 NO_MODULE)
+endif()
 find_package(OpenMP QUIET COMPONENTS CXX)
 find_package(ZLIB QUIET)
 find_package(CUDAToolkit QUIET)

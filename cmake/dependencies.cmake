@@ -18,8 +18,10 @@ function(ccnn_header_library name header subdir url sha256)
   target_include_directories(ccnn_${name} INTERFACE ${directory})
 endfunction()
 
-find_package(Eigen3 3.4 QUIET NO_MODULE GLOBAL)
-if(TARGET Eigen3::Eigen)
+find_package(Eigen3 QUIET NO_MODULE GLOBAL)  # Asked for 3.4, Eigen 5 would say no.
+if(Eigen3_FOUND AND Eigen3_VERSION VERSION_LESS 3.4)
+  message(FATAL_ERROR "ccnn needs Eigen 3.4 or later, not ${Eigen3_VERSION}; set Eigen3_DIR")
+elseif(TARGET Eigen3::Eigen)
   add_library(ccnn_eigen INTERFACE IMPORTED GLOBAL)
   target_link_libraries(ccnn_eigen INTERFACE Eigen3::Eigen)
 else()

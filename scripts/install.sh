@@ -19,6 +19,7 @@ install_packages() {
 install_build_tools() {
   install_packages g++ cmake ninja-build ccache zlib1g-dev \
     libeigen3-dev libcli11-dev nlohmann-json3-dev libstb-dev
+  require_toolchain
 }
 
 install_mpi() { install_packages libopenmpi-dev openmpi-bin; }

@@ -22,8 +22,9 @@ sources 'include/*.hpp' | in_parallel sh -c \
   'echo "#include \"$1\"" | $0 -I. -Iinclude -fsyntax-only -xc++ -' \
   "clang++ ${warnings[*]} ${libraries[*]}"
 
-# With clang's own warnings as errors, this also compiles all host code with a second compiler.
+# clang-tidy 22 passes over system headers, which makes it several times as fast as version 14. Its
+# omp.h cannot be installed beside clang 14's, so it borrows that one.
 echo "clang-tidy"
 CXX=clang++ cmake --preset test -B build/lint -DCCNN_BUILD_BENCHMARKS=ON --log-level=WARNING >/dev/null
 sed -n 's/.*"file": "\(.*\)".*/\1/p' build/lint/compile_commands.json | grep -Ev 'test_(reference|checking)/|backends/(reference|no_cuda)' |
-  in_parallel clang-tidy --quiet -p build/lint 2> >(grep -v 'warnings generated' >&2)
+  in_parallel clang-tidy-22 --quiet -p build/lint --extra-arg="-idirafter$(clang++ -print-resource-dir)/include"

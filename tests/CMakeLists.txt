@@ -46,7 +46,8 @@ function(add_backend_tests backend extension)
   target_compile_definitions(${target} PRIVATE CCNN_TEST_${upper})
   add_suites(${target} ccnn.${extension}
     ccnn/backend/expression_test.cpp ccnn/backend/operations_test.cpp ccnn/nn/layers_test.cpp
-    ccnn/nn/pass_test.cpp ccnn/optim/optimiser_test.cpp ccnn/tree/routing_test.cpp
+    ccnn/nn/pass_test.cpp ccnn/nn/freeze_test.cpp
+    ccnn/optim/optimiser_test.cpp ccnn/tree/routing_test.cpp
     ccnn/models/conditional_cnn_test.cpp ccnn/nn/backbone_layers_test.cpp
     ccnn/tree/variants_test.cpp ccnn/io/stream_test.cpp ${only_on_${backend}})
   add_suites(${target} grassmann.${extension}
@@ -89,7 +90,8 @@ else()
 
   add_executable(test_host)
   add_suites(test_host host.cpp ccnn/core/tensor_test.cpp ccnn/eval/statistics_test.cpp
-    ccnn/io/dataset_test.cpp ccnn/io/model_file_test.cpp ccnn/io/protocols_test.cpp)
+    ccnn/io/dataset_test.cpp ccnn/io/model_file_test.cpp ccnn/io/protocols_test.cpp
+    grassmann/manifold/matrices_test.cpp ccnn/io/own_stb_test.cpp)
   target_link_libraries(test_host PRIVATE test_main ccnn::images)
   add_test(NAME host COMMAND test_host)
 endif()
@@ -147,7 +149,9 @@ if(CCNN_CUDA)
 elseif(CCNN_BUILD_EXAMPLES)
   add_python_tests(programs.test_pool programs.test_training programs.test_predict
     programs.test_pretrained programs.test_retrieve programs.test_resume programs.test_scripts
-    package.test_package peers.test_images peers.test_manifolds)
+    programs.test_folders programs.test_toolchain package.test_package release.test_headers
+    release.test_programs peers.test_images peers.test_manifolds)
+  set_tests_properties(package.package release.headers PROPERTIES COST 100)  # The longest go first.
   if(MPI_CXX_FOUND)
     add_python_tests(programs.test_mpi)
   endif()
