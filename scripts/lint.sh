@@ -27,4 +27,5 @@ sources 'include/*.hpp' | in_parallel sh -c \
 echo "clang-tidy"
 CXX=clang++ cmake --preset test -B build/lint -DCCNN_BUILD_BENCHMARKS=ON --log-level=WARNING >/dev/null
 sed -n 's/.*"file": "\(.*\)".*/\1/p' build/lint/compile_commands.json | grep -Ev 'test_(reference|checking)/|backends/(reference|no_cuda)' |
-  in_parallel clang-tidy-22 --quiet -p build/lint --extra-arg="-idirafter$(clang++ -print-resource-dir)/include"
+  in_parallel clang-tidy-22 --quiet -p build/lint --extra-arg="-idirafter$(clang++ -print-resource-dir)/include" \
+    --extra-arg=-Wno-{c2y-extensions,deprecated-declarations}  # For doctest, and libstdc++ 12's stable_sort.

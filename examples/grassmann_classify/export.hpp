@@ -16,6 +16,7 @@ void export_subspaces(B& backend, CachedStages<B> const& stages, Head<B> const& 
                       ccnn::Selection const& test, std::filesystem::path const& folder) {
   Index const count = std::min(test.size(), most_exported);
   std::vector<Index> positions;
+  positions.reserve(static_cast<std::size_t>(count));
   for (Index i = 0; i < count; ++i) positions.push_back(i * test.size() / count);
   auto const chosen = test.select(positions);
 

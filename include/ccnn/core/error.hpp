@@ -49,6 +49,7 @@ std::string text(Parts const&... parts) {
 }
 
 template <class Kind = Error, class... Parts>
+// NOLINTNEXTLINE(performance-unnecessary-value-param): so that all literals are one type.
 [[noreturn]] __attribute__((noinline, cold)) void fail(Parts... parts) {
   throw Kind(text(parts...));
 }

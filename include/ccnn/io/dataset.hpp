@@ -26,6 +26,7 @@ namespace detail {
 inline void on_all_cores(Index count, auto const& body) {
   Index const parts = std::clamp<Index>(std::thread::hardware_concurrency(), 1, 16);
   std::vector<std::future<void>> workers;
+  workers.reserve(static_cast<std::size_t>(parts));
   for (Index part = 0; part < parts; ++part) {
     workers.push_back(std::async(std::launch::async, [&, part] {
       for (Index i = count * part / parts; i < count * (part + 1) / parts; ++i) body(i);

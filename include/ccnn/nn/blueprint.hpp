@@ -48,6 +48,7 @@ struct Blueprint {
     return blueprint;
   }
 
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): the name is moved.
   void add_part(std::string part_name, Blueprint part) {
     part.name = std::move(part_name);
     parts.push_back(std::move(part));

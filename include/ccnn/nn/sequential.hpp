@@ -24,7 +24,7 @@ class Sequential : public Layer<B, T> {
  public:
   /// Appends a layer. The reference stays valid even if this Sequential is moved.
   template <std::derived_from<Layer<B, T>> Concrete>
-  Concrete& add(std::string name, Concrete layer) {
+  Concrete& add(std::string name, Concrete layer) {  // NOLINT(performance-unnecessary-value-param)
     return static_cast<Concrete&>(
         add(std::move(name), std::make_unique<Concrete>(std::move(layer))));
   }
@@ -67,6 +67,7 @@ class Sequential : public Layer<B, T> {
 
   [[nodiscard]] std::vector<std::string> names() const {
     std::vector<std::string> all;
+    all.reserve(stages_.size());
     for (auto const& stage : stages_) all.push_back(stage.name);
     return all;
   }

@@ -54,6 +54,7 @@ class GatedBlocks final : public Layer<B, T> {
 
   static GatedBlocks rebuild(Blueprint const& blueprint, LayerFactory<B, T> const& /*factory*/) {
     std::vector<ConvOptions> convolutions;
+    convolutions.reserve(blueprint.parts.size());
     for (auto const& part : blueprint.parts) convolutions.push_back(part.read<ConvOptions>());
     return {convolutions, blueprint.read<GateOptions>()};
   }

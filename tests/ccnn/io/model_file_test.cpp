@@ -134,8 +134,7 @@ TEST_CASE("a damaged model is refused before anything changes") {
       ModelFile(version_1 / "tree.safetensors").build(backend, grassmann::all_layers<Cpu>());
   for (auto const& parameter : model->parameters()) assign(backend, parameter.value, 7);
   auto const edited = [&](std::string const& from, std::string const& to) {
-    std::string bytes = whole;
-    return bytes.replace(bytes.find(from), from.size(), to);
+    return std::string(whole).replace(whole.find(from), from.size(), to);
   };
   auto const error_for = [&](std::string const& bytes) {
     return message_of<FileError>([&] {

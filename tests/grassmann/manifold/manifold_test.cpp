@@ -1,3 +1,5 @@
+#include <numbers>
+
 #include "ccnn/optim/adam.hpp"
 #include "ccnn/optim/sgd.hpp"
 #include "grassmann/manifold/distance.hpp"
@@ -139,12 +141,12 @@ TEST_CASE("a long Stiefel geodesic along three equal columns is a circle") {
   for (Index j = 0; j < 3; ++j) start(j, j) = 1;
   for (double const length : {100.0, 1000.0}) {
     // The mean of the columns turns towards the last axis, and the rest stays.
-    double const angle = std::sqrt(3.0) * length;
+    double const angle = std::numbers::sqrt3 * length;
     Tensor<float, 3> tangent({1, 8, 3});
     Matrix expected = converted<double>(start);
     for (Index j = 0; j < 3; ++j) {
       tangent(0, 7, j) = static_cast<float>(length);
-      expected(7, j) = std::sin(angle) / std::sqrt(3.0);
+      expected(7, j) = std::sin(angle) / std::numbers::sqrt3;
       for (Index i = 0; i < 3; ++i) expected(i, j) += (std::cos(angle) - 1) / 3;
     }
     auto point = upload(backend, converted<float>(start.view().repeated(1)));

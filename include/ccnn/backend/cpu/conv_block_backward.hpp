@@ -8,8 +8,7 @@
 #include "ccnn/backend/cpu/backend.hpp"
 #include "ccnn/backend/cpu/padded_image.hpp"
 
-namespace ccnn::detail {
-inline namespace CCNN_ISA {
+namespace ccnn::detail::inline CCNN_ISA {
 
 /// A filter as whole packs: each of its rows is padded, so that a pack is one load from an image.
 template <Real T>
@@ -197,5 +196,4 @@ class ConvBlockBackwardThread {
   int position_offsets_[no_winner + 1]{};
 };
 
-}  // namespace CCNN_ISA
-}  // namespace ccnn::detail
+}  // namespace ccnn::detail::inline CCNN_ISA

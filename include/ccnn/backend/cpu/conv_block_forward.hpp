@@ -8,8 +8,7 @@
 #include "ccnn/backend/cpu/backend.hpp"
 #include "ccnn/backend/cpu/padded_image.hpp"
 
-namespace ccnn::detail {
-inline namespace CCNN_ISA {
+namespace ccnn::detail::inline CCNN_ISA {
 
 template <Real T>
 class ConvBlockForwardThread {
@@ -142,5 +141,4 @@ class ConvBlockForwardThread {
   T* weights_;  ///< (taps, pitch)
 };
 
-}  // namespace CCNN_ISA
-}  // namespace ccnn::detail
+}  // namespace ccnn::detail::inline CCNN_ISA

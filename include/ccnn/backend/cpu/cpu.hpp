@@ -10,8 +10,7 @@
 #include "ccnn/backend/cpu/gated_block.hpp"
 #include "ccnn/backend/cpu/winograd.hpp"
 
-namespace ccnn {
-inline namespace CCNN_ISA {
+namespace ccnn::inline CCNN_ISA {
 
 template <Real T>
 void tuned_convolution(Cpu& backend, ConvCall<T> const& call) {
@@ -79,5 +78,4 @@ void fused_conv_block(Cpu& backend, ConvBlockBackward<T> const& call) {
   }
 }
 
-}  // namespace CCNN_ISA
-}  // namespace ccnn
+}  // namespace ccnn::inline CCNN_ISA

@@ -7,8 +7,7 @@
 #include "ccnn/backend/cpu/backend.hpp"
 #include "ccnn/backend/cpu/filter_panel.hpp"
 
-namespace ccnn::detail {
-inline namespace CCNN_ISA {
+namespace ccnn::detail::inline CCNN_ISA {
 
 template <Real T>
 class DirectConvolution {
@@ -110,5 +109,4 @@ class DirectConvolution {
   ConvGeometry g_;
 };
 
-}  // namespace CCNN_ISA
-}  // namespace ccnn::detail
+}  // namespace ccnn::detail::inline CCNN_ISA

@@ -6,8 +6,7 @@
 #include "ccnn/backend/conv_call.hpp"
 #include "ccnn/backend/cpu/gemm.hpp"
 
-namespace ccnn::detail {
-inline namespace CCNN_ISA {
+namespace ccnn::detail::inline CCNN_ISA {
 
 template <Real T>
 struct FilterPanel {
@@ -38,5 +37,4 @@ struct FilterPanel {
   }
 };
 
-}  // namespace CCNN_ISA
-}  // namespace ccnn::detail
+}  // namespace ccnn::detail::inline CCNN_ISA

@@ -8,8 +8,7 @@
 #include "ccnn/backend/conv_block_call.hpp"
 #include "ccnn/backend/cpu/simd.hpp"
 
-namespace ccnn::detail {
-inline namespace CCNN_ISA {
+namespace ccnn::detail::inline CCNN_ISA {
 
 template <Real T>
 class GatedBlockThread {
@@ -149,5 +148,4 @@ class GatedBlockThread {
   int* filters_;  ///< Those that are on.
 };
 
-}  // namespace CCNN_ISA
-}  // namespace ccnn::detail
+}  // namespace ccnn::detail::inline CCNN_ISA

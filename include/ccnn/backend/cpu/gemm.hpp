@@ -7,8 +7,7 @@
 #include "ccnn/backend/concept.hpp"
 #include "ccnn/backend/cpu/simd.hpp"
 
-namespace ccnn::detail {
-inline namespace CCNN_ISA {
+namespace ccnn::detail::inline CCNN_ISA {
 
 /// pack_panel for a source whose columns are dense: whole squares are transposed in registers.
 template <class T>
@@ -160,5 +159,4 @@ class Gemm {
   }
 };
 
-}  // namespace CCNN_ISA
-}  // namespace ccnn::detail
+}  // namespace ccnn::detail::inline CCNN_ISA

@@ -6,8 +6,7 @@
 #include "ccnn/backend/conv_block_call.hpp"
 #include "ccnn/backend/cpu/simd.hpp"
 
-namespace ccnn::detail {
-inline namespace CCNN_ISA {
+namespace ccnn::detail::inline CCNN_ISA {
 
 template <Real T>
 class PaddedImage {
@@ -55,5 +54,4 @@ class PaddedImage {
   T* pixels_;
 };
 
-}  // namespace CCNN_ISA
-}  // namespace ccnn::detail
+}  // namespace ccnn::detail::inline CCNN_ISA

@@ -34,9 +34,7 @@
 #define CCNN_QUOTE_TOKEN(token) #token
 #define CCNN_QUOTE(macro) CCNN_QUOTE_TOKEN(macro)
 
-namespace ccnn::detail {
-inline namespace CCNN_ISA {
-namespace simd {
+namespace ccnn::detail::inline CCNN_ISA::simd {
 
 inline constexpr std::string_view instruction_set = CCNN_QUOTE(CCNN_ISA);
 inline constexpr int registers = CCNN_VECTOR_REGISTERS;
@@ -141,6 +139,4 @@ CCNN_INLINE void with_constant(Index count, auto const& body) {
   body.template operator()<Most>();
 }
 
-}  // namespace simd
-}  // namespace CCNN_ISA
-}  // namespace ccnn::detail
+}  // namespace ccnn::detail::inline CCNN_ISA::simd

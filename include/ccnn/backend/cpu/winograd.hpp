@@ -10,8 +10,7 @@
 #include "ccnn/backend/cpu/backend.hpp"
 #include "ccnn/backend/cpu/filter_panel.hpp"
 
-namespace ccnn::detail {
-inline namespace CCNN_ISA {
+namespace ccnn::detail::inline CCNN_ISA {
 
 template <Real T>
 class Winograd {
@@ -230,5 +229,4 @@ class Winograd {
   int across_;
 };
 
-}  // namespace CCNN_ISA
-}  // namespace ccnn::detail
+}  // namespace ccnn::detail::inline CCNN_ISA

@@ -7,8 +7,7 @@
 #include "ccnn/backend/cpu/gemm.hpp"
 #include "grassmann/svd/tridiagonal/reflection.hpp"
 
-namespace grassmann::detail {
-inline namespace CCNN_ISA {
+namespace grassmann::detail::inline CCNN_ISA {
 
 /// A symmetric matrix in whole packs: the lower triangle, and all of each square on the diagonal.
 template <Real W>
@@ -134,5 +133,4 @@ class SimdGram {
   W* packed_;  ///< (depth, pitch)
 };
 
-}  // namespace CCNN_ISA
-}  // namespace grassmann::detail
+}  // namespace grassmann::detail::inline CCNN_ISA

@@ -7,8 +7,7 @@
 
 #include "grassmann/svd/cpu/gram.hpp"
 
-namespace grassmann::detail {
-inline namespace CCNN_ISA {
+namespace grassmann::detail::inline CCNN_ISA {
 
 template <Real W>
 class SimdHouseholder {
@@ -142,5 +141,4 @@ class SimdHouseholder {
   W* vectors_;
 };
 
-}  // namespace CCNN_ISA
-}  // namespace grassmann::detail
+}  // namespace grassmann::detail::inline CCNN_ISA
