@@ -55,19 +55,20 @@ test_newest() {
     echo "./run test newest needs micromamba on the PATH" >&2
     return 1
   fi
-  local prefix=$PWD/build/newest/tools compiler
+  local prefix=$PWD/build/newest/tools name
   install_packages git libstb-dev
   install_python_packages tests/requirements.txt
+  [[ ! -d $prefix ]] || micromamba update --quiet --yes --prefix "$prefix" --channel conda-forge --all
   [[ -d $prefix ]] || micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge \
     gxx clangxx llvm-openmp cmake ninja 'eigen>=5' zlib cli11 nlohmann_json doctest
   local -x PATH=$prefix/bin:$PATH CMAKE_PREFIX_PATH=$prefix LDFLAGS=-Wl,-rpath,$prefix/lib CXX
-  for compiler in ${1:-g++ clang++}; do
-    CXX=$compiler
-    $compiler --version | head -1
-    cmake --preset test -B "build/newest/$compiler" --log-level=WARNING -DCCNN_CCACHE=OFF \
+  for name in ${1:-g++ clang++}; do
+    CXX=$name
+    $name --version | head -1
+    cmake --preset test -B "build/newest/$name" --log-level=WARNING -DCCNN_CCACHE=OFF \
       -DCMAKE_DISABLE_FIND_PACKAGE_{MPI,CUDAToolkit}=ON \
-      -DCMAKE_DISABLE_FIND_PACKAGE_OpenMP="$([[ $compiler == g++ ]] && echo ON || echo OFF)" >/dev/null
-    cmake --build "build/newest/$compiler" --parallel "$(nproc)"
-    ctest --test-dir "build/newest/$compiler" --parallel "$(nproc)" --output-on-failure
+      -DCMAKE_DISABLE_FIND_PACKAGE_OpenMP="$([[ $name == g++ ]] && echo ON || echo OFF)" >/dev/null
+    cmake --build "build/newest/$name" --parallel "$(nproc)"
+    ctest --test-dir "build/newest/$name" --parallel "$(nproc)" --output-on-failure
   done
 }

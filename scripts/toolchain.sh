@@ -5,9 +5,10 @@
 is_at_least() { printf '%s\n' "$2" "$1" | sort --version-sort --check=quiet; }
 
 require_toolchain() {
-  local compiler=${CXX:-c++} family=g++ least=12 version faults=() remedies=()
-  if "$compiler" --version 2>/dev/null | grep -q clang; then family=clang least=14; fi
-  version=$("$compiler" -dumpversion 2>/dev/null) || version=
+  local compiler family=g++ least=12 version faults=() remedies=()
+  read -ra compiler <<<"${CXX:-c++}"
+  if "${compiler[@]}" --version 2>/dev/null | grep -q clang; then family=clang least=14; fi
+  version=$("${compiler[@]}" -dumpversion 2>/dev/null) || version=
   if ! is_at_least "${version:-0}" $least; then
     faults+=("$family $least (found ${version:-none})")
     remedies+=("sudo apt install g++-12 && export CXX=g++-12")

@@ -3,6 +3,10 @@ target_include_directories(test_support INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_support INTERFACE ccnn::grassmann ccnn_doctest ccnn_build_flags)
 target_compile_definitions(test_support INTERFACE
   DOCTEST_CONFIG_SUPER_FAST_ASSERTS CCNN_TEST_MODELS="${CMAKE_CURRENT_SOURCE_DIR}/models")
+# From clang 22 on, doctest would name tests by their line, and suites that share a file would clash.
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 22)
+  target_compile_options(test_support INTERFACE -DDOCTEST_COUNTER=__COUNTER__ -Wno-c2y-extensions)
+endif()
 
 # Lets Open MPI start more processes than there are cores, over shared memory, also in a container.
 set(one_machine OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_btl=self,vader

@@ -96,9 +96,8 @@ struct Pretrained {
 
   /// A smaller batch takes more and noisier steps.
   [[nodiscard]] double usual_finetune_rate(Index batch) const {
-    double const share = static_cast<double>(batch) / 32;
-    return (options.head.recipe == "paper" ? 1e-3 : 1e-4) *
-           (batch < least_for_statistics ? share : 1);
+    double const share = std::min(static_cast<double>(batch) / least_for_statistics, 1.0);
+    return (options.head.recipe == "paper" ? 1e-3 : 1e-4) * share;
   }
 
   /// Chosen on a validation split of CUB; see docs/results.md.

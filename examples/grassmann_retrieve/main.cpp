@@ -143,8 +143,9 @@ int main(int argc, char** argv) {
            "Images, folders of them or a data set; or an npy array (n, c, h, w) or (n, c, hw)")
         ->required();
     auto& extractor = program.extractor;
-    app.add_option("--model", extractor.model,
-                   "For a new store of images: a gp model, or a backbone's weights");
+    app.add_option(
+        "--model", extractor.model,
+        "For a new store of images: a model that pools subspaces, or a backbone's weights");
     app.add_option("--size", extractor.size, "The side of a backbone's images [448]")
         ->check(examples::within(1, 4096));
     app.add_option("--layer", extractor.layer, "The backbone's stage to pool [conv5_3, layer4]");

@@ -55,7 +55,9 @@ std::vector<fs::path> fold_files_in(fs::path const& folder, Layout layout) {
     require_of_file(is_fold || layout == Layout::flat, entry.path(),
                     "a fold is to be saved here, but this holds another run; move it, or choose "
                     "another --out");
-    if (is_fold && (layout == Layout::by_fold || !entry.is_symlink()))
+    bool const is_surely_one =
+        exists(entry.path() / "checkpoint.safetensors") && !entry.is_symlink();
+    if (is_fold && (layout == Layout::by_fold || is_surely_one))
       found.insert(found.end(), files.begin(), files.end());
   }
   return found;

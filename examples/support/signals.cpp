@@ -17,7 +17,7 @@ void defer_signals(bool defer) {
   for (int const number : {SIGINT, SIGTERM, SIGHUP}) {
     struct sigaction current = {};
     sigaction(number, nullptr, &current);
-    if (current.sa_handler != SIG_IGN)
+    if (number != SIGHUP || current.sa_handler != SIG_IGN)
       std::signal(number, defer ? +[](int /*number*/) { signalled = 1; } : SIG_DFL);
   }
 }

@@ -3,8 +3,7 @@
 
 namespace examples {
 
-/// While this is on, Ctrl-C, SIGTERM and SIGHUP only set a flag. One that the program was told to
-/// ignore, as under nohup, stays ignored.
+/// While this is on, Ctrl-C, SIGTERM and SIGHUP only set a flag. Under nohup, SIGHUP stays ignored.
 void defer_signals(bool defer);
 [[nodiscard]] bool was_signalled();
 

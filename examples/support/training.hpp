@@ -29,7 +29,8 @@ class Training {
       require_same_settings(checkpoint(), state_.settings, out_.settings);
       ccnn::detail::require_of_file(
           ccnn::detail::to_json(resumed_->blueprint()) == ccnn::detail::to_json(model.blueprint()),
-          checkpoint(), "this run trained another network; resume with the same --backbone");
+          checkpoint(),
+          "this run trained another network; resume with the same program and --backbone");
       resumed_->load(backend, model.parameters());
     }
     if (out_.resume && is_first_process()) {

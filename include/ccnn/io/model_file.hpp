@@ -102,6 +102,9 @@ void save_checkpoint(std::filesystem::path const& path, B& backend, Layer<B, T>&
   if (optimiser != nullptr) {
     parameters.add("__optimiser__", optimiser->state());
     training["updates"] = optimiser->updates();
+    auto const missed = optimiser->missed_updates();
+    if (std::any_of(missed.begin(), missed.end(), [](Index count) { return count > 0; }))
+      training["missed_updates"] = std::vector(missed.begin(), missed.end());
   }
   detail::write_model(path, backend, model, info, parameters, {{"training", training.dump()}});
 }
@@ -178,7 +181,7 @@ class ModelFile {
       }
     }
     for (auto const& layer : detail::ListInternals::layers(parameters))
-      layer->for_all([](auto& state) { state.loaded = true; });
+      layer->change_origins(detail::Origin::drawn, detail::Origin::loaded);
   }
 
   /// Restores the optimiser, if one was saved.
@@ -187,10 +190,18 @@ class ModelFile {
     Index const updates = detail::reading_json(
         path(), "the metadata", [&] { return field("training").value("updates", Index{0}); });
     if (updates <= 0) return;
+    auto const missed = detail::reading_json(path(), "the metadata", [&] {
+      return field("training")
+          .value("missed_updates", std::vector<Index>(optimiser.missed_updates().size()));
+    });
+    detail::require_of_file(missed.size() == optimiser.missed_updates().size(), path(),
+                            "its optimiser had ", missed.size(), " parameters, and this one has ",
+                            optimiser.missed_updates().size());
     ParameterList<B, T> state;
     state.add("__optimiser__", optimiser.state());
     load(backend, state);
     optimiser.set_updates(updates);
+    std::copy(missed.begin(), missed.end(), optimiser.missed_updates().begin());
   }
 
  private:

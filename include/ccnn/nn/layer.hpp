@@ -11,6 +11,25 @@
 #include "ccnn/nn/pass.hpp"
 
 namespace ccnn {
+namespace detail {
+
+struct LayerInternals {
+  /// For a layer that becomes part of another.
+  template <Backend B, Real T>
+  static void join_network(Layer<B, T>& part) {
+    if (part.state_) part.state_->change_origins(Origin::loaded, Origin::kept);
+  }
+
+  /// For a layer that takes in another, which is neither frozen nor from its file.
+  template <Backend B, Real T>
+  static void extend(Layer<B, T>& whole) {
+    if (!whole.state_) return;
+    whole.state_->mode.frozen = false;
+    if (whole.state_->origin != Origin::drawn) whole.state_->origin = Origin::extended;
+  }
+};
+
+}  // namespace detail
 
 /// What a layer differentiates: the input and output of its forward pass, and dLoss/dOutput.
 template <Backend B, Real T>
@@ -45,9 +64,9 @@ class Layer {
   [[nodiscard]] virtual Index multiply_adds(Shape<4> /*input*/) const { return 0; }
 
   /// Allocates the parameters and draws their first values. A second call reuses the memory. It
-  /// leaves alone a layer that is frozen or was loaded from a file.
+  /// leaves alone the layers that are frozen, and those from a file that a network has taken in.
   void initialise(B& backend, Random random) {
-    if (!keeps_weights_ && !is_frozen() && !(state_ && state_->loaded)) set_up(backend, random);
+    if (!keeps_weights_ && !(state_ && state_->survives_initialising())) set_up(backend, random);
     initialised_ = true;
   }
 
@@ -57,10 +76,8 @@ class Layer {
     keeps_weights_ = true;
   }
 
-  /// The same from a seed. It waits, so that other backends may use the model at once. Called on a
-  /// loaded model itself, and not on a network around it, it does start that model afresh.
+  /// The same from a seed. It waits, so that other backends may use the model at once.
   void initialise(B& backend, std::uint64_t seed) {
-    if (state_ && state_->loaded) state_->for_all([](State& state) { state.loaded = false; });
     initialise(backend, Random(seed));
     backend.synchronise();
   }
@@ -119,7 +136,7 @@ class Layer {
     bool const training = pass.is_training();
     // A frozen layer keeps no activations, since most have nothing before them that learns.
     bool const only_infers = training && !pass.context_.repeats && is_frozen();
-    pass.context_.mode = mode();
+    enter(pass);
     pass.context_.training = training && !only_infers;
     Features const output = dense(compute(input, pass), pass);
     pass.context_.training = training;
@@ -152,14 +169,14 @@ class Layer {
     typename Pass<B>::Scope const scope(pass);
     gradient = dense(gradient, pass);
     if (scope.is_outermost()) report_non_finite(gradient, Fault::non_finite_gradient, pass);
-    pass.context_.mode = mode();
+    enter(pass);
     if (record.was_inferred) {
       pass.context_.repeats = true;
       record.output = dense(compute(record.input, pass), pass);
     }
     Features const input_gradient =
         differentiate({record.input, record.output, gradient, wants_input_gradient}, pass);
-    if (mode().frozen) {
+    if (state_) {
       for (auto const& idle : state_->idle_gradients) assign(pass.backend(), idle, 0);
     }
     return input_gradient;
@@ -178,11 +195,6 @@ class Layer {
   /// For a layer made of parts that are initialised already.
   void adopt_weights() { initialised_ = keeps_weights_ = true; }
 
-  /// For a layer that takes in another: the whole is then no longer frozen, nor from a file.
-  void admit_part() {
-    if (state_) state_->mode.frozen = state_->loaded = false;
-  }
-
   [[nodiscard]] bool is_initialised() const { return initialised_; }
 
   void require_initialised() const {
@@ -197,10 +209,12 @@ class Layer {
   }
 
  private:
+  friend struct detail::LayerInternals;
   using State = detail::LayerState<B, T>;
 
-  [[nodiscard]] detail::TrainingMode mode() const {
-    return state_ ? state_->mode : detail::TrainingMode();
+  /// All that a frozen layer runs is frozen, also a part that it does not list.
+  void enter(Pass<B>& pass) const {
+    if (!pass.context_.repeats) pass.context_.mode = state_ ? state_->mode : detail::TrainingMode();
   }
 
   void for_all_layers(auto const& change) {
@@ -229,14 +243,15 @@ class Layer {
 
 namespace detail {
 
-/// A layer on the heap, whether or not it is there already.
+/// A layer on the heap, whether or not it is there already, as a part of another.
 template <class Made>
 auto boxed(Made layer) {
   if constexpr (requires { layer.release(); }) {
     require(layer != nullptr, "a layer is null");
+    LayerInternals::join_network(*layer);
     return layer;
   } else {
-    return std::make_unique<Made>(std::move(layer));
+    return boxed(std::make_unique<Made>(std::move(layer)));
   }
 }
 

@@ -16,7 +16,9 @@ class Residual final : public Layer<B, T> {
  public:
   /// An empty shortcut is the identity.
   explicit Residual(Sequential<B, T> branch, Sequential<B, T> shortcut = {})
-      : branch_(std::move(branch)), shortcut_(std::move(shortcut)) {}
+      : branch_(std::move(branch)), shortcut_(std::move(shortcut)) {
+    for (auto* const part : {&branch_, &shortcut_}) detail::LayerInternals::join_network(*part);
+  }
 
   static Residual rebuild(Blueprint const& blueprint, LayerFactory<B, T> const& factory) {
     detail::require(blueprint.parts.size() == 2, "Residual: needs a branch and a shortcut");

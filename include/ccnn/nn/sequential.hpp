@@ -37,8 +37,8 @@ class Sequential : public Layer<B, T> {
       detail::require(stage.name != name, "Sequential: there is already a layer named \"", name,
                       '"');
     }
-    stages_.push_back({std::move(name), std::move(layer)});
-    this->admit_part();
+    stages_.push_back({std::move(name), detail::boxed(std::move(layer))});
+    detail::LayerInternals::extend(*this);
     return *stages_.back().layer;
   }
 

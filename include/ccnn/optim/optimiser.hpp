@@ -2,6 +2,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -34,6 +35,8 @@ class Optimiser {
     double const loss = pass.collective() != nullptr ? sum_across_processes(pass) : pass.loss();
     last_step_ = pass.step();
     ++updates_;
+    for (Index* missed = missed_.data(); auto const& parameter : parameters_)
+      *missed++ += parameter.is_frozen() ? 1 : 0;
     update_all(pass);
     return loss;
   }
@@ -51,6 +54,8 @@ class Optimiser {
   /// The steps taken so far.
   [[nodiscard]] Index updates() const { return updates_; }
   void set_updates(Index updates) { updates_ = updates; }
+  /// For each parameter, how many of those steps passed it over because it was frozen.
+  [[nodiscard]] std::span<Index> missed_updates() { return missed_; }
 
  protected:
   using State = TensorOn<B, T, 3>;
@@ -61,6 +66,7 @@ class Optimiser {
     // Frozen parameters stay in, since they may thaw.
     std::erase_if(detail::ListInternals::entries(parameters_),
                   [](auto const& parameter) { return parameter.role == Role::statistic; });
+    missed_.resize(static_cast<std::size_t>(parameters_.size()));
     for (auto const& parameter : parameters_) {
       for (std::size_t i = 0; i < state_names.size(); ++i)
         state_.push_back(zeros<T>(backend, parameter.value.shape()));
@@ -69,6 +75,11 @@ class Optimiser {
 
   /// Moves one parameter and zeroes its gradient. `state` has one array for each state name.
   virtual void update(Parameter<B, T> const& parameter, State* state, Pass<B>& pass) = 0;
+
+  /// The steps that have moved the parameter which update() is given, this one included.
+  [[nodiscard]] Index updates_of(Parameter<B, T> const& parameter) const {
+    return updates_ - missed_.data()[&parameter - &*parameters_.begin()];
+  }
 
   /// Biases do not decay, and shrinking means nothing on a manifold.
   static T decay_of(Parameter<B, T> const& parameter, double decay) {
@@ -128,6 +139,7 @@ class Optimiser {
   std::vector<std::string> state_names_;
   std::vector<State> state_;
   Index updates_ = 0;
+  std::vector<Index> missed_;
   Index last_step_ = -1;
 };
 

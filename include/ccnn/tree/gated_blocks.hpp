@@ -129,7 +129,6 @@ class GatedBlocks final : public Layer<B, T> {
     for (auto& block : blocks_) {
       list.add(name_of(block), block.conv.parameters());
       list.add(name_of(block) + ".gate", block.gate.parameters());
-      list.add(name_of(block) + ".dropout", block.dropout.parameters());  // So that it freezes.
     }
   }
 

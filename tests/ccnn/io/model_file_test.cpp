@@ -121,9 +121,40 @@ TEST_CASE(
   auto loaded = layers.part(names.front(), names.back());
   CHECK(fingerprint_of(backend, loaded) == original);
 
+  auto const deep = build();
+  auto& outer = dynamic_cast<Sequential<Cpu>&>(*deep);
+  auto const last = fingerprint_of(backend, outer[names.back()]);
+  dynamic_cast<Sequential<Cpu>&>(outer[names.front()]).add("more", Relu<Cpu>());
+  outer.initialise(backend, 1);
+  CHECK(fingerprint_of(backend, outer[names.back()]) == last);
+  CHECK(outer.parameters().size() == inner.parameters().size());
+
   auto const restarted = build();
-  restarted->initialise(backend, 1);
+  restarted->initialise(backend, Random(1));
   CHECK(fingerprint_of(backend, *restarted) != original);
+}
+
+TEST_CASE("Adam's first step after a thaw is as long as the rate, also after a resume") {
+  Cpu backend;
+  ScratchFolder folder;
+  auto const path = folder.path() / "checkpoint.safetensors";
+  Linear<Cpu> layer({.from = 1, .to = 1});
+  layer.initialise(backend, 0);
+  auto const bias = layer.parameters()["bias"];
+  auto const step = [&](Adam<Cpu>& adam, Index index) {
+    assign(backend, bias.gradient, 5);
+    Pass<Cpu> pass(backend, {.training = true, .step = index});
+    adam.step(pass);
+  };
+  Adam first(backend, layer.parameters(), {.rate = 0.25});
+  layer.freeze();
+  for (Index index = 0; index < 100; ++index) step(first, index);
+  save_checkpoint(path, backend, layer, {}, {}, &first);
+  Adam resumed(backend, layer.parameters(), {.rate = 0.25});
+  ModelFile(path).load(backend, resumed);
+  layer.thaw();
+  step(resumed, 100);
+  CHECK(bias.value(0, 0, 0) == doctest::Approx(-0.25));
 }
 
 TEST_CASE("a damaged model is refused before anything changes") {
