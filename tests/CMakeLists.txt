@@ -5,7 +5,8 @@ target_compile_definitions(test_support INTERFACE
   DOCTEST_CONFIG_SUPER_FAST_ASSERTS CCNN_TEST_MODELS="${CMAKE_CURRENT_SOURCE_DIR}/models")
 # From clang 22 on, doctest would name tests by their line, and suites that share a file would clash.
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 22)
-  target_compile_options(test_support INTERFACE -DDOCTEST_COUNTER=__COUNTER__ -Wno-c2y-extensions)
+  target_compile_definitions(test_support INTERFACE DOCTEST_COUNTER=__COUNTER__)
+  target_compile_options(ccnn_build_flags INTERFACE -Wno-c2y-extensions)  # After -Wpedantic.
 endif()
 
 # Lets Open MPI start more processes than there are cores, over shared memory, also in a container.
