@@ -14,7 +14,13 @@ import chart
 import works
 from timing import Place, number, print_header, print_row
 
-CHARTED_PEERS = ("Gram + `eigh`", "`torch.linalg.svd`", "PyTorch", "PyTorch QR", "one large product")
+CHARTED_PEERS = (
+    "Gram + `eigh`",
+    "`torch.linalg.svd`",
+    "PyTorch",
+    "PyTorch QR",
+    "one large product",
+)
 
 
 def gigaflops(place: Place, kind: str) -> float:
