@@ -87,6 +87,7 @@ TEST_CASE("stable_partition keeps the order within each key, and allows empty on
   B backend = make_backend();
   for (Index const count : {0, 1, 1000, 9001}) {
     std::vector<std::int32_t> keys;
+    keys.reserve(static_cast<std::size_t>(count));
     for (Index i = 0; i < count; ++i)
       keys.push_back(static_cast<std::int32_t>(2 * Random(5).below(4, i)));
     std::vector<std::int32_t> expected(keys.size());

@@ -13,6 +13,7 @@
 namespace ccnn::testing {
 namespace {
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): it would only fail the tests.
 std::filesystem::path const version_1 = CCNN_TEST_MODELS "/version1";
 
 std::string bytes_of(std::filesystem::path const& path) { return detail::read_file(path, 1 << 20); }

@@ -32,6 +32,7 @@ Matrix exact_gradient(KnownMap const& known, Index k) {
 /// Falling values with a clear gap at the cut. Elsewhere they are spread, tied, or nearly tied.
 std::vector<double> spectrum_with_gap(Index side, Index k, double spacing) {
   std::vector<double> values;
+  values.reserve(static_cast<std::size_t>(side));
   for (Index i = 0; i < side; ++i)
     values.push_back((i < k ? 2 : 1) -
                      spacing * static_cast<double>(i) / static_cast<double>(2 * side));
