@@ -35,9 +35,11 @@ else()
 endif()
 
 # No run spends its time in these, and optimising them takes longer than the rest of the build.
-set_source_files_properties(backends/reference.cpp backends/no_cuda.cpp conditional/front_end.cpp
-  support/chart.cpp support/command_line.cpp support/output_folder.cpp support/report.cpp
-  ccnn_identify/main.cpp grassmann_classify/main.cpp PROPERTIES COMPILE_OPTIONS -Og)
+if(NOT CMAKE_CXX_FLAGS_RELEASE STREQUAL -O0)
+  set_source_files_properties(backends/reference.cpp backends/no_cuda.cpp conditional/front_end.cpp
+    support/chart.cpp support/command_line.cpp support/output_folder.cpp support/report.cpp
+    ccnn_identify/main.cpp grassmann_classify/main.cpp PROPERTIES COMPILE_OPTIONS -Og)
+endif()
 
 add_library(example_conditional STATIC conditional/front_end.cpp)
 target_link_libraries(example_conditional PRIVATE example_support)

@@ -1,8 +1,16 @@
 # shellcheck shell=bash
 # What ./run needs before it can build. Without apt, CMake fetches the libraries itself.
 
-install_packages() {
+# Several ./run commands may go at once, and they take turns to install: take_turn FILE locks a file
+# until the subshell that called it ends.
+take_turn() {
+  exec 9<"$1"
+  ! command -v flock >/dev/null || flock 9
+}
+
+install_packages() (
   command -v apt-get >/dev/null || return 0
+  take_turn scripts/install.sh
   local package missing=() as_root=()
   for package in "$@"; do
     [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
@@ -14,7 +22,7 @@ install_packages() {
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
       apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null ||
     echo "apt could not install them; going on with what is here" >&2
-}
+)
 
 install_build_tools() {
   install_packages g++ cmake ninja-build ccache zlib1g-dev \
@@ -24,7 +32,8 @@ install_build_tools() {
 
 install_mpi() { install_packages libopenmpi-dev openmpi-bin; }
 
-install_python_packages() {
+install_python_packages() (
+  take_turn tests/requirements.txt
   local stamp
   stamp=.venv/${1//\//-}
   cmp -s "$1" "$stamp" && return 0
@@ -33,7 +42,7 @@ install_python_packages() {
   python3 -m venv .venv
   .venv/bin/pip install --quiet --disable-pip-version-check --requirement "$1"
   cp "$1" "$stamp"
-}
+)
 
 # Debian's package, or else the makers' files, checked against the SHA-256 of their contents.
 install_fashion_mnist() {

@@ -14,13 +14,30 @@ ruff check --quiet
 mypy --no-error-summary
 shellcheck --external-sources run .ci/run scripts/*.sh
 
-warnings=(-std=c++20 -Wall -Wextra -Wpedantic -Wshadow -Werror)
-libraries=(-isystem /usr/include/eigen3 -isystem /usr/include/stb -isystem "/usr/lib/$(g++ -print-multiarch)/openmpi/include")
 echo "Each header alone"
-# shellcheck disable=SC2016  # The inner shell expands these.
-sources 'include/*.hpp' | in_parallel sh -c \
-  'echo "#include \"$1\"" | $0 -I. -Iinclude -fsyntax-only -xc++ -' \
-  "clang++ ${warnings[*]} ${libraries[*]}"
+export COMPILER BASES="nn/layer backend/operations core/view"
+COMPILER="clang++ -std=c++20 -Wall -Wextra -Wpedantic -Wshadow -Werror -I. -Iinclude -isystem /usr/include/eigen3
+  -isystem /usr/include/stb -isystem /usr/lib/$(g++ -print-multiarch)/openmpi/include"
+
+# To save time, a header starts from the largest precompiled base that it includes anyway.
+compile_alone() {
+  local included base precompiled=()
+  included=$(clang++ -std=c++20 -Iinclude -nostdinc -w -MM -MG "$1" 2>/dev/null)
+  for base in $BASES; do
+    [[ $included == *"ccnn/$base.hpp"* ]] || continue
+    precompiled=(-include-pch "build/lint/${base#*/}.pch")
+    break
+  done
+  echo "#include \"$1\"" | $COMPILER "${precompiled[@]}" -fsyntax-only -xc++ -
+}
+export -f compile_alone
+mkdir -p build/lint
+for base in $BASES; do
+  echo "#include \"ccnn/$base.hpp\"" >"build/lint/${base#*/}.hpp"
+  $COMPILER -fpch-instantiate-templates "build/lint/${base#*/}.hpp" -o "build/lint/${base#*/}.pch"
+done
+# shellcheck disable=SC2016  # The inner shell expands it.
+sources 'include/*.hpp' | in_parallel bash -c 'compile_alone "$0"'
 
 # clang-tidy 22 passes over system headers, which makes it several times as fast as version 14. Its
 # omp.h cannot be installed beside clang 14's, so it borrows that one.

@@ -60,8 +60,9 @@ function(add_backend_tests backend extension)
     grassmann/manifold/manifold_test.cpp grassmann/manifold/geometry_test.cpp
     grassmann/nn/grassmann_layers_test.cpp grassmann/nn/baselines_test.cpp)
   add_suite_run(${backend} ${target} "" $<$<BOOL:${CCNN_SANITIZE}>:--test-suite-exclude=large>)
-  foreach(variant IN LISTS ARGN)
-    add_suite_run(${backend}.${variant} ${target} ${variant} --test-suite-exclude=large)
+  foreach(variant IN LISTS ARGN)  # The counts use backends of their own, whatever the variant.
+    add_suite_run(${backend}.${variant} ${target} ${variant} --test-suite-exclude=large
+      --source-file-exclude=*/counts_test.cpp)
   endforeach()
 endfunction()
 
