@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Tests that the project builds on machines unlike this one. ./run calls these.
 
-# The demo's programs, built by clang where CMake can find no MPI, nvcc, OpenMP or ccache.
+# The programs, built by clang where CMake can find no MPI, nvcc, OpenMP or ccache.
 test_minimal() {
   install_build_tools
   install_packages clang
@@ -13,7 +13,7 @@ test_minimal() {
     echo "That was to be out of reach." >&2
     return 1
   fi
-  cmake --build $folder --parallel "$(nproc)" --target ccnn_identify grassmann_classify
+  cmake --build $folder --parallel "$(nproc)"
   for class in 1 2; do
     mkdir -p $folder/photos/$class
     for image in 1 2 3 4 5; do echo "P5 2 1 255 $class$image" >$folder/photos/$class/$image.pgm; done
