@@ -5,7 +5,7 @@
 #include <stb_image_write.h>
 
 #include "ccnn/eval/statistics.hpp"
-#include "ccnn/io/file.hpp"
+#include "ccnn/io/detail/file.hpp"
 #include "conditional/train.hpp"
 #include "support/backends.hpp"
 #include "support/processes.hpp"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ccnn/io/file.hpp"
+#include "ccnn/io/detail/file.hpp"
 
 namespace examples {
 namespace {

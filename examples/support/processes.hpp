@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "ccnn/nn/collective.hpp"
+#include "ccnn/backend/collective.hpp"
 
 namespace examples {
 

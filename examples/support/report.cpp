@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "ccnn/io/file.hpp"
+#include "ccnn/io/detail/file.hpp"
 #include "support/chart.hpp"
 #include "support/processes.hpp"
 

@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "ccnn/backend/cuda/conv_block.hpp"
-#include "ccnn/backend/reference/jacobi.hpp"
+#include "ccnn/backend/reference/detail/jacobi.hpp"
 #include "support/checking_team.hpp"
 
 namespace ccnn::testing {

@@ -5,7 +5,7 @@
 
 #include <iostream>
 
-#include "ccnn/backend/cuda/context.cuh"
+#include "ccnn/backend/cuda/detail/context.cuh"
 
 int main(int argc, char** argv) {
   constexpr int skipped = 77;

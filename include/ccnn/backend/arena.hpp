@@ -36,7 +36,6 @@ struct ArenaPool {
   bool recycle = true;
   std::vector<std::unique_ptr<detail::Arena>> idle{};
   std::size_t created = 0;
-  Index weights_left = INT64_MAX;  ///< The values that layers may still allocate; see WeightBudget.
 
   /// The memory that is kept for the next step, apart from that of any workspace that is alive.
   [[nodiscard]] Index idle_bytes() const {

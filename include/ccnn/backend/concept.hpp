@@ -82,7 +82,7 @@ concept Backend =
       // kernel.store(output, Σ kernel.term(output, index)), in an order set by the term count
       // alone.
       backend.reduce(count, count, detail::SumKernelArchetype{});
-      // kernel(team) for every team; see team.hpp.
+      // kernel(team) for every team; see detail/team.hpp.
       backend.for_each_team(Teams{}, detail::TeamKernelArchetype{});
       { backend.shared_memory_limit() } -> std::same_as<Index>;
 

@@ -6,7 +6,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "ccnn/core/expression_nodes.hpp"
+#include "ccnn/core/detail/expression_nodes.hpp"
 #include "ccnn/core/tensor.hpp"
 
 namespace ccnn {

@@ -3,6 +3,7 @@
 
 #include <numeric>
 
+#include "ccnn/backend/reference/reference.hpp"
 #include "ccnn/eval/accuracy.hpp"
 
 namespace ccnn {
@@ -44,6 +45,15 @@ inline Index embedding_length(Trace const& trace) {
   Index length = 0;
   for (auto const& part : trace.embeddings) length += part.extent(1);
   return length;
+}
+
+/// Rows of any strides, in the backend's memory.
+template <Backend B>
+TensorOn<B, float, 2> upload_rows(B& backend, View<float const, 2> rows) {
+  if (rows.is_dense()) return upload(backend, rows);
+  Reference host;
+  auto const dense = evaluate(host, rows);
+  return upload(backend, dense);
 }
 
 }  // namespace detail
@@ -90,22 +100,35 @@ struct Match {
   float cosine = -1;
 };
 
-/// The gallery image nearest to each probe by cosine distance. Both hold unit rows.
-[[nodiscard]] inline std::vector<Match> match_to_gallery(View<float const, 2> probes,
-                                                         View<float const, 2> gallery) {
+/// The row of the gallery (m, length) with the largest cosine to each of the probes (n, length).
+/// Both are on the host, and hold unit rows.
+template <Backend B>
+[[nodiscard]] std::vector<Match> match_to_gallery(B& backend, View<float const, 2> probes,
+                                                  View<float const, 2> gallery) {
   detail::require<ShapeError>(!gallery.empty() && probes.extent(1) == gallery.extent(1),
                               "match_to_gallery: cannot match probes of shape ", probes.shape(),
                               " to a gallery of shape ", gallery.shape());
-  std::vector<Match> matches(static_cast<std::size_t>(probes.extent(0)));
-  for (Index n = 0; Match & best : matches) {
-    for (Index row = 0; row < gallery.extent(0); ++row) {
-      float cosine = 0;
-      for (Index i = 0; i < gallery.extent(1); ++i) cosine += probes(n, i) * gallery(row, i);
-      if (cosine > best.cosine) best = {row, cosine};
-    }
-    ++n;
+  constexpr Index block = 256;  // Of probes, so that the cosines' memory does not grow with them.
+  auto const known = detail::upload_rows(backend, gallery);
+  std::vector<Match> matches;
+  for (Index first = 0; first < probes.extent(0); first += block) {
+    auto const some = detail::upload_rows(
+        backend, probes.slice(0, first, std::min(block, probes.extent(0) - first)));
+    Workspace scratch(backend);
+    auto const products = scratch.template take<float>(some.extent(0), known.extent(0));
+    matmul(backend, some, known.view().transposed(), products);
+    auto const cosines = download(backend, products);
+    for (Index n = 0; Index const row : best_labels(cosines))
+      matches.push_back({row, cosines(n++, row)});
   }
   return matches;
+}
+
+/// The same on the Reference backend, which suits a small gallery.
+[[nodiscard]] inline std::vector<Match> match_to_gallery(View<float const, 2> probes,
+                                                         View<float const, 2> gallery) {
+  Reference backend;
+  return match_to_gallery(backend, probes, gallery);
 }
 
 }  // namespace ccnn

@@ -22,6 +22,11 @@ inline Index samples_that_fit(Shape<3> sample, Index most) {
 
 }  // namespace detail
 
+/// How many samples to take through a deep network at a time.
+[[nodiscard]] inline Index inference_batch(Shape<3> sample) {
+  return detail::samples_that_fit(sample, 16);
+}
+
 struct LoaderOptions {
   Index batch = 128;     ///< Over all processes together.
   bool shuffle = false;  ///< Anew for each epoch.

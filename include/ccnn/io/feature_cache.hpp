@@ -40,11 +40,6 @@ template <Backend B>
   return hash;
 }
 
-/// How many samples to take through a deep network at a time.
-[[nodiscard]] inline Index inference_batch(Shape<3> sample) {
-  return detail::samples_that_fit(sample, 16);
-}
-
 class FeatureCache final : public SampleSource {
  public:
   /// Finds the cache under `root`; fill() then computes what it lacks.

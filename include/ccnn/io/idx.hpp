@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "ccnn/io/file.hpp"
+#include "ccnn/io/detail/file.hpp"
+#include "ccnn/io/detail/integers.hpp"
 #include "ccnn/io/image_set.hpp"
-#include "ccnn/io/orientation.hpp"
 #include "ccnn/io/preprocess.hpp"
 
 namespace ccnn {

@@ -7,9 +7,9 @@
 #include <memory>
 #include <string_view>
 
+#include "ccnn/io/detail/file.hpp"
+#include "ccnn/io/detail/orientation.hpp"
 #include "ccnn/io/detail/stb_image.hpp"
-#include "ccnn/io/file.hpp"
-#include "ccnn/io/orientation.hpp"
 #include "ccnn/io/preprocess.hpp"
 
 namespace ccnn {

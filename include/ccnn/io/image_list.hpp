@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "ccnn/io/csv.hpp"
+#include "ccnn/io/detail/csv.hpp"
 
 namespace ccnn {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "ccnn/io/detail/json_text.hpp"
 #include "ccnn/io/detail/one_branch.hpp"
-#include "ccnn/io/json_text.hpp"
 #include "ccnn/io/preprocess.hpp"
 #include "ccnn/io/safetensors.hpp"
 #include "ccnn/nn/factory.hpp"
@@ -151,7 +151,7 @@ class ModelFile {
     try {
       auto model = factory.build(blueprint_);
       // Values and gradients, from as little as two bytes each: an architecture cannot claim more.
-      detail::WeightBudget const budget(backend.arenas(), 1024 + 2 * file_.bytes());
+      detail::WeightBudget const budget(1024 + 2 * file_.bytes());
       model->initialise(backend, 0);
       load(backend, model->parameters());
       return model;

@@ -11,8 +11,8 @@
 #include <string_view>
 #include <vector>
 
-#include "ccnn/io/file.hpp"
-#include "ccnn/io/floats.hpp"
+#include "ccnn/io/detail/file.hpp"
+#include "ccnn/io/detail/floats.hpp"
 
 namespace ccnn {
 namespace detail {

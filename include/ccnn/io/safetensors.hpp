@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "ccnn/io/file.hpp"
-#include "ccnn/io/floats.hpp"
+#include "ccnn/io/detail/file.hpp"
+#include "ccnn/io/detail/floats.hpp"
 
 namespace ccnn {
 

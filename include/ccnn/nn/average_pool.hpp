@@ -1,28 +1,10 @@
 // The mean over all positions: (n, height, width, c) becomes (n, 1, 1, c).
 #pragma once
 
+#include "ccnn/nn/detail/positions.hpp"
 #include "ccnn/nn/layer.hpp"
 
 namespace ccnn {
-namespace detail {
-
-/// (n, height, width, c) as matrices (n, hw, c).
-template <class T, class Space>
-View<T, 3, Space> as_matrices(View<T, 4, Space> features) {
-  return features.reshaped(features.extent(0), features.extent(1) * features.extent(2),
-                           features.extent(3));
-}
-
-/// From (n, hw, c) to (n, 1, c), as a product, which is fast down columns.
-template <Backend B, Real T>
-void average_positions(B& backend, In<B, T, 3> matrices, Out<B, T, 3> means) {
-  Workspace scratch(backend);
-  auto const weights = scratch.template take<T>(1, matrices.extent(1));
-  assign(backend, weights, 1 / static_cast<double>(weights.size()));
-  matmul(backend, weights.repeated(matrices.extent(0)), matrices, means);
-}
-
-}  // namespace detail
 
 template <Backend B, Real T = float>
 class AveragePool final : public Layer<B, T> {

@@ -142,7 +142,7 @@ class Layer {
     pass.context_.training = training;
     detail::require_shape(kind(), "the output", output.shape(), expected, "the input",
                           input.shape());
-    pass.save(Record{input, output, this, only_infers});
+    pass.save(Record{input, output, only_infers});
     if (!training && scope.is_outermost()) {
       report_non_finite(output, Fault::non_finite_output, pass);
       pass.check();
@@ -160,9 +160,7 @@ class Layer {
 
   /// Either of the two, for a layer that holds other layers.
   Features backward(Features gradient, Pass<B>& pass, bool wants_input_gradient) {
-    auto record = pass.template restore<Record>();
-    detail::require(record.layer == this, kind(),
-                    ": backward() must follow this layer's own forward(), in reverse order");
+    auto record = pass.records().template pop<Record>({this, kind()});
     if (record.was_inferred && !wants_input_gradient) return {};
     detail::require_shape(kind(), "the gradient", gradient.shape(), record.output.shape(),
                           "the output", record.output.shape());
@@ -214,6 +212,7 @@ class Layer {
 
   /// All that a frozen layer runs is frozen, also a part that it does not list.
   void enter(Pass<B>& pass) const {
+    pass.context_.layer = {this, kind()};
     if (!pass.context_.repeats) pass.context_.mode = state_ ? state_->mode : detail::TrainingMode();
   }
 
@@ -232,7 +231,6 @@ class Layer {
   struct Record {
     Features input;
     Features output;
-    Layer const* layer = nullptr;
     bool was_inferred = false;
   };
 

@@ -7,47 +7,22 @@
 #include <string_view>
 #include <vector>
 
+#include "ccnn/backend/manifold.hpp"
 #include "ccnn/backend/operations.hpp"
 #include "ccnn/nn/detail/layer_state.hpp"
+#include "ccnn/nn/detail/weight_budget.hpp"
 
 namespace ccnn {
-
-/// A constraint on a batch of matrices (count, rows, columns), which an optimiser keeps.
-template <Backend B, Real T>
-class Manifold {
- public:
-  virtual ~Manifold() = default;
-  /// The part of each vector that is tangent at its point. The result may be an argument.
-  virtual void projection(B& backend, In<B, T, 3> points, In<B, T, 3> vectors,
-                          Out<B, T, 3> result) const = 0;
-  /// Moves each point along its tangent, and back onto the manifold.
-  virtual void retraction(B& backend, In<B, T, 3> points, In<B, T, 3> tangents,
-                          Out<B, T, 3> result) const = 0;
-};
 
 /// Only weights decay, and only statistics have no gradient.
 enum class Role { weight, bias, statistic };
 
 namespace detail {
 
-/// While it lives, layers may allocate only so many values. It stops a file from claiming a huge
-/// architecture.
-class WeightBudget {
- public:
-  WeightBudget(ArenaPool& pool, Index values) : pool_(pool) { pool.weights_left = values; }
-  WeightBudget(WeightBudget const&) = delete;
-  WeightBudget& operator=(WeightBudget const&) = delete;
-  ~WeightBudget() { pool_.weights_left = INT64_MAX; }
-
- private:
-  ArenaPool& pool_;
-};
-
 template <Backend B, class T, int Rank>
 void reset_to_zeros(B& backend, TensorOn<B, T, Rank>& tensor, Shape<Rank> shape) {
   if (tensor.shape() != shape) {
-    require((backend.arenas().weights_left -= checked_bytes(shape, 1)) >= 0,
-            "its layers need more weights than the file holds");
+    WeightBudget::spend(checked_bytes(shape, 1));
     tensor = TensorOn<B, T, Rank>(backend, shape);
   }
   assign(backend, tensor, 0);

@@ -9,9 +9,10 @@
 #include <utility>
 #include <vector>
 
+#include "ccnn/backend/collective.hpp"
 #include "ccnn/backend/operations.hpp"
-#include "ccnn/nn/collective.hpp"
 #include "ccnn/nn/detail/layer_state.hpp"
+#include "ccnn/nn/detail/records.hpp"
 #include "ccnn/nn/samples.hpp"
 
 namespace ccnn {
@@ -163,27 +164,21 @@ class Pass : public Workspace<B> {
     return loss_;
   }
 
-  /// Keeps a plain value for backward. Values come back last in, first out.
+  /// Keeps a plain value for the backward pass; in inference it does nothing. For each save() in a
+  /// layer's compute(), its differentiate() calls restore() with the same type, in reverse order.
+  /// The forward() and backward() of the layers inside it take their turn in that order too.
   template <class Record>
   void save(Record const& record) {
     static_assert(std::is_trivially_copyable_v<Record>,
                   "ccnn: a record holds only views and values");
-    if (!is_training()) return;
-    auto& records = this->arena().records;
-    records.resize(records.size() + sizeof record);
-    std::memcpy(records.data() + records.size() - sizeof record, &record, sizeof record);
+    if (is_training()) records().push(record, context_.layer);
   }
 
+  /// Throws unless the latest value is of this type, and was saved by the layer at work. A view
+  /// that was saved as writable may come back as read-only.
   template <class Record>
   [[nodiscard]] Record restore() {
-    auto& records = this->arena().records;
-    detail::require(records.size() >= sizeof(Record),
-                    "backward: this pass has nothing left to differentiate; it needs a training "
-                    "pass, and one forward() for each backward()");
-    Record record;
-    std::memcpy(&record, records.data() + records.size() - sizeof record, sizeof record);
-    records.resize(records.size() - sizeof record);
-    return record;
+    return records().template pop<Record>(context_.layer);
   }
 
   /// Marks the time spent inside a layer, during which the layer sees only `samples`.
@@ -213,6 +208,8 @@ class Pass : public Workspace<B> {
  private:
   template <Backend, Real>
   friend class Layer;
+
+  [[nodiscard]] detail::Records records() const { return detail::Records(this->arena().records); }
 
   [[noreturn]] void raise(Fault fault, Index row) const {
     Index id = row;

@@ -8,7 +8,7 @@
 #include <memory>
 #include <vector>
 
-#include "ccnn/nn/collective.hpp"
+#include "ccnn/backend/collective.hpp"
 #include "ccnn/parallel/mpi.hpp"
 
 #if defined(__CUDACC__) && defined(CCNN_WITH_NCCL)

@@ -7,8 +7,8 @@
 #include <bit>
 #include <set>
 
+#include "ccnn/backend/collective.hpp"
 #include "ccnn/backend/cuda/cuda.cuh"
-#include "ccnn/nn/collective.hpp"
 #include "ccnn/parallel/mpi.hpp"
 
 namespace ccnn {

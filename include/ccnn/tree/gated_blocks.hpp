@@ -9,7 +9,7 @@
 #include "ccnn/nn/dropout.hpp"
 #include "ccnn/nn/embedding.hpp"
 #include "ccnn/nn/factory.hpp"
-#include "ccnn/tree/gate_kernels.hpp"
+#include "ccnn/tree/detail/gate_kernels.hpp"
 
 namespace ccnn {
 

@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "ccnn/nn/layer.hpp"
-#include "ccnn/tree/split_kernels.hpp"
+#include "ccnn/tree/detail/split_kernels.hpp"
 
 namespace ccnn {
 

@@ -1,7 +1,7 @@
 // Loads any model that the library can save.
 #pragma once
 
-#include "ccnn/io/predictor.hpp"
+#include "ccnn/eval/predictor.hpp"
 #include "grassmann/grassmann.hpp"
 
 namespace grassmann {

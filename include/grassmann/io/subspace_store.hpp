@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "ccnn/io/json_text.hpp"
+#include "ccnn/io/detail/json_text.hpp"
 #include "ccnn/io/safetensors.hpp"
 #include "grassmann/manifold/distance.hpp"
 

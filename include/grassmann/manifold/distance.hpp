@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "grassmann/manifold/algebra.hpp"
+#include "grassmann/manifold/detail/algebra.hpp"
 
 namespace grassmann {
 namespace detail {

@@ -3,8 +3,8 @@
 // are pymanopt's. A result may be the same array as any argument.
 #pragma once
 
-#include "ccnn/nn/parameter.hpp"
-#include "grassmann/manifold/curves.hpp"
+#include "ccnn/backend/manifold.hpp"
+#include "grassmann/manifold/detail/curves.hpp"
 #include "grassmann/manifold/distance.hpp"
 
 namespace grassmann {

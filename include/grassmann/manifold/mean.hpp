@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "ccnn/nn/collective.hpp"
+#include "ccnn/backend/collective.hpp"
 #include "grassmann/manifold/manifolds.hpp"
 #include "grassmann/svd/subspace.hpp"
 

@@ -1,7 +1,7 @@
 // Batches of matrices with orthonormal columns, from any matrices or at random.
 #pragma once
 
-#include "grassmann/manifold/gram_schmidt.hpp"
+#include "grassmann/svd/detail/gram_schmidt.hpp"
 
 namespace grassmann {
 namespace detail {

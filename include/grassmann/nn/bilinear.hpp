@@ -4,7 +4,8 @@
 #include <numbers>
 
 #include "ccnn/nn/average_pool.hpp"
-#include "grassmann/manifold/algebra.hpp"
+#include "ccnn/nn/detail/positions.hpp"
+#include "grassmann/manifold/detail/algebra.hpp"
 
 namespace grassmann {
 

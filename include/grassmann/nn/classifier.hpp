@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "grassmann/nn/orthonormal_weight.hpp"
+#include "grassmann/nn/detail/orthonormal_weight.hpp"
 #include "grassmann/nn/pooling.hpp"
 
 namespace grassmann {

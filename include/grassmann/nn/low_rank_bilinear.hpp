@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "ccnn/nn/convolution.hpp"
+#include "ccnn/nn/detail/positions.hpp"
 #include "grassmann/nn/bilinear.hpp"
 
 namespace grassmann {

@@ -5,6 +5,7 @@
 // and the result is Y √(tr A). The gradient is that of the iterations, not of the exact root.
 #pragma once
 
+#include "ccnn/nn/detail/positions.hpp"
 #include "grassmann/nn/bilinear.hpp"
 #include "grassmann/nn/normalise.hpp"
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ccnn/nn/convolution.hpp"
-#include "grassmann/nn/orthonormal_weight.hpp"
+#include "grassmann/nn/detail/orthonormal_weight.hpp"
 
 namespace grassmann {
 

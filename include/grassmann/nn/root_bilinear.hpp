@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ccnn/nn/detail/positions.hpp"
 #include "grassmann/nn/bilinear.hpp"
 
 namespace grassmann {

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <optional>
 
-#include "ccnn/nn/parameter.hpp"
+#include "ccnn/backend/manifold.hpp"
 #include "grassmann/common.hpp"
 
 namespace grassmann {

@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "grassmann/manifold/jacobi_svd.hpp"
+#include "grassmann/svd/detail/jacobi_svd.hpp"
 #include "grassmann/svd/detail/samples.hpp"
 
 namespace grassmann {

@@ -7,8 +7,8 @@
 #include <type_traits>
 #include <vector>
 
-#include "grassmann/manifold/gram_schmidt.hpp"
 #include "grassmann/svd/default_solver.hpp"
+#include "grassmann/svd/detail/gram_schmidt.hpp"
 #include "grassmann/svd/detail/refinement.hpp"
 
 namespace grassmann {

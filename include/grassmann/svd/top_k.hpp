@@ -4,12 +4,12 @@
 // is too small.
 #pragma once
 
-#include "grassmann/svd/cuda/tuning.hpp"
-#include "grassmann/svd/tridiagonal/decompose.hpp"
-#include "grassmann/svd/tridiagonal/resolve.hpp"
+#include "grassmann/svd/detail/cuda/tuning.hpp"
+#include "grassmann/svd/detail/tridiagonal/decompose.hpp"
+#include "grassmann/svd/detail/tridiagonal/resolve.hpp"
 
 #if !defined(__CUDACC__)
-#include "grassmann/svd/cpu/tuning.hpp"
+#include "grassmann/svd/detail/cpu/tuning.hpp"
 #endif
 
 namespace grassmann {

@@ -8,10 +8,10 @@
 #include <omp.h>
 #endif
 
+#include "ccnn/backend/cpu/detail/gemm.hpp"
 #include "ccnn/backend/cpu/eigen.hpp"
-#include "ccnn/backend/cpu/gemm.hpp"
-#include "ccnn/backend/host_memory.hpp"
-#include "ccnn/backend/team.hpp"
+#include "ccnn/backend/detail/host_memory.hpp"
+#include "ccnn/backend/detail/team.hpp"
 #include "ccnn/backend/workspace.hpp"
 
 namespace ccnn {

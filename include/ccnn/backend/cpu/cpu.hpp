@@ -4,11 +4,11 @@
 #include <algorithm>
 
 #include "ccnn/backend/cpu/backend.hpp"
-#include "ccnn/backend/cpu/conv_block_backward.hpp"
-#include "ccnn/backend/cpu/conv_block_forward.hpp"
-#include "ccnn/backend/cpu/direct_convolution.hpp"
-#include "ccnn/backend/cpu/gated_block.hpp"
-#include "ccnn/backend/cpu/winograd.hpp"
+#include "ccnn/backend/cpu/detail/conv_block_backward.hpp"
+#include "ccnn/backend/cpu/detail/conv_block_forward.hpp"
+#include "ccnn/backend/cpu/detail/direct_convolution.hpp"
+#include "ccnn/backend/cpu/detail/gated_block.hpp"
+#include "ccnn/backend/cpu/detail/winograd.hpp"
 
 namespace ccnn::inline CCNN_ISA {
 

@@ -9,8 +9,8 @@
 #include <string_view>
 
 #include "ccnn/backend/assign.hpp"
-#include "ccnn/backend/cuda/kernels.hpp"
-#include "ccnn/backend/cuda/vendor_calls.hpp"
+#include "ccnn/backend/cuda/detail/kernels.hpp"
+#include "ccnn/backend/cuda/detail/vendor_calls.hpp"
 
 namespace ccnn {
 

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "ccnn/backend/cuda/backend.hpp"
-#include "ccnn/backend/cuda/conv_block_backward.hpp"
-#include "ccnn/backend/cuda/conv_block_forward.hpp"
+#include "ccnn/backend/cuda/detail/conv_block_backward.hpp"
+#include "ccnn/backend/cuda/detail/conv_block_forward.hpp"
 
 namespace ccnn {
 

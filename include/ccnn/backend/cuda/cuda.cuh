@@ -10,12 +10,12 @@
 #include <string_view>
 
 #include "ccnn/backend/cuda/backend.hpp"
-#include "ccnn/backend/cuda/block_team.cuh"
-#include "ccnn/backend/cuda/context.cuh"
 #include "ccnn/backend/cuda/conv_block.hpp"
 #include "ccnn/backend/cuda/detail/blas.cuh"
+#include "ccnn/backend/cuda/detail/block_team.cuh"
+#include "ccnn/backend/cuda/detail/context.cuh"
+#include "ccnn/backend/cuda/detail/eigensolver.cuh"
 #include "ccnn/backend/cuda/detail/upload_lane.cuh"
-#include "ccnn/backend/cuda/eigensolver.cuh"
 
 namespace ccnn {
 

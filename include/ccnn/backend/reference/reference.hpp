@@ -3,9 +3,9 @@
 
 #include <string_view>
 
-#include "ccnn/backend/host_memory.hpp"
-#include "ccnn/backend/reference/jacobi.hpp"
-#include "ccnn/backend/team.hpp"
+#include "ccnn/backend/detail/host_memory.hpp"
+#include "ccnn/backend/detail/team.hpp"
+#include "ccnn/backend/reference/detail/jacobi.hpp"
 
 namespace ccnn {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ccnn/backend/concept.hpp"
-#include "ccnn/backend/host_memory.hpp"
+#include "ccnn/backend/detail/host_memory.hpp"
 
 namespace ccnn::detail {
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ccnn/backend/concept.hpp"
+#include "ccnn/nn/detail/records.hpp"
 
 namespace ccnn::detail {
 
@@ -21,6 +22,7 @@ struct LayerContext {
   bool training = false;
   bool repeats = false;  ///< A frozen layer is computed again, now for its input's gradient.
   TrainingMode mode{};
+  Saver layer{};
 };
 
 /// Where a layer's weights are from, which decides whether initialise() draws new ones.

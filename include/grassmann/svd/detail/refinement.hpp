@@ -3,8 +3,8 @@
 // does, and the solver's resolvent turns them into corrections.
 #pragma once
 
-#include "grassmann/manifold/gram_schmidt.hpp"
-#include "grassmann/manifold/jacobi_svd.hpp"
+#include "grassmann/svd/detail/gram_schmidt.hpp"
+#include "grassmann/svd/detail/jacobi_svd.hpp"
 #include "grassmann/svd/detail/samples.hpp"
 
 namespace grassmann::detail {

@@ -3,9 +3,9 @@
 
 #include <cublas_v2.h>
 
-#include "ccnn/backend/cuda/context.cuh"
+#include "ccnn/backend/cuda/detail/context.cuh"
 #include "ccnn/backend/cuda/detail/shared_library.hpp"
-#include "ccnn/backend/cuda/vendor_calls.hpp"
+#include "ccnn/backend/cuda/detail/vendor_calls.hpp"
 
 namespace ccnn::detail {
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <utility>
 
-#include "ccnn/backend/cuda/context.cuh"
+#include "ccnn/backend/cuda/detail/context.cuh"
 
 namespace ccnn::detail {
 

@@ -1,0 +1,144 @@
+// Direct convolution with bias, ReLU and 2×2 pooling fused in. The lanes run across the filters; a
+// register tile holds all four positions of a few cells, and only the winners leave it.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "ccnn/backend/cpu/backend.hpp"
+#include "ccnn/backend/cpu/detail/padded_image.hpp"
+
+namespace ccnn::detail::inline CCNN_ISA {
+
+template <Real T>
+class ConvBlockForwardThread {
+  using Pack = simd::Pack<T>;
+  static constexpr int width = simd::width<T>;
+  static constexpr int most_packs = 3;
+  static constexpr int accumulators = simd::registers * 3 / 4;
+
+ public:
+  static Index scratch_size(ConvGeometry const& g) {
+    return PaddedImage<T>::size(g) + Index{g.taps() + 1} * round_up(g.filters, width);
+  }
+
+  ConvBlockForwardThread(ConvBlockForward<T> const& call, T* scratch)
+      : call_(call),
+        g_(call.geometry),
+        image_(g_, scratch),
+        pitch_(round_up(g_.filters, width)),
+        biases_(scratch + PaddedImage<T>::size(g_)),
+        weights_(biases_ + pitch_) {}
+
+  void run(Index begin, Index end) {
+    int loaded_node = -1;
+    for (Index position = begin; position < end; ++position) {
+      Index const sample = call_.routes.sample(position);
+      int const node = call_.routes.node(sample);
+      if (std::exchange(loaded_node, node) != node) load_filters(node);
+      image_.read(call_.input + sample * g_.image_size());
+      for (int filter = 0; filter < g_.filters;) {
+        int const left = (pitch_ - filter) / width;
+        int const packs = left == 4 ? 2 : std::min(left, most_packs);  // 2 + 2 beats 3 + 1.
+        simd::with_constant<most_packs>(packs,
+                                        [&]<int Packs>() { convolve<Packs>(sample, filter); });
+        filter += packs * width;
+      }
+    }
+  }
+
+ private:
+  void load_filters(int node) {
+    View<T const, 2> const weights(call_.filters.weights[node], {g_.filters, g_.taps()});
+    pack_panel<T, T>(weights.transposed(), weights_, pitch_);
+    pack_panel<T, T>({call_.filters.biases[node], {1, g_.filters}}, biases_, pitch_);
+  }
+
+  /// Along each row of cells, in the widest tiles that fit.
+  template <int Packs>
+  void convolve(Index sample, int filter) const {
+    constexpr int most_cells = std::clamp(accumulators / (4 * Packs), 1, 3);
+    for (int y = 0; y < g_.pooled_height(); ++y) {
+      for (int x = 0; x < g_.pooled_width(); x += most_cells) {
+        simd::with_constant<most_cells>(g_.pooled_width() - x, [&]<int Cells>() {
+          Index const cell = sample * g_.cells() + y * g_.pooled_width() + x;
+          convolve_tile<Cells, Packs>(2 * g_.stride * (y * image_.pitch() + x * g_.channels),
+                                      filter, cell * g_.filters + filter);
+        });
+      }
+    }
+  }
+
+  template <int Cells, int Packs>
+  void convolve_tile(int corner, int filter, Index output) const {
+    constexpr int across = 2 * Cells;  // The tile is two rows of this many positions.
+    Pack tile[2 * across][Packs];
+    CCNN_UNROLL
+    for (int i = 0; i < 2 * across; ++i) {
+      CCNN_UNROLL
+      for (int j = 0; j < Packs; ++j) tile[i][j] = simd::load(biases_ + filter + j * width);
+    }
+    // One row of a patch is contiguous: kernel × channels values.
+    Index const run = Index{g_.kernel} * g_.channels;
+    Index const right = Index{g_.stride} * g_.channels;
+    Index const down = Index{g_.stride} * image_.pitch();
+    T const* weights = weights_ + filter;
+    for (int ky = 0; ky < g_.kernel; ++ky) {
+      T const* upper = image_.data() + corner + ky * image_.pitch();
+      T const* lower = upper + down;
+      for (T const* const end = upper + run; upper != end; ++upper, ++lower, weights += pitch_) {
+        Pack weight[Packs];
+        CCNN_UNROLL
+        for (int j = 0; j < Packs; ++j) weight[j] = simd::load(weights + j * width);
+        CCNN_UNROLL
+        for (int i = 0; i < 2 * across; ++i) {
+          T const* const row =
+              i < across ? upper
+                         : lower;  // Subscripted in place, g++ 12 with UBSan miscompiles it.
+          T const pixel = row[i % across * right];
+          CCNN_UNROLL
+          for (int j = 0; j < Packs; ++j) tile[i][j] += pixel * weight[j];
+        }
+      }
+    }
+    int const filters = g_.filters;
+    T* const values = call_.output + output;
+    std::uint8_t* const winners = call_.winners + output;
+    CCNN_UNROLL
+    for (int cell = 0; cell < Cells; ++cell) {
+      CCNN_UNROLL
+      for (int j = 0; j < Packs; ++j) {
+        int const offset = cell * filters + j * width;
+        pool({tile[2 * cell][j], tile[2 * cell + 1][j], tile[across + 2 * cell][j],
+              tile[across + 2 * cell + 1][j]},
+             values + offset, winners + offset, filters - filter - j * width);
+      }
+    }
+  }
+
+  CCNN_INLINE static void pool(Pack const (&window)[4], T* values, std::uint8_t* winners,
+                               int count) {
+    using Integers = decltype(Pack{} < Pack{});
+    Pack best{};
+    Integers winner = Integers{} + no_winner;
+    CCNN_UNROLL
+    for (int position = 0; position < 4; ++position) {
+      winner = window[position] > best ? Integers{} + position : winner;
+      best = window[position] > best ? window[position] : best;
+    }
+    Pack const sum = (window[0] + window[1]) + (window[2] + window[3]);
+    best = sum == sum ? best : sum;  // NOLINT(misc-redundant-expression): lets NaN through.
+    simd::store_first(values, best, count);
+    simd::store_first<std::uint8_t, width>(
+        winners, __builtin_convertvector(winner, simd::Pack<std::uint8_t, width>), count);
+  }
+
+  ConvBlockForward<T> const& call_;
+  ConvGeometry g_;
+  PaddedImage<T> image_;
+  int pitch_;   ///< The filters, rounded up to whole packs.
+  T* biases_;   ///< (pitch)
+  T* weights_;  ///< (taps, pitch)
+};
+
+}  // namespace ccnn::detail::inline CCNN_ISA

@@ -1,0 +1,151 @@
+// A saved model, applied to pixels in memory. It needs no image codec, and any number of threads
+// can share one, each with its own backend.
+#pragma once
+
+#include "ccnn/eval/identification.hpp"
+#include "ccnn/io/model_file.hpp"
+#include "ccnn/models/all_layers.hpp"
+
+namespace ccnn {
+
+struct Prediction {
+  std::string label;
+  float score = 0;              ///< The label's probability.
+  std::vector<float> scores{};  ///< The probability of each class.
+  /// Of unit length. For a pair, both images' are joined.
+  std::vector<float> embedding{};
+  /// The leaf reached in each tree; for a pair, by each image in turn. Empty if nothing routes.
+  std::vector<int> route{};
+};
+
+/// (height, width, channels), of any size: grey or RGB, with or without alpha.
+using Pixels = View<std::uint8_t const, 3>;
+
+template <Backend B>
+class Predictor {
+ public:
+  Predictor(B& backend, std::filesystem::path const& path,
+            LayerFactory<B> const& factory = all_layers<B>()) {
+    ModelFile file(path);
+    info_ = file.info();
+    model_ = file.build(backend, factory);
+    try {
+      Shape<4> const output = model_->output_shape(sample_shape());
+      detail::require(output.size() == std::ssize(info_.classes) && output.size() > 0, "it gives ",
+                      output.size(), " scores for ", info_.classes.size(), " classes");
+    } catch (Error const& error) {
+      detail::fail<FileError>(path.string(),
+                              ": the model does not fit its metadata: ", error.what());
+    }
+    backend.synchronise();
+  }
+
+  [[nodiscard]] ModelInfo const& info() const { return info_; }
+  [[nodiscard]] Layer<B> const& model() const { return *model_; }
+
+  /// A model of pairs gets the image twice, and gives just its embedding and route.
+  [[nodiscard]] Prediction predict(B& backend, Pixels image) const {
+    auto const pixels = prepared(image);
+    return std::move(predict_batch(backend, pixels)[0]);
+  }
+
+  /// For a model of pairs: "same" or "different".
+  [[nodiscard]] Prediction compare(B& backend, Pixels first, Pixels second) const {
+    auto const one = prepared(first);
+    auto const other = prepared(second);
+    return std::move(compare_batch(backend, one, other)[0]);
+  }
+
+  /// The same two for images (n, size, size, channels) that are in info().format already.
+  [[nodiscard]] std::vector<Prediction> predict_batch(B& backend,
+                                                      View<std::uint8_t const, 4> images) const {
+    return apply(backend, images, images, info_.pairs);
+  }
+
+  [[nodiscard]] std::vector<Prediction> compare_batch(B& backend, View<std::uint8_t const, 4> first,
+                                                      View<std::uint8_t const, 4> second) const {
+    detail::require(info_.pairs,
+                    "compare: this model takes one image; compare two embeddings instead");
+    return apply(backend, first, second, false);
+  }
+
+ private:
+  [[nodiscard]] Shape<4> sample_shape() const {
+    Shape<3> const image = info_.format.shape();
+    return {1, image[0], image[1], image[2] * (info_.pairs ? 2 : 1)};
+  }
+
+  [[nodiscard]] Tensor<std::uint8_t, 4> prepared(Pixels image) const {
+    Tensor<std::uint8_t, 4> pixels(sample_shape().with(3, info_.format.channels));
+    preprocess(image, info_.format, pixels.view()[0]);
+    return pixels;
+  }
+
+  std::vector<Prediction> apply(B& backend, View<std::uint8_t const, 4> first,
+                                View<std::uint8_t const, 4> second, bool twins) const {
+    Index const channels = info_.format.channels;
+    Shape<4> const shape = sample_shape().with(0, first.extent(0));
+    for (auto const& images : {first, second}) {
+      detail::require_shape("Predictor", "the images", images.shape(), shape.with(3, channels),
+                            "the model's image", info_.format.shape());
+    }
+    Tensor<float, 4> input(shape);
+    Trace trace;
+    Tensor<float, 2> logits({shape[0], std::ssize(info_.classes)});
+    int const sides = info_.mirror ? 2 : 1;
+    for (int side = 0; side < sides; ++side) {
+      for (Index row = 0; row < shape[0] * shape[1]; ++row) {
+        Index const n = row / shape[1];
+        Index const y = row % shape[1];
+        for (Index x = 0; x < shape[2]; ++x) {
+          for (Index c = 0; c < shape[3]; ++c) {
+            input(n, y, side == 0 ? x : shape[2] - 1 - x, c) = detail::level_of<float>(
+                c < channels ? first(n, y, x, c) : second(n, y, x, c - channels));
+          }
+        }
+      }
+      auto pass = inference_pass(backend, shape[0]);
+      auto const there = pass.template take<float>(shape);
+      upload(backend, input, there);
+      auto const output =
+          download(backend, side == 0 ? detail::traced_forward(*model_, there, trace, pass)
+                                      : model_->forward(there, pass));
+      for (Index i = 0; i < logits.size(); ++i)
+        logits.data()[i] += output.data()[i] / static_cast<float>(sides);
+    }
+    if (twins) {
+      drop_every_second(trace.embeddings);
+      drop_every_second(trace.leaves);
+    }
+    std::vector<Prediction> predictions;
+    for (Index n = 0; n < shape[0]; ++n) {
+      predictions.push_back(twins ? Prediction() : label_from(&logits(n, 0)));
+      Prediction& last = predictions.back();
+      last.embedding.resize(static_cast<std::size_t>(detail::embedding_length(trace)));
+      detail::join_embeddings(trace, n, last.embedding.data());
+      for (auto const& leaves : trace.leaves) last.route.push_back(leaves(n));
+    }
+    return predictions;
+  }
+
+  static void drop_every_second(auto& notes) {
+    for (std::size_t i = 1; i < notes.size() / 2; ++i) notes[i] = std::move(notes[2 * i]);
+    notes.resize(notes.size() / 2);
+  }
+
+  [[nodiscard]] Prediction label_from(float const* logits) const {
+    float const* const best = std::max_element(logits, logits + info_.classes.size());
+    Prediction prediction{info_.classes.data()[best - logits]};
+    double sum = 0;
+    for (std::size_t i = 0; i < info_.classes.size(); ++i)
+      sum += prediction.scores.emplace_back(std::exp(logits[i] - *best));
+    for (float& score : prediction.scores) score = static_cast<float>(score / sum);
+    prediction.score = prediction.scores.data()[best - logits];
+    return prediction;
+  }
+
+  ModelInfo info_;
+  std::unique_ptr<Layer<B>> model_;
+};
+
+}  // namespace ccnn

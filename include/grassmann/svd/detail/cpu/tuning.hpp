@@ -1,0 +1,64 @@
+// The tuned solver on a CPU: a team is one thread, and the k vectors lie across its SIMD lanes.
+#pragma once
+
+#include "grassmann/svd/detail/cpu/householder.hpp"
+
+namespace grassmann::detail {
+inline namespace CCNN_ISA {
+
+template <Real W>
+struct SimdLanes {
+  using Scalar = W;
+  using Vector = simd::Pack<W>;
+  static constexpr int width = simd::width<W>;
+  static constexpr int chains = 4;
+  static constexpr int slices = 1;
+  static constexpr bool stages_reflectors = false;
+
+  CCNN_INLINE static Vector load(W const* source) { return simd::load(source); }
+  CCNN_INLINE static void store(W* target, Vector values) { simd::store(target, values); }
+  CCNN_INLINE static Vector counting_from(int first) { return simd::counting_from<W>(first); }
+};
+
+template <Real W>
+class SimdFrontEnd {
+ public:
+  SimdFrontEnd(auto& memory, int side, Index depth)
+      : matrix_(memory, side),
+        mean_(memory.template take<W>(matrix_.padded)),
+        householder_(memory, matrix_),
+        gram_(memory, matrix_, depth) {}
+
+  template <Real T>
+  Reduction<W> run(auto& /*team*/, View<T const, 2> map, Tridiagonal<W> const& t,
+                   W* reflectors) const {
+    Reduction<W> reduction = gram_.run(map, mean_);
+    if (reduction.scale != 0)
+      reduction.spike = static_cast<W>(map.extent(1)) * householder_.run(mean_, t, reflectors);
+    return reduction;
+  }
+
+ private:
+  PackedSymmetric<W> matrix_;
+  W* mean_;
+  SimdHouseholder<W> householder_;
+  SimdGram<W> gram_;
+};
+
+}  // namespace CCNN_ISA
+
+template <class B>
+struct TopKTuning<ccnn::tuning::Simd, B> {
+  template <Real W>
+  using Lanes = SimdLanes<W>;
+  template <Real W>
+  using FrontEnd = SimdFrontEnd<W>;
+  template <Real W>
+  static constexpr int most_workers = 1;
+
+  static int decompose_workers(int /*side*/) { return 1; }
+  static int probe_workers(int /*workers*/) { return 1; }
+  static int resolve_workers(int /*k*/) { return 1; }
+};
+
+}  // namespace grassmann::detail

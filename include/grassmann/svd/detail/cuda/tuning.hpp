@@ -1,0 +1,67 @@
+// The tuned solver on a GPU: a team is one block, and the Gram matrix stays in its shared memory
+// where it fits, which for float on an H100 is up to a side of about 270.
+#pragma once
+
+#include <algorithm>
+
+#include "ccnn/backend/detail/team_memory.hpp"
+#include "grassmann/svd/detail/cuda/householder.hpp"
+
+namespace grassmann::detail {
+
+template <Real W>
+struct WorkerLanes {
+  using Scalar = W;
+  using Vector = W;
+  static constexpr int width = 1;
+  static constexpr int chains = 1;
+  static constexpr int slices = 16;
+  static constexpr bool stages_reflectors = true;
+
+  CCNN_HD static W load(W const* source) { return *source; }
+  CCNN_HD static void store(W* target, W value) { *target = value; }
+  CCNN_HD static W counting_from(int first) { return static_cast<W>(first); }
+};
+
+template <Real W>
+class BlockFrontEnd {
+ public:
+  CCNN_HD BlockFrontEnd(auto& memory, int side, Index /*depth*/)
+      : mean_(memory.template take<W>(side)),
+        matrix_(memory, side),
+        gram_(stage_in<BlockGram<W>>(memory, matrix_)),
+        householder_(stage_in<BlockHouseholder<W>>(memory, matrix_)) {}
+
+  template <Real T, class Space>
+  CCNN_HD Reduction<W> run(auto& team, View<T const, 2, Space> map, Tridiagonal<W> const& t,
+                           W* reflectors) const {
+    Reduction<W> reduction = gram_.run(team, map, mean_);
+    if (reduction.scale != 0)
+      reduction.spike =
+          static_cast<W>(map.extent(1)) * householder_.run(team, mean_, t, reflectors);
+    return reduction;
+  }
+
+ private:
+  W* mean_;
+  TiledSymmetric<W> matrix_;
+  BlockGram<W> gram_;
+  BlockHouseholder<W> householder_;
+};
+
+template <class B>
+struct TopKTuning<ccnn::tuning::Blocks, B> {
+  template <Real W>
+  using Lanes = WorkerLanes<W>;
+  template <Real W>
+  using FrontEnd = BlockFrontEnd<W>;
+  /// With more, each has too few registers and spills.
+  template <Real W>
+  static constexpr int most_workers = std::same_as<W, float> ? 512 : 384;
+
+  static int decompose_workers(int side) { return std::clamp(4 * side, 128, 512); }
+  static int probe_workers(int workers) { return workers; }
+  static int resolve_workers(int k) { return std::max(128, k * WorkerLanes<float>::slices); }
+};
+
+}  // namespace grassmann::detail

@@ -1,0 +1,113 @@
+// The forward kernel: tridiagonalisation, bisection for the top eigenvalues, and inverse iteration
+// for their vectors, which the reflections then take back to the map's own axes.
+#pragma once
+
+#include <cmath>
+
+#include "grassmann/svd/detail/tridiagonal/bisection.hpp"
+#include "grassmann/svd/detail/tridiagonal/factors.hpp"
+
+namespace grassmann::detail {
+
+template <class Tuning, class Space, Real T, Real W, bool Spills>
+struct DecomposeTeams {
+  using Lanes = typename Tuning::template Lanes<W>;
+  using FrontEnd = typename Tuning::template FrontEnd<W>;
+  static constexpr int most_workers = Tuning::template most_workers<W>;
+
+  Spectrum<Space, T> spectrum;
+  int workers;
+  TeamMemoryPlan plan{};
+
+  struct Arrays {
+    Tridiagonal<W> t;
+    FrontEnd front_end;
+    EigenArrays<Lanes> eigen;
+    Bisection<Lanes> bisection;
+
+    CCNN_HD Arrays(auto memory, DecomposeTeams const& kernel)
+        : t(memory, kernel.spectrum.side()),
+          front_end(stage_in<FrontEnd>(memory, t.side, kernel.spectrum.rows.extent(2))),
+          eigen(memory, t.side, kernel.spectrum.k()),
+          bisection(memory, t.side, smaller(kernel.spectrum.k() + 1, t.side), kernel.workers) {}
+  };
+
+  /// A float map has two launches. The one in double takes only what the one in float gave up on.
+  CCNN_HD void operator()(auto& team) const {
+    Index const n = team.index();
+    Summary* const summary = spectrum.summaries + n;
+    if (!std::same_as<T, W> && !team.read(&summary->in_double)) return;
+    Arrays const arrays(TeamMemory<Spills>(plan, team), *this);
+    Tridiagonal<W> const& t = arrays.t;
+    SavedFactors<W> const saved(&spectrum.state(n, 0), t.side, spectrum.k());
+
+    Reduction<W> const reduction =
+        arrays.front_end.run(team, spectrum.rows[n], t, saved.reflectors);
+    if (reduction.scale == 0) return write_blank(team, reduction.finite);
+    // Gershgorin's bound on T₀. Its floor keeps the squares of what is derived from it normal.
+    W const bound = larger(reduction.spike / 65536, team.max(t.side, [&](int i) {
+      return std::abs(t.diagonal[i]) + std::abs(t.off_diagonal[i]) +
+             (i > 0 ? std::abs(t.off_diagonal[i - 1]) : 0);
+    }));
+    team.once([&] { t.diagonal[t.side - 1] += reduction.spike; });
+
+    team.each(arrays.eigen.block.pitch() + 1, [&](int i) { arrays.eigen.values[i] = 0; });
+    arrays.bisection.run(team, t, reduction.spike, bound, arrays.eigen.values);
+    team.once([&] { *summary = judge(n, arrays.eigen.values, reduction.scale, bound); });
+    if (std::same_as<W, float> && team.read(&summary->in_double)) return;
+
+    find_vectors(team, t, arrays.eigen, bound);
+    auto const& block = arrays.eigen.block;
+    team.each(t.side, spectrum.k(),
+              [&](int i, int j) { saved.vectors[i * spectrum.k() + j] = *block.at(i, j); });
+    team.each(t.side, [&](int i) {
+      saved.diagonal[i] = t.diagonal[i];
+      saved.off_diagonal[i] = t.off_diagonal[i];
+    });
+    arrays.eigen.basis.run(team, saved.reflectors, block, /*transposed=*/false);
+    auto const vectors = spectrum.vectors[n];
+    team.each(t.side, spectrum.k(),
+              [&](int i, int j) { vectors(i, j) = static_cast<T>(*block.at(i, j)); });
+  }
+
+ private:
+  CCNN_HD void write_blank(auto& team, bool finite) const {
+    team.each(spectrum.side(), spectrum.k(),
+              [&](int i, int j) { spectrum.vectors(team.index(), i, j) = 0; });
+    team.each(spectrum.k() + 1, [&](int i) { spectrum.values(team.index(), i) = 0; });
+    team.once([&] { spectrum.summaries[team.index()] = blank_summary(finite); });
+  }
+
+  CCNN_HD Summary judge(Index n, W const* found, W scale, W bound) const {
+    int const k = spectrum.k();
+    double* const values = &spectrum.values(n, 0);
+    for (int i = 0; i <= k; ++i) values[i] = found[i];
+    if constexpr (std::same_as<W, double>) {
+      Summary summary = summarise<T>(values, k, scale, epsilon<W> * values[0]);
+      summary.in_double = true;
+      if (std::same_as<T, double> && summary.status == Status::ok)
+        summary.refinements =
+            refinements_needed(values, k, centred_reach(values, k, bound), summary.noise);
+      return summary;
+    } else {
+      return judge_in_float(values, k, scale, bound);
+    }
+  }
+
+  /// Inverse iteration from a fixed random start. Each round all but removes the other
+  /// eigenvectors.
+  CCNN_HD static void find_vectors(auto& team, Tridiagonal<W> const& t,
+                                   EigenArrays<Lanes> const& eigen, W bound) {
+    team.each(eigen.block.pitch(),
+              [&](int j) { eigen.dampings[j] = 4 * epsilon<W> * larger(eigen.values[j], bound); });
+    eigen.block.fill(
+        team, [&](int i, int j) { return ccnn::Random().uniform(Index{i} * t.side + j) - 0.5F; });
+    for (int round = 0; round < 2; ++round) {
+      eigen.solve.run(team, t, eigen.values, eigen.dampings, SolveWeight::filter, eigen.block);
+      eigen.block.orthonormalise(team);
+    }
+    eigen.block.orthonormalise(team);
+  }
+};
+
+}  // namespace grassmann::detail
