@@ -10,6 +10,8 @@
 
 namespace ccnn {
 
+/// A node's layer, Eq. (6) of the tree paper with the max pooling that follows it: (n, height,
+/// width, from) becomes (n, h / 2, w / 2, to), rounded down, where the convolution leaves h × w.
 template <Backend B, Real T = float>
 class ConvBlock final : public detail::FilterLayer<B, T> {
   using Features = In<B, T, 4>;

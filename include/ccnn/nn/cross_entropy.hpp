@@ -70,7 +70,8 @@ In<B, T, 4> add_class_loss(std::string_view operation, In<B, T, 4> logits,
 }  // namespace detail
 
 /// Adds the batch's mean of −log softmax(logits)[label] to pass.loss(), and returns its gradient.
-/// The logits are (n, 1, 1, classes).
+/// The logits are (n, 1, 1, classes) and the labels (n). This is the first term of Eq. (8) of the
+/// tree paper, as a mean where the paper writes a sum.
 template <Backend B, class Logit, Real T = std::remove_const_t<Logit>>
 [[nodiscard]] In<B, T, 4> cross_entropy(Out<B, Logit, 4> logits, In<B, std::int32_t, 1> labels,
                                         Pass<B>& pass) {

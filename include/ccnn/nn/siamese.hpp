@@ -55,7 +55,9 @@ struct ComparePairGradient {
 
 }  // namespace detail
 
-/// Each image takes its own route. The two share their sample's id, and so their dropout masks.
+/// Pairs (n, height, width, 2 · channels) become (n, 1, 1, 2 · features), where `tower` gives that
+/// many features for an image. Each image takes its own route. The two share their sample's id, and
+/// so their dropout masks.
 template <Backend B, Real T = float>
 class Siamese final : public Layer<B, T> {
   using Features = In<B, T, 4>;

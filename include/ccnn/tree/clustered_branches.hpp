@@ -1,4 +1,5 @@
-// The paper's Cluster_CNN baseline: k-means on LBP histograms, and a network for each cluster.
+// Cluster_CNN, a baseline in Table 1 of the tree paper: k-means on histograms of local binary
+// patterns, and a network for each cluster.
 #pragma once
 
 #include "ccnn/nn/factory.hpp"
@@ -49,6 +50,8 @@ struct MoveCentres {
 
 }  // namespace detail
 
+/// Takes images (n, height, width, channels), and gives each the output of the branch whose
+/// cluster is nearest to its texture.
 template <Backend B, Real T = float>
 class ClusteredBranches final : public Layer<B, T> {
   using Features = In<B, T, 4>;

@@ -7,9 +7,10 @@
 
 namespace ccnn {
 
+/// How a Forest combines its trees' logits.
 struct ForestOptions {
   /// The logits are the trees' mean; or with this, those of the tree that most favours the last
-  /// class over the first, which is the paper's rule for verification.
+  /// class over the first, which is the tree paper's rule for verification (its Table 2).
   bool maximum = false;
 
   void fields(auto&& visit) { visit("maximum", maximum); }
@@ -17,7 +18,7 @@ struct ForestOptions {
 
 namespace detail {
 
-/// The share that each tree has in a sample's logits.
+/// The weight that each tree has in a sample's logits.
 template <Real T>
 struct WeighTrees {
   T const* logits;  ///< (trees, samples, classes)
@@ -42,6 +43,8 @@ struct WeighTrees {
 
 }  // namespace detail
 
+/// Gives the same images (n, height, width, channels) to each of its trees, and combines their
+/// logits into one set, (n, 1, 1, classes).
 template <Backend B, Real T = float>
 class Forest final : public Layer<B, T> {
   using Features = In<B, T, 4>;

@@ -1,5 +1,6 @@
-// The generic conditional CNN (Eq. 1–2): convolution blocks in series, where each kernel has a
-// Bernoulli gate whose probability depends on the block's input and on all the gates below.
+// The generic conditional CNN: convolution blocks in series. Each filter has a Bernoulli gate,
+// Eq. (1) of the tree paper, whose probability p depends on the block's input and on all the gates
+// below, its Eq. (2).
 #pragma once
 
 #include <vector>
@@ -13,8 +14,9 @@
 
 namespace ccnn {
 
+/// How many filters GatedBlocks should have on, and the weights of the losses that see to it.
 struct GateOptions {
-  double budget = 0.5;  ///< The share of each block's kernels to have on.
+  double budget = 0.5;  ///< The fraction of each block's filters to have on.
   double spend = 10;    ///< The weight of a sample's (mean p − budget)².
   /// The weight of mean p (1 − p). It drives p to 0 or 1, so that inference, which takes the gates
   /// with p > ½, agrees with training, which draws them.
@@ -31,6 +33,8 @@ struct GateOptions {
   }
 };
 
+/// ConvBlocks in series whose filters are switched on or off for each sample. It takes images
+/// (n, height, width, channels), and its output has the shape that the same ConvBlocks would give.
 template <Backend B, Real T = float>
 class GatedBlocks final : public Layer<B, T> {
   using Features = In<B, T, 4>;

@@ -1,5 +1,5 @@
 // A routing rule that is told each sample's leaf. Routing by the true pose shows the most that a
-// learnt split could gain.
+// learnt hyperplane could gain.
 #pragma once
 
 #include "ccnn/tree/hyperplane_split.hpp"
@@ -27,9 +27,12 @@ struct LookUpChild {
 
 }  // namespace detail
 
+/// A rule for RoutingTree that ignores the features, and sends each sample towards the leaf that a
+/// table names for its id. A model that uses it cannot be loaded again.
 template <Backend B, Real T = float>
 class GivenRoutes {
  public:
+  /// The table of leaves, and how many leaves the tree has.
   struct Options {
     /// The leaf of each sample id. The caller keeps it, and replaces it for another set of images.
     TensorOn<B, std::int32_t, 1> const* leaves = nullptr;

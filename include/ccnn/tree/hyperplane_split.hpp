@@ -1,6 +1,6 @@
-// The paper's routing rule, for all nodes of one level: φ(x) = xᵀP + τ, with τ minus the mean
-// projection. Training takes that mean over the batch; inference takes a running one, so that a
-// route never depends on the batch.
+// The hyperplane φ(x) = xᵀP + τ that divides a node's samples, Eq. (4) of the tree paper, with τ
+// minus the mean of xᵀP. Training takes that mean over the batch; inference takes a running one, so
+// that a route never depends on the batch.
 #pragma once
 
 #include <cmath>
@@ -10,9 +10,11 @@
 
 namespace ccnn {
 
+/// How a tree's hyperplanes are learnt.
 struct SplitOptions {
-  double beta = 0;        ///< The weight of the node losses. With 0, P stays where fit() put it.
-  double momentum = 0.9;  ///< Of the running mean.
+  /// The node losses' weight, β in Eq. (8) of the tree paper. With 0, P stays where fit() put it.
+  double beta = 0;
+  double momentum = 0.9;  ///< Of the running mean that gives τ in inference.
 
   void fields(auto&& visit) {
     visit("beta", beta);
@@ -20,14 +22,17 @@ struct SplitOptions {
   }
 };
 
-/// The classes of the images that splits are fitted to. With them, a split looks for what varies
-/// within each class, such as the pose, and ignores how the classes differ.
+/// The labels (n) of the images that hyperplanes are fitted to, and the number of classes. With
+/// them, a hyperplane follows what varies within each class, such as the pose, and ignores how the
+/// classes differ.
 template <Backend B>
 struct Groups {
   In<B, std::int32_t, 1> labels{};
   Index count = 0;
 };
 
+/// The usual routing rule: one hyperplane for each node of a level. It reads features (n, length)
+/// and writes each sample's child (n), the left one where φ ≥ 0: Eq. (3) of the tree paper.
 template <Backend B, Real T = float>
 class HyperplaneSplit {
   using State = detail::SplitState<T>;
@@ -68,7 +73,7 @@ class HyperplaneSplit {
   }
 
   /// Writes each sample's node in the next level. In training it adds β · Σ node losses to the
-  /// pass.
+  /// pass, the second term of Eq. (8) of the tree paper.
   void route(In<B, T, 2> features, Routes const& routes, Out<B, std::int32_t, 1> children,
              Pass<B>& pass) const {
     B& backend = pass.backend();
@@ -86,6 +91,8 @@ class HyperplaneSplit {
   }
 
   /// Adds the node losses' gradients to `feature_gradient` and to P's, and moves the running mean.
+  /// These are the last term of Eq. (9) of the tree paper, and its Eq. (12), to which Eq. (10)
+  /// reduces. τ is not learnt, so Eq. (11) and Eq. (13) have no code.
   void backward(In<B, T, 2> features, Out<B, T, 2> feature_gradient, Pass<B>& pass) {
     B& backend = pass.backend();
     auto const state = pass.template restore<State>();

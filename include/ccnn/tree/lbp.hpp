@@ -60,8 +60,8 @@ struct CountPatterns {
 
 }  // namespace detail
 
-/// The square roots of the counts, so that Euclidean distance is Hellinger's. `histograms` is
-/// dense, (n, lbp_length).
+/// Counts the local binary patterns of images (n, height, width, channels) into dense `histograms`
+/// (n, lbp_length). It writes the counts' square roots, so that Euclidean distance is Hellinger's.
 template <Backend B, Real T>
 void lbp_histograms(B& backend, In<B, T, 4> images, Out<B, T, 2> histograms) {
   detail::require_shape("lbp_histograms", "histograms", histograms.shape(),

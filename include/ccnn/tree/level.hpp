@@ -22,7 +22,7 @@ enum class RoutingStrategy : std::uint8_t {
 
 namespace detail {
 
-/// Copies between the batch's rows and a node's: row rows[i] of the batch is row i of the share.
+/// Copies between the batch's rows and a node's: row rows[i] of the batch is row i of the node.
 template <Real T, bool ToShare>
 struct MoveRows {
   T const* source;

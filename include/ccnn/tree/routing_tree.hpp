@@ -14,11 +14,12 @@
 
 namespace ccnn {
 
+/// The input of a RoutingTree, and how it routes.
 template <class RuleOptions = SplitOptions>
 struct TreeOptions {
-  Shape<3> input;      ///< Of one sample: (height, width, channels).
-  double dropout = 0;  ///< On what each level passes to the next. The rule sees it before that.
-  RuleOptions split{};
+  Shape<3> input;       ///< Of one sample: (height, width, channels).
+  double dropout = 0;   ///< On what each level passes to the next. The rule sees it before that.
+  RuleOptions split{};  ///< For the routing rule; by default, for the hyperplanes.
   RoutingStrategy strategy = RoutingStrategy::fused;  ///< Not saved with a model.
 
   void fields(auto&& visit) {
@@ -28,7 +29,9 @@ struct TreeOptions {
   }
 };
 
-/// `Rule` routes one level's samples; HyperplaneSplit shows what it must offer.
+/// Takes images (n, height, width, channels) and gives each the output of the leaf that it reaches:
+/// Eq. (7) of the tree paper, and backward its Eq. (9). `Rule` routes one level's samples;
+/// HyperplaneSplit shows what it must offer.
 template <Backend B, Real T = float, class Rule = HyperplaneSplit<B, T>>
 class RoutingTree final : public Layer<B, T> {
   using Features = In<B, T, 4>;
@@ -96,8 +99,8 @@ class RoutingTree final : public Layer<B, T> {
   /// plain network. A saved model keeps this state.
   void train_one_branch() { one_branch_ = true; }
 
-  /// Copies the leftmost branch into every node, and fits the splits to these images. The tree then
-  /// computes what the branch did, and each node goes on to specialise.
+  /// Copies the leftmost branch into every node, and fits the hyperplanes to these images. The tree
+  /// then computes what the branch did, and each node goes on to specialise.
   void grow(B& backend, Features images, Groups<B> groups = {}) {
     for (int level = 1; level < depth(); ++level) {
       for (int j = 1; j < (1 << level); ++j)
@@ -139,7 +142,7 @@ class RoutingTree final : public Layer<B, T> {
     return output_.with(0, input[0]);
   }
 
-  /// Along the leftmost branch, with its splits.
+  /// Along the leftmost branch, with its hyperplanes.
   [[nodiscard]] Index multiply_adds(Shape<4> shape) const override {
     static_cast<void>(output_shape(shape));
     Index count = root_->multiply_adds(shape);
@@ -244,7 +247,7 @@ class RoutingTree final : public Layer<B, T> {
     return root_->backward(gradient, pass, call.wants_input_gradient);
   }
 
-  /// Inference down to the leaves' routes, calling visit(rule, features, routes) before each split.
+  /// Inference down to the leaves' routes, calling visit(rule, features, routes) before each fork.
   template <class Self, class Visit>
   static In<B, std::int32_t, 1> descend(Self& tree, Features images, Pass<B>& pass,
                                         Visit const& visit) {

@@ -1,4 +1,5 @@
-// Full bilinear pooling, XᵀX / hw for positions X (hw × c), and the distinct half of its result.
+// Full bilinear pooling, XᵀX / hw for positions X (hw × c), and a layer that keeps one triangle of
+// its symmetric result.
 #pragma once
 
 #include <numbers>
@@ -9,13 +10,15 @@
 
 namespace grassmann {
 
+/// Whether Bilinear gives second moments or the covariance.
 struct BilinearOptions {
   bool centred = false;  ///< Subtracts the mean position, which gives the covariance.
 
   void fields(auto&& visit) { visit("centred", centred); }
 };
 
-/// (n, height, width, c) becomes (n, 1, c, c).
+/// Averages the outer product of each position with itself, which is B in Eq. (1) of the pooling
+/// paper divided by the number of positions: (n, height, width, c) becomes (n, 1, c, c).
 template <Backend B, Real T = float>
 class Bilinear final : public ccnn::Layer<B, T> {
   using Features = In<B, T, 4>;
@@ -100,8 +103,8 @@ inline void require_square(std::string_view layer, Shape<4> input) {
 
 }  // namespace detail
 
-/// Symmetric matrices (n, 1, c, c) become (n, 1, 1, c (c + 1) / 2). Entries off the diagonal are
-/// weighted by √2, so inner products are those of the whole matrices, at half the cost.
+/// Keeps the lower triangle of symmetric matrices: (n, 1, c, c) becomes (n, 1, 1, c (c + 1) / 2).
+/// Entries off the diagonal are weighted by √2, so inner products are those of the whole matrices.
 template <Backend B, Real T = float>
 class Triangle final : public ccnn::Layer<B, T> {
   using Features = In<B, T, 4>;

@@ -1,5 +1,6 @@
 // Scores a subspace U against one learnt subspace Wᵢ for each class: scale · ‖WᵢᵀU‖², which is
-// scale · (rank − projection distance). All classes and samples make one matrix product.
+// scale · (rank − projection distance) by Eq. (2) of the pooling paper. All classes and samples
+// make one matrix product.
 #pragma once
 
 #include <cmath>
@@ -9,6 +10,7 @@
 
 namespace grassmann {
 
+/// The subspaces that a Classifier takes, its classes, and how it scores and learns.
 struct ClassifierOptions {
   Index channels = 0;
   Index rank = 0;
@@ -25,6 +27,8 @@ struct ClassifierOptions {
   }
 };
 
+/// Scores each subspace by its closeness to each class's own, as in Section 3.3 of the pooling
+/// paper: bases (n, 1, channels, rank) become logits (n, 1, 1, classes).
 template <Backend B, Real T = float>
 class Classifier final : public ccnn::Layer<B, T> {
   using Features = In<B, T, 4>;

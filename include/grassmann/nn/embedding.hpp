@@ -7,7 +7,8 @@
 
 namespace grassmann {
 
-/// Passes bases (n, 1, c, rank) on, and adds c (c + 1) / 2 values each to the pass's Trace.
+/// Passes bases U (n, 1, c, rank) on unchanged, and adds to the pass's Trace an embedding of each:
+/// the c (c + 1) / 2 entries of the symmetric matrix U Uᵀ that lie on and below its diagonal.
 template <Backend B, Real T = float>
 class SubspaceEmbedding final : public ccnn::Layer<B, T> {
   using Features = In<B, T, 4>;

@@ -10,6 +10,7 @@
 
 namespace grassmann {
 
+/// The channels that LowRankBilinear takes, its classes, and the rank of each class's matrix.
 struct LowRankBilinearOptions {
   Index channels = 0;
   Index rank = 8;  ///< Even.
@@ -54,6 +55,8 @@ struct SpreadToEnergies {
 
 }  // namespace detail
 
+/// Scores feature maps with a matrix for each class that is factored as in Eq. (3) of the pooling
+/// paper, and a bias: (n, height, width, channels) becomes (n, 1, 1, classes).
 template <Backend B, Real T = float>
 class LowRankBilinear final : public ccnn::Layer<B, T> {
   using Features = In<B, T, 4>;

@@ -11,13 +11,15 @@
 
 namespace grassmann {
 
+/// How many iterations NewtonSchulz takes, from 1 to 100.
 struct NewtonSchulzOptions {
   Index iterations = 5;
 
   void fields(auto&& visit) { visit("iterations", iterations); }
 };
 
-/// Takes and gives positive semidefinite matrices (n, 1, c, c).
+/// Takes positive semidefinite matrices (n, 1, c, c), and gives their approximate square roots in
+/// the same shape.
 template <Backend B, Real T = float>
 class NewtonSchulz final : public ccnn::Layer<B, T> {
   using Features = In<B, T, 4>;

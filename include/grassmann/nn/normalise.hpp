@@ -42,6 +42,7 @@ Out<B, double, 2> dot_rows(In<B, T, 2> a, In<B, T, 2> b, Workspace<B>& memory) {
 
 }  // namespace detail
 
+/// Replaces each value x by sign(x) · √|x|, smoothed near zero. The shape stays the same.
 template <Backend B, Real T = float>
 class SignedSqrt final : public ccnn::Layer<B, T> {
   using Features = In<B, T, 4>;
@@ -64,7 +65,8 @@ class SignedSqrt final : public ccnn::Layer<B, T> {
   }
 };
 
-/// Scales each sample to unit length, over all its values. Zeros stay zeros.
+/// Scales each sample to unit length, over all its values. Zeros stay zeros, and the shape stays
+/// the same.
 template <Backend B, Real T = float>
 class L2Normalise final : public ccnn::Layer<B, T> {
   using Features = In<B, T, 4>;

@@ -1,4 +1,4 @@
-// Grassmann pooling as a layer: (n, height, width, c) becomes (n, 1, c, rank).
+// Grassmann pooling as a layer.
 #pragma once
 
 #include "ccnn/nn/sequential.hpp"
@@ -7,8 +7,9 @@
 
 namespace grassmann {
 
+/// The size of the subspaces that Pooling gives.
 struct PoolingOptions {
-  Index rank = 0;
+  Index rank = 0;  ///< From 1 to the smaller of the channels and the positions.
 
   void fields(auto&& visit) { visit("rank", rank); }
 };
@@ -39,6 +40,8 @@ View<T, 3, Space> as_bases(View<T, 4, Space> features) {
   return features.reshaped(features.extent(0), features.extent(2), features.extent(3));
 }
 
+/// Replaces each feature map by its top left singular vectors, Definition 1 of the pooling paper:
+/// (n, height, width, c) becomes (n, 1, c, rank). The solver is not saved with a model.
 template <Backend B, Real T = float, class Solver = DefaultSolver<B>>
 class Pooling final : public ccnn::Layer<B, T> {
   using Features = In<B, T, 4>;

@@ -7,6 +7,7 @@
 
 namespace grassmann {
 
+/// The channels that a Projection takes and gives, and how it learns.
 struct ProjectionOptions {
   Index from = 0;
   Index to = 0;
@@ -19,6 +20,8 @@ struct ProjectionOptions {
   }
 };
 
+/// Multiplies each position by a learnt orthonormal basis, as in Section 3.4 of the pooling paper:
+/// (n, height, width, from) becomes (n, height, width, to).
 template <Backend B, Real T = float>
 class Projection final : public ccnn::Layer<B, T> {
   using Features = In<B, T, 4>;

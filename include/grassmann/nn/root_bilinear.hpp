@@ -32,7 +32,8 @@ struct TakeRoots {
 
 }  // namespace detail
 
-/// (n, height, width, c) becomes (n, 1, c, c).
+/// The matrix square root of what Bilinear gives, which is improved bilinear pooling in Table 2 of
+/// the pooling paper: (n, height, width, c) becomes (n, 1, c, c).
 template <Backend B, Real T = float>
 class RootBilinear final : public ccnn::Layer<B, T> {
   using Features = In<B, T, 4>;

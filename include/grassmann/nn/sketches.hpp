@@ -10,6 +10,7 @@
 
 namespace grassmann {
 
+/// The channels that RandomMaclaurin or TensorSketch takes, and the features that it gives.
 struct SketchOptions {
   Index channels = 0;
   Index features = 8192;
@@ -126,7 +127,8 @@ class Sketch : public ccnn::Layer<B, T> {
 
 }  // namespace detail
 
-/// Feature j is the mean over the positions x of (aⱼᵀx)(bⱼᵀx) / √d, for random signs a and b.
+/// (n, height, width, channels) becomes (n, 1, 1, features). Feature j is the mean over the
+/// positions x of (aⱼᵀx)(bⱼᵀx) / √features, for random signs a and b.
 template <Backend B, Real T = float>
 class RandomMaclaurin final : public detail::Sketch<B, T> {
   using Features = In<B, T, 4>;
@@ -185,9 +187,9 @@ class RandomMaclaurin final : public detail::Sketch<B, T> {
   ccnn::TensorOn<B, T, 3> signs_;
 };
 
-/// The circular convolution of two count sketches of each position, averaged. That equals one count
-/// sketch of XᵀX / hw, which is how it is computed: at these sizes, in fewer operations than by
-/// FFT.
+/// (n, height, width, channels) becomes (n, 1, 1, features): the circular convolution of two count
+/// sketches of each position, averaged. That equals one count sketch of XᵀX / hw, which is how it
+/// is computed: at these sizes, in fewer operations than by FFT.
 template <Backend B, Real T = float>
 class TensorSketch final : public detail::Sketch<B, T> {
   using Features = In<B, T, 4>;

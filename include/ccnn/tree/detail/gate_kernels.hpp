@@ -7,8 +7,8 @@
 
 namespace ccnn::detail {
 
-/// What gates are conditioned on: each channel's mean over the cells of a grid, and then the gates
-/// of all the blocks below.
+/// What gates are conditioned on in Eq. (2) of the tree paper: each channel's mean over the cells
+/// of a grid, and then the gates of all the blocks below.
 struct GateInputLayout {
   int height;
   int width;
@@ -117,7 +117,7 @@ struct GateCost {
   }
 };
 
-/// target = source · gate. A team takes one sample.
+/// target = source · gate, Eq. (1) of the tree paper. A team takes one sample.
 template <Real T>
 struct ApplyGates {
   T const* source;
@@ -157,7 +157,7 @@ struct GateGradient {
   }
 };
 
-/// One pooled value of a sample, computed only if its kernel is on.
+/// One pooled value of a sample, computed only if its filter is on.
 template <Real T>
 struct GatedCell {
   GatedBlockCall<T> call;

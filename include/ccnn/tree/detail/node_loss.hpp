@@ -1,4 +1,4 @@
-// The node loss of the conditional CNN (Eq. 5), from a node's batch sums:
+// The node loss, Eq. (5) of the tree paper, from a node's batch sums:
 //
 //   L = mean(φ²) / (mean over the left of φ − mean over the right of φ)²
 #pragma once
@@ -30,14 +30,14 @@ class NodeLoss {
       : count_(projections.count), left_(split.left_count), right_(count_ - left_) {
     if (left_ == 0 || right_ == 0) return;
     double const distance = split.left_sum * (1 / left_ + 1 / right_);
-    // Samples that differ by rounding alone are not split, and would give a huge gradient.
+    // Samples that differ by rounding alone are not divided, and would give a huge gradient.
     double const noise = larger(64 * epsilon<T> * std::abs(projections.mean()), 1e-12);
     if (distance <= noise) return;
     inverse_distance_ = 1 / distance;
     value_ = split.squares / count_ * square(inverse_distance_);
   }
 
-  /// 0 where the samples are not split: Eq. 5 is then 0/0.
+  /// 0 where the samples are not divided: Eq. (5) of the tree paper is then 0/0.
   [[nodiscard]] CCNN_HD double value() const { return value_; }
 
   /// dL/d(xᵀP) of a sample with this φ, through τ as well.

@@ -9,7 +9,7 @@
 
 namespace ccnn::detail {
 
-/// What a level's split has computed for one batch.
+/// What a level's hyperplanes have computed for one batch.
 template <Real T>
 struct SplitState {
   Routes routes;
@@ -69,7 +69,7 @@ struct SumSides {
   }
 };
 
-/// φ ≥ 0 goes to the left child 2j, the rest to 2j + 1.
+/// Eq. (3) of the tree paper: φ ≥ 0 goes to the left child 2j, the rest to 2j + 1.
 template <Real T>
 struct ChooseChild {
   SplitState<T> state;

@@ -1,5 +1,5 @@
 // A weight whose matrices have orthonormal columns, learnt in one of two ways: on its manifold, or
-// as in the paper, as the left singular vectors of a free matrix.
+// as the left singular vectors of a free matrix, as in Sections 3.3 and 3.4 of the pooling paper.
 #pragma once
 
 #include "ccnn/nn/pass.hpp"

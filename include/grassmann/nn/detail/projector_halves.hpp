@@ -1,5 +1,6 @@
-// A subspace as an embedding. A basis U is not unique, so this is the distinct half of U Uᵀ,
-// weighted so that the cosine of two samples is ‖AᵀB‖² / rank.
+// A subspace as an embedding. A basis U is not unique, but U Uᵀ is, and it is symmetric. So this is
+// its lower triangle, weighted so that the cosine of two samples A and B is ‖AᵀB‖² / rank, which
+// follows from Eq. (2) of the pooling paper.
 #pragma once
 
 #include "ccnn/nn/embedding.hpp"
