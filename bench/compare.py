@@ -39,7 +39,7 @@ def measure(work: works.Work, place: Place) -> tuple[list[float], dict[str, Any]
     return [min(times) for times in zip(*rounds, strict=True)], row
 
 
-def print_targets(places: list[Place], chosen: Iterable[works.Work], picture: Path) -> None:
+def print_times(places: list[Place], chosen: Iterable[works.Work], picture: Path) -> None:
     def each(values: Iterable[float]) -> str:
         return " / ".join(map(number, values))
 
@@ -50,20 +50,19 @@ def print_targets(places: list[Place], chosen: Iterable[works.Work], picture: Pa
         f"{torch.backends.cpu.get_cpu_capability()}. Each cell is for "
         f"{each(place.threads for place in places)} threads. The peak is {each(peaks)} GFLOP/s, "
         f"and ccnn's large matrix product runs at {each(gigaflops(p, 'product') for p in places)}.",
-        *("Work", "ccnn, ms", "% of peak", "Threads' gain", "Peer", "Its time over ours", "Target"),
+        *("Work", "ccnn, ms", "% of peak", "Gain from threads", "Peer", "Peer's time / ccnn's"),
     )
     bars = []
     for work in chosen:
         times, rows = zip(*(measure(work, place) for place in places), strict=True)
         ours = [one[0] for one in times]
         flops = work.flops or work.flops_per_multiply_add * rows[0]["multiply_adds"]
-        shares = (round(flops / ms / peak / 1e4) for ms, peak in zip(ours, peaks, strict=True))
-        cells = [work.name, each(ours), each(shares), f"{ours[0] / ours[-1]:.2f}"]
+        percents = (round(flops / ms / peak / 1e4) for ms, peak in zip(ours, peaks, strict=True))
+        cells = [work.name, each(ours), each(percents), f"{ours[0] / ours[-1]:.2f}"]
         for index, peer in enumerate(work.peers, 1):
             best = itertools.accumulate((one[index] for one in times), min)  # Threads may not help.
             ratios = [theirs / ms for theirs, ms in zip(best, ours, strict=True)]
-            missed = ", missed" if peer.target and min(ratios) < peer.target else ""
-            print_row(*cells, peer.name, each(ratios), f"{peer.target or ''}{missed}")
+            print_row(*cells, peer.name, each(ratios))
             cells = [""] * len(cells)
             if peer.name in CHARTED_PEERS and not work.options:
                 bars.append((f"{work.name}, against {peer.name.replace('`', '')}", ratios[0]))
@@ -113,7 +112,7 @@ def main() -> None:
         works.manifolds(),
     )
     chosen = (work for work in every if not arguments.only or arguments.only.search(work.name))
-    print_targets(places, chosen, arguments.programs.parent / "speed.svg")
+    print_times(places, chosen, arguments.programs.parent / "speed.svg")
     if not arguments.only:
         print_growth(places[0])
 

@@ -24,14 +24,14 @@ def pool(maps: NDArray[np.float32], rank: int) -> None:
             vectors = matrix @ vectors / np.sqrt(values[:rank])
 
 
-def time_share(place: Place, rank: int, maps: NDArray[np.float32]) -> float:
+def time_portion(place: Place, rank: int, maps: NDArray[np.float32]) -> float:
     with threadpool_limits(1):
         return place.peer(partial(pool, maps, rank))
 
 
 def time_pooling(maps: NDArray[np.float32], rank: int, place: Place) -> float:
-    """A process for each thread takes a share of the batch, which beats LAPACK's own threads."""
+    """A process for each thread takes a portion of the batch; that beats LAPACK's own threads."""
     with multiprocessing.get_context("fork").Pool(place.threads) as workers:
         return max(
-            workers.map(partial(time_share, place, rank), np.array_split(maps, place.threads))
+            workers.map(partial(time_portion, place, rank), np.array_split(maps, place.threads))
         )

@@ -59,7 +59,7 @@ int run(int argc, char** argv, Program program,
     app.add_option("--depth", options.depth)->check(CLI::Range(2, 12))->capture_default_str();
     app.add_option(
            "--imbalance", options.imbalance,
-           "Send this share of the samples to one leaf and deal out the rest, with no splits")
+           "Send this fraction of the samples to one leaf and the rest to every leaf in turn")
         ->check(CLI::Range(0.0, 1.0));
   }
   try {

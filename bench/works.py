@@ -1,4 +1,4 @@
-"""The work that is timed on a CPU, with its peers and the speed that ccnn aims for against each."""
+"""The work that is timed on a CPU, with the peers that do the same work."""
 
 import importlib
 import importlib.util
@@ -20,7 +20,6 @@ from timing import Place, Step
 @dataclass
 class Peer:
     name: str
-    target: float | None
     time: Callable[[Place], float]
 
 
@@ -60,25 +59,20 @@ def pooling(features: list[Path]) -> Iterator[Work]:
         forward = batch * (side**2 * depth + 4 * side**3 / 3)
         svds = (torch_pooling.svd_step, torch_pooling.transposed_svd_step)
         peers = [
-            Peer("`torch.linalg.svd`", 10, timed(*(svd(maps, gradient) for svd in svds))),
-            Peer("Gram + `eigh`", 3, timed(torch_pooling.gram_step(maps, gradient))),
+            Peer("`torch.linalg.svd`", timed(*(svd(maps, gradient) for svd in svds))),
+            Peer("Gram + `eigh`", timed(torch_pooling.gram_step(maps, gradient))),
         ]
         if importlib.util.find_spec("ccnn"):
             pool = importlib.import_module("ccnn").grassmann_pool
             peers.append(
-                Peer(
-                    "ccnn from PyTorch",
-                    None,
-                    timed(torch_pooling.autograd_step(pool, maps, gradient)),
-                )
+                Peer("ccnn from PyTorch", timed(torch_pooling.autograd_step(pool, maps, gradient)))
             )
         flops = forward + batch * 8 * torch_pooling.RANK * side * depth
         yield Work(f"Pooling {shape}", "svd", f"pool/tuned/{case}", peers, flops, options=options)
         peers = [
-            Peer("Eigen", 5, ccnn_on("svd", f"forward/eigen/{case}", *options)),
+            Peer("Eigen", ccnn_on("svd", f"forward/eigen/{case}", *options)),
             Peer(
                 "LAPACK `ssyevr`",
-                2,
                 partial(lapack_pooling.time_pooling, maps.numpy(), torch_pooling.RANK),
             ),
         ]
@@ -108,13 +102,11 @@ def tree(compiles: bool) -> Iterator[Work]:
         return min(times + ([place.compiled_peer(make)] if compiles else []))
 
     for batch in (250, 1000):
-        peers = [Peer("PyTorch", 3, partial(best_step, batch))]
-        peers.append(
-            Peer("ccnn's CNN_20", 0.87, ccnn_on("routing", f"step/fused/cnn20/batch:{batch}"))
-        )
+        peers = [Peer("PyTorch", partial(best_step, batch))]
+        peers.append(Peer("ccnn's CNN_20", ccnn_on("routing", f"step/fused/cnn20/batch:{batch}")))
         for strategy in ("gather", "masked"):
             case = f"step/{strategy}/tree/batch:{batch}"
-            peers.append(Peer(f"ccnn, `{strategy}`", None, ccnn_on("routing", case)))
+            peers.append(Peer(f"ccnn, `{strategy}`", ccnn_on("routing", case)))
         # Forward is dense, and each of the two backward products visits at most a quarter.
         yield Work(
             f"Tree step, batch {batch:,}",
@@ -124,9 +116,9 @@ def tree(compiles: bool) -> Iterator[Work]:
             0,
             3 * batch,
         )
-    peers = [Peer("PyTorch", 10, best_inference)]
+    peers = [Peer("PyTorch", best_inference)]
     yield Work("Tree inference, one image", "routing", "infer/fused/tree/batch:1", peers, 0, 2)
-    peers = [Peer("ccnn, all on", 1.5, ccnn_on("models", "gated/all"))]
+    peers = [Peer("ccnn, all on", ccnn_on("models", "gated/all"))]
     yield Work("Gated inference, half on", "models", "gated/half", peers, 0, 2 * 250)
 
 
@@ -138,7 +130,7 @@ def backbones(compiles: bool) -> Iterator[Work]:
 
     for name, title in (("vgg16", "VGG-16"), ("resnet50", "ResNet-50")):
         for side in (224, 448):
-            peers = [Peer("PyTorch", 1, partial(best, name, side))]
+            peers = [Peer("PyTorch", partial(best, name, side))]
             yield Work(f"{title} at {side}", "models", f"backbone/{name}/{side}", peers, 0, 2 * 4)
 
 
@@ -154,7 +146,7 @@ def manifolds() -> Iterator[Work]:
         cosines = points.mT.flatten(0, 1) @ others.mT.flatten(0, 1).T
         return 16 - cosines.square_().view(200, 16, 3200).sum(1).view(200, 200, 16).sum(2)
 
-    peers = [Peer("PyTorch QR", 3, timed(retract))]
+    peers = [Peer("PyTorch QR", timed(retract))]
     yield Work("Retraction", "models", "manifold/retraction", peers, 200 * 2 * 256 * 16**2)
-    peers = [Peer("one large product", 1, timed(pairs))]
+    peers = [Peer("one large product", timed(pairs))]
     yield Work("All-pairs distance", "models", "manifold/pairs", peers, 2 * 3200**2 * 256)

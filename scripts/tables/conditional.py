@@ -32,12 +32,12 @@ def remark(runs: list[Report]) -> str:
     if "accuracy_by_tree" in runs[0]:
         return "best tree " + spread((max(run["accuracy_by_tree"]) for run in runs), 100)
     if "gate_share" in runs[0]:
-        on = statistics.fmean(share for run in runs for share in run["gate_share"])
-        return f"{on:.0%} of kernels on"
+        on = statistics.fmean(fraction for run in runs for fraction in run["gate_share"])
+        return f"{on:.0%} of filters on"
     if "leaf_view_information" not in runs[0]:
         return ""
     smallest = min(min(run["leaf_share"]) for run in runs)
-    return f"NMI {mean_of(runs, 'leaf_view_information'):.2f}, least leaf {smallest:.0%}"
+    return f"NMI {mean_of(runs, 'leaf_view_information'):.2f}, smallest leaf {smallest:.0%}"
 
 
 def tables(runner: Runner, names: list[str]) -> list[str]:
