@@ -1,10 +1,11 @@
-// The processes that share each batch, as layers, loaders and optimisers see them.
+// The processes that each take a portion of a batch, as layers, loaders and optimisers see them.
 #pragma once
 
 #include "ccnn/backend/assign.hpp"
 
 namespace ccnn {
 
+/// Sums arrays over the processes. make_collective() gives one for MPI.
 template <Backend B>
 class Collective {
  public:

@@ -21,10 +21,12 @@ using In = View<std::type_identity_t<T> const, Rank, typename B::Space>;
 template <class B, class T, int Rank>
 using Out = View<T, Rank, typename B::Space>;
 
+/// An array that owns its memory, in a backend's memory space.
 template <class B, class T, int Rank>
 using TensorOn = Tensor<T, Rank, typename B::Space>;
 
-/// The teams of a team kernel. Each has its own `shared_bytes` of fast memory.
+/// How to launch a team kernel, whose workers cooperate in teams, as the threads of a CUDA block
+/// do. Each team has its own `shared_bytes` of fast memory.
 struct Teams {
   Index count = 0;
   int workers = 128;  ///< A wish: a backend may run a team with fewer, down to one.

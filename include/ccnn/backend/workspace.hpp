@@ -10,6 +10,7 @@
 
 namespace ccnn {
 
+/// Hands out arrays in the backend's memory, and takes them all back when it is destroyed.
 template <class B>
 class Workspace {
  public:

@@ -30,6 +30,7 @@
 
 namespace ccnn {
 
+/// Every size, count and position.
 using Index = std::int64_t;
 
 }  // namespace ccnn

@@ -41,6 +41,7 @@ concept Expression = requires(E&& operand) { detail::as_node(std::forward<E>(ope
 template <class S>
 concept Number = std::is_arithmetic_v<std::remove_cvref_t<S>>;
 
+/// What a binary operation takes: two expressions, or an expression and a number.
 template <class A, class B>
 concept Operands = (Expression<A> && (Expression<B> || Number<B>)) || (Number<A> && Expression<B>);
 
@@ -101,7 +102,7 @@ struct Log {
 
 }  // namespace detail
 
-/// Applies a functor, whose call operator is CCNN_HD, to each element.
+/// Applies a functor to each element. For a GPU, mark its call operator with the macro CCNN_HD.
 template <class Function, Expression E>
 [[nodiscard]] auto map(Function function, E&& operand) {
   return detail::Unary(function, detail::as_node(operand));

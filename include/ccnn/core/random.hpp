@@ -12,6 +12,7 @@
 
 namespace ccnn {
 
+/// A stream of draws. It has no state: the same counter always gives the same draw.
 class Random {
  public:
   CCNN_HD constexpr explicit Random(std::uint64_t seed = 0) : key_(mix(seed)) {}
@@ -26,6 +27,7 @@ class Random {
     return stream;
   }
 
+  /// 64 uniform bits.
   [[nodiscard]] CCNN_HD constexpr std::uint64_t bits(Index counter) const {
     constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
     return mix(key_ + (static_cast<std::uint64_t>(counter) + 1) * golden_ratio);

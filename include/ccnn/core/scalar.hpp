@@ -9,6 +9,7 @@
 
 namespace ccnn {
 
+/// The types of number that layers, optimisers and solvers take.
 template <class T>
 concept Real = std::same_as<T, float> || std::same_as<T, double>;
 

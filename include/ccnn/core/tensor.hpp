@@ -26,6 +26,7 @@ inline Allocation allocate_on_host(Index bytes) {
           [](std::byte* pointer) { ::operator delete(pointer, std::align_val_t{alignment}); }};
 }
 
+/// An array with Rank axes, of which the last varies fastest. It converts to a View.
 template <class T, int Rank, class MemorySpace = Host>
 class Tensor {
   static_assert(std::is_trivially_copyable_v<T>, "ccnn: tensor elements are plain values");

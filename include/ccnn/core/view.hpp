@@ -14,6 +14,7 @@ struct Host {
   CCNN_HD static constexpr void check_access() {}
 };
 
+/// An array with Rank axes, in memory that something else owns. With a const T it is read-only.
 template <class T, int Rank, class MemorySpace = Host>
 class View {
  public:
@@ -54,6 +55,7 @@ class View {
   [[nodiscard]] CCNN_HD constexpr Index size() const { return shape_.size(); }
   [[nodiscard]] CCNN_HD constexpr bool empty() const { return size() == 0; }
 
+  /// Whether the elements have no gaps between them, and the last axis varies fastest.
   [[nodiscard]] constexpr bool is_dense() const {
     auto const dense = detail::dense_strides(shape_);
     for (int axis = 0; axis < Rank; ++axis) {
@@ -118,6 +120,7 @@ class View {
     return {data_, shape};
   }
 
+  /// All elements along one axis. The view must be dense.
   [[nodiscard]] View<T, 1, Space> flat() const { return reshaped(size()); }
 
   /// One row for each entry of the first axis. The view must be dense.

@@ -10,8 +10,8 @@ namespace ccnn {
 
 struct BatchNormOptions {
   Index channels = 0;
-  double momentum = 0.9;  ///< Of the running statistics.
-  double epsilon = 1e-5;
+  double momentum = 0.9;  ///< The fraction of the running statistics that each step keeps.
+  double epsilon = 1e-5;  ///< Added to the variance.
 
   void fields(auto&& visit) {
     visit("channels", channels);
@@ -106,6 +106,8 @@ struct DifferentiateMoments {
 template <Backend B, Real T>
 class ConvNorm;
 
+/// Gives each channel a mean of 0 and a variance of 1, then a learnt scale and shift. Training uses
+/// the batch's statistics, and inference their running means. The shape stays the same.
 template <Backend B, Real T = float>
 class BatchNorm final : public Layer<B, T> {
   using Features = In<B, T, 4>;

@@ -39,6 +39,7 @@ struct Blueprint {
   std::vector<Blueprint> parts{};
   std::string name{};  ///< Within the layer that holds this one.
 
+  /// A blueprint with the numbers that the options list in fields().
   template <class Options>
   [[nodiscard]] static Blueprint of(std::string_view kind, Options options) {
     Blueprint blueprint{std::string(kind)};
@@ -54,7 +55,8 @@ struct Blueprint {
     parts.push_back(std::move(part));
   }
 
-  /// An option that is not listed keeps its default, so a struct may gain members.
+  /// The options as a struct. One that is not listed keeps its default, so a struct may gain
+  /// members.
   template <class Options>
   [[nodiscard]] Options read() const {
     Options result{};

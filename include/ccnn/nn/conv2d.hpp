@@ -8,11 +8,11 @@
 namespace ccnn {
 
 struct ConvOptions {
-  Index from = 0;  ///< Input channels.
-  Index to = 0;    ///< Filters.
-  Index kernel = 3;
+  Index from = 0;    ///< Input channels.
+  Index to = 0;      ///< Filters.
+  Index kernel = 3;  ///< The side of a square filter.
   Index stride = 1;
-  Index padding = 0;
+  Index padding = 0;  ///< Zeros on every side.
   bool relu = false;  ///< Applies ReLU in the same pass. A ConvBlock always does.
 
   void fields(auto&& visit) {
@@ -128,6 +128,8 @@ class FilterLayer : public Layer<B, T> {
 
 }  // namespace detail
 
+/// (n, height, width, from) becomes (n, height′, width′, to), where each side s becomes
+/// (s + 2 · padding − kernel) / stride + 1, rounded down.
 template <Backend B, Real T = float>
 class Conv2d final : public detail::FilterLayer<B, T> {
   using Features = In<B, T, 4>;

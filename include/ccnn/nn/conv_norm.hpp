@@ -10,6 +10,7 @@ namespace ccnn {
 template <Backend B, Real T>
 class Residual;
 
+/// Its shapes are those of Conv2d.
 template <Backend B, Real T = float>
 class ConvNorm final : public detail::FilterLayer<B, T> {
   using Base = detail::FilterLayer<B, T>;

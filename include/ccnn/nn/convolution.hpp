@@ -99,6 +99,8 @@ bool has_tuned_convolution([[maybe_unused]] B& backend) {
 
 }  // namespace detail
 
+/// The bias is (filters) and the output (n, height′, width′, filters), where each side s becomes
+/// (s + 2 · padding − kernel) / stride + 1, rounded down.
 template <Backend B, Real T>
 void conv2d(B& backend, In<B, T, 4> input, In<B, T, 4> weight, In<B, T, 1> bias,
             Out<B, T, 4> output, ConvStep step = {}, bool with_relu = false) {
@@ -124,7 +126,7 @@ void conv2d(B& backend, In<B, T, 4> input, In<B, T, 4> weight, In<B, T, 1> bias,
   detail::map_channels<B, T>(backend, {.shift = bias.data(), .relu = with_relu}, output, output);
 }
 
-/// Adds to the gradients of the weight and the bias.
+/// Adds to the gradients of the weight and the bias, given the gradient of the output.
 template <Backend B, Real T>
 void conv2d_backward(B& backend, In<B, T, 4> input, In<B, T, 4> gradient,
                      Out<B, T, 4> weight_gradient, Out<B, T, 1> bias_gradient, ConvStep step = {}) {

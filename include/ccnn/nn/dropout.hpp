@@ -1,4 +1,4 @@
-// Zeroes a share of the activations in training, and scales the rest so that inference need not.
+// Zeroes a fraction of the activations in training, and scales the rest so that inference need not.
 #pragma once
 
 #include <algorithm>
@@ -36,8 +36,8 @@ inline void require_dropout_rate(std::string_view layer, double rate) {
 
 }  // namespace detail
 
-/// The mask follows from the stream, the sample's id and the element, so it is never stored: the
-/// backward pass is the same call on the gradient.
+/// Both arrays are (n, length). The mask follows from the stream, the sample's id and the element,
+/// so it is never stored: the backward pass is the same call on the gradient.
 template <Backend B, Real T>
 void dropout(B& backend, In<B, T, 2> input, Out<B, T, 2> output, double rate, Random random,
              Samples samples = {}) {
@@ -52,7 +52,7 @@ void dropout(B& backend, In<B, T, 2> input, Out<B, T, 2> output, double rate, Ra
 }
 
 struct DropoutOptions {
-  double rate = 0.5;
+  double rate = 0.5;  ///< The fraction that is zeroed.
 
   void fields(auto&& visit) { visit("rate", rate); }
 };

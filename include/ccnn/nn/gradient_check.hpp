@@ -10,7 +10,7 @@
 namespace ccnn {
 
 struct GradientCheckOptions {
-  double step = 1e-6;
+  double step = 1e-6;       ///< Of the central differences.
   double tolerance = 1e-6;  ///< On the difference, relative to the array's largest gradient or 1.
   Index probes = 24;        ///< The entries tried in the input and in each parameter.
   std::uint64_t seed = 0;

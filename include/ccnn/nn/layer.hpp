@@ -40,6 +40,9 @@ struct Backward {
   bool wants_input_gradient;
 };
 
+/// The base of every layer and model. Call initialise() once, then forward() and backward() with a
+/// Pass. To write a layer, override the pure virtual members; if it has weights, also set_up() and
+/// list_parameters().
 template <Backend B, Real T = float>
 class Layer {
  public:
@@ -52,6 +55,7 @@ class Layer {
   Layer& operator=(Layer&&) noexcept = default;
   virtual ~Layer() = default;
 
+  /// The name of its class, for messages and model files.
   [[nodiscard]] virtual std::string_view kind() const = 0;
 
   /// What a LayerFactory needs to build the layer again. Override it if the layer has options.
@@ -76,12 +80,13 @@ class Layer {
     keeps_weights_ = true;
   }
 
-  /// The same from a seed. It waits, so that other backends may use the model at once.
+  /// Initialises from a seed. It waits, so that other backends may use the model at once.
   void initialise(B& backend, std::uint64_t seed) {
     initialise(backend, Random(seed));
     backend.synchronise();
   }
 
+  /// The weights and statistics of this layer and of all those in it.
   [[nodiscard]] ParameterList<B, T> parameters() {
     require_initialised();
     ParameterList<B, T> list;
@@ -118,13 +123,14 @@ class Layer {
   /// Whether this layer and all those in it are frozen.
   [[nodiscard]] bool is_frozen() const { return state_ && state_->is_wholly_frozen(); }
 
-  /// Makes batch norm, and a tree's splits, use their running statistics in training too, and leave
-  /// them as they are. The weights still learn. It holds for all the layers in this one.
+  /// Makes batch norm, and a tree's hyperplanes, use their running statistics in training too, and
+  /// leave them as they are. The weights still learn. It holds for all the layers in this one.
   void keep_statistics(bool keep = true) {
     for_all_layers([keep](State& state) { state.mode.keeps_statistics = keep; });
   }
 
-  /// The input must stay unchanged until backward() has run.
+  /// Returns the output, which the pass owns. The input must stay unchanged until backward() has
+  /// run.
   Features forward(Features input, Pass<B>& pass) const {
     require_initialised();
     detail::require<ShapeError>(input.extent(0) == pass.sample_count(), kind(),
@@ -181,13 +187,15 @@ class Layer {
   }
 
  protected:
+  /// Allocates the parameters and draws their first values.
   virtual void set_up(B& /*backend*/, Random /*random*/) {}
+  /// Adds each of its parameters, and those of the layers in it, to the list.
   virtual void list_parameters(ParameterList<B, T>& /*list*/) {}
 
   /// Takes its output from the pass, and saves there whatever else differentiate() needs.
   virtual Features compute(Features input, Pass<B>& pass) const = 0;
 
-  /// Returns dLoss/dInput, or anything if that is not wanted.
+  /// Adds to the parameters' gradients. Returns dLoss/dInput, or anything if that is not wanted.
   virtual Features differentiate(Backward<B, T> const& call, Pass<B>& pass) = 0;
 
   /// For a layer made of parts that are initialised already.

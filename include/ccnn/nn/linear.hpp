@@ -30,8 +30,8 @@ void linear_backward(B& backend, In<B, T, 2> input, In<B, T, 2> gradient,
 }
 
 struct LinearOptions {
-  Index from = 0;
-  Index to = 0;
+  Index from = 0;  ///< The values in a sample of the input.
+  Index to = 0;    ///< The values in a sample of the output.
 
   void fields(auto&& visit) {
     visit("from", from);
@@ -39,6 +39,7 @@ struct LinearOptions {
   }
 };
 
+/// An input with `from` values in each sample becomes (n, 1, 1, to).
 template <Backend B, Real T = float>
 class Linear final : public Layer<B, T> {
   using Features = In<B, T, 4>;

@@ -68,6 +68,7 @@ void max_pool(B& backend, In<B, T, 4> input, Out<B, T, 4> output, Out<B, std::ui
   }
 }
 
+/// Overwrites the input's gradient, given that of the output and the winners from max_pool().
 template <Backend B, Real T>
 void max_pool_backward(B& backend, In<B, std::uint8_t, 4> winners, In<B, T, 4> gradient,
                        Out<B, T, 4> input_gradient, MaxPoolOptions options = {}) {
@@ -90,6 +91,8 @@ void max_pool_backward(B& backend, In<B, std::uint8_t, 4> winners, In<B, T, 4> g
   }
 }
 
+/// (n, height, width, c) becomes (n, height′, width′, c), where each side s becomes
+/// (s + 2 · padding − window) / stride + 1, rounded down.
 template <Backend B, Real T = float>
 class MaxPool final : public Layer<B, T> {
   using Features = In<B, T, 4>;

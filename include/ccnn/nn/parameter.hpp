@@ -61,6 +61,7 @@ struct Parameter {
   [[nodiscard]] bool is_frozen() const { return owner != nullptr && owner->mode.frozen; }
 };
 
+/// The parameters of a model, by name. Layer::parameters() gives one, and an optimiser takes it.
 template <Backend B, Real T>
 class ParameterList {
  public:

@@ -43,11 +43,11 @@ struct PassOptions {
 /// Labelled images in a backend's memory.
 template <Backend B, Real T = float>
 struct Batch {
-  In<B, T, 4> images;  ///< (n, height, width, channels)
-  In<B, std::int32_t, 1> labels;
-  Index step;  ///< Count it up: it keys dropout and the schedules.
-  In<B, Index, 1> ids;
-  Index global_size = 0;  ///< With the shares of the other processes, if there are any.
+  In<B, T, 4> images;             ///< (n, height, width, channels)
+  In<B, std::int32_t, 1> labels;  ///< (n), each a class from 0
+  Index step;                     ///< Count it up: it keys dropout and the schedules.
+  In<B, Index, 1> ids;            ///< (n), to key random draws and to name a bad sample; or empty
+  Index global_size = 0;          ///< With the portions of the other processes, if there are any.
   Collective<B>* collective = nullptr;
 
   Batch(In<B, T, 4> batch_images, In<B, std::int32_t, 1> batch_labels, Index batch_step,
@@ -79,8 +79,9 @@ inline std::string_view describe(Fault fault) {
 
 }  // namespace detail
 
-/// Views from take(), and so from a layer's forward(), are valid until the pass is destroyed. But
-/// in inference a Sequential reuses the memory of its inner layers.
+/// Make one for each batch, with training_pass() or inference_pass(). Views from take(), and so
+/// from a layer's forward(), are valid until the pass is destroyed. But in inference a Sequential
+/// reuses the memory of its inner layers.
 template <Backend B>
 class Pass : public Workspace<B> {
  public:
@@ -108,6 +109,7 @@ class Pass : public Workspace<B> {
   }
   [[nodiscard]] Index step() const { return options_.step; }
   [[nodiscard]] Index sample_count() const { return samples_.count; }
+  /// The samples of all processes together.
   [[nodiscard]] Index global_batch() const {
     return std::max(options_.global_batch, options_.samples);
   }
@@ -231,6 +233,7 @@ class Pass : public Workspace<B> {
   int depth_ = 0;
 };
 
+/// A pass in which the layers save what backward() needs.
 template <Backend B, Real T>
 [[nodiscard]] Pass<B> training_pass(B& backend, Batch<B, T> const& batch) {
   return {backend,
@@ -242,11 +245,13 @@ template <Backend B, Real T>
            .collective = batch.collective}};
 }
 
+/// A pass with no backward() to follow. Dropout is off, and batch norm uses its running statistics.
 template <Backend B, Real T>
 [[nodiscard]] Pass<B> inference_pass(B& backend, Batch<B, T> const& batch) {
   return {backend, {.samples = batch.images.extent(0), .ids = batch.ids}};
 }
 
+/// The same for a batch of this many samples.
 template <Backend B>
 [[nodiscard]] Pass<B> inference_pass(B& backend, Index samples) {
   return {backend, {.samples = samples}};

@@ -1,4 +1,4 @@
-// max(x, 0). NaN passes through, so that it reaches the loss and is reported.
+// The rectifier, max(x, 0). NaN passes through, so that it reaches the loss and is reported.
 #pragma once
 
 #include "ccnn/nn/layer.hpp"
@@ -22,6 +22,7 @@ struct WherePositive {
 
 }  // namespace detail
 
+/// The two arrays have the same shape.
 template <Backend B, Real T, int Rank>
 void relu(B& backend, In<B, T, Rank + 0> input, Out<B, T, Rank> output) {
   detail::require_shape("relu", "the output", output.shape(), input.shape(), "the input",
@@ -29,6 +30,7 @@ void relu(B& backend, In<B, T, Rank + 0> input, Out<B, T, Rank> output) {
   assign(backend, output, map(detail::Rectify{}, input));
 }
 
+/// Overwrites the input's gradient, given the output of relu() and its gradient.
 template <Backend B, Real T, int Rank>
 void relu_backward(B& backend, In<B, T, Rank + 0> output, In<B, T, Rank + 0> gradient,
                    Out<B, T, Rank> input_gradient) {

@@ -9,6 +9,7 @@
 
 namespace ccnn {
 
+/// The branch and the shortcut must give the same shape.
 template <Backend B, Real T = float>
 class Residual final : public Layer<B, T> {
   using Features = In<B, T, 4>;
@@ -20,6 +21,7 @@ class Residual final : public Layer<B, T> {
     for (auto* const part : {&branch_, &shortcut_}) detail::LayerInternals::join_network(*part);
   }
 
+  /// For a LayerFactory.
   static Residual rebuild(Blueprint const& blueprint, LayerFactory<B, T> const& factory) {
     detail::require(blueprint.parts.size() == 2, "Residual: needs a branch and a shortcut");
     return Residual(Sequential<B, T>::rebuild(blueprint.parts[0], factory),

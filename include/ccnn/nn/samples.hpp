@@ -7,6 +7,7 @@
 
 namespace ccnn {
 
+/// What a kernel found wrong with a sample. Pass::check() turns it into an exception.
 enum class Fault : std::uint8_t {
   none,
   non_finite_features,
@@ -16,7 +17,7 @@ enum class Fault : std::uint8_t {
   non_finite_gradient
 };
 
-/// The samples that a layer sees: the whole batch or, inside a tree, one node's share of it.
+/// The samples that a layer sees: the whole batch or, inside a tree, one node's portion of it.
 struct Samples {
   Index count = 0;
   Index const* ids = nullptr;          ///< Of the batch. Without them, a sample's id is its row.

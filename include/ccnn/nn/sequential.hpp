@@ -42,6 +42,7 @@ class Sequential : public Layer<B, T> {
     return *stages_.back().layer;
   }
 
+  /// For a LayerFactory.
   static Sequential rebuild(Blueprint const& blueprint, LayerFactory<B, T> const& factory) {
     Sequential net;
     for (auto const& part : blueprint.parts) net.add(part.name, factory.build(part));

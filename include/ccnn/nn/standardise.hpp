@@ -34,6 +34,7 @@ struct ScaleColours {
 
 }  // namespace detail
 
+/// Gives ((x + 1) / 2 − mean) / deviation for each channel of images (n, height, width, 3).
 template <Backend B, Real T = float>
 class Standardise final : public Layer<B, T> {
   using Features = In<B, T, 4>;

@@ -11,9 +11,9 @@ namespace ccnn {
 
 struct AdamOptions {
   Schedule rate = 1e-3;
-  double decay = 0;  ///< Shrinks each weight by rate · decay of itself.
-  double beta1 = 0.9;
-  double beta2 = 0.999;
+  double decay = 0;      ///< Shrinks each weight by rate · decay of itself.
+  double beta1 = 0.9;    ///< The momentum of the gradient's mean.
+  double beta2 = 0.999;  ///< The momentum of the mean of its square.
   double epsilon = 1e-8;
 };
 

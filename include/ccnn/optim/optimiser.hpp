@@ -12,6 +12,7 @@
 
 namespace ccnn {
 
+/// The base of Sgd and Adam. Call step() after each backward pass.
 template <Backend B, Real T = float>
 class Optimiser {
  public:
@@ -60,6 +61,7 @@ class Optimiser {
  protected:
   using State = TensorOn<B, T, 3>;
 
+  /// Each parameter gets one array of zeros, shaped like it, for each state name.
   Optimiser(B& backend, ParameterList<B, T> const& parameters,
             std::initializer_list<char const*> state_names)
       : parameters_(parameters), state_names_(state_names.begin(), state_names.end()) {
@@ -88,7 +90,7 @@ class Optimiser {
   }
 
   /// For an optimiser whose step of a parameter on no manifold is the element-wise kernel
-  /// make_step(parameter, state). On a GPU, many such parameters share a launch.
+  /// make_step(parameter, state). On a GPU, one launch steps many such parameters.
   void update_together(Pass<B>& pass, auto const& make_step) {
     using Step = decltype(make_step(*parameters_.begin(), state_.data()));
     detail::ElementBatch<B, Step> batch(pass.backend());

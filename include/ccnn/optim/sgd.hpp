@@ -9,8 +9,8 @@ namespace ccnn {
 
 struct SgdOptions {
   Schedule rate = 0.01;
-  Schedule momentum = 0.0;
-  double decay = 0;  ///< Adds decay · weight to the gradient.
+  Schedule momentum = 0.0;  ///< velocity ← momentum · velocity + gradient
+  double decay = 0;         ///< Adds decay · weight to the gradient.
 };
 
 namespace detail {

@@ -17,6 +17,7 @@
 
 namespace ccnn {
 
+/// The group of processes. index() is the MPI rank of this one, and count() is their number.
 class Mpi {
  public:
   /// Starts MPI unless the program has, and then also ends it.

@@ -24,6 +24,8 @@ struct CpuOptions {
 
 inline namespace CCNN_ISA {
 
+/// The backend to use on a CPU. Most code only passes it on: its members are the primitives that
+/// the concept Backend describes.
 class Cpu : public detail::HostBackend {
  public:
   using Tuning = tuning::Simd;
@@ -103,7 +105,7 @@ class Cpu : public detail::HostBackend {
     Workspace<Cpu> scratch(*this);
     auto const panels = scratch.take<T>(threads_, detail::Gemm<T>::panel_size);
     Index const rows = c.extent(1);
-    if (c.extent(0) == 1 && 16 * rows < c.extent(2)) {  // Too flat to share out by rows.
+    if (c.extent(0) == 1 && 16 * rows < c.extent(2)) {  // Too flat to divide by rows.
       constexpr Index strip = 64;
       Index const strips = detail::divide_up(c.extent(2), strip);
       return in_parallel_if_large(
@@ -113,7 +115,7 @@ class Cpu : public detail::HostBackend {
                                  c[0].slice(1, begin * strip, count), product, panels[part].data());
           });
     }
-    // The threads share out the rows of all the matrices together.
+    // The threads divide up the rows of all the matrices together.
     Index const row_cost = c.extent(2) * a.extent(2) / detail::simd::width<T>;
     in_parallel_if_large(c.extent(0) * rows, row_cost, [&](Index begin, Index end, int part) {
       for (Index n = begin / rows; n * rows < end; ++n) {

@@ -12,6 +12,7 @@
 
 namespace ccnn::inline CCNN_ISA {
 
+/// The layers call this and the functions below; see TunesConvolution and FusesConvBlock.
 template <Real T>
 void tuned_convolution(Cpu& backend, ConvCall<T> const& call) {
   if (detail::Winograd<T>::suits(call.geometry)) return detail::Winograd<T>(backend, call).run();

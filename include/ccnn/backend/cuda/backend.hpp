@@ -14,6 +14,7 @@
 
 namespace ccnn {
 
+/// Its members are the primitives that the concept Backend describes. Use it as Cuda.
 template <class Vendor>
 class DeviceBackend {
  public:

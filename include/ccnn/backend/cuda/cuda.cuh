@@ -59,6 +59,7 @@ struct CudaOptions {
   return local_process % count;
 }
 
+/// The calls into NVIDIA's libraries. `backend.vendor()` gives it, for the device and the stream.
 class CudaVendor {
  public:
   using Space = Device;
@@ -179,6 +180,7 @@ class CudaVendor {
   int shared_memory_limit_ = 0;
 };
 
+/// The backend to use on an NVIDIA GPU. It is constructed from CudaOptions.
 using Cuda = DeviceBackend<CudaVendor>;
 
 static_assert(Backend<Cuda>);

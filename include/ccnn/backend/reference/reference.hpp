@@ -9,6 +9,7 @@
 
 namespace ccnn {
 
+/// A slow backend on one thread, to test the others against.
 class Reference : public detail::HostBackend {
  public:
   using Tuning = tuning::None;
