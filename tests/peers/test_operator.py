@@ -25,6 +25,41 @@ def manual():
     return maps.grad
 
 
+def manual_training():
+    import torch
+
+    from ccnn import grassmann_pool
+
+    # 32 noisy grey images of 12×12 pixels, with horizontal or vertical stripes.
+    labels = torch.arange(32) % 2
+    waves = torch.sin(torch.arange(12) + 7 * torch.rand(32, 1, 1, 1)).expand(-1, 1, 12, -1)
+    stripes = torch.where(labels[:, None, None, None] == 1, waves, waves.mT)
+    images = stripes + torch.rand(stripes.shape)
+
+    convolution, linear = torch.nn.Conv2d(1, 8, 3), torch.nn.Linear(8 * 8, 2)
+    optimiser = torch.optim.Adam([*convolution.parameters(), *linear.parameters()], 0.03)
+    for _ in range(40):
+        bases = grassmann_pool(convolution(images).relu(), rank=2)  # (32, 8, 2)
+        logits = linear((bases @ bases.mT).flatten(1))
+        loss = torch.nn.functional.cross_entropy(logits, labels)
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+    print(loss.item())
+    return loss.item()
+
+
+def manual_statuses():
+    import torch
+
+    from ccnn import grassmann_pool_with_status
+
+    singular_values = torch.tensor([[3.0, 2, 1], [3, 2, 2], [3, 0, 0]])
+    bases, statuses = grassmann_pool_with_status(torch.diag_embed(singular_values), rank=2)
+    print(statuses)  # ['ok', 'tied', 'rank_deficient']
+    return bases, statuses
+
+
 class Operator(ProgramTest):
     def setUp(self):
         super().setUp()
@@ -73,20 +108,12 @@ class Operator(ProgramTest):
                 )
 
     def test_a_small_model_trains(self):
-        labels = torch.arange(32) % 2
-        waves = torch.sin(torch.arange(12) + 7 * torch.rand(32, 1, 1, 1)).expand(-1, 1, 12, -1)
-        images = torch.where(labels[:, None, None, None] == 1, waves, waves.mT) + torch.rand(
-            waves.shape
-        )
-        convolution, linear = torch.nn.Conv2d(1, 8, 3), torch.nn.Linear(64, 2)
-        optimiser = torch.optim.Adam([*convolution.parameters(), *linear.parameters()], 0.03)
-        for _ in range(40):
-            bases = self.pool(convolution(images).relu(), 2)
-            loss = torch.nn.functional.cross_entropy(linear((bases @ bases.mT).flatten(1)), labels)
-            optimiser.zero_grad()
-            loss.backward()
-            optimiser.step()
-        self.assertLess(loss.item(), 0.05)
+        self.assertLess(manual_training(), 0.05)
+
+    def test_every_status_comes_with_an_orthonormal_basis(self):
+        bases, statuses = manual_statuses()
+        self.assertEqual(statuses, ["ok", "tied", "rank_deficient"])
+        torch.testing.assert_close(bases.mT @ bases, torch.eye(2).expand(3, 2, 2))
 
     def test_misuse_is_named(self):
         maps = torch.rand(3, 4, 5)
