@@ -12,8 +12,13 @@
 #include "grassmann/nn/root_bilinear.hpp"
 #include "grassmann/nn/sketches.hpp"
 #include "grassmann/optim/conjugate_gradient.hpp"
+#include "grassmann/optim/trust_region.hpp"
 #include "grassmann/svd/gradient.hpp"
 
 #if !defined(__CUDACC__)
 #include "grassmann/manifold/matrices.hpp"
+#include "grassmann/manifold/matrix_geometry.hpp"
+#include "grassmann/manifold/matrix_means.hpp"
+#include "grassmann/optim/matrices.hpp"
+#include "grassmann/svd/matrices.hpp"
 #endif

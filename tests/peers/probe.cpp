@@ -2,7 +2,8 @@
 //
 //   probe image FILE           pixels.npy
 //   probe manifolds BACKEND    an array for each operation, from x, y, v and the tangents *_u.npy
-//   probe backbone BACKEND WEIGHTS    features.npy, from images.npy
+//   probe trust_region         both problems' optima with and without a Hessian, from a, b and
+//   start probe backbone BACKEND WEIGHTS    features.npy, from images.npy
 #include <iostream>
 
 #include "ccnn/io/image_file.hpp"
@@ -37,6 +38,8 @@ void probe_manifold(B& backend, std::string const& name) {
   save_as("norm", numbers);
   manifold.transport(backend, y, u, result);
   save_as("transport", result);
+  manifold.euclidean_to_riemannian_hessian(backend, x, v, y, u, result);
+  save_as("hessian", result);
   manifold.exp(backend, x, u, result);
   save_as("exp", result);
   manifold.retraction(backend, x, u, result);
@@ -56,6 +59,45 @@ void probe_manifold(B& backend, std::string const& name) {
     grassmann::principal_angles(backend, x, y, angles.view());
     save_as("angles", angles);
   }
+}
+
+/// Minimises −tr(XᵀAX) on Grassmann, and ‖AX − B‖² on Stiefel.
+void probe_trust_region() {
+  using Eigen::MatrixXd;
+  using ByRows = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+  ccnn::Cpu backend;
+  auto const matrix = [&](char const* name) -> MatrixXd {
+    auto const array = load<double, 2>(backend, name);
+    return ByRows::Map(array.data(), array.extent(0), array.extent(1));
+  };
+  MatrixXd const a = matrix("a");
+  MatrixXd const b = matrix("b");
+  MatrixXd const start = matrix("start");
+  auto const solve = [&](std::string const& name, grassmann::Geometry geometry, auto const& cost,
+                         auto const& gradient, auto const& hessian) {
+    auto const keep = [&](char const* suffix, grassmann::Solution<double> const& found) {
+      std::vector const report{found.minimum.cost, found.minimum.gradient_norm,
+                               static_cast<double>(found.minimum.iterations)};
+      save(backend, name + suffix, ccnn::view_of(found.point));
+      save(backend, name + suffix + "_report", ccnn::view_of(report));
+    };
+    grassmann::TrustRegionOptions const options{.tolerance = 1e-9};
+    keep("_hessian", grassmann::trust_region(geometry, start, cost, gradient, hessian, options));
+    keep("_differences", grassmann::trust_region(geometry, start, cost, gradient, options));
+  };
+  auto const times_a = [&](MatrixXd const& x) -> MatrixXd { return a.lazyProduct(x); };
+  solve(
+      "dominant", grassmann::Geometry::grassmann,
+      [&](MatrixXd const& x) { return -x.cwiseProduct(times_a(x)).sum(); },
+      [&](MatrixXd const& x) -> MatrixXd { return -2 * times_a(x); },
+      [&](MatrixXd const& /*x*/, MatrixXd const& h) -> MatrixXd { return -2 * times_a(h); });
+  solve(  // A is symmetric.
+      "procrustes", grassmann::Geometry::stiefel,
+      [&](MatrixXd const& x) { return (times_a(x) - b).squaredNorm(); },
+      [&](MatrixXd const& x) -> MatrixXd { return 2 * times_a(times_a(x) - b); },
+      [&](MatrixXd const& /*x*/, MatrixXd const& h) -> MatrixXd {
+        return 2 * times_a(times_a(h));
+      });
 }
 
 template <class B>
@@ -78,6 +120,8 @@ int main(int argc, char** argv) try {
     ccnn::Tensor<float, 3> pixels(image.pixels().shape());
     ccnn::assign(host, pixels, image.pixels());
     save(host, "pixels", pixels);
+  } else if (words.at(0) == "trust_region") {
+    probe_trust_region();
   } else if (words.at(1) == "checking") {
     probe(ccnn::testing::Checking({.order = ccnn::testing::Order::shuffled}), words);
   } else {

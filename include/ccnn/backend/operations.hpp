@@ -4,11 +4,13 @@
 #include <cstdint>
 
 #include "ccnn/backend/assign.hpp"
+#include "ccnn/backend/detail/misfits.hpp"
 #include "ccnn/core/random.hpp"
 
 namespace ccnn {
 
-/// c = a b for each matrix of a batch. Any strides do: transposed() and repeated() copy nothing.
+/// c = a b for each matrix of a batch: a (n, rows, depth), b (n, depth, columns) and c (n, rows,
+/// columns). Any strides do: transposed() and repeated() copy nothing.
 template <Backend B, Real T>
 void matmul(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 3> c, Product product = {}) {
   detail::require_shape("matmul", "b", b.shape(), {a.extent(0), a.extent(2), b.extent(2)}, "a",
@@ -27,7 +29,7 @@ void matmul(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 3> c, Product pr
   }
 }
 
-/// c = a b.
+/// c = a b, for a (rows, depth), b (depth, columns) and c (rows, columns).
 template <Backend B, Real T>
 void matmul(B& backend, In<B, T, 2> a, In<B, T, 2> b, Out<B, T, 2> c, Product product = {}) {
   detail::require_shape("matmul", "b", b.shape(), b.shape().with(0, a.extent(1)), "a", a.shape());
@@ -35,6 +37,9 @@ void matmul(B& backend, In<B, T, 2> a, In<B, T, 2> b, Out<B, T, 2> c, Product pr
                               c.shape(), ", but a has shape ", a.shape(), " and b ", b.shape());
   matmul(backend, a.repeated(1), b.repeated(1), c.repeated(1), product);
 }
+
+CCNN_EXPLAIN_MISFITS_WITH(matmul, Product, "three matrices, or three batches (n, rows, columns)",
+                          detail::EitherAxes<detail::Axes<2, 2, 2>, detail::Axes<3, 3, 3>>)
 
 /// sums(j) += Σᵢ matrix(i, j), as a product: the one reduction that is fast down long columns.
 template <Backend B, Real T>

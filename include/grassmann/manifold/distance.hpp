@@ -2,7 +2,7 @@
 // orthonormal, or the results mean nothing: checking would cost as much again, and a wait for the
 // backend. orthonormalise() makes them so, and the functions of matrices.hpp do check.
 //
-//   projection distance   Σ sin² θ = k − ‖AᵀB‖², whose square root is a metric
+//   projection distance   Σ sin² θ = k − ‖AᵀB‖², Eq. (2) of the pooling paper; its root is a metric
 //   geodesic distance     √(Σ θ²)
 #pragma once
 
@@ -45,7 +45,8 @@ struct AnglesFromBothSides {
   }
 };
 
-/// scores(i, j) = offset + scale · the squared norm of the k × k block (i, j) of `cosines`.
+/// scores(i, j) = offset + scale · the squared norm of the k × k block (i, j) of `cosines`. With
+/// an offset of k and a scale of −1, that is Eq. (2) of the pooling paper.
 template <class Space, Real T>
 struct SumBlockSquares {
   View<T const, 2, Space> cosines;
@@ -87,8 +88,8 @@ inline void require_all_pairs(std::string_view operation, Shape<3> a, Shape<3> b
 
 }  // namespace detail
 
-/// The k angles between a[i] and b[i], rising, into (n, k). They come from sines and cosines
-/// together, so they keep their digits near 0 and near π/2.
+/// The k angles between bases a[i] and b[i] (n, c, k), rising, into (n, k). They come from sines
+/// and cosines together, so they keep their digits near 0 and near π/2.
 template <Backend B, Real T>
 void principal_angles(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 2> angles) {
   detail::require_points("principal_angles", a.shape(), b);
@@ -102,6 +103,7 @@ void principal_angles(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 2> ang
                        algebra.svd(overlap).values, angles});
 }
 
+/// √(Σ θ²) between bases a[i] and b[i] (n, c, k), into (n).
 template <Backend B, Real T>
 void geodesic_distance(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 1> distances) {
   Workspace scratch(backend);
@@ -111,8 +113,8 @@ void geodesic_distance(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 1> di
   ccnn::assign(backend, distances, sqrt(distances));
 }
 
-/// Between a[i] and b[i]. It is computed as ‖B − A AᵀB‖², which is never negative and keeps its
-/// digits when the subspaces are close.
+/// Eq. (2) of the pooling paper between bases a[i] and b[i] (n, c, k), into (n). It is computed as
+/// ‖B − A AᵀB‖², which is never negative and keeps its digits when the subspaces are close.
 template <Backend B, Real T>
 void projection_distance(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 1> distances) {
   detail::require_points("projection_distance", a.shape(), b);
@@ -121,8 +123,8 @@ void projection_distance(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 1> 
   detail::sum_products(backend, residual, residual, distances);
 }
 
-/// The gradient of each distance with respect to a[i], tangent there: −2 (I − AAᵀ) B BᵀA. Swap the
-/// arguments for b's.
+/// The gradient of Eq. (2) of the pooling paper with respect to a[i], tangent there:
+/// −2 (I − AAᵀ) B BᵀA. All three arrays are (n, c, k). Swap the arguments for b's.
 template <Backend B, Real T>
 void projection_distance_gradient(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 3> gradient) {
   detail::require_points("projection_distance_gradient", a.shape(), b, gradient);
@@ -132,8 +134,8 @@ void projection_distance_gradient(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<
                {.scale = -2});
 }
 
-/// Between every a[i] and every b[j], as large matrix products. The error is about k · eps, however
-/// small the distance.
+/// Eq. (2) of the pooling paper between every basis of a (n, c, k) and of b (m, c, k), into (n, m),
+/// as large matrix products. The error is about k · eps, however small the distance.
 template <Backend B, Real T>
 void pairwise_projection_distances(B& backend, In<B, T, 3> a, In<B, T, 3> b,
                                    Out<B, T, 2> distances) {
@@ -164,11 +166,22 @@ void pairwise_projection_distances(B& backend, In<B, T, 3> a, In<B, T, 3> b,
   ccnn::assign(backend, distances, maximum(distances, 0));
 }
 
+/// √(Σ θ²) between every basis of a (n, c, k) and of b (m, c, k), into (n, m).
 template <Backend B, Real T>
 void pairwise_geodesic_distances(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 2> distances) {
   detail::require_all_pairs("pairwise_geodesic_distances", a.shape(), b.shape(), distances.shape());
   for (Index i = 0; i < a.extent(0); ++i)
     geodesic_distance(backend, a[i].repeated(b.extent(0)), b, distances[i]);
 }
+
+CCNN_EXPLAIN_MISFITS(principal_angles, "bases (n, c, k) and angles (n, k)", detail::Axes<3, 3, 2>)
+CCNN_EXPLAIN_MISFITS(geodesic_distance, "bases (n, c, k) and distances (n)", detail::Axes<3, 3, 1>)
+CCNN_EXPLAIN_MISFITS(projection_distance, "bases (n, c, k) and distances (n)",
+                     detail::Axes<3, 3, 1>)
+CCNN_EXPLAIN_MISFITS(projection_distance_gradient, "three arrays (n, c, k)", detail::Axes<3, 3, 3>)
+CCNN_EXPLAIN_MISFITS(pairwise_projection_distances,
+                     "bases (n, c, k) and (m, c, k), and distances (n, m)", detail::Axes<3, 3, 2>)
+CCNN_EXPLAIN_MISFITS(pairwise_geodesic_distances,
+                     "bases (n, c, k) and (m, c, k), and distances (n, m)", detail::Axes<3, 3, 2>)
 
 }  // namespace grassmann

@@ -9,26 +9,40 @@
 
 namespace grassmann {
 
-enum class Retraction { qr, polar, cayley, exp };
+/// How a step H from a point X returns to the manifold.
+enum class Retraction {
+  qr,      ///< The Q of X + H. It is the cheapest.
+  polar,   ///< The nearest orthonormal matrix to X + H.
+  cayley,  ///< The Cayley transform of a rotation that moves X along H.
+  exp,     ///< The geodesic.
+};
+
+/// The manifold that a function on Eigen matrices works on.
+enum class Geometry {
+  grassmann,  ///< A point is the span of a matrix's orthonormal columns.
+  stiefel,    ///< A point is the matrix itself.
+};
 
 namespace detail {
 
-/// What the two share. The metric is that of the surrounding matrices, tr(AᵀB).
+/// What the two have in common. The metric is that of the surrounding matrices, tr(AᵀB).
 template <Backend B, Real T, Retraction Kind, bool IsGrassmann>
 class OrthonormalColumns : public ccnn::Manifold<B, T> {
   using Given = In<B, T, 3>;
   using Result = Out<B, T, 3>;
 
  public:
+  /// The dimension of the manifold of one matrix (rows, columns).
   [[nodiscard]] static Index dim(Index rows, Index columns) {
     return rows * columns - (IsGrassmann ? columns * columns : columns * (columns + 1) / 2);
   }
 
+  /// Draws dense points (n, rows, k) uniformly.
   static void random_point(B& backend, Result points, ccnn::Random random) {
     random_points(backend, points, random);
   }
 
-  /// Of norm 1, unless the manifold is a single point.
+  /// Draws a tangent at each point (n, rows, k), of norm 1 unless the manifold is a single point.
   void random_tangent_vector(B& backend, Given points, Result result, ccnn::Random random) const {
     Algebra<B, T> algebra(backend);
     auto const draws = algebra.blank(points.shape());
@@ -39,10 +53,12 @@ class OrthonormalColumns : public ccnn::Manifold<B, T> {
     ccnn::assign(backend, result, draws / maximum(norms, std::sqrt(epsilon<T>)));
   }
 
+  /// tr(AᵀB) of tangents (n, rows, k), into (n).
   static void inner_product(B& backend, Given a, Given b, Out<B, T, 1> result) {
     sum_products(backend, a, b, result);
   }
 
+  /// The length of each tangent (n, rows, k), into (n).
   static void norm(B& backend, Given tangents, Out<B, T, 1> result) {
     inner_product(backend, tangents, tangents, result);
     ccnn::assign(backend, result, sqrt(result));
@@ -52,14 +68,26 @@ class OrthonormalColumns : public ccnn::Manifold<B, T> {
   void projection(B& backend, Given points, Given vectors, Result result) const override {
     require_points("projection", points.shape(), vectors, result);
     Algebra<B, T> algebra(backend);
-    auto along = algebra.overlap(points, vectors);
-    if constexpr (!IsGrassmann) along = algebra.value((along + along.transposed()) / 2);
+    auto const along = normal_coordinates(algebra, points, vectors);
     ccnn::assign(backend, result, algebra.plus_product(vectors, points, along, -1));
   }
 
+  /// The tangent part of the gradient. All are (n, rows, k).
   void euclidean_to_riemannian_gradient(B& backend, Given points, Given gradient,
                                         Result result) const {
     projection(backend, points, gradient, result);
+  }
+
+  /// The Riemannian Hessian applied to tangents H, given the Euclidean gradient G and its
+  /// derivative `hessian` along H. All are (n, rows, k). It is the tangent part of `hessian` − H
+  /// XᵀG, with XᵀG made symmetric on Stiefel; the second term comes from the manifold's curvature.
+  void euclidean_to_riemannian_hessian(B& backend, Given points, Given gradient, Given hessian,
+                                       Given tangents, Result result) const {
+    require_points("euclidean_to_riemannian_hessian", points.shape(), gradient, hessian, tangents,
+                   result);
+    Algebra<B, T> algebra(backend);
+    auto const along = normal_coordinates(algebra, points, gradient);
+    projection(backend, points, algebra.plus_product(hessian, tangents, along, -1), result);
   }
 
   /// Carries tangents to the points `to`, by projection.
@@ -82,7 +110,8 @@ class OrthonormalColumns : public ccnn::Manifold<B, T> {
     orthonormalise(backend, result);
   }
 
-  /// It too ends in a QR step, since a long tangent magnifies the rounding in it.
+  /// The end of the geodesic along each tangent (n, rows, k). It too ends in a QR step, since a
+  /// long tangent magnifies the rounding in it.
   static void exp(B& backend, Given points, Given tangents, Result result) {
     require_points("exp", points.shape(), tangents, result);
     Curves<B, T> curves(backend);
@@ -93,20 +122,30 @@ class OrthonormalColumns : public ccnn::Manifold<B, T> {
     }
     orthonormalise(backend, result);
   }
+
+ private:
+  /// The S for which X S is the part of D that is not tangent.
+  static Result normal_coordinates(Algebra<B, T>& algebra, Given points, Given vectors) {
+    auto along = algebra.overlap(points, vectors);
+    if constexpr (!IsGrassmann) along = algebra.value((along + along.transposed()) / 2);
+    return along;
+  }
 };
 
 }  // namespace detail
 
+/// The manifold of matrices with orthonormal columns, in batches (n, rows, k).
 template <Backend B, Real T = float, Retraction Kind = Retraction::qr>
 class Stiefel final : public detail::OrthonormalColumns<B, T, Kind, false> {};
 
+/// The manifold of subspaces, each given by an orthonormal basis, in batches (n, rows, k).
 template <Backend B, Real T = float, Retraction Kind = Retraction::qr>
 class Grassmann final : public detail::OrthonormalColumns<B, T, Kind, true> {
   using Given = In<B, T, 3>;
   using Result = Out<B, T, 3>;
 
  public:
-  /// The geodesic distance.
+  /// The geodesic distance between points (n, rows, k), into (n).
   static void dist(B& backend, Given a, Given b, Out<B, T, 1> result) {
     geodesic_distance(backend, a, b, result);
   }
@@ -117,13 +156,14 @@ class Grassmann final : public detail::OrthonormalColumns<B, T, Kind, true> {
     ccnn::assign(backend, result, detail::Curves<B, T>(backend).grassmann_log(from, to));
   }
 
-  /// The point a share t of the way along a shortest geodesic.
+  /// The point a fraction t of the way along a shortest geodesic.
   static void geodesic(B& backend, Given from, Given to, double t, Result result) {
     detail::require_points("geodesic", from.shape(), to, result);
     detail::Curves<B, T> curves(backend);
     Grassmann::exp(backend, from, curves.value(t * curves.grassmann_log(from, to)), result);
   }
 
+  /// The point halfway between each two.
   static void pair_mean(B& backend, Given a, Given b, Result result) {
     geodesic(backend, a, b, 0.5, result);
   }

@@ -21,19 +21,22 @@ Status projection_mean(B& backend, In<B, T, 3> bases, Out<B, T, 2> mean) {
                       mean.repeated(1))[0];
 }
 
+/// When karcher_mean() stops.
 struct KarcherOptions {
   double tolerance = 0;  ///< On the mean tangent's norm. By default a few hundred roundings.
   Index iterations = 500;
 };
 
+/// How karcher_mean() ended.
 struct KarcherResult {
   bool converged = false;
   Index iterations = 0;
   double gradient_norm = 0;
 };
 
-/// A local minimum of the summed squared geodesic distance, by gradient steps from the projection
-/// mean. It is the only one if the subspaces lie within π/4 of some point. Waits.
+/// A local minimum (c, k) of the summed squared geodesic distance to the bases (n, c, k), by
+/// gradient steps from the projection mean. It is the only one if the subspaces lie within π/4 of
+/// some point. Waits.
 template <Backend B, Real T>
 KarcherResult karcher_mean(B& backend, In<B, T, 3> bases, Out<B, T, 2> mean,
                            KarcherOptions const& options = {}) {
@@ -53,6 +56,10 @@ KarcherResult karcher_mean(B& backend, In<B, T, 3> bases, Out<B, T, 2> mean,
                                                          mean.repeated(1));
   }
 }
+
+CCNN_EXPLAIN_MISFITS(projection_mean, "bases (n, c, k) and a mean (c, k)", detail::Axes<3, 2>)
+CCNN_EXPLAIN_MISFITS_WITH(karcher_mean, KarcherOptions, "bases (n, c, k) and a mean (c, k)",
+                          detail::Axes<3, 2>)
 
 namespace detail {
 

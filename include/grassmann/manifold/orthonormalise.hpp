@@ -21,9 +21,9 @@ struct OrthonormaliseTeams {
 
 }  // namespace detail
 
-/// Replaces each matrix by the Q of its QR factorisation, with R's diagonal positive, so that a
-/// matrix that is already orthonormal stays. Dependent columns are replaced from the coordinate
-/// axes.
+/// Replaces each matrix of (n, rows, k) by the Q of its QR factorisation, with R's diagonal
+/// positive, so that a matrix that is already orthonormal stays. Dependent columns are replaced
+/// from the coordinate axes.
 template <Backend B, Real T>
 void orthonormalise(B& backend, Out<B, T, 3> matrices) {
   Workspace scratch(backend);
@@ -32,11 +32,13 @@ void orthonormalise(B& backend, Out<B, T, 3> matrices) {
                         detail::OrthonormaliseTeams<typename B::Space, T>{matrices, plan});
 }
 
-/// Draws points uniformly from either manifold. The array must be dense.
+/// Draws points (n, rows, k) uniformly from either manifold. The array must be dense.
 template <Backend B, Real T>
 void random_points(B& backend, Out<B, T, 3> points, ccnn::Random random) {
   ccnn::fill_normal(backend, points, random);
   orthonormalise(backend, points);
 }
+
+CCNN_EXPLAIN_MISFITS(orthonormalise, "matrices (n, rows, k)", detail::Axes<3>)
 
 }  // namespace grassmann

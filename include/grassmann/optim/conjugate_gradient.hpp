@@ -6,20 +6,14 @@
 #include <optional>
 
 #include "ccnn/backend/manifold.hpp"
-#include "grassmann/common.hpp"
+#include "grassmann/optim/minimum.hpp"
 
 namespace grassmann {
 
+/// When conjugate_gradient() stops.
 struct ConjugateGradientOptions {
   Index iterations = 1000;
   double tolerance = 1e-6;  ///< On the Riemannian gradient's norm.
-};
-
-struct Minimum {
-  double cost = 0;
-  double gradient_norm = 0;
-  Index iterations = 0;
-  bool converged = false;  ///< False if the iterations ran out, or rounding hid all progress.
 };
 
 namespace detail {
@@ -45,8 +39,8 @@ inline std::optional<Probe> search_line(Probe start, double step, double noise, 
     } else {
       high = at;
     }
-    double const share = high && high->slope > 0 ? low.slope / (low.slope - high->slope) : 0.5;
-    step = high ? std::lerp(low.step, high->step, std::clamp(share, 0.1, 0.9)) : 2 * step;
+    double const fraction = high && high->slope > 0 ? low.slope / (low.slope - high->slope) : 0.5;
+    step = high ? std::lerp(low.step, high->step, std::clamp(fraction, 0.1, 0.9)) : 2 * step;
   }
   return low.cost < start.cost - noise ? std::optional(probe(low.step)) : std::nullopt;
 }

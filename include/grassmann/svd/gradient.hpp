@@ -4,7 +4,8 @@
 //
 // The first term divides only by gaps between a kept and a dropped eigenvalue, so dead channels and
 // ties on either side of the cut are harmless. The second vanishes for a loss that depends on the
-// subspace alone.
+// subspace alone. The λᵢ = σᵢ² and uᵢ are C's eigenpairs, by Eq. (1) of the pooling paper, which
+// gives no equation for the gradient itself.
 #pragma once
 
 #include <cmath>
@@ -164,5 +165,9 @@ void top_subspace_backward(B& backend, Decomposition<B, T, Solver> const& forwar
   ccnn::matmul(backend, forward.maps.transposed(), joined.slice(2, 0, 2 * k), along);
   ccnn::matmul(backend, joined.slice(2, k, 2 * k), along.transposed(), maps_gradient);
 }
+
+CCNN_EXPLAIN_MISFITS(top_subspace_backward,
+                     "a decomposition and gradients (n, c, k) and (n, c, hw)",
+                     detail::Axes<detail::names_scalar, 3, 3>)
 
 }  // namespace grassmann

@@ -18,13 +18,15 @@
 
 namespace grassmann {
 
+/// Whether the top subspace of a map is unique, and if not, why.
 enum class Status : std::uint8_t {
-  ok,
+  ok,              ///< The subspace is unique, and has a gradient.
   tied,            ///< σₖ and σₖ₊₁ are equal to rounding. The gradient is damped.
   rank_deficient,  ///< Fewer than k singular values stand out of the noise.
   non_finite,      ///< The input holds NaN or infinity, or the solver failed. The output is NaN.
 };
 
+/// The name of a status, as it is spelt in the code.
 [[nodiscard]] constexpr std::string_view to_string(Status status) {
   constexpr std::string_view names[] = {"ok", "tied", "rank_deficient", "non_finite"};
   return names[static_cast<int>(status)];
@@ -32,7 +34,7 @@ enum class Status : std::uint8_t {
 
 namespace detail {
 
-/// A gap with no derivative is divided by as g / (g² + ε²), with ε this share of λ₁.
+/// A gap with no derivative is divided by as g / (g² + ε²), with ε this fraction of λ₁.
 inline constexpr double tie_damping = 1e-3;
 
 struct Summary {

@@ -1,6 +1,7 @@
 // Grassmann pooling as a free function: the top-k left singular subspace U of each map A (c × hw).
 // The solver sees the shorter side. So for a tall map, hw < c, it finds V, and U is A V made
-// orthonormal.
+// orthonormal. U is g_k(A) of the pooling paper's Definition 1, and the solvers rest on Eq. (1) of
+// the pooling paper: A Aᵀ = Σ σᵢ² uᵢ uᵢᵀ, so its eigenvectors are A's left singular vectors.
 #pragma once
 
 #include <algorithm>
@@ -32,6 +33,16 @@ struct Decomposition {
   }
 };
 
+}  // namespace grassmann
+
+template <class B, class T, class Solver>
+struct ccnn::detail::ArrayFacts<grassmann::Decomposition<B, T, Solver>> {
+  using Element = T const;
+  static constexpr int axes = names_scalar;
+  static constexpr bool is_tensor = false;
+};
+
+namespace grassmann {
 namespace detail {
 
 inline bool is_tall(Shape<3> maps) { return maps[2] < maps[1]; }
@@ -102,6 +113,7 @@ struct FinishSubspaces {
   }
 };
 
+/// σᵢ = √λᵢ, by Eq. (1) of the pooling paper.
 template <class Space, Real T>
 struct TakeSingularValues {
   Spectrum<Space, T> spectrum;
@@ -180,11 +192,16 @@ std::vector<Status> read_status(B& backend, Decomposition<B, T, Solver> const& d
   return status;
 }
 
-/// Pooling with no backward pass to follow. Waits, and returns each sample's status.
+/// Pools maps (n, c, hw) into subspaces (n, c, k), with no backward pass to follow. Waits, and
+/// returns each sample's status.
 template <class Solver = void, Backend B, Real T>
 std::vector<Status> top_subspace(B& backend, In<B, T, 3> maps, Out<B, T, 3> subspaces) {
   Workspace workspace(backend);
   return read_status(backend, top_subspace<Solver>(backend, maps, subspaces, workspace));
 }
+
+CCNN_EXPLAIN_MISFITS(top_subspace, "maps (n, c, hw) and subspaces (n, c, k)", detail::Axes<3, 3>)
+CCNN_EXPLAIN_MISFITS(singular_values, "a decomposition and values (n, k)",
+                     detail::Axes<detail::names_scalar, 2>)
 
 }  // namespace grassmann

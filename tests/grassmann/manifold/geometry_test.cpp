@@ -1,7 +1,10 @@
+#include <array>
+#include <functional>
 #include <numbers>
 
 #include "grassmann/manifold/mean.hpp"
 #include "grassmann/optim/conjugate_gradient.hpp"
+#include "grassmann/optim/trust_region.hpp"
 #include "support/pooling_checks.hpp"
 
 namespace ccnn::testing {
@@ -118,6 +121,99 @@ TEST_CASE("conjugate gradients find a matrix's top subspace") {
   CHECK(minimum.converged);
   CHECK(minimum.iterations < 60);
   CHECK(minimum.cost == doctest::Approx(-1.81).epsilon(1e-10));
+}
+
+/// scale · (offset + ‖X − target‖²) on Stiefel. The target is an orthonormal `answer` with its
+/// columns stretched, so that is the minimum.
+template <class T>
+struct NearestPoint {
+  using Given = In<B, T, 3>;
+  using Result = Out<B, T, 3>;
+
+  B backend = make_backend();
+  TensorOn<B, T, 3> answer{backend, {2, 6, 2}};
+  TensorOn<B, T, 3> target{backend, answer.shape()};
+  TensorOn<B, T, 3> points{backend, answer.shape()};
+  double scale = 1;
+  double offset = 0;
+  std::function<bool(int)> is_undefined_at_call = [](int /*call*/) { return false; };
+
+  grassmann::Minimum solve(double stretch, grassmann::TrustRegionOptions const& options = {}) {
+    grassmann::random_points(backend, answer.view(), Random(1));
+    grassmann::random_points(backend, points.view(), Random(2));
+    auto const stretches = upload(backend, filled<T>(Shape{2}, {1, stretch}));
+    assign(backend, target, answer * stretches);
+    int calls = 0;
+    auto const cost = [&](Given at, Result gradient) {
+      assign(backend, gradient, 2 * scale * (at - target));
+      if (is_undefined_at_call(calls++)) return detail::not_a_number<double>;
+      return double{static_cast<T>(scale * (offset + total(backend, squared(at - target))))};
+    };
+    return grassmann::trust_region(backend, grassmann::stiefel_manifold<B, T>, points.view(), cost,
+                                   options);
+  }
+
+  double error() { return std::sqrt(total(backend, squared(points - answer))); }
+};
+
+TEST_CASE_TEMPLATE("the trust region reaches rounding level, and stops there", T, float, double) {
+  NearestPoint<T> problem;
+  CHECK(problem.solve(5).converged);
+  CHECK(problem.error() < 1e-4);
+  // With a stretch of 1 the cost and its Euclidean gradient vanish. The offset hides all progress
+  // in the cost, and the scales would overflow and underflow a plain curvature in float.
+  for (auto const [stretch, offset, scale] :
+       {std::array{5.0, 0.0, 1e14}, {1.0, 0.0, 1e-9}, {5.0, 1e9, 1.0}}) {
+    CAPTURE(scale);
+    problem.offset = offset;
+    problem.scale = scale;
+    CHECK(problem.solve(stretch, {.tolerance = 1e-300}).iterations < 60);
+    CHECK(problem.error() < tolerance<T>);
+  }
+}
+
+TEST_CASE("the trust region steps back from NaN, and reports what it cannot do") {
+  NearestPoint<double> problem;
+  problem.is_undefined_at_call = [](int call) { return call > 0 && call < 12 && call % 4 != 1; };
+  CHECK(problem.solve(5).converged);
+  CHECK(problem.error() < 1e-6);
+
+  problem.is_undefined_at_call = [](int call) { return call > 0; };
+  auto const stuck = problem.solve(5);
+  CHECK((!stuck.converged && std::isfinite(stuck.cost) && stuck.iterations <= 20));
+  CHECK(problem.solve(5, {.iterations = 2}).iterations == 2);
+  check_mentions(message_of([&] { problem.solve(5, {.tolerance = -1}); }), {"negative"});
+  problem.is_undefined_at_call = [](int /*call*/) { return true; };
+  check_mentions(message_of<NumericError>([&] { problem.solve(5); }), {"starting point"});
+}
+
+TEST_CASE("the trust region with a Hessian converges quadratically to a top subspace") {
+  B backend = make_backend();
+  KnownMap const known(8, 8, {1, 0.9, 0.8, 0.3, 0.1});
+  auto const covariance = upload(backend, projector(known.map));
+  Points point(backend, {1, 8, 2});
+  Subspaces::random_point(backend, point.view(), Random(1));
+  double factor = -2;
+  auto const hessian = [&](auto /*at*/, In<B, double, 3> tangent, Out<B, double, 3> result) {
+    matmul(backend, covariance.view().repeated(1), tangent, result, {.scale = factor});
+  };
+  auto const cost = [&](In<B, double, 3> at, Out<B, double, 3> gradient) {
+    matmul(backend, covariance.view().repeated(1), at, gradient, {.scale = -2});
+    return total(backend, at * gradient) / 2;
+  };
+  auto const solve = [&] {
+    return grassmann::trust_region(backend, Subspaces(), point.view(), cost, hessian,
+                                   {.tolerance = 1e-13});
+  };
+  auto const minimum = solve();
+  CHECK(minimum.converged);
+  CHECK(minimum.iterations < 15);
+  auto const found = download(backend, point);
+  CHECK(difference(projector(found.view()[0]), known.top_projector(2)) < 1e-11);
+
+  Subspaces::random_point(backend, point.view(), Random(1));
+  factor = detail::not_a_number<double>;
+  check_mentions(message_of<NumericError>(solve), {"Hessian", "NaN"});
 }
 
 }  // namespace

@@ -1,0 +1,159 @@
+// The optimisers for a cost of one Eigen matrix (c × k) with orthonormal columns. With x and h as
+// Eigen::MatrixX of the start's scalar type:
+//
+//   cost(x)         returns a number
+//   gradient(x)     returns the cost's Euclidean gradient (c × k), as if x were unconstrained
+//   hessian(x, h)   returns the derivative (c × k) of that gradient along h
+#pragma once
+
+#include <concepts>
+#include <functional>
+#include <type_traits>
+#include <utility>
+
+#include "grassmann/manifold/detail/checked_matrices.hpp"
+#include "grassmann/optim/conjugate_gradient.hpp"
+#include "grassmann/optim/trust_region.hpp"
+
+namespace grassmann {
+
+/// Where an optimiser ended, and how.
+template <Real T>
+struct Solution {
+  Eigen::MatrixX<T> point;  ///< c × k, with orthonormal columns.
+  Minimum minimum;          ///< The cost there, and whether the optimiser converged.
+};
+
+namespace detail::inline CCNN_ISA {
+
+/// Evaluates what a function returns while its arguments are alive.
+template <Real T, class Function>
+auto returning_matrix(Function const& function) {
+  return [&function](auto const&... matrices) {
+    auto const& result = function(matrices...);
+    using Result = std::remove_cvref_t<decltype(result)>;
+    return evaluated<ScalarOf<Eigen::MatrixX<T>, Result>>(result);
+  };
+}
+
+/// A problem on Eigen matrices, in the form that the batched optimisers take. Its functions have
+/// their types erased, so that those are compiled once however many problems a program has.
+template <Real T>
+class MatrixProblem {
+  using Matrix = Eigen::MatrixX<T>;
+  using Given = View<T const, 3>;
+  using Result = View<T, 3>;
+
+ public:
+  using Hessian = std::function<Matrix(Matrix const&, Matrix const&)>;
+
+  template <class X, class Cost, class Gradient>
+  MatrixProblem(std::string_view operation, Geometry geometry, Eigen::EigenBase<X> const& start,
+                Cost const& cost, Gradient const& gradient)
+      : operation_(operation),
+        geometry_(geometry),
+        point_(checked_basis<T>(operation, "the starting point", start)),
+        cost_([&cost](Matrix const& point) -> double { return cost(point); }),
+        gradient_(returning_matrix<T>(gradient)) {
+    // A start that was rounded could cost less than any point, and then no step would be taken.
+    orthonormalise(backend_, batch_of_one(point_));
+  }
+
+  Solution<T> by_conjugate_gradient(ConjugateGradientOptions const& options) {
+    return solution(
+        conjugate_gradient(backend_, manifold(), batch_of_one(point_), cost(), options));
+  }
+
+  Solution<T> by_trust_region(TrustRegionOptions const& options) {
+    return solution(trust_region(backend_, manifold(), batch_of_one(point_), cost(), options));
+  }
+
+  Solution<T> by_trust_region(Hessian const& hessian, TrustRegionOptions const& options) {
+    auto const batched = [&](Given at, Given tangent, Result result) {
+      write("the Hessian's result", hessian(read(at), read(tangent)), result);
+    };
+    return solution(on_manifold<T>(geometry_, [&](auto const& chosen) {
+      return trust_region(backend_, chosen, batch_of_one(point_), cost(), batched, options);
+    }));
+  }
+
+ private:
+  [[nodiscard]] ccnn::Manifold<ccnn::Cpu, T> const& manifold() const {
+    if (geometry_ == Geometry::stiefel) return stiefel_manifold<ccnn::Cpu, T>;
+    return grassmann_manifold<ccnn::Cpu, T>;
+  }
+
+  std::function<double(Given, Result)> cost() {
+    return [this](Given at, Result gradient) {
+      Matrix const point = read(at);
+      double const value = cost_(point);
+      write("the gradient", gradient_(point), gradient);
+      return value;
+    };
+  }
+
+  Matrix read(Given source) {
+    Matrix matrix(point_.rows(), point_.cols());
+    ccnn::assign(backend_, batch_of_one(matrix), source);
+    return matrix;
+  }
+
+  void write(std::string_view name, Matrix const& matrix, Result target) {
+    require_shape(operation_, name, shape_of(matrix), shape_of(point_), "the point",
+                  shape_of(point_));
+    ccnn::assign(backend_, target, batch_of_one(matrix));
+  }
+
+  [[nodiscard]] Solution<T> solution(Minimum const& minimum) const { return {point_, minimum}; }
+
+  std::string_view operation_;
+  Geometry geometry_;
+  ccnn::Cpu backend_ = one_thread();
+  Matrix point_;
+  std::function<double(Matrix const&)> cost_;
+  std::function<Matrix(Matrix const&)> gradient_;
+};
+
+}  // namespace detail::inline CCNN_ISA
+
+inline namespace CCNN_ISA {
+
+/// A local minimum of cost(x) near `start` (c × k), by conjugate gradients. gradient(x) returns the
+/// Euclidean gradient (c × k). On Grassmann, the cost must depend only on the span of x.
+template <class X, class Cost, class Gradient>
+[[nodiscard]] Solution<detail::ScalarOf<X>> conjugate_gradient(
+    Geometry geometry, Eigen::EigenBase<X> const& start, Cost const& cost, Gradient const& gradient,
+    ConjugateGradientOptions const& options = {}) {
+  return detail::MatrixProblem<detail::ScalarOf<X>>("conjugate_gradient", geometry, start, cost,
+                                                    gradient)
+      .by_conjugate_gradient(options);
+}
+
+/// A local minimum of cost(x) near `start` (c × k), by the trust-region method. gradient(x) returns
+/// the Euclidean gradient (c × k), and the Hessian comes from its differences. On Grassmann, the
+/// cost must depend only on the span of x.
+template <class X, class Cost, class Gradient>
+[[nodiscard]] Solution<detail::ScalarOf<X>> trust_region(Geometry geometry,
+                                                         Eigen::EigenBase<X> const& start,
+                                                         Cost const& cost, Gradient const& gradient,
+                                                         TrustRegionOptions const& options = {}) {
+  return detail::MatrixProblem<detail::ScalarOf<X>>("trust_region", geometry, start, cost, gradient)
+      .by_trust_region(options);
+}
+
+/// The same with your own Hessian: hessian(x, h) returns the derivative (c × k) of the Euclidean
+/// gradient at x along h.
+template <class X, class Cost, class Gradient, class Hessian>
+  requires(!std::same_as<Hessian, TrustRegionOptions>)
+[[nodiscard]] Solution<detail::ScalarOf<X>> trust_region(Geometry geometry,
+                                                         Eigen::EigenBase<X> const& start,
+                                                         Cost const& cost, Gradient const& gradient,
+                                                         Hessian const& hessian,
+                                                         TrustRegionOptions const& options = {}) {
+  using T = detail::ScalarOf<X>;
+  return detail::MatrixProblem<T>("trust_region", geometry, start, cost, gradient)
+      .by_trust_region(detail::returning_matrix<T>(hessian), options);
+}
+
+}  // namespace CCNN_ISA
+}  // namespace grassmann
