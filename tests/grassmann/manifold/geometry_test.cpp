@@ -164,9 +164,9 @@ TEST_CASE_TEMPLATE("the trust region reaches rounding level, and stops there", T
   // in the cost, and the scales would overflow and underflow a plain curvature in float.
   for (auto const [stretch, offset, scale] :
        {std::array{5.0, 0.0, 1e14}, {1.0, 0.0, 1e-9}, {5.0, 1e9, 1.0}}) {
-    CAPTURE(scale);
     problem.offset = offset;
     problem.scale = scale;
+    CAPTURE(problem.scale);
     CHECK(problem.solve(stretch, {.tolerance = 1e-300}).iterations < 60);
     CHECK(problem.error() < tolerance<T>);
   }

@@ -21,7 +21,7 @@ class GramSchmidt {
         work_(memory.template take<T>(Index{columns} * pitch_)) {}
 
   /// Columns from `rank` on, and any that depend on those before them, are replaced: each starts
-  /// from the first coordinate axis that has at least half its fair share outside the span so far.
+  /// from the first coordinate axis that has at least half its fair part outside the span so far.
   template <class Space>
   CCNN_HD void run(auto& team, View<T, 2, Space> matrix, int rank) const {
     team.each(columns_, pitch_,

@@ -1,6 +1,6 @@
 // Householder tridiagonalisation on a GPU, from the last row up. Each step's rank-2 update
 // C −= v wᵀ + w vᵀ waits for the next step's product C u, so a tile is read and written once per
-// step. Tiles leave their shares of C u in a table, which is then summed in a fixed order.
+// step. Tiles leave their parts of C u in a table, which is then summed in a fixed order.
 #pragma once
 
 #include "grassmann/svd/detail/cuda/gram.hpp"

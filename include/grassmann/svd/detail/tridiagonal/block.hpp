@@ -62,7 +62,7 @@ class VectorBlock {
   }
 
  private:
-  /// Each slice's share of Σ factor(row, x) · x, for the columns from `first` on.
+  /// Each slice's part of Σ factor(row, x) · x, for the columns from `first` on.
   CCNN_HD CCNN_INLINE void find_dots(auto& team, int length, int first, auto const& factor) const {
     constexpr int chains = 4;
     team.each(slices, pitch_ / width - first / width, [&](int slice, int pack) {
