@@ -24,20 +24,26 @@ using Pixels = View<std::uint8_t const, 3>;
 template <Backend B>
 class Predictor {
  public:
+  /// From a saved model. The factory must know each kind of layer in it.
   Predictor(B& backend, std::filesystem::path const& path,
             LayerFactory<B> const& factory = all_layers<B>()) {
     ModelFile file(path);
     info_ = file.info();
     model_ = file.build(backend, factory);
     try {
-      Shape<4> const output = model_->output_shape(sample_shape());
-      detail::require(output.size() == std::ssize(info_.classes) && output.size() > 0, "it gives ",
-                      output.size(), " scores for ", info_.classes.size(), " classes");
+      require_a_score_for_each_class();
     } catch (Error const& error) {
       detail::fail<FileError>(path.string(),
                               ": the model does not fit its metadata: ", error.what());
     }
     backend.synchronise();
+  }
+
+  /// From a model that is in memory, which must not train while this is in use.
+  Predictor(std::shared_ptr<Layer<B> const> model, ModelInfo info)
+      : info_(std::move(info)), model_(std::move(model)) {
+    detail::require(model_ != nullptr, "Predictor: the model is null");
+    require_a_score_for_each_class();
   }
 
   [[nodiscard]] ModelInfo const& info() const { return info_; }
@@ -70,6 +76,12 @@ class Predictor {
   }
 
  private:
+  void require_a_score_for_each_class() const {
+    Index const scores = model_->output_shape(sample_shape()).size();
+    detail::require(scores == std::ssize(info_.classes) && scores > 0, "the model gives ", scores,
+                    " scores for ", info_.classes.size(), " classes");
+  }
+
   [[nodiscard]] Shape<4> sample_shape() const {
     Shape<3> const image = info_.format.shape();
     return {1, image[0], image[1], image[2] * (info_.pairs ? 2 : 1)};
@@ -145,7 +157,23 @@ class Predictor {
   }
 
   ModelInfo info_;
-  std::unique_ptr<Layer<B>> model_;
+  std::shared_ptr<Layer<B> const> model_;
 };
+
+/// The predictions' embeddings as rows (n, length), such as match_to_gallery() takes.
+[[nodiscard]] inline Tensor<float, 2> embeddings_of(std::vector<Prediction> const& predictions) {
+  if (predictions.empty()) return {};
+  Tensor<float, 2> rows({predictions.size(), predictions[0].embedding.size()});
+  detail::require(
+      rows.size() > 0,
+      "the model has no Embedding layer and no Grassmann pooling, so it gives no embedding");
+  for (float* next = rows.data(); auto const& one : predictions) {
+    detail::require<ShapeError>(std::ssize(one.embedding) == rows.extent(1),
+                                "embeddings_of: there are embeddings of length ", rows.extent(1),
+                                " and ", one.embedding.size());
+    next = std::copy(one.embedding.begin(), one.embedding.end(), next);
+  }
+  return rows;
+}
 
 }  // namespace ccnn

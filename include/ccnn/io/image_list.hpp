@@ -21,10 +21,9 @@ struct ListedImage {
   std::string view{};
 };
 
-namespace detail {
-
-inline std::optional<Split> split_named(std::string const& name) {
-  std::string lower = lower_case(name);
+/// The split that a folder or a manifest means by a name such as "train", "Val" or "test_set".
+[[nodiscard]] inline std::optional<Split> split_named(std::string const& name) {
+  std::string lower = detail::lower_case(name);
   if (lower.ends_with("_set")) lower.resize(lower.size() - 4);
   if (lower == "train" || lower == "training") return Split::train;
   if (lower == "val" || lower == "valid" || lower == "validation") return Split::validation;
@@ -32,6 +31,8 @@ inline std::optional<Split> split_named(std::string const& name) {
   if (lower == "gallery") return Split::gallery;
   return std::nullopt;
 }
+
+namespace detail {
 
 /// By extension. Formats that cannot be decoded are listed too: better an error than a silent gap.
 inline bool is_image_name(std::filesystem::path const& path) {
@@ -77,13 +78,49 @@ inline void list_classes(std::filesystem::path const& folder, Split split,
   }
 }
 
+/// As in training, the first folder under `input` that is not a split. Else the image's own folder.
+inline std::string class_of(std::filesystem::path const& image,
+                            std::filesystem::path const& input) {
+  for (auto const& folder : image.lexically_relative(input).parent_path()) {
+    if (!split_named(folder.string())) return folder.string();
+  }
+  return absolute(image).lexically_normal().parent_path().filename().string();
+}
+
 }  // namespace detail
+
+/// Image files, and the images at any depth in folders, which need not be a data set. Each is
+/// labelled with the name of its class folder.
+[[nodiscard]] inline std::vector<ListedImage> list_files(
+    std::vector<std::filesystem::path> const& inputs) {
+  std::vector<ListedImage> images;
+  for (auto const& input : inputs) {
+    std::size_t const before = images.size();
+    if (std::error_code error; is_directory(input, error)) {
+      detail::list_class(input, {}, images);
+    } else {
+      images.push_back({input, ""});
+    }
+    detail::require_of_file(images.size() > before, input, "this folder holds no image");
+    for (std::size_t i = before; i < images.size(); ++i)
+      images[i].label = detail::class_of(images[i].path, input);
+  }
+  return images;
+}
+
+[[nodiscard]] inline std::vector<std::filesystem::path> paths_of(
+    std::vector<ListedImage> const& images) {
+  std::vector<std::filesystem::path> paths;
+  paths.reserve(images.size());
+  for (auto const& image : images) paths.push_back(image.path);
+  return paths;
+}
 
 /// folder/CLASS/…, or folder/train/CLASS/… with test/ and val/ beside it.
 [[nodiscard]] inline std::vector<ListedImage> list_folder(std::filesystem::path const& folder) {
   auto const entries = detail::visible_entries(folder);
   auto const split_of = [](std::filesystem::path const& entry) {
-    return detail::split_named(entry.filename().string());
+    return split_named(entry.filename().string());
   };
   auto const holds_classes = [](std::filesystem::path const& entry) {
     std::vector<ListedImage> found;
@@ -135,7 +172,7 @@ inline void list_classes(std::filesystem::path const& folder, Split split,
     std::error_code error;
     require(is_regular_file(path, error), "there is no image ", path.string(),
             "; paths are relative to the manifest");
-    auto const split = has_splits ? detail::split_named(cell(2)) : Split::train;
+    auto const split = has_splits ? split_named(cell(2)) : Split::train;
     require(split.has_value(), "the split \"", cell(2), "\" is not train, val, test or gallery");
     require(splits.emplace(path.lexically_normal(), *split).first->second == *split, name,
             " is already listed in another split");

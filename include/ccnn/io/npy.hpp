@@ -44,6 +44,13 @@ class NpyFile {
   [[nodiscard]] std::vector<Index> const& shape() const { return shape_; }
   [[nodiscard]] bool holds_doubles() const { return item_bytes_ == 8; }
 
+  /// Throws a ShapeError unless the array has this shape. `what` names it in the message.
+  void require_shape(std::vector<Index> const& wanted, std::string_view what) const {
+    detail::require<ShapeError>(shape_ == wanted, path_.string(), ": the array has shape ",
+                                detail::shape_text(shape_), ", but ", what, " must have shape ",
+                                detail::shape_text(wanted));
+  }
+
   /// The values in C order, converted to T.
   template <Real T>
   [[nodiscard]] Tensor<T, 1> read() {

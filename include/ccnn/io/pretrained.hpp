@@ -1,4 +1,4 @@
-// VGG-16 and ResNet weights as timm and torchvision save them, recognised by their keys.
+// Backbones from weights that PyTorch saved as safetensors, recognised by their tensors' names.
 #pragma once
 
 #include <set>
@@ -6,68 +6,38 @@
 #include <string_view>
 #include <vector>
 
-#include "ccnn/io/safetensors.hpp"
-#include "ccnn/models/backbones.hpp"
+#include "ccnn/io/backbones/all.hpp"
 
 namespace ccnn {
-
 namespace detail {
 
-inline bool has_prefix(SafetensorsFile const& file, std::string const& prefix) {
-  auto const first = file.entries().lower_bound(prefix);
-  return first != file.entries().end() && first->first.starts_with(prefix);
+/// "conv1.weight" gives "conv1.".
+inline std::string holder_of(std::string const& key) { return key.substr(0, key.rfind('.') + 1); }
+
+inline std::string key_in(SafetensorsFile const& file, BackboneInfo const& kind,
+                          std::string const& parameter) {
+  return kind.key_of ? kind.key_of(parameter, file) : parameter;
 }
 
-/// The smallest network that has all the blocks in the file, so that a missing one is named.
-inline ResNetShape resnet_in(SafetensorsFile const& file) {
-  require_of_file(has_prefix(file, "layer1.") || has_prefix(file, "conv1."), file.path(),
-                  "there is no tensor \"conv1.weight\" or \"features.0.weight\"; these are not "
-                  "ResNet or VGG-16 weights from timm or torchvision");
-  if (file.has("layer1.0.conv3.weight") || file.has("layer1.1.conv3.weight")) return resnet50;
-  return has_prefix(file, "layer1.2.") || has_prefix(file, "layer2.2.") ? resnet34 : resnet18;
-}
-
-/// "layer2.0.branch.conv1.norm.bias" is "layer2.0.bn1.bias" in the file.
-inline std::string resnet_key(std::string name) {
-  for (std::string_view const part : {"branch.", "shortcut."}) {
-    if (auto const at = name.find(part); at != std::string::npos) name.erase(at, part.size());
-  }
-  auto const norm = name.find("norm.");
-  bool const of_norm = norm != std::string::npos;
-  std::string const field = name.substr(name.rfind('.'));
-  if (auto const at = name.find("downsample"); at != std::string::npos)
-    return text(name.substr(0, at), "downsample.", of_norm ? 1 : 0, field);
-  return of_norm ? text(name.substr(0, norm - 6), "bn", name[norm - 2], field) : name;
-}
-
-/// "conv2_1.bias" is "features.5.bias": the file also counts ReLUs and poolings.
-inline std::string vgg_key(std::string const& name, SafetensorsFile const& file) {
-  std::string const field = name.substr(name.find('.'));
-  if (name.starts_with("fc")) {
-    int const index = name[2] - '6';
-    return has_prefix(file, "pre_logits.") ? text("pre_logits.fc", index + 1, field)
-                                           : text("classifier.", 3 * index, field);
-  }
-  constexpr int block_starts[] = {0, 5, 10, 17, 24};
-  return text("features.", block_starts[name[4] - '1'] + 2 * (name[6] - '1'), field);
-}
-
-/// A tensor that the whole network has no place for would silently change what it computes.
-template <Backend B, Real T>
-void require_no_strangers(SafetensorsFile const& file, Sequential<B, T> const& whole) {
+/// A tensor that the whole network has no place for would silently change what it computes. This
+/// goes by the blueprint, since the layers that will be dropped are never allocated.
+inline void require_no_strangers(SafetensorsFile const& file, BackboneInfo const& kind,
+                                 Blueprint const& whole) {
   std::set<std::string> places;
   auto const visit = [&](auto const& self, Blueprint const& layer,
                          std::string const& path) -> void {
     for (auto const& part : layer.parts) self(self, part, path + part.name + '.');
-    if (layer.kind == "Conv2d") places.insert(vgg_key(path, file));
-    if (layer.kind == "ConvNorm") places.insert({resnet_key(path), resnet_key(path + "norm.")});
+    if (!layer.parts.empty()) return;
+    for (char const* const parameter : {"weight", "norm.weight"})
+      places.insert(holder_of(key_in(file, kind, path + parameter)));
   };
-  visit(visit, whole.blueprint(), "");
-  for (auto const& [key, entry] : file.entries()) {
-    bool const in_head =
-        key.starts_with("fc.") || key.starts_with("head.") || key.starts_with("classifier.");
-    require_of_file(in_head || places.contains(key.substr(0, key.rfind('.') + 1)), file.path(),
-                    "the tensor \"", key, "\" is not part of VGG-16 or ResNet-18, -34 or -50");
+  visit(visit, whole, "");
+  for (auto const& entry : file.entries()) {
+    std::string const& key = entry.first;
+    bool const is_unused = std::any_of(kind.unused_keys.begin(), kind.unused_keys.end(),
+                                       [&](auto const& start) { return key.starts_with(start); });
+    require_of_file(is_unused || places.contains(holder_of(key)), file.path(), "the tensor \"", key,
+                    "\" is not part of ", kind.summary.empty() ? kind.name : kind.summary);
   }
 }
 
@@ -78,8 +48,8 @@ void load_from_pytorch(B& backend, SafetensorsFile& file, std::string const& key
   auto const& ours = parameter.shape;
   bool const filters = ours.size() == 4;
   Shape<3> const stored =
-      filters ? Shape{ours[0], ours[3], ours[1] * ours[2]} : Shape{1, 1, ours[0]};
-  if (filters && key.starts_with("classifier.")) {
+      filters ? Shape{ours[0], ours[3], ours[1] * ours[2]} : Shape{1, 1, parameter.value.size()};
+  if (filters && file.has(key) && file.entries().at(key).shape.size() == 2) {
     file.require_shape(key, {stored[0], stored[1] * stored[2]});
   } else {
     file.require_shape(key, filters ? std::vector{ours[0], ours[3], ours[1], ours[2]} : ours);
@@ -99,26 +69,50 @@ void load_from_pytorch(B& backend, SafetensorsFile& file, std::string const& key
   return detail::has_prefix(file, "features.");
 }
 
-/// The network in the file up to the stage `last`: by default conv5_3 or layer4. A Sequential that
-/// it is added to leaves its weights alone in initialise().
+/// The backbone whose weights are in the file. Of several that fit, it is the one added last.
+template <std::derived_from<BackboneInfo> Kind>
+[[nodiscard]] Kind backbone_in(SafetensorsFile const& file, Table<Kind> const& backbones) {
+  Kind const* found = nullptr;
+  std::vector<std::string> wanted;
+  for (auto const& kind : backbones) {
+    if (!kind.is_pretrained()) continue;
+    auto const dot = kind.first_key.find('.');
+    if (detail::has_prefix(file,
+                           kind.first_key.substr(0, dot == std::string::npos ? dot : dot + 1)))
+      found = &kind;
+    wanted.push_back(detail::text('"', kind.first_key, "\" (", kind.name, ')'));
+  }
+  detail::require_of_file(found != nullptr, file.path(), "there is no tensor ",
+                          detail::alternatives(wanted),
+                          "; give a backbone's weights as timm or torchvision saves them");
+  return *found;
+}
+
+/// The network in the file up to the layer `last`: by default conv5_3 of VGG-16, or layer4 of a
+/// ResNet. A Sequential that it is added to leaves its weights alone in initialise().
 template <Real T = float, Backend B>
 [[nodiscard]] Sequential<B, T> load_backbone(B& backend, std::filesystem::path const& path,
-                                             std::string_view last = "") {
+                                             std::string_view last,
+                                             Table<BackboneKind<B, T>> const& backbones) {
   SafetensorsFile file(path);
-  bool const vgg = holds_vgg(file);
-  auto net = vgg ? vgg16<B, T>("fc7") : resnet<B, T>(detail::resnet_in(file));
-  detail::require_no_strangers(file, net);
-  net.end_at(!last.empty() ? last : vgg ? "conv5_3" : "layer4");
+  auto const kind = backbone_in(file, backbones);
+  auto net = kind.build({.file = &file});
+  detail::require_no_strangers(file, kind, net.blueprint());
+  if (last.empty()) last = kind.layer;
+  if (!last.empty()) net.end_at(last);
   net.initialise(backend, 0);
-  for (auto const& parameter : net.parameters()) {
-    detail::load_from_pytorch(
-        backend, file,
-        vgg ? detail::vgg_key(parameter.name, file) : detail::resnet_key(parameter.name),
-        parameter);
-  }
+  for (auto const& parameter : net.parameters())
+    detail::load_from_pytorch(backend, file, detail::key_in(file, kind, parameter.name), parameter);
   backend.synchronise();
   net.keep_weights();
   return net;
+}
+
+/// The same among the backbones that the library comes with.
+template <Real T = float, Backend B>
+[[nodiscard]] Sequential<B, T> load_backbone(B& backend, std::filesystem::path const& path,
+                                             std::string_view last = "") {
+  return load_backbone(backend, path, last, all_backbones<B, T>());
 }
 
 }  // namespace ccnn

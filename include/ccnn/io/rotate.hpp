@@ -28,4 +28,10 @@ inline void rotate_at_random(ImageSet& set, Random random) {
   }
 }
 
+/// The same for every split of a data set.
+inline void rotate_at_random(Dataset& data, std::uint64_t seed) {
+  for (int split = 0; auto* const set : {&data.train, &data.validation, &data.test, &data.gallery})
+    rotate_at_random(*set, Random(seed).fork("rotate").fork(split++));
+}
+
 }  // namespace ccnn

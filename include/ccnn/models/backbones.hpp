@@ -12,7 +12,7 @@
 
 namespace ccnn {
 
-/// The stages are conv1_1 … conv5_3, each with its ReLU, and pool1 … pool5; then fc6 and fc7, as
+/// The layers are conv1_1 … conv5_3, each with its ReLU, and pool1 … pool5; then fc6 and fc7, as
 /// convolutions, which give one position on 224 pixels. The network ends with `last`.
 template <Backend B, Real T = float>
 [[nodiscard]] Sequential<B, T> vgg16(std::string_view last = "conv5_3") {
@@ -72,7 +72,7 @@ Residual<B, T> residual_block(Index from, Index width, Index stride, bool bottle
 
 }  // namespace detail
 
-/// The stages are conv1, pool and layer1 … layer4. The network ends with `last`.
+/// The layers are conv1, pool and layer1 … layer4. The network ends with `last`.
 template <Backend B, Real T = float>
 [[nodiscard]] Sequential<B, T> resnet(ResNetShape const& shape, std::string_view last = "layer4") {
   Sequential<B, T> net;

@@ -122,10 +122,15 @@ template <Backend B, Real T>
 template <Backend B, Real T = float>
 class ConditionalCnn final : public Sequential<B, T> {
  public:
+  /// From images (n, height, width, channels) to logits (n, 1, 1, classes).
   explicit ConditionalCnn(ConditionalCnnOptions const& options)
-      : tree_(&this->add("tree", convolution_tree<B, T>(options, options.split))) {
+      : ConditionalCnn(options, options.classes) {
     detail::require_positive("ConditionalCnn", "classes", options.classes);
-    this->add("head", shared_head(*tree_, options));
+  }
+
+  /// The same up to the embedding (n, 1, 1, 50), as the tower of a Siamese network.
+  [[nodiscard]] static ConditionalCnn without_logits(ConditionalCnnOptions const& options) {
+    return {options, 0};
   }
 
   [[nodiscard]] RoutingTree<B, T>& tree() { return *tree_; }
@@ -133,10 +138,16 @@ class ConditionalCnn final : public Sequential<B, T> {
   [[nodiscard]] Layer<B, T>& head() { return (*this)["head"]; }
 
  private:
+  ConditionalCnn(ConditionalCnnOptions options, Index classes)
+      : tree_(&this->add("tree", convolution_tree<B, T>(options, options.split))) {
+    options.classes = std::max<Index>(classes, 0);
+    this->add("head", shared_head(*tree_, options));
+  }
+
   RoutingTree<B, T>* tree_;
 };
 
-/// The paper's start: every weight, bias and split direction uniform in ±0.1.
+/// The paper's start: every weight, bias and hyperplane's normal uniform in ±0.1.
 template <Backend B, Real T>
 void initialise_as_in_paper(B& backend, Layer<B, T>& model, std::uint64_t seed) {
   model.initialise(backend, seed);

@@ -1,0 +1,25 @@
+// The backbones that the library comes with. To add one, include its description here.
+#pragma once
+
+#include "ccnn/io/backbones/detail/resnet.hpp"
+#include "ccnn/io/backbones/detail/small.hpp"
+#include "ccnn/io/backbones/detail/vgg.hpp"
+
+namespace ccnn {
+
+/// Their descriptions, which need no backend.
+[[nodiscard]] inline Table<BackboneInfo> backbone_descriptions() {
+  return detail::built_in_table<detail::BuiltInBackbone, BackboneInfo>(
+      "backbone", [](auto entry) { return entry.info(); });
+}
+
+/// The same with what builds each. Call add() on the result for a backbone of your own.
+template <Backend B, Real T = float>
+[[nodiscard]] Table<BackboneKind<B, T>> all_backbones() {
+  return detail::built_in_table<detail::BuiltInBackbone, BackboneKind<B, T>>(
+      "backbone", []<class Entry>(Entry) {
+        return BackboneKind<B, T>{Entry::info(), Entry::template build<B, T>};
+      });
+}
+
+}  // namespace ccnn

@@ -1,0 +1,54 @@
+// Files and folders, with errors that name the path and the cause.
+#pragma once
+
+#include <sys/file.h>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "ccnn/io/detail/text.hpp"
+
+namespace ccnn {
+
+/// Calls write(stream) on a file beside the target and renames it, so a failed write loses nothing.
+inline void write_file(std::filesystem::path const& path,
+                       std::function<void(std::ostream&)> const& write) {
+  detail::replace_file(path, write);
+}
+
+/// The lines of a text file that are not blank, trimmed. It may be UTF-8, or UTF-16 with a
+/// byte-order mark, with any line ending.
+[[nodiscard]] inline std::vector<std::string> read_labels(std::filesystem::path const& path) {
+  std::vector<std::string> labels;
+  for (auto& line : detail::read_lines(path)) labels.push_back(std::move(line.text));
+  return labels;
+}
+
+/// With the folders above it. It may exist already.
+inline void create_folder(std::filesystem::path const& folder) {
+  std::error_code error;
+  create_directories(folder, error);
+  detail::require_of_file(!error, folder, "cannot be created: ", error.message());
+}
+
+/// Creates a folder, and while it lives refuses every other lock on it, from any process.
+class FolderLock {
+ public:
+  explicit FolderLock(std::filesystem::path const& folder) {
+    create_folder(folder);
+    descriptor_ = ::open(folder.c_str(), O_RDONLY | O_CLOEXEC);
+    if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
+    ::close(descriptor_);
+    detail::require_of_file(false, folder,
+                            "another run is writing here; wait for it, or choose another folder");
+  }
+  FolderLock(FolderLock const&) = delete;
+  FolderLock& operator=(FolderLock const&) = delete;
+  ~FolderLock() { ::close(descriptor_); }
+
+ private:
+  int descriptor_ = -1;
+};
+
+}  // namespace ccnn

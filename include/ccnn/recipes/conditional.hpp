@@ -1,0 +1,104 @@
+// Trains and tests a conditional CNN, or one of the networks that it is compared with. This is what
+// ccnn_identify runs.
+#pragma once
+
+#include "ccnn/ccnn.hpp"
+#include "ccnn/io/dataset.hpp"
+#include "ccnn/recipes/detail/conditional_training.hpp"
+#include "ccnn/recipes/models/all.hpp"
+#include "ccnn/train/data_summary.hpp"
+#include "ccnn/train/detail/settings.hpp"
+#include "ccnn/train/trained_model.hpp"
+
+namespace ccnn {
+namespace detail {
+
+inline Given model_settings(ConditionalOptions const& options) {
+  return Given()("depth", options.depth)("beta", options.beta)("variance", options.variance)(
+      "budget", options.budget)("soft", options.soft);
+}
+
+}  // namespace detail
+
+/// What a conditional training takes that depends on the backend.
+template <Backend B>
+struct ConditionalContext {
+  Collective<B>* processes = nullptr;  ///< From make_collective(), to train on several.
+  Table<ConditionalKind<B>> models = all_conditional_models<B>();
+};
+
+/// Throws an OptionError if the options do not fit together. Training checks this too.
+inline void check_options(ConditionalOptions const& options,
+                          Table<ConditionalInfo> const& models = conditional_descriptions()) {
+  using detail::require;
+  detail::check_training(options.training);
+  models.require_options(options.model, detail::model_settings(options).settings());
+  require<OptionError>(
+      !options.variance || (options.training.recipe == Recipe::tuned && !options.pairs),
+      "`variance`: only for the tuned recipe, and not for pairs");
+  require<OptionError>(!options.pairs || !models[options.model].needs_views,
+                       "`model`: the faces of a pair differ in view, so there is no ",
+                       options.model);
+  int const depth = options.depth.value_or(1);
+  require<OptionError>(1 <= depth && depth <= 12, "`depth`: it must be 1 to 12, not ", depth);
+  Index const size = image_format(options).size;
+  require<OptionError>(2 * options.shift.value_or(0) <= size,
+                       "`shift`: it must be at most half of `size`");
+  require<OptionError>(size >= 20, "`size`: the three convolution blocks need at least 20 pixels");
+}
+
+/// On images in memory, which are in `format`. If the data has a gallery, each test image gets the
+/// label of the gallery's image whose embedding is nearest.
+template <Backend B>
+[[nodiscard]] TrainedModel<B, ConditionalResult> train_conditional(
+    B& backend, Dataset const& data, ImageFormat const& format, ConditionalOptions options = {},
+    ConditionalContext<B> const& context = {}) {
+  detail::require_format(data.train, format, options.pairs);
+  options.data.size = format.size;
+  check_options(options, context.models);
+  auto const& kind = context.models[options.model];
+  detail::require(
+      !kind.needs_views || !data.train.views.empty(), "`model` ", kind.name,
+      " routes by view, and the data has none; add a view column, or rotate the images");
+  if (!options.saving.folder.empty() && options.saving.settings.empty()) {
+    options.saving.settings =
+        detail::model_settings(options)(options.training, format)("model", options.model)(
+            "shift", options.shift)("the data", summary_of(data))
+            .settings();
+  }
+
+  ConditionalPlan const plan(options, kind, data);
+  auto const trees = std::make_shared<detail::Trees<B>>(
+      detail::Trees<B>{Forest<B>({.maximum = plan.pairs && plan.paper})});
+  for (double const beta : plan.betas) {
+    trees->models.push_back(kind.build({backend, context.processes, data, options, plan, beta}));
+    trees->forest.add(std::move(trees->models.back().network));
+  }
+  plan.initialise(backend, trees->whole());
+
+  ModelInfo const info{data.classes, format, plan.pairs};
+  Trainer<B> trainer(backend, trees->whole(), info, options.saving, options.callbacks,
+                     context.processes);
+  detail::ConditionalTraining<B> const training{backend, context.processes, data, plan, *trees};
+  trees->use(data.train);
+  ConditionalResult result{trainer.run(training.stages())};
+  training.test(result);
+  trees->use({});  // No other image is to be routed by a test image's view.
+  return {backend, {trees, &trees->whole()}, info, std::move(result)};
+}
+
+/// On class folders, a CSV manifest, IDX files or a published data set; see docs/formats.md.
+template <Backend B>
+[[nodiscard]] TrainedModel<B, ConditionalResult> train_conditional(
+    B& backend, std::filesystem::path const& data, ConditionalOptions const& options = {},
+    ConditionalContext<B> const& context = {}) {
+  check_options(options, context.models);
+  detail::require<OptionError>(!options.pairs,
+                               "`pairs`: read them with read_pairs(), and see cross_validate()");
+  auto const format = image_format(options);
+  return train_conditional(
+      backend, read_dataset(data, {format, options.data.validation, options.training.seed}), format,
+      options, context);
+}
+
+}  // namespace ccnn

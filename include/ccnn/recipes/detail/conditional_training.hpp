@@ -1,0 +1,106 @@
+// The stages of a conditional model's training, and its test.
+#pragma once
+
+#include "ccnn/recipes/models/kind.hpp"
+#include "ccnn/recipes/result.hpp"
+#include "ccnn/train/trainer.hpp"
+#include "ccnn/tree/forest.hpp"
+
+namespace ccnn::detail {
+
+/// The trees of a model. It owns whatever their layers refer to.
+template <Backend B>
+struct Trees {
+  Forest<B> forest;
+  std::vector<ConditionalModel<B>> models{};  ///< Their networks are in the forest.
+
+  /// A single tree is saved as itself.
+  [[nodiscard]] Layer<B>& whole() { return forest.size() > 1 ? forest : forest.tree(0); }
+
+  void use(ImageSet const& set) const {
+    for (auto const& model : models) {
+      if (model.use) model.use(set);
+    }
+  }
+};
+
+template <Backend B>
+struct ConditionalTraining {
+  B& backend;
+  Collective<B>* processes;
+  Dataset const& data;
+  ConditionalPlan const& plan;
+  Trees<B>& trees;
+
+  /// The trees train one after another, each in two stages under one falling rate.
+  [[nodiscard]] std::vector<Stage<B>> stages() const {
+    std::vector<Stage<B>> all;
+    for (Index tree = 0; auto const& model : trees.models) {
+      Index const first = tree * plan.steps;
+      Stage<B> stage{.steps = plan.steps_before_branching,
+                     .batches =
+                         [this] {
+                           return std::make_unique<Loader<B>>(backend, data.train, plan.loader(),
+                                                              processes);
+                         },
+                     .optimiser = plan.optimiser(first, plan.steps),
+                     .network = &trees.forest.tree(tree++),
+                     .on_entry = model.start};
+      all.push_back(stage);
+      stage.steps = plan.steps - plan.steps_before_branching;
+      stage.on_entry = [this, &model, first](bool resumed) {
+        if (!resumed && model.branch) branch(model, first);
+      };
+      all.push_back(stage);
+    }
+    return all;
+  }
+
+  /// Every process takes the same sample, and so finds the same hyperplanes.
+  void branch(ConditionalModel<B> const& model, Index epoch) const {
+    Loader<B> loader(backend, data.train, {.batch = 2000, .shuffle = true, .seed = plan.seed});
+    auto const sample = loader.batch(epoch * loader.steps_per_epoch());
+    model.branch(sample.images.slice(3, 0, plan.shape.image[2]), sample.labels);
+  }
+
+  void test(ConditionalResult& result) const {
+    if (data.validation.size() > 0) {
+      auto const found = describe_split(trees.whole(), data.validation);
+      result.validation_accuracy =
+          score(best_labels(found.logits), data.validation).overall.accuracy();
+    }
+    if (data.test.size() == 0) return;
+    double ms = 0;
+    result.test_images = describe_split(trees.whole(), data.test, &ms);
+    result.ms_per_image = ms / static_cast<double>(data.test.size() * (plan.pairs ? 2 : 1));
+    result.test = test_scores(trees.whole(), result.test_images);
+    result.routing = routing_of(result.test_images, data.test, plan.leaves(), plan.pairs);
+    for (Index i = 0; trees.forest.size() > 1 && i < trees.forest.size(); ++i) {
+      Layer<B> const& tree = trees.forest.tree(i);
+      result.accuracy_by_tree.push_back(
+          test_scores(tree, describe_split(tree, data.test)).overall.accuracy());
+    }
+  }
+
+  /// By the logits, or for people who were not trained on by the nearest image of the gallery.
+  [[nodiscard]] Scores test_scores(Layer<B> const& model, Description const& found) const {
+    if (data.gallery.size() == 0) return score(best_labels(found.logits), data.test);
+    auto const gallery = describe_split(model, data.gallery);
+    std::vector<std::int32_t> identities;
+    for (auto const match : match_to_gallery(backend, found.embeddings, gallery.embeddings))
+      identities.push_back(data.gallery.labels.data()[match.row]);
+    return score(identities, data.test);
+  }
+
+  [[nodiscard]] Description describe_split(Layer<B> const& model, ImageSet const& set,
+                                           double* ms = nullptr) const {
+    trees.use(set);
+    Loader<B> loader(backend, set, {.batch = samples_that_fit(set.image_shape(), 250)}, processes);
+    Stopwatch watch;
+    auto description = ccnn::describe(backend, model, loader);
+    if (ms != nullptr) *ms = watch.lap();
+    return description;
+  }
+};
+
+}  // namespace ccnn::detail

@@ -1,0 +1,28 @@
+// The general form of the paper's idea, with no tree: a gate on each filter.
+#pragma once
+
+#include "ccnn/recipes/models/detail/ccnn.hpp"
+
+namespace ccnn::detail {
+
+template <>
+struct BuiltInModel<5> {
+  static ConditionalInfo info() {
+    return {.name = "gated",
+            .summary = "no tree, but a gate that switches each filter on or off for each image",
+            .options = {{"budget", "0.5"}, {"soft", ""}}};
+  }
+
+  template <Backend B>
+  static ConditionalModel<B> build(ConditionalRequest<B> const& request) {
+    auto shape = request.plan.shape;
+    shape.filters = all_the_trees_filters;
+    Sequential<B> layers;
+    layers.add("gated",
+               gated_convolutions<B>(shape, {.budget = request.options.budget.value_or(0.5),
+                                             .soft = request.options.soft}));
+    return {request.under_head(std::move(layers))};
+  }
+};
+
+}  // namespace ccnn::detail

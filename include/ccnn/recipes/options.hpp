@@ -1,0 +1,52 @@
+// The options for training a conditional CNN, or one of the networks that it is compared with.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ccnn/train/callbacks.hpp"
+#include "ccnn/train/options.hpp"
+
+namespace ccnn {
+
+/// The variance whose main direction a node's hyperplane cuts across when the tree is grown.
+enum class Variance : std::uint8_t {
+  within_class,  ///< About each class's own mean, so that it follows pose rather than identity.
+  total,
+};
+
+/// Of `depth` to `soft`, a model takes only those that its description lists.
+struct ConditionalOptions {
+  /// "ccnn", "forest", "tree", "cluster", "oracle", "gated", "cnn20" or "cnn40".
+  std::string model = "ccnn";
+  std::optional<int> depth{};          ///< The tree's levels: 3 by default, for 4 leaves.
+  std::optional<double> beta{};        ///< The weight of the nodes' losses.
+  std::optional<Variance> variance{};  ///< For the tuned recipe. By default `within_class`.
+  std::optional<double> budget{};  ///< The fraction of gated filters to have on: 0.5 by default.
+  bool soft = false;               ///< Gates weigh their filters, and do not switch them.
+  std::optional<Index> shift{};    ///< Moves each training image by up to this many pixels.
+  bool pairs = false;              ///< Each sample is two images, as split_pairs() gives them.
+  DataOptions data{};
+  TrainingOptions training{};
+  SavingOptions saving{};
+  Callbacks callbacks{};
+};
+
+/// What is known of a conditional model without building it.
+struct ConditionalInfo {
+  std::string name;
+  std::string summary{};
+  Settings options{};  ///< Those of ConditionalOptions that it takes, with their defaults in words.
+  std::vector<double> betas{0};       ///< The paper's β, for each of its trees.
+  std::vector<double> pair_betas{0};  ///< The same for pairs.
+  bool always_has_betas = false;      ///< Otherwise the tuned recipe has none by default.
+  bool needs_views = false;           ///< It routes by each image's view, which a pair has two of.
+};
+
+/// How images are read for these options: by default 32 pixels and grey, and of a pair's faces the
+/// central 0.7.
+[[nodiscard]] inline ImageFormat image_format(ConditionalOptions const& options) {
+  return options.data.format({32, options.pairs ? 0.7 : 1, 1});
+}
+
+}  // namespace ccnn

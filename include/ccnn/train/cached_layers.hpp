@@ -1,0 +1,120 @@
+// A network whose first layers do not train, so that their output is read from a cache on disk and
+// not computed again in each epoch.
+#pragma once
+
+#include <cstdlib>
+#include <deque>
+#include <memory>
+
+#include "ccnn/eval/accuracy.hpp"
+#include "ccnn/eval/stopwatch.hpp"
+#include "ccnn/io/feature_cache.hpp"
+#include "ccnn/nn/sequential.hpp"
+#include "ccnn/train/callbacks.hpp"
+#include "ccnn/train/options.hpp"
+
+namespace ccnn {
+
+/// $XDG_CACHE_HOME/ccnn, or else ~/.cache/ccnn.
+[[nodiscard]] inline std::filesystem::path default_cache_folder() {
+  for (auto const& [variable, folder] :
+       {std::pair{"XDG_CACHE_HOME", "ccnn"}, {"HOME", ".cache/ccnn"}}) {
+    char const* const root = std::getenv(variable);
+    if (root != nullptr && *root != 0) return std::filesystem::path(root) / folder;
+  }
+  throw OptionError("`cache`: there is no home folder for cached features, so name a folder");
+}
+
+struct CacheOptions {
+  std::filesystem::path folder{};  ///< By default default_cache_folder(). Processes must share it.
+  int readers = 1;                 ///< The threads that read each batch, ahead of the model.
+};
+
+template <Backend B>
+class CachedLayers {
+ public:
+  /// The network must be initialised. It and the images must outlive this.
+  CachedLayers(B& backend, Sequential<B>& net, SampleSource const& images,
+               CacheOptions options = {}, Callbacks const& callbacks = {},
+               Collective<B>* processes = nullptr)
+      : backend_(backend),
+        net_(net),
+        images_(images),
+        options_(std::move(options)),
+        callbacks_(processes == nullptr || processes->index() == 0 ? callbacks : Callbacks()),
+        processes_(processes) {
+    if (options_.folder.empty()) options_.folder = default_cache_folder();
+  }
+
+  /// From now on, just the first `count` layers are read from the cache. This computes what the
+  /// cache lacks. Before a cached layer's weights change, call it with a count that leaves it out.
+  void cache_first(Index count) {
+    detail::require(0 <= count && count < std::ssize(net_.names()), "CachedLayers: cannot cache ",
+                    count, " of ", net_.names().size(), " layers; one must be left");
+    while (std::ssize(caches_) > count) caches_.pop_back();
+    while (std::ssize(caches_) < count) cache_next();
+  }
+
+  /// The layers that are not cached, up to `last` or by default to the end.
+  [[nodiscard]] Sequential<B> rest(std::string const& last = "") const {
+    return net_.part(next_name(), last.empty() ? net_.names().back() : last);
+  }
+
+  /// What rest() takes.
+  [[nodiscard]] std::unique_ptr<Batches<B>> batches(Selection const& set,
+                                                    LoaderOptions const& options) const {
+    return std::make_unique<Stream<B>>(backend_, source(), set, options, processes_,
+                                       options_.readers);
+  }
+
+  /// The same in order, and in batches of a size that suits inference.
+  [[nodiscard]] std::unique_ptr<Batches<B>> batches_in_order(Selection const& set,
+                                                             bool mirror = false) const {
+    Index const count = processes_ != nullptr ? processes_->count() : 1;
+    return batches(set, {.batch = count * inference_batch(source().shape()), .mirror = mirror});
+  }
+
+  /// Scores each image by the mean over it and its mirror image.
+  [[nodiscard]] Scores test(Selection const& set) const {
+    if (set.size() == 0) return {};
+    auto scores = outputs_of(backend_, rest(), *batches_in_order(set));
+    auto const mirrored = outputs_of(backend_, rest(), *batches_in_order(set, true));
+    for (Index i = 0; i < scores.size(); ++i) scores.data()[i] += mirrored.data()[i];
+    return score(best_labels(scores), set);
+  }
+
+ private:
+  void cache_next() {
+    auto layer = net_.part(next_name(), next_name());
+    FeatureCache cache(backend_, layer, source(), options_.folder);
+    if (callbacks_.on_message) {
+      auto const mebibytes = [](Index bytes) { return detail::divide_up(bytes, Index{1} << 20); };
+      callbacks_.on_message(detail::text(
+          "The cache of \"", next_name(), "\" takes ", mebibytes(cache.bytes()), " MiB, ",
+          mebibytes(cache.missing_bytes()), " still to compute, in ", cache.folder().string()));
+    }
+    Stopwatch watch;
+    auto const report = [&](Index done) {
+      watch.lap();
+      if (callbacks_.on_progress)
+        callbacks_.on_progress({"image", done, cache.size(), watch.total_seconds()});
+    };
+    cache.fill(backend_, layer, source(), report, processes_, options_.readers);
+    caches_.push_back(std::move(cache));
+  }
+
+  [[nodiscard]] std::string next_name() const { return net_.names().at(caches_.size()); }
+  [[nodiscard]] SampleSource const& source() const {
+    return caches_.empty() ? images_ : caches_.back();
+  }
+
+  B& backend_;
+  Sequential<B>& net_;
+  SampleSource const& images_;
+  CacheOptions options_;
+  Callbacks callbacks_;
+  Collective<B>* processes_;
+  std::deque<FeatureCache> caches_;
+};
+
+}  // namespace ccnn

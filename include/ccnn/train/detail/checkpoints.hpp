@@ -1,0 +1,81 @@
+// A training's folder: what may be resumed from it, and what must not be replaced.
+#pragma once
+
+#include <chrono>
+#include <optional>
+
+#include "ccnn/io/files.hpp"
+#include "ccnn/io/model_file.hpp"
+#include "ccnn/train/options.hpp"
+
+namespace ccnn::detail {
+
+class Checkpoints {
+ public:
+  explicit Checkpoints(SavingOptions options) : options_(std::move(options)) {
+    require<OptionError>(are_kept() || (!options_.resume && !options_.stop_after),
+                         "`resume` and `stop_after` need a folder to save in");
+    require<OptionError>(!options_.resume || !options_.overwrite,
+                         "`resume`: give this or `overwrite`, not both");
+    if (!are_kept() || options_.overwrite) return;
+    if (options_.resume && exists(path())) return;
+    for (auto const& earlier : {path(), model_path()}) {
+      require_of_file(!exists(earlier), earlier, "this is from another run; ",
+                      options_.resume ? "it has no checkpoint, so set " : "set `resume` or ",
+                      "`overwrite`, or choose another folder");
+    }
+  }
+
+  [[nodiscard]] SavingOptions const& options() const { return options_; }
+  [[nodiscard]] bool are_kept() const { return !options_.folder.empty(); }
+  [[nodiscard]] std::filesystem::path path() const {
+    return options_.folder / "checkpoint.safetensors";
+  }
+  [[nodiscard]] std::filesystem::path model_path() const {
+    return options_.folder / "model.safetensors";
+  }
+
+  /// The one to resume, if there is one. Throws unless it is of this training.
+  [[nodiscard]] std::optional<ModelFile> open(Blueprint const& model) const {
+    if (!options_.resume || !exists(path())) return std::nullopt;
+    ModelFile file(path());
+    require_same_settings(file.training_state().settings);
+    require_of_file(to_json(file.blueprint()) == to_json(model), path(),
+                    "this run trained another network; resume with the same method and `backbone`");
+    return file;
+  }
+
+  [[nodiscard]] bool is_due() const {
+    return std::chrono::duration<double>(Clock::now() - saved_).count() >= options_.save_every;
+  }
+
+  template <Backend B>
+  void save(B& backend, Layer<B>& model, ModelInfo const& info, TrainingState const& state,
+            Optimiser<B>* optimiser) {
+    create_folder(options_.folder);
+    save_checkpoint(path(), backend, model, info, state, optimiser);
+    saved_ = Clock::now();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void require_same_settings(Settings const& saved) const {
+    auto const value = [](Settings const& settings, std::string const& name) {
+      return settings.contains(name) ? settings.at(name) : "not given";
+    };
+    for (auto const* const settings : {&saved, &options_.settings}) {
+      for (auto const& [name, unused] : *settings) {
+        require_of_file(value(saved, name) == value(options_.settings, name), path(),
+                        "for this run ", name, " was ", value(saved, name), ", and now it is ",
+                        value(options_.settings, name),
+                        "; resume with the same options and data, or choose another folder");
+      }
+    }
+  }
+
+  SavingOptions options_;
+  Clock::time_point saved_ = Clock::now();
+};
+
+}  // namespace ccnn::detail

@@ -1,0 +1,65 @@
+// The options that all recipes take. One that is left unset gets a default that suits the method
+// and the data; docs/programs.md lists them.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+
+#include "ccnn/core/table.hpp"
+#include "ccnn/io/preprocess.hpp"
+
+namespace ccnn {
+
+enum class Recipe : std::uint8_t {
+  tuned,  ///< AdamW, with the settings that did best on validation data.
+  paper,  ///< SGD with momentum, as the method's paper describes it.
+};
+
+/// How images are read.
+struct DataOptions {
+  std::optional<Index> size{};      ///< The side that images are resized to, in pixels.
+  std::optional<double> crop{};     ///< The fraction of the shorter side to keep, about the centre.
+  std::optional<Index> channels{};  ///< 1 for grey, or 3 for colour.
+  double validation = 0;            ///< The fraction of the training images to hold out.
+
+  /// The format that these options ask for, where they say anything.
+  [[nodiscard]] ImageFormat format(ImageFormat const& usual) const {
+    return {size.value_or(usual.size), crop.value_or(usual.crop),
+            channels.value_or(usual.channels)};
+  }
+};
+
+struct TrainingOptions {
+  Recipe recipe = Recipe::tuned;
+  std::optional<Index> steps{};     ///< The length of the training. Give this or `epochs`.
+  std::optional<Index> epochs{};    ///< The passes over the training images.
+  std::optional<Index> batch{};     ///< The images in a step, over all processes.
+  std::optional<double> rate{};     ///< The first learning rate. It falls linearly to 0.
+  std::optional<double> decay{};    ///< Weight decay.
+  std::optional<double> dropout{};  ///< The fraction of features that each step drops.
+  std::uint64_t seed = 0;  ///< Of the weights, the images' order, and any split that is drawn.
+
+  /// By default `usual_epochs`, but at least `least` steps.
+  [[nodiscard]] Index step_count(Index steps_per_epoch, Index usual_epochs, Index least) const {
+    if (steps) return *steps;
+    return epochs ? *epochs * steps_per_epoch : std::max(least, usual_epochs * steps_per_epoch);
+  }
+};
+
+/// Where and when a training saves checkpoint.safetensors, and at its end model.safetensors.
+struct SavingOptions {
+  std::filesystem::path folder{};  ///< Empty if nothing is to be saved.
+  /// Go on from the folder's checkpoint, if it has one. On the same backend and thread count, the
+  /// result has the same bits as that of an unbroken run.
+  bool resume = false;
+  bool overwrite = false;             ///< Start anew although the folder has a checkpoint or model.
+  double save_every = 30;             ///< Seconds. The end of each stage is saved too.
+  std::optional<Index> stop_after{};  ///< Save at this step, and throw Stopped.
+  /// What must be the same for a checkpoint to be resumed. A recipe fills it in from its options
+  /// and its data, unless you do.
+  Settings settings{};
+};
+
+}  // namespace ccnn

@@ -1,0 +1,63 @@
+// One stage of a training. A recipe is a list of them, which a Trainer runs.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <variant>
+
+#include "ccnn/io/batches.hpp"
+#include "ccnn/nn/cross_entropy.hpp"
+#include "ccnn/nn/hinge.hpp"
+#include "ccnn/optim/adam.hpp"
+#include "ccnn/optim/sgd.hpp"
+
+namespace ccnn {
+
+/// Given scores (n, 1, 1, classes) and labels (n), adds the loss to the pass and returns its
+/// gradient, in the shape of the scores.
+template <Backend B>
+using Loss = std::function<In<B, float, 4>(In<B, float, 4> scores, In<B, std::int32_t, 1> labels,
+                                           Pass<B>& pass)>;
+
+/// cross_entropy() as a Loss.
+template <Backend B>
+In<B, float, 4> softmax_loss(In<B, float, 4> scores, In<B, std::int32_t, 1> labels, Pass<B>& pass) {
+  return cross_entropy(scores, labels, pass);
+}
+
+/// hinge_loss() as a Loss: a support vector machine for each class against the rest.
+template <Backend B>
+In<B, float, 4> svm_loss(In<B, float, 4> scores, In<B, std::int32_t, 1> labels, Pass<B>& pass) {
+  return hinge_loss(scores, labels, pass);
+}
+
+/// An optimiser, by its options.
+using OptimiserOptions = std::variant<AdamOptions, SgdOptions>;
+
+template <Backend B>
+[[nodiscard]] std::unique_ptr<Optimiser<B>> make_optimiser(
+    B& backend, ParameterList<B, float> const& parameters, OptimiserOptions const& options) {
+  if (auto const* const adam = std::get_if<AdamOptions>(&options))
+    return std::make_unique<Adam<B>>(backend, parameters, *adam);
+  return std::make_unique<Sgd<B>>(backend, parameters, std::get<SgdOptions>(options));
+}
+
+template <Backend B>
+struct Stage {
+  Index steps = 0;
+  /// Makes the stage's batches, after `on_entry`.
+  std::function<std::unique_ptr<Batches<B>>()> batches{};
+  /// Each stage has a new one. Its schedules count the steps of the whole training, so those of a
+  /// later stage need Schedule::starting_at().
+  OptimiserOptions optimiser{};
+  Loss<B> loss = softmax_loss<B>;
+  Layer<B>* network = nullptr;  ///< What the batches go through. By default the whole model.
+  Layer<B>* trained = nullptr;  ///< The part of it that the optimiser moves. By default all.
+  /// Before the stage's steps. `resumed` says that some were taken before a checkpoint, which holds
+  /// whatever this did to the weights then.
+  std::function<void(bool resumed)> on_entry{};
+  /// After its last step has been saved.
+  std::function<void()> on_exit{};
+};
+
+}  // namespace ccnn

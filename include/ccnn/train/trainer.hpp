@@ -1,0 +1,160 @@
+// Runs the stages of a training, saves checkpoints as it goes, and resumes from them.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ccnn/eval/stopwatch.hpp"
+#include "ccnn/train/callbacks.hpp"
+#include "ccnn/train/detail/checkpoints.hpp"
+#include "ccnn/train/result.hpp"
+#include "ccnn/train/stage.hpp"
+
+namespace ccnn {
+
+template <Backend B>
+class Trainer {
+ public:
+  /// The model must be initialised, and outlive the trainer. To resume, this loads its weights.
+  Trainer(B& backend, Layer<B>& model, ModelInfo info, SavingOptions const& saving = {},
+          Callbacks callbacks = {}, Collective<B>* processes = nullptr)
+      : backend_(backend),
+        model_(model),
+        info_(std::move(info)),
+        checkpoints_(saving),
+        callbacks_(std::move(callbacks)),
+        is_first_process_(processes == nullptr || processes->index() == 0),
+        resumed_(checkpoints_.open(model.blueprint())),
+        state_(resumed_ ? resumed_->training_state() : TrainingState{.settings = saving.settings}) {
+    auto const image = info_.format.shape();
+    Index const images = info_.pairs ? 2 : 1;
+    Shape<4> const sample{1, image[0], image[1], image[2] * images};
+    static_cast<void>(model.output_shape(sample));  // Or the saved model could not be applied.
+    multiply_adds_ = model.multiply_adds(sample) / images;
+    if (resumed_) resumed_->load(backend, model.parameters());
+    if (saving.resume && is_first_process_ && callbacks_.on_message) {
+      callbacks_.on_message(detail::text(checkpoints_.path().string(),
+                                         resumed_ ? ": resuming" : " is not there: starting",
+                                         " at step ", step()));
+    }
+    // Nobody replaces the checkpoint while another still opens it.
+    if (processes != nullptr) processes->wait_for_all(backend);
+  }
+
+  /// The steps taken so far, those before a checkpoint included.
+  [[nodiscard]] Index step() const { return state_.step; }
+
+  /// A number of your own that checkpoints keep. It starts at 0.
+  [[nodiscard]] double& note(std::string const& name) { return state_.notes[name]; }
+
+  /// Runs the stages in turn, and saves the model if there is a folder. A resumed training passes
+  /// over the stages that ended before its checkpoint, so give it the same list.
+  TrainingResult run(std::vector<Stage<B>> const& stages) {
+    steps_ = 0;
+    for (auto const& stage : stages) {
+      detail::require(stage.steps == 0 || (stage.steps > 0 && stage.batches && stage.loss),
+                      "Trainer: a stage needs batches, a loss, and steps that are not negative");
+      steps_ += stage.steps;
+    }
+    detail::require(step() <= steps_, "Trainer: the training is at step ", step(),
+                    ", but the stages have only ", steps_);
+    for (Index end = 0; auto const& stage : stages) {
+      Index const first = std::exchange(end, end + stage.steps);
+      if (step() > end) continue;
+      if (stage.on_entry) stage.on_entry(step() > first);
+      if (step() < end) take_steps(stage, end);
+      if (stage.on_exit) stage.on_exit();
+    }
+    if (checkpoints_.are_kept() && is_first_process_) {
+      create_folder(checkpoints_.options().folder);
+      save_model(checkpoints_.model_path(), backend_, model_, info_);
+    }
+    return result();
+  }
+
+ private:
+  static constexpr std::string_view curve_note = "loss at ";
+
+  void take_steps(Stage<B> const& stage, Index end) {
+    Layer<B>& network = stage.network != nullptr ? *stage.network : model_;
+    Layer<B>& trained = stage.trained != nullptr ? *stage.trained : network;
+    auto const batches = stage.batches();
+    auto const optimiser = make_optimiser(backend_, trained.parameters(), stage.optimiser);
+    if (resumed_) resumed_->load(backend_, *optimiser);  // It has none if it ended a stage.
+    resumed_.reset();
+
+    if (callbacks_.on_stepping) callbacks_.on_stepping(true);
+    watch_.restart();
+    while (step() < end) {
+      auto const batch = batches->batch(step());
+      auto pass = training_pass(backend_, batch);
+      auto const scores = network.forward(batch.images, pass);
+      network.backward(stage.loss(scores, batch.labels, pass), pass);
+      count_step(optimiser->step(pass));
+      if (is_first_process_) save_or_stop(step() < end ? optimiser.get() : nullptr);
+    }
+    if (callbacks_.on_stepping) callbacks_.on_stepping(false);
+    // Gradients have piled up in whatever the optimiser left out.
+    if (&trained != &network) zero_gradients(backend_, network.parameters());
+  }
+
+  void count_step(double loss) {
+    constexpr Index curve_points = 100;
+    ++state_.step;
+    watch_.lap();
+    double& mean = note("loss");
+    mean += (loss - mean) / static_cast<double>(std::min<Index>(step(), 20));
+    if (step() * curve_points / steps_ > (step() - 1) * curve_points / steps_)
+      note(detail::text(curve_note, step())) = mean;
+    if (step() == steps_) note("ms per step") = watch_.median_ms();
+    if (is_first_process_ && callbacks_.on_progress)
+      callbacks_.on_progress({"step", step(), steps_, watch_.total_seconds(), mean});
+  }
+
+  /// `optimiser` is null at the end of a stage.
+  void save_or_stop(Optimiser<B>* optimiser) {
+    auto const is_told_to_stop = [&] {
+      return step() == checkpoints_.options().stop_after ||
+             (callbacks_.should_stop && callbacks_.should_stop());
+    };
+    bool stops = is_told_to_stop();
+    if (checkpoints_.are_kept() && (stops || optimiser == nullptr || checkpoints_.is_due())) {
+      if (callbacks_.before_saving) callbacks_.before_saving();
+      checkpoints_.save(backend_, model_, info_, state_, optimiser);
+      stops = stops || is_told_to_stop();  // Saving takes a while, and this may be the last chance.
+    }
+    if (!stops || step() == steps_) return;
+    if (!checkpoints_.are_kept())
+      detail::fail<Stopped>("stopped at step ", step(), " of ", steps_, ", with nothing saved");
+    detail::fail<Stopped>("stopped and saved at step ", step(), " of ", steps_,
+                          "; run again with `resume` to go on");
+  }
+
+  [[nodiscard]] TrainingResult result() {
+    TrainingResult result{.parameters = model_.parameters().element_count(),
+                          .multiply_adds = multiply_adds_,
+                          .final_loss = note("loss"),
+                          .ms_per_step = note("ms per step")};
+    for (auto const& [name, value] : state_.notes) {
+      if (name.starts_with(curve_note))
+        result.loss_curve[std::stoll(name.substr(curve_note.size()))] = value;
+    }
+    return result;
+  }
+
+  B& backend_;
+  Layer<B>& model_;
+  ModelInfo info_;
+  detail::Checkpoints checkpoints_;
+  Callbacks callbacks_;
+  bool is_first_process_;
+  std::optional<ModelFile> resumed_;
+  TrainingState state_;
+  Index steps_ = 0;
+  Index multiply_adds_ = 0;
+  Stopwatch watch_;
+};
+
+}  // namespace ccnn

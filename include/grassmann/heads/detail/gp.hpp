@@ -1,0 +1,61 @@
+// Grassmann pooling: each image becomes a subspace, and so does each class.
+#pragma once
+
+#include "grassmann/heads/detail/reduction.hpp"
+#include "grassmann/nn/classifier.hpp"
+#include "grassmann/nn/embedding.hpp"
+
+namespace grassmann::detail {
+
+template <>
+struct BuiltInHead<0> {
+  static constexpr Index usual_channels = 64;
+
+  static HeadInfo info() {
+    return {.name = "gp",
+            .summary = "Grassmann pooling: the map's top singular subspace",
+            .options = with_reduction(usual_channels,
+                                      {{"rank", "16, or from scratch 4"},
+                                       {"scale", "32 divided by the rank"},
+                                       {"projection_start", "pca, or in the paper's recipe random"},
+                                       {"classifier_start", "centres"},
+                                       {"export_to", ""}}),
+            .rate = 3e-3};
+  }
+
+  template <Backend B>
+  static Head<B> build(HeadRequest const& request) {
+    HeadOptions const& options = request.options;
+    bool const through_svd = request.recipe == ccnn::Recipe::paper;
+    Head<B> head;
+    Index const channels = add_reduction(head, request, usual_channels, through_svd);
+    Index const rank = options.rank.value_or(request.from_scratch ? 4 : 16);
+    Index const positions = request.map[1] * request.map[2];
+    require(rank < channels, "the rank ", rank, " must be under the ", channels,
+            " channels, or all images get the same subspace; lower `rank`");
+    require(rank <= positions, "the rank ", rank, " is more than the ", positions,
+            " positions of the feature map; raise `size` or lower `rank`");
+    head.pooling.add("pool", Pooling<B>({.rank = rank}));
+    head.embedding = std::make_unique<SubspaceEmbedding<B>>();
+    auto* const classifier = &head.classify_with(
+        Classifier<B>({.channels = channels,
+                       .rank = rank,
+                       .classes = request.classes,
+                       .scale = options.scale.value_or(32 / static_cast<double>(rank)),
+                       .through_svd = through_svd}));
+    if (options.classifier_start == Start::random) return head;
+
+    // A class starts at the projection mean of its images' subspaces.
+    head.start_classifier = [=, classes = request.classes](TrainingFeatures<B> const& subspaces) {
+      SecondMoments<B> moments(subspaces.backend, channels, classes);
+      subspaces.for_each([&](ccnn::Batch<B> const& batch, ccnn::Pass<B>& /*pass*/) {
+        moments.add(as_bases(batch.images), batch.labels);
+      });
+      auto const centres = moments.top(rank, subspaces.processes);
+      classifier->start_from(subspaces.backend, centres);
+    };
+    return head;
+  }
+};
+
+}  // namespace grassmann::detail

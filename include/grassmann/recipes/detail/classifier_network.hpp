@@ -1,0 +1,78 @@
+// What training from scratch and on a pretrained backbone have in common.
+#pragma once
+
+#include "ccnn/nn/dropout.hpp"
+#include "ccnn/nn/embedding.hpp"
+#include "ccnn/train/data_summary.hpp"
+#include "ccnn/train/trained_model.hpp"
+#include "ccnn/train/trainer.hpp"
+#include "grassmann/recipes/options.hpp"
+
+namespace grassmann::detail {
+
+/// A backbone under a head, initialised. Its layers are "features", "pooling", "embedding",
+/// "dropout" and "classify".
+template <Backend B>
+struct ClassifierNetwork {
+  Shape<4> map;  ///< The backbone's output for one image.
+  Head<B> head;  ///< Its layers have moved into `net`.
+  std::shared_ptr<ccnn::Sequential<B>> net = std::make_shared<ccnn::Sequential<B>>();
+
+  ClassifierNetwork(B& backend, ccnn::Sequential<B> backbone, HeadKind<B> const& kind,
+                    ccnn::ModelInfo const& info, ClassifyOptions const& options,
+                    bool from_scratch) {
+    auto const image = info.format.shape();
+    Index const classes = std::ssize(info.classes);
+    map = backbone.output_shape({1, image[0], image[1], image[2]});
+    head = kind.build({options.head, map, classes, options.training.recipe, from_scratch});
+    require(head.classifier != nullptr, "the head \"", kind.name, "\" has no classifier");
+    if (!head.embedding) head.embedding = std::make_unique<ccnn::Embedding<B>>();
+    net->add("features", std::move(backbone));
+    net->add("pooling", std::move(head.pooling));
+    net->add("embedding", std::move(head.embedding));
+    net->add("dropout", ccnn::Dropout<B>({.rate = options.training.dropout.value_or(0)}));
+    net->add("classify", std::move(head.classifier));
+    Index const scores = net->output_shape({1, image[0], image[1], image[2]}).size();
+    require<ShapeError>(scores == classes, "the head \"", kind.name, "\" gives ", scores,
+                        " scores for ", classes, " classes");
+    net->initialise(backend, options.training.seed);
+  }
+
+  [[nodiscard]] ClassifyResult result(ccnn::TrainingResult const& training) const {
+    auto after_backbone = net->part("pooling", "classify");
+    return {training, head.features.value_or((*net)["pooling"].output_shape(map).size()),
+            after_backbone.parameters().element_count(), after_backbone.multiply_adds(map)};
+  }
+};
+
+/// The paper's SGD, or Adam. The rate falls linearly to 0 over `length` steps from `first`.
+inline ccnn::OptimiserOptions optimiser_for(ccnn::TrainingOptions const& given, double rate,
+                                            Index first, Index length) {
+  auto const falling =
+      ccnn::Schedule::linear(rate, 0, std::max<Index>(length, 1)).starting_at(first);
+  if (given.recipe == ccnn::Recipe::paper)
+    return ccnn::SgdOptions{.rate = falling, .momentum = 0.9, .decay = given.decay.value_or(1e-4)};
+  return ccnn::AdamOptions{.rate = falling, .decay = given.decay.value_or(0)};
+}
+
+inline double first_rate(ccnn::TrainingOptions const& given, double tuned) {
+  return given.rate.value_or(given.recipe == ccnn::Recipe::paper ? 0.1 : tuned);
+}
+
+inline void require_classes(auto const& data) {
+  require(data.train.size() > 0, "there are no training images");
+  require(data.gallery.size() == 0,
+          "the data has a gallery; use ccnn_identify or grassmann_retrieve");
+}
+
+inline ccnn::SavingOptions saving_of(ClassifyOptions const& options,
+                                     ccnn::ImageFormat const& format, auto const& data) {
+  auto saving = options.saving;
+  if (saving.folder.empty() || !saving.settings.empty()) return saving;
+  auto given = head_settings(options.head);
+  given(options.training, format)("head", options.head.name)("the data", ccnn::summary_of(data));
+  saving.settings = add_pretrained_settings(given, options).settings();
+  return saving;
+}
+
+}  // namespace grassmann::detail

@@ -1,0 +1,58 @@
+// What the paper's t-SNE figure is drawn from: the projection distances between the test images'
+// subspaces, and the singular values that pooling leaves out.
+#pragma once
+
+#include "ccnn/io/npy.hpp"
+#include "ccnn/train/cached_layers.hpp"
+#include "grassmann/manifold/distance.hpp"
+#include "grassmann/nn/pooling.hpp"
+
+namespace grassmann::detail {
+
+/// The distances grow as the square of the images, so it takes at most this many, evenly spaced.
+inline constexpr Index most_exported = 4000;
+
+/// `cache` gives the backbone's maps, of shape `map`. `pooling` ends in a Pooling layer.
+template <Backend B>
+void export_subspaces(B& backend, ccnn::CachedLayers<B> const& cache,
+                      ccnn::Sequential<B> const& pooling, Shape<4> map, ccnn::Selection const& test,
+                      std::filesystem::path const& folder) {
+  Index const count = std::min(test.size(), most_exported);
+  std::vector<Index> positions;
+  positions.reserve(static_cast<std::size_t>(count));
+  for (Index i = 0; i < count; ++i) positions.push_back(i * test.size() / count);
+  auto const chosen = test.select(positions);
+  Index const channels = pooling.output_shape(map)[2];
+  Index const rank = pooling.output_shape(map)[3];
+  auto before_pooling = pooling.names();
+  before_pooling.pop_back();
+
+  // Each image's subspace, with its singular values as one more row.
+  auto const batches = cache.batches_in_order(chosen);
+  auto const rows = ccnn::collect(backend, *batches, [&](auto const& batch, ccnn::Pass<B>& pass) {
+    auto maps = batch.images;
+    for (auto const& name : before_pooling) maps = pooling[name].forward(maps, pass);
+    auto const both = pass.template take<float>(maps.extent(0), channels + 1, rank);
+    auto const decomposition =
+        top_subspace(backend, as_maps(maps), both.slice(1, 0, channels), pass);
+    singular_values(backend, decomposition, both.transposed(0, 1)[channels]);
+    return both;
+  });
+  if (batches->collective() != nullptr && batches->collective()->index() != 0) return;
+
+  auto const there = ccnn::upload(backend, rows);
+  auto const both = there.view().reshaped(count, channels + 1, rank);
+  auto const bases = both.slice(1, 0, channels);
+  ccnn::TensorOn<B, float, 2> distances(backend, {count, count});
+  pairwise_projection_distances(backend, bases, bases, distances.view());
+  auto const write = [&](char const* name, auto const& matrix) {
+    auto const values = ccnn::download(backend, matrix);
+    ccnn::write_npy<float>(folder / name, values.view().flat(), {count, values.extent(1)});
+  };
+  write("distances.npy", distances);
+  write("singular_values.npy", both.transposed(0, 1)[channels]);
+  std::vector<float> const labels(chosen.labels.begin(), chosen.labels.end());
+  ccnn::write_npy<float>(folder / "labels.npy", ccnn::view_of(labels), {count});
+}
+
+}  // namespace grassmann::detail

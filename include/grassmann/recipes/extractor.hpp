@@ -1,0 +1,102 @@
+// The network that turns a store's images into subspaces. The store keeps a copy, so that queries
+// are always pooled as the stored images were.
+#pragma once
+
+#include "ccnn/io/feature_cache.hpp"
+#include "ccnn/io/files.hpp"
+#include "ccnn/io/pretrained.hpp"
+#include "grassmann/io/load.hpp"
+#include "grassmann/io/subspace_store.hpp"
+
+namespace grassmann {
+
+struct ExtractorOptions {
+  /// A saved model that has a Pooling layer, or a pretrained backbone's weights. A model fixes the
+  /// other three.
+  std::filesystem::path model{};
+  std::optional<Index> rank{};  ///< 16 by default.
+  std::optional<Index> size{};  ///< The side of the images, by default 448 pixels.
+  std::string layer{};          ///< The backbone's layer whose output is pooled.
+};
+
+template <Backend B>
+struct Extractor {
+  ccnn::Sequential<B> net;  ///< From images in `format` to subspaces (n, 1, channels, rank).
+  ccnn::ImageFormat format;
+
+  Extractor(B& backend, ExtractorOptions const& options) {
+    auto const& path = options.model;
+    auto metadata = ccnn::SafetensorsFile(path).metadata();
+    if (metadata["format"] != "ccnn-model") {
+      format = {options.size.value_or(448), 1, 3};
+      net.add("features", ccnn::load_backbone(backend, path, options.layer));
+      net.add("pooling", Pooling<B>({.rank = options.rank.value_or(16)}));
+      net.initialise(backend, 0);
+      return;
+    }
+    ccnn::ModelFile file(path);
+    auto whole = file.build(backend, grassmann::all_layers<B>());
+    if (auto* const layers = dynamic_cast<ccnn::Sequential<B>*>(whole.get())) {
+      net = std::move(*layers);
+    } else {
+      net.add("pooling", std::move(whole));
+      net.initialise(backend, 0);
+    }
+    detail::require_of_file(end_at_pooling(net), path,
+                            "this model pools no subspaces; train one with "
+                            "grassmann_classify --head gp, or give a backbone's weights");
+    format = file.info().format;
+    detail::require_of_file(
+        options.size.value_or(format.size) == format.size && options.layer.empty(), path,
+        "a trained model fixes `size` and `layer`; leave them out");
+    Index const rank = shape()[1];
+    detail::require_of_file(options.rank.value_or(rank) == rank, path, "this model pools to rank ",
+                            rank, "; leave `rank` out");
+  }
+
+  /// Of each subspace: (channels, rank).
+  [[nodiscard]] Shape<2> shape() const {
+    auto const output = net.output_shape({1, format.size, format.size, format.channels});
+    return {output[2], output[3]};
+  }
+
+  /// The store's own. An empty store takes on `options.model`; any other must match it, if given.
+  [[nodiscard]] static Extractor of_store(B& backend, SubspaceStore<B> const& store,
+                                          ExtractorOptions options = {}) {
+    auto const copy = store.folder() / "extractor.safetensors";
+    bool const has_one = exists(copy);
+    detail::require_of_file(has_one || store.size() == 0, store.folder(),
+                            "this store was made from npy files; give feature maps as npy");
+    detail::require_of_file(has_one || !options.model.empty(), store.folder(),
+                            "a new store of images needs `model`");
+    if (options.model.empty()) {
+      options.model = copy;
+      return {backend, options};
+    }
+    Extractor given(backend, options);
+    if (store.size() == 0) {
+      static_cast<void>(given.shape());  // One that cannot run is not to be kept.
+      ccnn::create_folder(store.folder());
+      ccnn::save_model(copy, backend, given.net, {{}, given.format});
+      return given;
+    }
+    Extractor kept(backend, {copy});
+    detail::require_of_file(
+        kept.format.size == given.format.size &&
+            ccnn::fingerprint_of(backend, kept.net) == ccnn::fingerprint_of(backend, given.net),
+        store.folder(), "this store was made with another model or other options; leave them out");
+    return given;
+  }
+
+  /// The subspaces (n, channels, rank) of these rows of the images, which are in `format`.
+  [[nodiscard]] ccnn::TensorOn<B, float, 3> pool(B& backend, ccnn::SampleSource const& images,
+                                                 ccnn::Selection const& rows,
+                                                 int readers = 1) const {
+    ccnn::Stream<B> batches(backend, images, rows, {.batch = ccnn::inference_batch(images.shape())},
+                            nullptr, readers);
+    auto const pooled = ccnn::outputs_of(backend, net, batches);
+    return ccnn::upload(backend, pooled.view().reshaped(rows.size(), shape()[0], shape()[1]));
+  }
+};
+
+}  // namespace grassmann

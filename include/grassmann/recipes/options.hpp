@@ -1,0 +1,138 @@
+// What the training of a classifier takes and reports. A classifier is a backbone under a head.
+#pragma once
+
+#include "ccnn/io/idx.hpp"
+#include "ccnn/io/pretrained.hpp"
+#include "ccnn/io/published.hpp"
+#include "ccnn/train/cached_layers.hpp"
+#include "ccnn/train/detail/settings.hpp"
+#include "ccnn/train/result.hpp"
+#include "grassmann/heads/all.hpp"
+
+namespace grassmann {
+
+/// From `layer` to `export_to`, all but `head` need a pretrained backbone.
+struct ClassifyOptions {
+  /// A safetensors file of pretrained weights, or the name of a backbone to train from scratch.
+  std::string backbone = "small";
+  std::string layer{};  ///< The backbone's layer whose output is pooled. By default its last map.
+  HeadOptions head{};
+  bool finetune = false;                   ///< After the head, train the whole network.
+  std::optional<Index> finetune_epochs{};  ///< 3 by default.
+  /// By default 1e-4, or in the paper's recipe 1e-3; in proportion less for a batch under 16.
+  std::optional<double> finetune_rate{};
+  ccnn::CacheOptions cache{};  ///< For the frozen backbone's features.
+  /// A folder that gets the test images' distances.npy, singular_values.npy and labels.npy.
+  std::filesystem::path export_to{};
+  ccnn::DataOptions data{};
+  ccnn::TrainingOptions training{};
+  ccnn::SavingOptions saving{};
+  ccnn::Callbacks callbacks{};
+};
+
+/// What a classifier's training takes that depends on the backend.
+template <Backend B>
+struct ClassifyContext {
+  ccnn::Collective<B>* processes = nullptr;  ///< From ccnn::make_collective(), to train on several.
+  ccnn::Table<HeadKind<B>> heads = all_heads<B>();
+  ccnn::Table<ccnn::BackboneKind<B>> backbones = ccnn::all_backbones<B>();
+};
+
+/// The heads and backbones to choose from, without a backend.
+struct ClassifyChoices {
+  ccnn::Table<HeadInfo> heads = head_descriptions();
+  ccnn::Table<ccnn::BackboneInfo> backbones = ccnn::backbone_descriptions();
+};
+
+struct ClassifyResult : ccnn::TrainingResult {
+  Index features = 0;         ///< That the classifier reads.
+  Index head_parameters = 0;  ///< The numbers in all that follows the backbone.
+  Index head_multiply_adds = 0;
+  std::optional<double> frozen_accuracy{};  ///< On the test images, before fine-tuning.
+};
+
+/// Whether `backbone` is a file of weights, and not the name of one to train from scratch.
+[[nodiscard]] inline bool is_pretrained(ClassifyOptions const& options,
+                                        ClassifyChoices const& choices = {}) {
+  auto const* const named = choices.backbones.find(options.backbone);
+  return named == nullptr || named->is_pretrained();
+}
+
+namespace detail {
+
+inline Given head_settings(HeadOptions const& head) {
+  Given given;
+  given("channels", head.channels)("rank", head.rank)("sketch", head.sketch)("scale", head.scale);
+  given("reduction", head.reduction)("projection_start", head.projection_start);
+  return given("classifier_start", head.classifier_start)("fixed_projection",
+                                                          head.fixed_projection);
+}
+
+/// Those that only a pretrained backbone takes, and that change what is learnt.
+inline Given& add_pretrained_settings(Given& given, ClassifyOptions const& options) {
+  given("layer", options.layer)("finetune", options.finetune);
+  return given("finetune_epochs", options.finetune_epochs)("finetune_rate", options.finetune_rate);
+}
+
+/// The baseline with no pooling is the backbone as it was trained, up to its last hidden layer.
+inline bool takes_hidden_layers(ClassifyOptions const& options, HeadInfo const& head,
+                                ccnn::BackboneInfo const& backbone) {
+  return head.takes_hidden_layers && options.layer.empty() && !backbone.hidden_layer.empty();
+}
+
+}  // namespace detail
+
+/// Throws an OptionError if the options do not fit together. Training checks this too.
+inline void check_options(ClassifyOptions const& options, ClassifyChoices const& choices = {}) {
+  using ccnn::OptionError;
+  using detail::require;
+  HeadOptions const& head = options.head;
+  detail::check_training(options.training);
+  detail::require_count("channels", head.channels);
+  detail::require_count("rank", head.rank);
+  detail::require_count("finetune_epochs", options.finetune_epochs);
+  choices.heads.require_options(
+      head.name, detail::head_settings(head)("export_to", options.export_to.string()).settings());
+  require<OptionError>(head.reduction != ChannelReduction::conv || !head.projection_start,
+                       "`projection_start`: a convolution starts at random");
+  require<OptionError>(options.finetune || (!options.finetune_epochs && !options.finetune_rate),
+                       "`finetune_epochs` and `finetune_rate` need `finetune`");
+  if (is_pretrained(options, choices)) {
+    return require<OptionError>(options.data.channels.value_or(3) == 3,
+                                "a pretrained `backbone` takes colour images, not grey ones");
+  }
+  detail::Given given;
+  given("projection_start", head.projection_start)("classifier_start", head.classifier_start);
+  given("fixed_projection", head.fixed_projection)("export_to", options.export_to.string());
+  given("cache", options.cache.folder.string());
+  auto const& unfit = detail::add_pretrained_settings(given, options).settings();
+  if (!unfit.empty())
+    detail::fail<OptionError>('`', unfit.begin()->first, "`: only for a pretrained `backbone`");
+}
+
+/// How the images at `data` are read for these options. By default they are in colour, at the size
+/// that the backbone's description gives; IDX files are grey, at 28 pixels; and Food-101 is read at
+/// no more than 224, as in the paper.
+[[nodiscard]] inline ccnn::ImageFormat image_format(ClassifyOptions const& options,
+                                                    std::filesystem::path const& data,
+                                                    ClassifyChoices const& choices = {}) {
+  bool const pretrained = is_pretrained(options, choices);
+  bool const of_idx = ccnn::is_idx_folder(data);
+  detail::require<ccnn::OptionError>(!pretrained || !of_idx,
+                                     "a pretrained `backbone` needs `data` with image files");
+  auto const backbone =
+      pretrained ? ccnn::backbone_in(ccnn::SafetensorsFile(options.backbone), choices.backbones)
+                 : choices.backbones[options.backbone];
+  Index size = detail::takes_hidden_layers(options, choices.heads[options.head.name], backbone)
+                   ? backbone.hidden_size
+                   : backbone.size;
+  if (ccnn::published_in(data) == ccnn::Published::food) size = std::min<Index>(size, 224);
+  auto const format =
+      options.data.format(of_idx ? ccnn::ImageFormat{28, 1, 1} : ccnn::ImageFormat{size, 1, 3});
+  detail::require<ccnn::OptionError>(format.size >= backbone.least_size,
+                                     "`size`: the backbone needs at least ", backbone.least_size,
+                                     " pixels");
+  return format;
+}
+
+}  // namespace grassmann

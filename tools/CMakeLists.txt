@@ -1,0 +1,51 @@
+# Only the sources that link this change when MPI comes or goes.
+add_library(tool_world INTERFACE)
+if(MPI_CXX_FOUND)
+  target_link_libraries(tool_world INTERFACE ccnn::mpi)
+  target_compile_definitions(tool_world INTERFACE CCNN_WITH_MPI)
+endif()
+add_library(tool_processes STATIC support/processes.cpp)
+target_include_directories(tool_processes PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(tool_processes
+  PUBLIC ccnn::ccnn ccnn_build_flags ccnn_sanitizers PRIVATE tool_world)
+
+add_library(tool_support STATIC
+  support/chart.cpp support/command_line.cpp support/data.cpp support/output_folder.cpp
+  support/progress.cpp support/report.cpp support/signals.cpp)
+target_link_libraries(tool_support PUBLIC tool_processes ccnn::grassmann ccnn::images ccnn_cli11)
+
+add_library(tool_backends STATIC backends/cpu.cpp backends/reference.cpp)
+target_link_libraries(tool_backends PUBLIC tool_support)
+if(CCNN_CUDA)
+  add_library(tool_cuda STATIC backends/cuda.cu)
+  target_link_libraries(tool_cuda PRIVATE tool_support tool_world ccnn::cuda)
+  target_link_libraries(tool_backends PUBLIC tool_cuda)
+  find_path(CCNN_NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+  find_library(CCNN_NCCL_LIBRARY NAMES nccl libnccl.so.2 HINTS ${CUDAToolkit_LIBRARY_DIR})
+  if(MPI_CXX_FOUND AND CCNN_NCCL_INCLUDE_DIR AND CCNN_NCCL_LIBRARY)
+    target_include_directories(tool_cuda SYSTEM PRIVATE ${CCNN_NCCL_INCLUDE_DIR})
+    target_link_libraries(tool_cuda PRIVATE ${CCNN_NCCL_LIBRARY})  # For its folder's sake.
+    target_compile_definitions(tool_cuda PRIVATE CCNN_WITH_NCCL)
+  endif()
+else()
+  target_sources(tool_backends PRIVATE backends/no_cuda.cpp)
+endif()
+
+# No run spends its time in these, and optimising them takes longer than the rest of the build.
+if(NOT CMAKE_CXX_FLAGS_RELEASE STREQUAL -O0)
+  set_source_files_properties(backends/reference.cpp backends/no_cuda.cpp conditional/front_end.cpp
+    support/chart.cpp support/command_line.cpp support/output_folder.cpp support/progress.cpp support/report.cpp
+    ccnn_identify/main.cpp grassmann_classify/main.cpp PROPERTIES COMPILE_OPTIONS -Og)
+endif()
+
+add_library(tool_conditional STATIC conditional/front_end.cpp)
+target_link_libraries(tool_conditional PRIVATE tool_support)
+
+foreach(program
+    ccnn_identify ccnn_verify grassmann_classify grassmann_pool grassmann_retrieve predict)
+  add_executable(${program} ${program}/main.cpp)
+  target_link_libraries(${program} PRIVATE tool_conditional tool_backends)
+  # Only `cmake --install --component programs` takes them, since the headers need no build.
+  set_target_properties(${program} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS ${program} RUNTIME COMPONENT programs EXCLUDE_FROM_ALL)
+endforeach()

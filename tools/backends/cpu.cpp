@@ -1,0 +1,30 @@
+#include <iostream>
+#include <thread>
+
+#include "backends/programs.hpp"
+
+namespace tools {
+namespace {
+
+/// Processes on one machine divide its cores, unless mpirun has bound each to fewer.
+int default_threads() {
+  if (processes().count == 1) return 0;
+  auto const cores = static_cast<int>(std::thread::hardware_concurrency());
+  return std::clamp(cores / processes().local_count, 1, ccnn::Cpu().threads());
+}
+
+}  // namespace
+
+template <class Program>
+typename Program::Result run_on_cpu(Program const& program, CommonOptions const& options) {
+  ccnn::Cpu backend({.threads = options.threads > 0 ? options.threads : default_threads()});
+  if (is_first_process()) {
+    std::cerr << "On the CPU: " << ccnn::Cpu::instruction_set << ", " << backend.threads()
+              << (backend.threads() == 1 ? " thread\n" : " threads\n");
+  }
+  return run_on(program, backend);
+}
+
+INSTANTIATE_PROGRAMS(run_on_cpu);
+
+}  // namespace tools

@@ -1,0 +1,41 @@
+// The command line of ccnn::train_conditional().
+#include "ccnn/io/rotate.hpp"
+#include "conditional/front_end.hpp"
+#include "conditional/train.hpp"
+#include "support/backends.hpp"
+#include "support/data.hpp"
+
+int main(int argc, char** argv) {
+  using namespace tools;
+  CommonOptions common;
+  DataSource source;
+  ccnn::ConditionalOptions options;
+  bool rotate = false;
+  auto const define = [&](CLI::App& app) {
+    app.description(
+        "Trains a conditional CNN, whose tree routes each image through its own filters, to "
+        "classify\n"
+        "small images. If the data has a gallery, it matches people it was not trained on to "
+        "that.");
+    add_options(app, source, options);
+    app.add_flag("--rotate", rotate,
+                 "Turn each image by a random multiple of 90 degrees, and report accuracy by angle")
+        ->group("Data");
+    add_options(app, common);
+  };
+  return run_program(argc, argv, define, [&](CLI::App const& app) {
+    auto const training = TrainingOptions::of(source, options);
+    check_options(options);
+    prepare_training(app, training);
+    auto data = read_data(training, image_format(options));
+    if (rotate) ccnn::rotate_at_random(data, options.training.seed);
+
+    auto const result = run_on_backend(TrainConditional{data, options}, common);
+    auto report = report_of(result, data);
+    if (data.gallery.size() > 0) report["gallery_images"] = data.gallery.size();
+    if (!result.accuracy_by_tree.empty()) report["accuracy_by_tree"] = result.accuracy_by_tree;
+    report_routing(report, result);
+    draw_leaves(options.saving.folder, data.test, image_format(options), result.routing);
+    publish(report, result, training, common);
+  });
+}

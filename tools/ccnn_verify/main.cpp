@@ -1,0 +1,113 @@
+// The command line of ccnn::cross_validate().
+#include <fstream>
+#include <iostream>
+
+#include "ccnn/recipes/verification.hpp"
+#include "conditional/front_end.hpp"
+#include "conditional/train.hpp"
+#include "support/backends.hpp"
+#include "support/chart.hpp"
+#include "support/data.hpp"
+#include "support/output_folder.hpp"
+#include "support/processes.hpp"
+
+namespace tools {
+namespace {
+
+ccnn::PairList list_pairs(TrainingOptions const& options,
+                          ccnn::VerificationOptions const& protocol) {
+  if (!options.source.path) throw CLI::RequiredError("--data");
+  std::string const& path = *options.source.path;
+  auto list = ccnn::read_pairs(path, protocol.seed);
+  list.remove_images(find_bad_images(list.paths, options.source.bad_images));
+  ccnn::check_folds(list, protocol, path);
+  options.saving.settings["the data"] = ccnn::summary_of(list);
+  claim_output_folder(options, Layout::by_fold);
+  if (!is_first_process()) return list;
+  std::cerr << path << ": " << list.pairs.size() << " pairs of " << list.paths.size()
+            << " images in " << list.folds << " folds\n";
+  if (list.folds_were_drawn)
+    std::cerr << "There is no fold column, so the folds are drawn, and may share people.\n";
+  return list;
+}
+
+/// The accuracy is over all the folds; the model's size and its routing are the first fold's.
+Report report_of(ccnn::VerificationResult const& result) {
+  ccnn::TrainingResult whole = result.first_fold;
+  whole.test = result.test;
+  whole.validation_accuracy = result.validation_accuracy;
+  auto report =
+      tools::report_of(whole, result.first_fold_training_pairs, result.test.overall.count, 2);
+  report["accuracy"] = result.accuracy.mean;
+  if (result.accuracy_by_fold.size() > 1)
+    report["accuracy_standard_error"] = result.accuracy.standard_error;
+  report["accuracy_by_fold"] = result.accuracy_by_fold;
+  if (!result.accuracy_by_tree.empty()) report["accuracy_by_tree"] = result.accuracy_by_tree;
+  report["roc_area"] = result.roc.area;
+  report_routing(report, result.first_fold);
+  return report;
+}
+
+void verify(DataSource& source, ccnn::ConditionalOptions& options,
+            ccnn::VerificationOptions const& protocol, CommonOptions const& common) {
+  auto const training = TrainingOptions::of(source, options);
+  auto const list = list_pairs(training, protocol);
+  auto const format = image_format(options);
+  std::filesystem::path const& out = options.saving.folder;
+
+  auto const train = [&](int fold, ccnn::Dataset const& data) {
+    if (is_first_process()) std::cerr << "Fold " << fold + 1 << '\n';
+    auto of_fold = options;
+    if (!out.empty()) of_fold.saving.folder /= "fold" + std::to_string(fold + 1);
+    auto trained = run_on_backend(TrainConditional{data, of_fold}, common);
+    if (fold == 0) draw_leaves(out, data.test, format, trained.routing);
+    return trained;
+  };
+  auto const result =
+      ccnn::cross_validate(list, decode_images(list.paths, format), protocol, train);
+
+  if (!out.empty() && is_first_process()) {
+    write_svg(out / "roc.svg", {"false positive rate", "true positive rate", result.roc.points});
+    ccnn::write_file(out / "model.safetensors", [&](std::ostream& stream) {
+      stream << std::ifstream(out / "fold1/model.safetensors", std::ios::binary).rdbuf();
+    });
+  }
+  publish(report_of(result), result.first_fold, training, common);
+}
+
+}  // namespace
+}  // namespace tools
+
+int main(int argc, char** argv) {
+  using namespace tools;
+  CommonOptions common;
+  DataSource source;
+  ccnn::ConditionalOptions options{.pairs = true};
+  ccnn::VerificationOptions protocol;
+  auto const define = [&](CLI::App& app) {
+    app.description(
+        "Trains a conditional CNN to tell whether two faces show the same person. The pairs come "
+        "in\n"
+        "groups, called folds. For each fold, a new model trains on the others and is tested on "
+        "it.");
+    add_options(app, source, options);
+    app.get_option("--data")->description(
+        "LFW's folder or its pairs.txt, or a CSV file with the columns path1, path2 and same");
+    is_incidental(
+        app.add_option("--folds", protocol.folds, "Test on only this many folds, from the first")
+            ->check(within(1, 1e6))
+            ->group("Data"));
+    app.add_flag("--occlude", protocol.occlude,
+                 "Make eight pairs of each, with a part of each face hidden")
+        ->group("Data");
+    add_options(app, common);
+  };
+  return run_program(argc, argv, define, [&](CLI::App const& app) {
+    if (options.variance) throw CLI::ValidationError("--split", "only for ccnn_identify");
+    check_options(options);
+    prepare_training(app, TrainingOptions::of(source, options));
+    protocol.validation = options.data.validation;
+    protocol.seed = options.training.seed;
+    verify(source, options, protocol, common);
+  });
+}

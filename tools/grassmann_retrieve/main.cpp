@@ -1,0 +1,173 @@
+#include <strings.h>
+
+#include <iomanip>
+#include <iostream>
+#include <set>
+
+#include "grassmann/io/feature_maps.hpp"
+#include "grassmann_retrieve/retrieve.hpp"
+#include "support/backends.hpp"
+#include "support/command_line.hpp"
+#include "support/report.hpp"
+
+namespace tools {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Arguments {
+  CommonOptions common;
+  std::string action;
+  std::vector<fs::path> inputs;
+  std::optional<std::string> split;
+  fs::path labels;
+  BadImages bad_images;
+};
+
+/// In either case.
+bool has_extension(fs::path const& path, char const* extension) {
+  return ::strcasecmp(path.extension().c_str(), extension) == 0;
+}
+
+/// Each map is named by the file and its row there.
+void list_maps(Arguments const& arguments, Retrieve& program) {
+  fs::path const& path = arguments.inputs[0];
+  auto const count = static_cast<std::size_t>(program.maps.extent(0));
+  if (count == 0) throw ccnn::FileError(path.string() + ": the array holds no maps");
+  auto const labels = arguments.labels.empty() ? std::vector<std::string>(count)
+                                               : ccnn::read_labels(arguments.labels);
+  if (labels.size() != count) {
+    throw ccnn::FileError(arguments.labels.string() + ": there are " +
+                          std::to_string(labels.size()) + " labels for " + std::to_string(count) +
+                          " maps; give one to a line");
+  }
+  std::string const name = canonical(path).string() + '#';
+  for (std::size_t n = 0; n < count; ++n)
+    program.items.push_back({name + std::to_string(n), labels[n]});
+}
+
+void list_images(Arguments& arguments, Retrieve& program) {
+  std::vector<ccnn::ListedImage> images;
+  for (auto const& input : arguments.inputs) {
+    bool const is_data_set =
+        arguments.split || has_extension(input, ".csv") || ccnn::published_in(input);
+    for (auto& image : is_data_set ? ccnn::list_images(input) : ccnn::list_files({input})) {
+      if (!arguments.split || image.split == ccnn::split_named(*arguments.split))
+        images.push_back(std::move(image));
+    }
+    if (images.empty())
+      throw ccnn::FileError(input.string() + ": no image is in the split " +
+                            arguments.split.value_or(""));
+  }
+  std::set<fs::path> seen;
+  for (auto const& image : without_bad_images(images, arguments.bad_images)) {
+    if (!seen.insert(weakly_canonical(image.path)).second) continue;
+    program.images.push_back(image.path);
+    program.items.push_back({weakly_canonical(image.path).string(), image.label});
+  }
+}
+
+void report_search(Report& report, Retrieve const& program, Retrieve::Result const& result,
+                   bool json) {
+  for (std::size_t i = 0; i < result.nearest.size(); ++i) {
+    auto nearest = Report::array();
+    if (!json) std::cout << program.items[i].name << '\n';
+    for (auto const& [item, distance] : result.nearest[i]) {
+      nearest.push_back({{"name", item.name}, {"label", item.label}, {"distance", distance}});
+      if (json) continue;
+      std::cout << std::fixed << std::setprecision(3) << std::setw(9) << distance << "  "
+                << item.name << (item.label.empty() ? "" : "  (" + item.label + ')') << '\n';
+    }
+    if (json) report["results"].push_back({{"query", program.items[i].name}, {"nearest", nearest}});
+  }
+  if (result.scores.queries() == 0) return;
+  report["scored_queries"] = result.scores.queries();
+  for (Index const k : std::set<Index>{1, 5, 10, program.top})
+    report["recall_at"][std::to_string(k)] = result.scores.recall_at(k);
+  report["mean_average_precision"] = result.scores.mean_average_precision();
+}
+
+void retrieve(CLI::App const& app, Arguments& arguments, Retrieve& program) {
+  program.adds = arguments.action == "add";
+  program.readers = arguments.common.readers();
+  auto const is_npy = [](fs::path const& path) { return has_extension(path, ".npy"); };
+  bool const of_maps = std::any_of(arguments.inputs.begin(), arguments.inputs.end(), is_npy);
+  auto const only_if = [&](bool fits, char const* what, std::vector<std::string> const& names) {
+    for (auto const& name : names) {
+      if (!fits && app.count(name) > 0)
+        throw CLI::ValidationError(name, std::string("only for ") + what);
+    }
+  };
+  only_if(!program.adds, "query", {"--top"});
+  only_if(of_maps, "an npy file", {"--labels"});
+  only_if(!of_maps, "images", {"--model", "--size", "--layer", "--split", "--skip-bad-images"});
+  if (of_maps && arguments.inputs.size() > 1)
+    throw CLI::ValidationError("INPUT", "give an npy file on its own");
+
+  std::optional<grassmann::FeatureMaps<>> maps;
+  if (of_maps) {
+    program.maps = maps.emplace(arguments.inputs[0], program.extractor.rank.value_or(1)).view();
+    list_maps(arguments, program);
+  } else {
+    list_images(arguments, program);
+  }
+  std::optional<ccnn::FolderLock> lock;
+  if (program.adds) lock.emplace(program.folder);
+  auto const result = run_on_backend(program, arguments.common);
+  Report report{{"stored", result.stored}};
+  if (arguments.bad_images.skip) report["skipped_images"] = arguments.bad_images.skipped;
+  if (program.adds) {
+    report["added"] = result.added;
+    report["already_stored"] = std::ssize(program.items) - result.added;
+  } else {
+    report_search(report, program, result, arguments.common.json);
+  }
+  print(report, arguments.common);
+}
+
+}  // namespace
+}  // namespace tools
+
+int main(int argc, char** argv) {
+  using namespace tools;
+  Arguments arguments;
+  Retrieve program;
+  auto const define = [&](CLI::App& app) {
+    app.description(
+        "Finds similar images. It pools each image or feature map into a subspace, keeps those in "
+        "a\n"
+        "store, and lists the stored ones that are nearest to a query.");
+    app.add_option("ACTION", arguments.action, "Add the inputs to the store, or search it for each")
+        ->check(CLI::IsMember({"add", "query"}))
+        ->required();
+    app.add_option("STORE", program.folder, "The folder that holds the store")->required();
+    app.add_option("INPUT", arguments.inputs,
+                   "Image files, folders of them or a data set; or one npy array of feature maps,\n"
+                   "as (maps, channels, height, width) or (maps, channels, positions)")
+        ->required();
+    auto& extractor = program.extractor;
+    app.add_option(
+        "--model", extractor.model,
+        "What turns images into subspaces: a model from grassmann_classify --head gp,\n"
+        "or a backbone's weights. The store keeps a copy, so only the first add needs it.");
+    app.add_option("--size", extractor.size,
+                   "For a backbone, resize each image to this many pixels a side; default: 448")
+        ->check(within(1, 4096));
+    app.add_option("--layer", extractor.layer,
+                   "The backbone's layer whose output is pooled; default: its last feature map");
+    app.add_option("--rank", extractor.rank,
+                   "The subspaces' dimension; default: the store's, or for a new store 16")
+        ->check(within(1, 16384));
+    app.add_option("--split", arguments.split, "Take only this part of a data set")
+        ->check(CLI::IsMember({"train", "val", "test", "gallery"}));
+    app.add_option("--labels", arguments.labels,
+                   "A text file with the label of each map of the npy array, one to a line");
+    app.add_option("--top", program.top, "How many of the nearest to list for each query")
+        ->check(within(1, 1e9))
+        ->capture_default_str();
+    add_options(app, arguments.bad_images);
+    add_options(app, arguments.common);
+  };
+  return run_program(argc, argv, define,
+                     [&](CLI::App const& app) { retrieve(app, arguments, program); });
+}

@@ -1,0 +1,31 @@
+// The data set that the options name.
+#pragma once
+
+#include <memory>
+
+#include "ccnn/io/catalogue.hpp"
+#include "ccnn/io/preprocess.hpp"
+#include "ccnn/io/stream.hpp"
+#include "support/training_options.hpp"
+
+namespace tools {
+
+/// --data, or else Fashion-MNIST's folder.
+std::string data_path(DataSource const& source);
+
+/// These two also claim --out, note the data among its settings, and have a drawn split saved.
+ccnn::Dataset read_data(TrainingOptions const& options, ccnn::ImageFormat const& format);
+ccnn::Catalogue list_data(TrainingOptions const& options, ccnn::ImageFormat const& format);
+
+/// Whether each file is to be left out. Unless that was asked for, none is, and none is read.
+std::vector<bool> find_bad_images(std::vector<std::filesystem::path> const& paths, BadImages& bad);
+std::vector<ccnn::ListedImage> without_bad_images(std::vector<ccnn::ListedImage> images,
+                                                  BadImages& bad);
+
+/// These keep the image codec out of the programs' own files.
+std::unique_ptr<ccnn::SampleSource> open_images(std::vector<std::filesystem::path> paths,
+                                                ccnn::ImageFormat const& format);
+ccnn::ImageSet decode_images(std::vector<std::filesystem::path> const& paths,
+                             ccnn::ImageFormat const& format);
+
+}  // namespace tools

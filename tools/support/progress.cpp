@@ -1,0 +1,58 @@
+#include "support/progress.hpp"
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <utility>
+
+#include "support/signals.hpp"
+
+namespace tools {
+namespace {
+
+using ccnn::Index;
+
+bool line_is_open = false;
+Index images_before = 0;  ///< Steps come one at a time, and images many.
+
+}  // namespace
+
+void show_progress(ccnn::Progress const& progress) {
+  constexpr Index width = 30;
+  static bool const redraws = isatty(STDERR_FILENO) != 0;
+  auto const [unit, done, total, seconds, loss] = progress;
+  Index const before = loss ? done - 1 : std::exchange(images_before, done % total);
+  Index const updates = redraws ? 200 : 10;
+  if (done * updates / total == before * updates / total) return;
+
+  std::string const bar(static_cast<std::size_t>(width * done / total), '=');
+  std::fprintf(stderr, "%s[%-30s] %s %lld of %lld, ", redraws ? "\r" : "", bar.c_str(),
+               std::string(unit).c_str(), static_cast<long long>(done),
+               static_cast<long long>(total));
+  if (loss) std::fprintf(stderr, "loss %.4f, ", *loss);
+  std::fprintf(stderr, "%.0f s ", seconds);
+  line_is_open = true;
+  if (!redraws || done == total) end_progress();
+}
+
+void end_progress() {
+  if (std::exchange(line_is_open, false)) std::fputc('\n', stderr);
+}
+
+ccnn::Callbacks callbacks_of_a_program(bool saves) {
+  return {.on_progress = show_progress,
+          .on_message =
+              [](std::string const& line) {
+                end_progress();
+                std::fprintf(stderr, "%s\n", line.c_str());
+              },
+          .should_stop = was_signalled,
+          .on_stepping =
+              [saves](bool stepping) {
+                end_progress();
+                defer_signals(stepping && saves);
+              },
+          .before_saving = [] {}};
+}
+
+}  // namespace tools

@@ -1,0 +1,102 @@
+#include "support/report.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <iomanip>
+#include <iostream>
+#include <utility>
+#include <vector>
+
+#include "ccnn/io/files.hpp"
+#include "support/chart.hpp"
+#include "support/processes.hpp"
+
+namespace tools {
+namespace {
+
+/// Views that are angles or other numbers go in numerical order.
+Report accuracy_by_view(ccnn::Scores const& scores) {
+  std::vector<std::pair<std::string, ccnn::Score>> views(scores.by_view.begin(),
+                                                         scores.by_view.end());
+  auto const number = [](auto const& view) {
+    return std::strtoll(view.first.c_str(), nullptr, 10);
+  };
+  std::stable_sort(views.begin(), views.end(),
+                   [&](auto const& a, auto const& b) { return number(a) < number(b); });
+  Report report;
+  for (auto const& [view, score] : views) report[view] = score.accuracy();
+  return report;
+}
+
+/// Bytes that are not UTF-8 become U+FFFD.
+std::string as_json(Report const& report) {
+  return report.dump(2, ' ', false, Report::error_handler_t::replace) + '\n';
+}
+
+void print_value(Report const& value, bool is_fraction) {
+  if (value.is_string()) {
+    std::cout << value.get<std::string>();
+  } else if (!value.is_number_float()) {
+    std::cout << value;
+  } else if (is_fraction) {
+    std::cout << std::fixed << std::setprecision(1) << 100 * value.get<double>() << '%';
+  } else {
+    std::cout << std::defaultfloat << std::setprecision(4) << value.get<double>();
+  }
+}
+
+void print_entry(std::string label, Report const& value) {
+  constexpr int column = 22;
+  bool const is_fraction = label.find("accuracy") != std::string::npos || label.ends_with("share");
+  std::replace(label.begin(), label.end(), '_', ' ');
+  std::cout << std::left << std::setw(value.is_object() ? 0 : column)
+            << label + (value.is_object() ? "" : " ");
+  for (auto const& item : value.items()) {
+    if (value.is_object()) std::cout << "\n  " << std::setw(column - 3) << item.key() << ' ';
+    print_value(item.value(), is_fraction);
+    if (value.is_array()) std::cout << ' ';
+  }
+  std::cout << '\n';
+}
+
+}  // namespace
+
+Report report_of(ccnn::TrainingResult const& result, Index train_images, Index test_images,
+                 Index classes) {
+  Report report{{"accuracy", result.test.overall.accuracy()}};
+  if (result.validation_accuracy) report["validation_accuracy"] = *result.validation_accuracy;
+  if (!result.test.by_view.empty()) report["accuracy_by_view"] = accuracy_by_view(result.test);
+  report["train_images"] = train_images;
+  report["test_images"] = test_images;
+  report["classes"] = classes;
+  report["parameters"] = result.parameters;
+  report["macs_per_image"] = result.multiply_adds;
+  report["final_loss"] = result.final_loss;
+  report["ms_per_step"] = result.ms_per_step;
+  report["processes"] = processes().count;
+  return report;
+}
+
+void publish(Report report, ccnn::TrainingResult const& result, TrainingOptions const& training,
+             CommonOptions const& options) {
+  BadImages const& bad = training.source.bad_images;
+  if (bad.skip) report["skipped_images"] = bad.skipped;
+  print(report, options);
+  ccnn::SavingOptions const& out = training.saving;
+  if (out.folder.empty() || !is_first_process()) return;
+  write_svg(out.folder / "loss.svg",
+            {"step", "training loss", {result.loss_curve.begin(), result.loss_curve.end()}});
+  ccnn::write_file(out.folder / "report.json",
+                   [&](std::ostream& stream) { stream << as_json(report); });
+}
+
+void print(Report const& report, CommonOptions const& options) {
+  if (!is_first_process()) return;
+  if (options.json) {
+    std::cout << as_json(report);
+    return;
+  }
+  for (auto const& entry : report.items()) print_entry(entry.key(), entry.value());
+}
+
+}  // namespace tools

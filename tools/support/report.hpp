@@ -1,0 +1,27 @@
+// A program's report: one JSON object, printed as it is or as a short table.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "ccnn/train/result.hpp"
+#include "support/training_options.hpp"
+
+namespace tools {
+
+using Report = nlohmann::ordered_json;
+
+Report report_of(ccnn::TrainingResult const& result, Index train_images, Index test_images,
+                 Index classes);
+
+template <class Set>
+Report report_of(ccnn::TrainingResult const& result, ccnn::Splits<Set> const& data) {
+  return report_of(result, data.train.size(), data.test.size(), std::ssize(data.classes));
+}
+
+/// Prints a training's report, and saves it and the loss curve in --out.
+void publish(Report report, ccnn::TrainingResult const& result, TrainingOptions const& training,
+             CommonOptions const& options);
+
+void print(Report const& report, CommonOptions const& options);
+
+}  // namespace tools
