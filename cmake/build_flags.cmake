@@ -44,6 +44,14 @@ add_library(ccnn_build_flags INTERFACE)
 target_compile_options(ccnn_build_flags INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:${host_flags}>" "$<$<COMPILE_LANGUAGE:CUDA>:${device_flags}>")
 
+# Compiles several sources as one file, so that they share their template instantiations.
+function(add_as_one_file target file)
+  list(TRANSFORM ARGN REPLACE "(.+)" "#include \"\\1\"  // NOLINT(bugprone-suspicious-include)\n")
+  string(JOIN "" content ${ARGN})
+  file(CONFIGURE OUTPUT ${target}/${file} CONTENT "${content}")
+  target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${target}/${file})
+endfunction()
+
 if(CCNN_CUDA)
   include(${CMAKE_CURRENT_LIST_DIR}/cuda.cmake)
 endif()

@@ -14,8 +14,14 @@ ruff check --quiet
 mypy --no-error-summary
 shellcheck --external-sources run .ci/run scripts/*.sh
 
+echo "The layout and the reference"
+python3 scripts/check_includes.py
+PYTHONPATH=scripts python3 -m reference --check
+(cd tests && python3 -m unittest --quiet programs.test_reference)
+
 echo "Each header alone"
-export COMPILER BASES="nn/layer backend/operations core/view"
+export COMPILER BASES="grassmann/recipes/options grassmann/grassmann grassmann/heads/kind ccnn/recipes/plan
+  ccnn/io/safetensors ccnn/nn/layer ccnn/backend/cpu/backend ccnn/backend/operations ccnn/core/view"
 COMPILER="clang++ -std=c++20 -Wall -Wextra -Wpedantic -Wshadow -Werror -I. -Iinclude -isystem /usr/include/eigen3
   -isystem /usr/include/stb -isystem /usr/lib/$(g++ -print-multiarch)/openmpi/include"
 
@@ -24,18 +30,21 @@ compile_alone() {
   local included base precompiled=()
   included=$(clang++ -std=c++20 -Iinclude -nostdinc -w -MM -MG "$1" 2>/dev/null)
   for base in $BASES; do
-    [[ $included == *"ccnn/$base.hpp"* ]] || continue
-    precompiled=(-include-pch "build/lint/${base#*/}.pch")
+    [[ $included == *"$base.hpp"* ]] || continue
+    precompiled=(-include-pch "build/lint/${base//\//_}.pch")
     break
   done
   echo "#include \"$1\"" | $COMPILER "${precompiled[@]}" -fsyntax-only -xc++ -
 }
-export -f compile_alone
+precompile() {
+  local name=build/lint/${1//\//_}
+  echo "#include \"$1.hpp\"" >"$name.hpp"
+  $COMPILER -fpch-instantiate-templates "$name.hpp" -o "$name.pch"
+}
+export -f compile_alone precompile
 mkdir -p build/lint
-for base in $BASES; do
-  echo "#include \"ccnn/$base.hpp\"" >"build/lint/${base#*/}.hpp"
-  $COMPILER -fpch-instantiate-templates "build/lint/${base#*/}.hpp" -o "build/lint/${base#*/}.pch"
-done
+# shellcheck disable=SC2016  # The inner shell expands it.
+in_parallel bash -c 'precompile "$0"' <<<"$BASES"
 # shellcheck disable=SC2016  # The inner shell expands it.
 sources 'include/*.hpp' | in_parallel bash -c 'compile_alone "$0"'
 
@@ -43,6 +52,6 @@ sources 'include/*.hpp' | in_parallel bash -c 'compile_alone "$0"'
 # omp.h cannot be installed beside clang 14's, so it borrows that one.
 echo "clang-tidy"
 CXX=clang++ cmake --preset test -B build/lint -DCCNN_BUILD_BENCHMARKS=ON --log-level=WARNING >/dev/null
-sed -n 's/.*"file": "\(.*\)".*/\1/p' build/lint/compile_commands.json | grep -Ev 'test_(reference|checking)/|backends/(reference|no_cuda)' |
+sed -n 's/.*"file": "\(.*\)".*/\1/p' build/lint/compile_commands.json | sort -u | grep -Ev 'test_(reference|checking)/|backends/(reference|no_cuda)' |
   in_parallel clang-tidy-22 --quiet -p build/lint --extra-arg="-idirafter$(clang++ -print-resource-dir)/include" \
     --extra-arg=-Wno-{c2y-extensions,deprecated-declarations}  # For doctest, and libstdc++ 12's stable_sort.

@@ -13,14 +13,6 @@ endif()
 set(one_machine OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_btl=self,vader
   OMPI_MCA_pml=ob1 OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_btl_vader_single_copy_mechanism=none)
 
-# Compiles several suites as one file, so that they share their template instantiations.
-function(add_suites target file)
-  list(TRANSFORM ARGN REPLACE "(.+)" "#include \"\\1\"  // NOLINT(bugprone-suspicious-include)\n")
-  string(JOIN "" content ${ARGN})
-  file(CONFIGURE OUTPUT ${target}/${file} CONTENT "${content}")
-  target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${target}/${file})
-endfunction()
-
 function(has_numpy_and_pillow result python)
   execute_process(COMMAND ${python} -c "import numpy, PIL" RESULT_VARIABLE failed ERROR_QUIET)
   if(failed)
@@ -49,13 +41,13 @@ function(add_backend_tests backend extension)
   string(TOUPPER ${backend} upper)
   add_executable(${target})
   target_compile_definitions(${target} PRIVATE CCNN_TEST_${upper})
-  add_suites(${target} ccnn.${extension}
+  add_as_one_file(${target} ccnn.${extension}
     ccnn/backend/expression_test.cpp ccnn/backend/operations_test.cpp ccnn/nn/layers_test.cpp
     ccnn/nn/pass_test.cpp ccnn/nn/freeze_test.cpp
     ccnn/optim/optimiser_test.cpp ccnn/tree/routing_test.cpp
     ccnn/models/conditional_cnn_test.cpp ccnn/nn/backbone_layers_test.cpp
     ccnn/tree/variants_test.cpp ccnn/io/stream_test.cpp ${only_on_${backend}})
-  add_suites(${target} grassmann.${extension}
+  add_as_one_file(${target} grassmann.${extension}
     grassmann/svd/hard_cases_test.cpp grassmann/svd/property_test.cpp grassmann/svd/sweep_test.cpp
     grassmann/manifold/manifold_test.cpp grassmann/manifold/geometry_test.cpp
     grassmann/nn/grassmann_layers_test.cpp grassmann/nn/baselines_test.cpp)
@@ -95,7 +87,7 @@ else()
   target_link_libraries(test_checking PRIVATE test_main ${CMAKE_DL_LIBS})
 
   add_executable(test_host)
-  add_suites(test_host host.cpp ccnn/core/tensor_test.cpp ccnn/eval/statistics_test.cpp
+  add_as_one_file(test_host host.cpp ccnn/core/tensor_test.cpp ccnn/eval/statistics_test.cpp
     ccnn/io/dataset_test.cpp ccnn/io/model_file_test.cpp ccnn/io/protocols_test.cpp
     grassmann/manifold/matrices_test.cpp ccnn/io/own_stb_test.cpp)
   target_link_libraries(test_host PRIVATE test_main ccnn::images)
@@ -110,6 +102,22 @@ if(NOT CCNN_SANITIZE AND NOT CCNN_CUDA)
   add_executable(test_allocation ccnn/backend/allocation_test.cpp)
   target_link_libraries(test_allocation PRIVATE test_main)
   add_test(NAME allocation COMMAND test_allocation)
+
+  # The manual's programs become test cases, which programs/test_examples.py runs one by one, so
+  # that they share the recipes' instantiations with these suites.
+  set(manual)
+  foreach(name choosing matrices pairs photos tree)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS manual/${name}.cpp)
+    file(READ manual/${name}.cpp source)
+    string(REPLACE "int main()" "TEST_CASE(\"${name}\" * doctest::skip())" source "${source}")
+    file(CONFIGURE OUTPUT test_recipes/${name}.inc CONTENT "${source}" @ONLY)
+    list(APPEND manual ${name}.inc)
+  endforeach()
+  add_executable(test_recipes)
+  add_as_one_file(test_recipes recipes.cpp ccnn/train/trainer_test.cpp ccnn/recipes/conditional_test.cpp
+    grassmann/recipes/classifier_test.cpp ${manual})
+  target_link_libraries(test_recipes PRIVATE test_main ccnn::images)
+  add_test(NAME recipes COMMAND test_recipes)
 
   add_executable(probe peers/probe.cpp)
   target_link_libraries(probe PRIVATE test_support ccnn::images)
@@ -156,8 +164,9 @@ elseif(CCNN_BUILD_EXAMPLES)
   add_python_tests(programs.test_pool programs.test_training programs.test_predict
     programs.test_pretrained programs.test_retrieve programs.test_resume programs.test_scripts
     programs.test_folders programs.test_toolchain package.test_package release.test_headers
-    release.test_programs peers.test_images peers.test_manifolds)
-  set_tests_properties(package.package release.headers PROPERTIES COST 100)  # The longest go first.
+    programs.test_examples programs.test_layout package.test_extension
+    package.test_compile_errors release.test_programs peers.test_images peers.test_manifolds)
+  set_tests_properties(package.package package.extension release.headers PROPERTIES COST 100)  # The longest go first.
   if(MPI_CXX_FOUND)
     add_python_tests(programs.test_mpi)
   endif()

@@ -9,10 +9,8 @@ target_include_directories(tool_processes PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tool_processes
   PUBLIC ccnn::ccnn ccnn_build_flags ccnn_sanitizers PRIVATE tool_world)
 
-add_library(tool_support STATIC
-  support/chart.cpp support/command_line.cpp support/data.cpp support/output_folder.cpp
-  support/progress.cpp support/report.cpp support/signals.cpp)
-target_link_libraries(tool_support PUBLIC tool_processes ccnn::grassmann ccnn::images ccnn_cli11)
+add_library(tool_support STATIC support/progress.cpp support/signals.cpp)
+target_link_libraries(tool_support PUBLIC tool_processes ccnn::grassmann ccnn::images)
 
 add_library(tool_backends STATIC backends/cpu.cpp backends/reference.cpp)
 target_link_libraries(tool_backends PUBLIC tool_support)
@@ -33,18 +31,22 @@ endif()
 
 # No run spends its time in these, and optimising them takes longer than the rest of the build.
 if(NOT CMAKE_CXX_FLAGS_RELEASE STREQUAL -O0)
-  set_source_files_properties(backends/reference.cpp backends/no_cuda.cpp conditional/front_end.cpp
-    support/chart.cpp support/command_line.cpp support/output_folder.cpp support/progress.cpp support/report.cpp
-    ccnn_identify/main.cpp grassmann_classify/main.cpp PROPERTIES COMPILE_OPTIONS -Og)
+  set_source_files_properties(backends/reference.cpp backends/no_cuda.cpp PROPERTIES COMPILE_OPTIONS -Og)
 endif()
 
-add_library(tool_conditional STATIC conditional/front_end.cpp)
-target_link_libraries(tool_conditional PRIVATE tool_support)
+add_library(tool_command_lines STATIC)
+add_as_one_file(tool_command_lines all.cpp
+  support/chart.cpp support/command_line.cpp support/data.cpp support/output_folder.cpp support/report.cpp
+  conditional/front_end.cpp conditional/ccnn_identify.cpp conditional/ccnn_verify.cpp
+  grassmann_classify/grassmann_classify.cpp grassmann_pool/grassmann_pool.cpp
+  grassmann_retrieve/grassmann_retrieve.cpp predict/predict.cpp)
+target_link_libraries(tool_command_lines PRIVATE tool_backends ccnn_cli11)
 
 foreach(program
     ccnn_identify ccnn_verify grassmann_classify grassmann_pool grassmann_retrieve predict)
-  add_executable(${program} ${program}/main.cpp)
-  target_link_libraries(${program} PRIVATE tool_conditional tool_backends)
+  add_executable(${program} main.cpp)
+  target_compile_definitions(${program} PRIVATE CCNN_ENTRY_POINT=run_${program})
+  target_link_libraries(${program} PRIVATE tool_command_lines ccnn_build_flags)
   # Only `cmake --install --component programs` takes them, since the headers need no build.
   set_target_properties(${program} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS ${program} RUNTIME COMPONENT programs EXCLUDE_FROM_ALL)

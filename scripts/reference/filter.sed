@@ -8,5 +8,9 @@ s/inline namespace CCNN_ISA/extern "C++"/
 /^ *#.*\\$/,/[^\\]$/s/.*//
 s/^ *#.*//
 
+# The overloads that only explain wrong arguments.
+/^CCNN_EXPLAIN_MISFITS.*[^)]$/,/[)]$/s/.*//
+s/^CCNN_EXPLAIN_MISFITS.*//
+
 # It would list each of these names in the second namespace too.
 s/^using ccnn::[^=]*;//

@@ -22,6 +22,10 @@ class Device(UserProjectTest):
         self.assertIn("libstdc++", done.stderr)
         self.assertNotRegex(done.stderr, "libcu(blas|solver|da)|libnccl")
 
+    def test_the_example_for_any_backend_trains_or_says_why_not(self):
+        done = subprocess.run(PROGRAMS / "any_backend_cuda", capture_output=True, text=True)
+        self.assertRegex(done.stdout + done.stderr, r"accuracy (1|0\.9)|use the CPU backend")
+
     def test_the_thrust_example_pools_or_says_why_not(self):
         done = subprocess.run(PROGRAMS / "pool_thrust", capture_output=True, text=True)
         self.assertRegex(done.stdout + done.stderr, "has 16.0 dimensions|use the CPU backend")

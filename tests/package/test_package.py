@@ -36,6 +36,13 @@ class Package(UserProjectTest):
         if shutil.which("mpirun"):
             self.shell("cmake", "--build", "build", "--target", "snippets")
 
+    def test_the_programs_are_installed_only_on_request(self):
+        self.install()
+        self.assertFalse((self.folder / "prefix/bin").exists())
+        self.shell("cmake", "--install", PROGRAMS.parent, "--component=programs", "--prefix=own")
+        self.assertEqual(len(list((self.folder / "own/bin").iterdir())), 6)
+        self.assertIn("--gallery", self.shell("own/bin/predict", "--help"))
+
     def test_from_a_git_url(self):
         if not (REPOSITORY / ".git").exists():
             self.skipTest("the sources are not a git checkout")
@@ -67,6 +74,21 @@ class Package(UserProjectTest):
         self.shell("c++", "-std=c++20", f"-I{REPOSITORY / 'include'}", f"-I{eigen}", source)
         self.assertEqual(self.shell("./a.out").split(), ["1", "3", "1"])
 
+    def test_the_manuals_links_lead_somewhere(self):
+        def anchors_of(page):
+            titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+            return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+        for page in [REPOSITORY / "README.md", *REPOSITORY.glob("docs/**/*.md")]:
+            prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+            for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+                target = page.parent / path if path else page
+                self.assertTrue(target.exists(), f"{page.name}: {path}")
+                found = not anchor or re.sub(r"-\d$", "", anchor) in anchors_of(target)
+                self.assertTrue(
+                    found or anchor in anchors_of(target), f"{page.name}: {path}#{anchor}"
+                )
+
     def test_the_manuals_code_is_code_that_the_tests_compile(self):
         def squeezed(text):
             return "".join(text.split())
@@ -74,9 +96,10 @@ class Package(UserProjectTest):
         sources = [
             *REPOSITORY.glob("tests/**/*.cpp"),
             *REPOSITORY.glob("tests/**/*.cu"),
+            *REPOSITORY.glob("examples/*.c*"),
             *REPOSITORY.glob("tests/peers/*.py"),
         ]
         compiled = squeezed("".join(path.read_text() for path in sources))
-        for page in [REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md")]:
+        for page in [REPOSITORY / "README.md", *REPOSITORY.glob("docs/**/*.md")]:
             for block in re.findall(r"```(?:cpp|python)\n(.*?)```", page.read_text(), re.DOTALL):
                 self.assertTrue(squeezed(block) in compiled, f"{page.name}:\n{block}")

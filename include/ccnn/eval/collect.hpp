@@ -8,7 +8,7 @@
 namespace ccnn {
 
 /// Calls compute(batch, pass) in inference on each batch of one epoch. It returns a view with a row
-/// for each sample. Processes share the work out, and each gets all the rows, in the epoch's order.
+/// for each sample. Processes divide the work, and each gets all the rows, in the epoch's order.
 template <Backend B, Real T, class Compute>
 [[nodiscard]] Tensor<T, 2> collect(B& backend, Batches<B, T>& loader, Compute const& compute) {
   Tensor<T, 2> all;

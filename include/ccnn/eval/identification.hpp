@@ -13,8 +13,9 @@ struct Description {
   Tensor<float, 2> logits;
   /// Of unit length. A forest's are joined, so that a dot product is the trees' mean cosine.
   Tensor<float, 2> embeddings;
-  Tensor<float, 2> leaves;      ///< A column for each time that a layer routed the sample.
-  Tensor<float, 2> gate_share;  ///< A column for each gated convolution: its kernels that were on.
+  Tensor<float, 2> leaves;  ///< A column for each time that a layer routed the sample.
+  Tensor<float, 2>
+      gate_share;  ///< A column for each gated convolution: the fraction of its filters on.
 };
 
 namespace detail {

@@ -36,7 +36,7 @@ class RetrievalScores {
 
   [[nodiscard]] Index queries() const { return std::ssize(first_hits_); }
 
-  /// The share of the queries that have a relevant item among their first k.
+  /// The fraction of the queries that have a relevant item among their first k.
   [[nodiscard]] double recall_at(Index k) const {
     return mean(static_cast<double>(std::count_if(first_hits_.begin(), first_hits_.end(),
                                                   [&](Index place) { return place < k; })));

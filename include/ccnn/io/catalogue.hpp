@@ -20,7 +20,7 @@ struct Catalogue : Splits<Selection> {
 
 namespace detail {
 
-/// Moves a share of each class, rounded but at least one image and never all, into a new set.
+/// Moves a fraction of each class, rounded but at least one image and never all, into a new set.
 template <class Set>
 Set hold_out(Set& set, double share, Random random) {
   std::map<std::int32_t, std::vector<Index>> by_class;
@@ -75,7 +75,7 @@ inline std::map<std::string, std::int32_t> labels_in(std::vector<ListedImage> co
 
 }  // namespace detail
 
-/// `validation` is the share of the training images to hold out, if the data has no such split.
+/// `validation` is the fraction of the training images to hold out, if the data has no such split.
 /// `path` is for messages.
 [[nodiscard]] inline Catalogue catalogue_of(std::vector<ListedImage> const& images,
                                             std::filesystem::path const& path,

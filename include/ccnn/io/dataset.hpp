@@ -15,7 +15,7 @@ namespace ccnn {
 
 struct DatasetOptions {
   ImageFormat format{};
-  /// The share of the training images to hold out, if the data has no such split.
+  /// The fraction of the training images to hold out, if the data has no such split.
   double validation = 0;
   std::uint64_t seed = 0;  ///< Chooses the images that are held out.
 };

@@ -2,7 +2,7 @@
 //
 // They are npy files (samples, 2, height, width, channels) in a folder named for the layer's
 // blueprint and weights and for the source. Each file appears whole or not at all, so filling picks
-// up where it was stopped, and processes share it out.
+// up where it was stopped, and processes divide the work.
 #pragma once
 
 #include <algorithm>

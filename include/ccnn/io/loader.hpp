@@ -60,7 +60,7 @@ struct CutLabels {
 template <Backend B, Real T = float>
 class Loader final : public Batches<B, T> {
  public:
-  /// With a collective, each process gets its share of every batch.
+  /// With a collective, each process gets its portion of every batch.
   Loader(B& backend, ImageSet const& set, LoaderOptions const& options,
          Collective<B>* collective = nullptr)
       : Batches<B, T>(set.size(), options, collective), backend_(&backend) {

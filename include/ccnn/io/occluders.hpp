@@ -24,7 +24,7 @@ class OccluderShape {
  public:
   OccluderShape(Occluder kind, Random random) : kind_(kind), random_(random) {}
 
-  /// The share of the crop to hide. It leaves room within 5–25% for a shift over the edge.
+  /// The fraction of the crop to hide. It leaves room within 5–25% for a shift over the edge.
   [[nodiscard]] double area() const {
     constexpr double least[] = {0.14, 0.12, 0.13, 0.06, 0.08, 0.09};
     constexpr double most[] = {0.20, 0.20, 0.22, 0.08, 0.18, 0.14};
@@ -133,7 +133,7 @@ class Occluders {
   }
 
  private:
-  /// The share of a rectangle that the shape covers, on a grid of points × points.
+  /// The fraction of a rectangle that the shape covers, on a grid of points × points.
   static double coverage(detail::OccluderShape const& shape, double scale,
                          std::array<double, 4> box, int points) {
     auto const [left, top, width, height] = box;

@@ -12,7 +12,7 @@ namespace ccnn {
 
 struct ImageFormat {
   Index size = 32;     ///< The side in pixels, at most 4,096.
-  double crop = 1;     ///< The centre square's share of the shorter side.
+  double crop = 1;     ///< The centre square's fraction of the shorter side.
   Index channels = 1;  ///< 1 or 3.
 
   [[nodiscard]] Shape<3> shape() const {

@@ -38,7 +38,7 @@ inline std::uint64_t hash_more(std::uint64_t so_far, std::string_view bytes) {
 template <Backend B>
 class Stream final : public Batches<B, float> {
  public:
-  /// `readers` threads share the reading of each batch.
+  /// `readers` threads read each batch together.
   Stream(B& backend, SampleSource const& source, Selection selection, LoaderOptions const& options,
          Collective<B>* collective = nullptr, int readers = 1)
       : Batches<B, float>(selection.size(), options, collective),

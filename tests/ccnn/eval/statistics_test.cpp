@@ -1,5 +1,7 @@
 #include "ccnn/eval/statistics.hpp"
 
+#include <numbers>
+
 #include "ccnn/eval/identification.hpp"
 #include "ccnn/eval/retrieval.hpp"
 #include "support/helpers.hpp"
@@ -42,6 +44,27 @@ TEST_CASE("a probe matches the gallery image of the largest cosine") {
   CHECK(matches[0].row == 1);
   CHECK(matches[1].row == 0);
   CHECK(matches[1].cosine == -0.6F);
+}
+
+TEST_CASE("many probes of any strides each match the nearest of 90 directions") {
+  auto const direction = [](double degrees, Index axis) {
+    return static_cast<float>(
+        std::cos((degrees - 90.0 * static_cast<double>(axis)) * std::numbers::pi / 180));
+  };
+  Tensor<float, 2> gallery({90, 2});
+  Tensor<float, 2> probes({2, 600});
+  for (Index n = 0; n < 600; ++n) {
+    for (Index axis = 0; axis < 2; ++axis) {
+      gallery(n % 90, axis) = direction(static_cast<double>(n % 90 * 4), axis);
+      probes(axis, n) = direction(static_cast<double>(n * 4 + 1), axis);
+    }
+  }
+  auto const matches = match_to_gallery(probes.view().transposed(), gallery);
+  REQUIRE(matches.size() == 600);
+  for (Index n = 0; auto const match : matches) {
+    CHECK(match.row == n++ % 90);
+    CHECK(match.cosine == Approx(direction(1, 0)));
+  }
 }
 
 }  // namespace

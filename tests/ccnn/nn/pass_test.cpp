@@ -1,5 +1,8 @@
+#include <functional>
+
 #include "ccnn/nn/conv_block.hpp"
 #include "ccnn/nn/cross_entropy.hpp"
+#include "ccnn/nn/sequential.hpp"
 #include "support/backend_under_test.hpp"
 #include "support/layer_checks.hpp"
 
@@ -80,6 +83,62 @@ TEST_CASE("backward needs its own forward") {
   first.forward(input, pass);
   check_mentions(message_of([&] { first.backward(other, pass); }),
                  {"(1, 1, 1, 4)", "(1, 1, 1, 3)"});
+}
+
+/// Saves a number and then its input, and restores as it is told.
+class Saving final : public Layer<B> {
+ public:
+  explicit Saving(std::function<void(Pass<B>&)> restore) : restore_(std::move(restore)) {}
+  std::string_view kind() const override { return "Saving"; }
+  Shape<4> output_shape(Shape<4> input) const override { return input; }
+
+ private:
+  Features compute(Features input, Pass<B>& pass) const override {
+    pass.save(Index{7});
+    pass.save(pass.take<float>(input.shape()));
+    return input;
+  }
+  Features differentiate(Backward<B, float> const& call, Pass<B>& pass) override {
+    restore_(pass);
+    return call.gradient;
+  }
+
+  std::function<void(Pass<B>&)> restore_;
+};
+
+TEST_CASE("each restore must match its save") {
+  B backend = make_backend();
+  auto const input = zeros<float>(backend, Shape{1, 1, 1, 3});
+  auto const there_and_back = [&](std::function<void(Pass<B>&)> const& restore) {
+    Sequential<B> net;
+    net.add("before", Relu<B>());
+    net.add("saving", Saving(restore));
+    net.initialise(backend, 0);
+    Pass<B> pass(backend, {.samples = 1, .training = true});
+    net.backward(net.forward(input, pass), pass);
+  };
+  auto const view = [](Pass<B>& pass) { CHECK(pass.restore<In<B, float, 4>>().size() == 3); };
+  auto const both = [&](Pass<B>& pass) {
+    view(pass);
+    CHECK(pass.restore<Index>() == 7);
+  };
+  auto const error_for = [&](auto const& restore) {
+    return message_of([&] { there_and_back(restore); });
+  };
+  there_and_back(both);
+  check_mentions(error_for(view), {"Relu", "another layer, Saving"});
+  check_mentions(error_for([](Pass<B>& pass) { static_cast<void>(pass.restore<Index>()); }),
+                 {"Saving", "another type"});
+  check_mentions(error_for([&](Pass<B>& pass) {
+                   view(pass);
+                   static_cast<void>(pass.restore<double>());
+                 }),
+                 {"Saving", "another type"});
+  check_mentions(error_for([&](Pass<B>& pass) {
+                   both(pass);
+                   static_cast<void>(pass.restore<Index>());
+                 }),
+                 {"Saving", "another layer, Relu"});
 }
 
 }  // namespace

@@ -18,8 +18,8 @@ inline bool has_trained(SafetensorsFile& file, std::string const& prefix, std::s
   });
 }
 
-/// Biases start at zero. So the root's left child has trained, while its right child and its split
-/// have never seen a sample. `tree` is the tree's path with its final dot.
+/// Biases start at zero. So the root's left child has trained, while its right child and its
+/// hyperplane have never seen a sample. `tree` is the tree's path with its final dot.
 inline bool trained_one_branch(SafetensorsFile& file, std::string const& tree) {
   return has_trained(file, tree + "level1.node0.", "bias") &&
          !has_trained(file, tree + "level1.node1.", "bias") &&

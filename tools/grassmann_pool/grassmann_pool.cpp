@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "entry_points.hpp"
 #include "grassmann/io/feature_maps.hpp"
 #include "grassmann_pool/pool.hpp"
 #include "support/backends.hpp"
@@ -10,7 +11,7 @@
 namespace tools {
 namespace {
 
-struct Arguments {
+struct PoolArguments {
   CommonOptions common;
   std::string input;
   std::string output;
@@ -21,7 +22,7 @@ struct Arguments {
 };
 
 /// An output must not replace an input or the other output.
-void require_distinct_files(Arguments const& arguments) {
+void require_distinct_files(PoolArguments const& arguments) {
   for (std::string const* output : {&arguments.output, &arguments.gradient_output}) {
     for (std::string const* other : {&arguments.input, &arguments.gradient, &arguments.output}) {
       auto const resolved = [](std::string const* name) {
@@ -43,7 +44,7 @@ void require_finite(ccnn::View<T const, 3> array, std::string const& file, char 
 }
 
 template <class T>
-Report pool_files(Arguments const& arguments) {
+Report pool_files(PoolArguments const& arguments) {
   grassmann::FeatureMaps<T> const input(arguments.input, arguments.rank);
   Pool<T> program{input.view(), {}, arguments.rank, arguments.repeats};
   auto const shape = program.maps.shape().with(2, arguments.rank);
@@ -81,12 +82,9 @@ Report pool_files(Arguments const& arguments) {
 }
 
 }  // namespace
-}  // namespace tools
 
-// NOLINTNEXTLINE(bugprone-exception-escape): run_program catches what the lambdas throw.
-int main(int argc, char** argv) {
-  using namespace tools;
-  Arguments arguments;
+int run_grassmann_pool(int argc, char** argv) {
+  PoolArguments arguments;
   auto const define = [&](CLI::App& app) {
     app.description(
         "Pools each feature map of an npy file into its top singular subspace, in the input's\n"
@@ -119,3 +117,5 @@ int main(int argc, char** argv) {
           arguments.common);
   });
 }
+
+}  // namespace tools

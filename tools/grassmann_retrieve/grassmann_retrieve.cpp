@@ -4,6 +4,7 @@
 #include <iostream>
 #include <set>
 
+#include "entry_points.hpp"
 #include "grassmann/io/feature_maps.hpp"
 #include "grassmann_retrieve/retrieve.hpp"
 #include "support/backends.hpp"
@@ -15,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Arguments {
+struct RetrieveArguments {
   CommonOptions common;
   std::string action;
   std::vector<fs::path> inputs;
@@ -30,7 +31,7 @@ bool has_extension(fs::path const& path, char const* extension) {
 }
 
 /// Each map is named by the file and its row there.
-void list_maps(Arguments const& arguments, Retrieve& program) {
+void list_maps(RetrieveArguments const& arguments, Retrieve& program) {
   fs::path const& path = arguments.inputs[0];
   auto const count = static_cast<std::size_t>(program.maps.extent(0));
   if (count == 0) throw ccnn::FileError(path.string() + ": the array holds no maps");
@@ -46,7 +47,7 @@ void list_maps(Arguments const& arguments, Retrieve& program) {
     program.items.push_back({name + std::to_string(n), labels[n]});
 }
 
-void list_images(Arguments& arguments, Retrieve& program) {
+void list_images(RetrieveArguments& arguments, Retrieve& program) {
   std::vector<ccnn::ListedImage> images;
   for (auto const& input : arguments.inputs) {
     bool const is_data_set =
@@ -87,7 +88,7 @@ void report_search(Report& report, Retrieve const& program, Retrieve::Result con
   report["mean_average_precision"] = result.scores.mean_average_precision();
 }
 
-void retrieve(CLI::App const& app, Arguments& arguments, Retrieve& program) {
+void retrieve(CLI::App const& app, RetrieveArguments& arguments, Retrieve& program) {
   program.adds = arguments.action == "add";
   program.readers = arguments.common.readers();
   auto const is_npy = [](fs::path const& path) { return has_extension(path, ".npy"); };
@@ -126,11 +127,9 @@ void retrieve(CLI::App const& app, Arguments& arguments, Retrieve& program) {
 }
 
 }  // namespace
-}  // namespace tools
 
-int main(int argc, char** argv) {
-  using namespace tools;
-  Arguments arguments;
+int run_grassmann_retrieve(int argc, char** argv) {
+  RetrieveArguments arguments;
   Retrieve program;
   auto const define = [&](CLI::App& app) {
     app.description(
@@ -171,3 +170,5 @@ int main(int argc, char** argv) {
   return run_program(argc, argv, define,
                      [&](CLI::App const& app) { retrieve(app, arguments, program); });
 }
+
+}  // namespace tools

@@ -2,11 +2,13 @@
 #include "ccnn/io/rotate.hpp"
 #include "conditional/front_end.hpp"
 #include "conditional/train.hpp"
+#include "entry_points.hpp"
 #include "support/backends.hpp"
 #include "support/data.hpp"
 
-int main(int argc, char** argv) {
-  using namespace tools;
+namespace tools {
+
+int run_ccnn_identify(int argc, char** argv) {
   CommonOptions common;
   DataSource source;
   ccnn::ConditionalOptions options;
@@ -39,3 +41,5 @@ int main(int argc, char** argv) {
     publish(report, result, training, common);
   });
 }
+
+}  // namespace tools

@@ -1,6 +1,7 @@
 // The command line of grassmann::train_classifier().
 #include <sstream>
 
+#include "entry_points.hpp"
 #include "grassmann_classify/train.hpp"
 #include "support/backends.hpp"
 #include "support/command_line.hpp"
@@ -138,10 +139,8 @@ void classify(TrainingOptions const& training, ClassifyOptions const& options,
 }
 
 }  // namespace
-}  // namespace tools
 
-int main(int argc, char** argv) {
-  using namespace tools;
+int run_grassmann_classify(int argc, char** argv) {
   CommonOptions common;
   DataSource source;
   ClassifyOptions options;
@@ -163,3 +162,5 @@ int main(int argc, char** argv) {
     classify(training, options, common);
   });
 }
+
+}  // namespace tools

@@ -2,6 +2,7 @@
 #include <iostream>
 
 #include "ccnn/io/npy.hpp"
+#include "entry_points.hpp"
 #include "predict/predict.hpp"
 #include "support/backends.hpp"
 #include "support/command_line.hpp"
@@ -12,7 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Arguments {
+struct PredictArguments {
   CommonOptions common;
   std::vector<fs::path> inputs;
   std::vector<fs::path> pair;
@@ -70,7 +71,7 @@ void print_line(Report const& entry) {
   std::cout << '\n';
 }
 
-void predict(Arguments& arguments, Predict& program) {
+void predict(PredictArguments& arguments, Predict& program) {
   program.is_pair = !arguments.pair.empty();
   if (!program.is_pair && arguments.inputs.empty()) throw CLI::RequiredError("IMAGE or --pair");
   if (!arguments.embeddings.empty() && arguments.embeddings.extension() != ".npy")
@@ -104,11 +105,9 @@ void predict(Arguments& arguments, Predict& program) {
 }
 
 }  // namespace
-}  // namespace tools
 
-int main(int argc, char** argv) {
-  using namespace tools;
-  Arguments arguments;
+int run_predict(int argc, char** argv) {
+  PredictArguments arguments;
   Predict program;
   auto const define = [&](CLI::App& app) {
     app.description(
@@ -133,3 +132,5 @@ int main(int argc, char** argv) {
   return run_program(argc, argv, define,
                      [&](CLI::App const& /*app*/) { predict(arguments, program); });
 }
+
+}  // namespace tools

@@ -5,6 +5,7 @@
 #include "ccnn/recipes/verification.hpp"
 #include "conditional/front_end.hpp"
 #include "conditional/train.hpp"
+#include "entry_points.hpp"
 #include "support/backends.hpp"
 #include "support/chart.hpp"
 #include "support/data.hpp"
@@ -32,12 +33,11 @@ ccnn::PairList list_pairs(TrainingOptions const& options,
 }
 
 /// The accuracy is over all the folds; the model's size and its routing are the first fold's.
-Report report_of(ccnn::VerificationResult const& result) {
+Report report_of_folds(ccnn::VerificationResult const& result) {
   ccnn::TrainingResult whole = result.first_fold;
   whole.test = result.test;
   whole.validation_accuracy = result.validation_accuracy;
-  auto report =
-      tools::report_of(whole, result.first_fold_training_pairs, result.test.overall.count, 2);
+  auto report = report_of(whole, result.first_fold_training_pairs, result.test.overall.count, 2);
   report["accuracy"] = result.accuracy.mean;
   if (result.accuracy_by_fold.size() > 1)
     report["accuracy_standard_error"] = result.accuracy.standard_error;
@@ -72,14 +72,12 @@ void verify(DataSource& source, ccnn::ConditionalOptions& options,
       stream << std::ifstream(out / "fold1/model.safetensors", std::ios::binary).rdbuf();
     });
   }
-  publish(report_of(result), result.first_fold, training, common);
+  publish(report_of_folds(result), result.first_fold, training, common);
 }
 
 }  // namespace
-}  // namespace tools
 
-int main(int argc, char** argv) {
-  using namespace tools;
+int run_ccnn_verify(int argc, char** argv) {
   CommonOptions common;
   DataSource source;
   ccnn::ConditionalOptions options{.pairs = true};
@@ -111,3 +109,5 @@ int main(int argc, char** argv) {
     verify(source, options, protocol, common);
   });
 }
+
+}  // namespace tools

@@ -1,0 +1,69 @@
+#include "ccnn/recipes/conditional.hpp"
+
+#include "support/helpers.hpp"
+#include "support/scratch_folder.hpp"
+#include "support/stripes.hpp"
+
+namespace ccnn::testing {
+namespace {
+
+Dataset striped_dataset(std::uint64_t seed = 1) {
+  return {.classes = {"a", "b", "c"}, .train = stripes(12, 20, seed), .test = stripes(6, 20, 9)};
+}
+
+TEST_CASE("a conditional model refuses the options that its description does not list") {
+  auto const error_for = [](ConditionalOptions const& options) {
+    return message_of<OptionError>([&] { check_options(options); });
+  };
+  check_mentions(error_for({.model = "cnn20", .depth = 2}),
+                 {"depth", "ccnn, forest, tree, cluster or oracle"});
+  check_mentions(error_for({.soft = true}), {"soft", "gated"});
+  check_mentions(error_for({.model = "bush"}), {"bush", "forest"});
+  check_mentions(error_for({.depth = 40}), {"depth", "40"});
+  check_mentions(error_for({.training = {.steps = 0}}), {"steps", "positive"});
+  check_mentions(error_for({.training = {.steps = 1, .epochs = 1}}), {"steps", "epochs"});
+}
+
+TEST_CASE("a recipe resumes only with the same options and data") {
+  Cpu backend({.threads = 1});
+  ScratchFolder const folder;
+  ConditionalOptions options{.training = {.steps = 2},
+                             .saving = {.folder = folder.path(), .resume = true}};
+  auto const train_on = [&](Dataset const& data) {
+    return train_conditional(backend, data, {.size = 20}, options).result().final_loss;
+  };
+  double const loss = train_on(striped_dataset());
+  CHECK(train_on(striped_dataset()) == loss);
+  check_mentions(message_of<FileError>([&] { train_on(striped_dataset(2)); }), {"the data was"});
+  options.beta = 1.5;
+  check_mentions(message_of<FileError>([&] { train_on(striped_dataset()); }),
+                 {"beta was not given", "1.5"});
+}
+
+TEST_CASE("a conditional model of one's own trains by the same recipe") {
+  Cpu backend({.threads = 1});
+  Index sampled = 0;
+  ConditionalContext<Cpu> context;
+  context.models.add(
+      {{.name = "flat"}, [&](ConditionalRequest<Cpu> const& request) {
+         Sequential<Cpu> layers;
+         layers.add("block", ConvBlock<Cpu>({.from = 1, .to = 4}));
+         return ConditionalModel<Cpu>{
+             .network = request.under_head(std::move(layers)),
+             .branch = [&](auto images, auto /*labels*/) { sampled = images.extent(0); }};
+       }});
+  auto const data = striped_dataset();
+  auto const model = train_conditional(backend, data, {.size = 20},
+                                       {.model = "flat", .training = {.steps = 4}}, context);
+  CHECK(sampled == 12);
+  CHECK(model.result().parameters == 4 * 10 + (9 * 9 * 4 + 1) * 50 + 51 * 3);
+  CHECK(model.predict(data.test.pixels.view()[0]).scores.size() == 3);
+  check_mentions(message_of([&] { context.models.add({{.name = "ccnn"}, {}}); }),
+                 {"ccnn", "name of its own"});
+  check_mentions(message_of<ShapeError>(
+                     [&] { static_cast<void>(train_conditional(backend, data, {.size = 32})); }),
+                 {"(20, 20, 1)", "(32, 32, 1)"});
+}
+
+}  // namespace
+}  // namespace ccnn::testing

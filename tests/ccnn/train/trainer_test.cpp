@@ -1,0 +1,101 @@
+#include "ccnn/train/trainer.hpp"
+
+#include "ccnn/ccnn.hpp"
+#include "support/helpers.hpp"
+#include "support/scratch_folder.hpp"
+#include "support/stripes.hpp"
+
+namespace ccnn::testing {
+namespace {
+
+std::vector<float> weights_of(Layer<Cpu>& layer) {
+  std::vector<float> all;
+  for (auto const& parameter : layer.parameters())
+    all.insert(all.end(), parameter.value.data(), parameter.value.data() + parameter.value.size());
+  return all;
+}
+
+/// Three steps of Adam, two of SGD on the last layer alone, and two of Adam again.
+struct ThreeStages {
+  Cpu backend{{.threads = 1}};
+  ImageSet images = stripes(12, 6, 1);
+  Sequential<Cpu> net;
+  std::string events;
+  static constexpr LoaderOptions shuffled{.batch = 4, .shuffle = true};
+
+  ThreeStages() {
+    net.add("hidden", Linear<Cpu>({.from = 36, .to = 5}));
+    net.add("logits", Linear<Cpu>({.from = 5, .to = stripe_classes}));
+    net.initialise(backend, 1);
+  }
+
+  TrainingResult run(SavingOptions const& saving = {}, Callbacks const& callbacks = {}) {
+    auto const stage = [this](char name, Index steps, OptimiserOptions const& optimiser,
+                              Layer<Cpu>* trained) {
+      return Stage<Cpu>{
+          .steps = steps,
+          .batches = [this] { return std::make_unique<Loader<Cpu>>(backend, images, shuffled); },
+          .optimiser = optimiser,
+          .trained = trained,
+          .on_entry = [this, name](bool resumed) { events += {name, resumed ? '~' : '('}; },
+          .on_exit = [this] { events += ')'; }};
+    };
+    Trainer<Cpu> trainer(backend, net, {{"a", "b", "c"}, {.size = 6}}, saving, callbacks);
+    return trainer.run({stage('a', 3, AdamOptions{}, nullptr),
+                        stage('b', 2, SgdOptions{.momentum = 0.5}, &net["logits"]),
+                        stage('c', 2, AdamOptions{}, nullptr)});
+  }
+};
+
+TEST_CASE("a trainer takes the steps that a loop written out takes") {
+  ThreeStages staged;
+  CHECK(staged.run().parameters == 37 * 5 + 6 * 3);
+  CHECK(staged.events == "a()b()c()");
+
+  ThreeStages plain;
+  Loader<Cpu> loader(plain.backend, plain.images, ThreeStages::shuffled);
+  Adam first(plain.backend, plain.net.parameters(), {});
+  train<Cpu, float>(plain.backend, plain.net, first, loader, 0, 3);
+  Sgd second(plain.backend, plain.net["logits"].parameters(), {.momentum = 0.5});
+  train<Cpu, float>(plain.backend, plain.net, second, loader, 3, 5);
+  zero_gradients(plain.backend, plain.net.parameters());
+  Adam third(plain.backend, plain.net.parameters(), {});
+  train<Cpu, float>(plain.backend, plain.net, third, loader, 5, 7);
+  CHECK(weights_of(staged.net) == weights_of(plain.net));
+}
+
+TEST_CASE("a training that is stopped at any step resumes to the same bits") {
+  ThreeStages whole;
+  double const loss = whole.run().final_loss;
+  char const* const events[] = {"a~)b()c()", "a~)b()c()", "a~)b()c()", "b~)c()", "b~)c()", "c~)"};
+  for (Index stop = 1; stop < 7; ++stop) {
+    ScratchFolder const folder;
+    Index done = 0;
+    Callbacks const callbacks{.on_progress = [&](Progress const& now) { done = now.done; },
+                              .should_stop = [&] { return done == stop; }};
+    CHECK_THROWS_AS(ThreeStages().run({.folder = folder.path()}, callbacks), Stopped);
+    ThreeStages resumed;
+    CHECK(resumed.run({.folder = folder.path(), .resume = true}).final_loss == loss);
+    CHECK(weights_of(resumed.net) == weights_of(whole.net));
+    CHECK(resumed.events == events[stop - 1]);
+  }
+}
+
+TEST_CASE("a trainer does not replace another run unless it is told to") {
+  ScratchFolder const folder;
+  auto const error_for = [&](SavingOptions saving) {
+    saving.folder = folder.path();
+    return message_of<FileError>([&] { ThreeStages().run(saving); });
+  };
+  ThreeStages().run({.folder = folder.path(), .settings = {{"colour", "red"}}});
+  check_mentions(error_for({}), {"checkpoint.safetensors", "resume", "overwrite"});
+  check_mentions(error_for({.resume = true, .settings = {{"colour", "blue"}}}),
+                 {"colour was red", "blue"});
+  std::filesystem::remove(folder.path() / "checkpoint.safetensors");
+  check_mentions(error_for({.resume = true}), {"model.safetensors", "no checkpoint"});
+  CHECK_NOTHROW(ThreeStages().run({.folder = folder.path(), .overwrite = true}));
+  CHECK_THROWS_AS(ThreeStages().run({.resume = true}), OptionError);
+}
+
+}  // namespace
+}  // namespace ccnn::testing
