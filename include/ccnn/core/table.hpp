@@ -44,7 +44,8 @@ class Table {
   explicit Table(std::string chosen_by) : chosen_by_(std::move(chosen_by)) {}
 
   /// The descriptions alone, without what builds each kind on a backend.
-  template <std::derived_from<Kind> Buildable>
+  template <class Buildable>
+    requires std::derived_from<Buildable, Kind>
   Table(Table<Buildable> const& other)
       : chosen_by_(other.chosen_by()), kinds_(other.begin(), other.end()) {}
 
