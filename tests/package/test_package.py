@@ -77,6 +77,7 @@ class Package(UserProjectTest):
     def test_the_manuals_links_lead_somewhere(self):
         def anchors_of(page):
             titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+            titles = [re.sub(r"\]\(.*?\)", "", title) for title in titles]  # A link's text counts.
             return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
 
         for page in [REPOSITORY / "README.md", *REPOSITORY.glob("docs/**/*.md")]:
