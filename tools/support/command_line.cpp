@@ -68,6 +68,7 @@ CLI::Option* is_incidental(CLI::Option* option) {
 
 void prepare_training(CLI::App const& app, TrainingOptions const& options) {
   options.callbacks = callbacks_of_a_program(!options.saving.folder.empty());
+  options.saving.settings_are_complete = true;  // Released checkpoints hold flags, as typed.
   for (auto const* const option : app.get_options()) {
     if (option->count() == 0 || incidental_options.contains(option)) continue;
     if (option->results().back() != option->get_default_str())

@@ -77,9 +77,10 @@ void require_resumable(fs::path const& folder, Layout layout, bool has_folds) {
 }
 
 void claim(TrainingOptions const& options, Layout layout) {
-  ccnn::SavingOptions const& out = options.saving;
+  ccnn::SavingOptions& out = options.saving;
   fs::path const data = options.source.path.value_or("");
   static ccnn::FolderLock const lock(out.folder);  // Held until the process ends.
+  out.lock = &lock;
   auto earlier = run_files_in(out.folder);
   auto const folds = fold_files_in(out.folder, layout);
   if (out.resume) return require_resumable(out.folder, layout, !folds.empty());

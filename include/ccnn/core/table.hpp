@@ -100,19 +100,23 @@ class Table {
 
 namespace detail {
 
+inline constexpr int table_places = 64;
+template <int Place>
+inline constexpr bool is_place = 0 <= Place && Place < table_places;
+
 template <class Entry>
 void add_if_described(auto& table, auto const& kind_of) {
   if constexpr (requires { Entry::info(); }) table.add(kind_of(Entry()));
 }
 
-/// Each kind that the library comes with specialises `Entry` at a place of its own, under 64, so
+/// Each kind that the library comes with specialises `Entry` at a place of its own, so
 /// including its header is all that it takes to list it. kind_of(entry) makes the table's row.
 template <template <int> class Entry, class Kind>
 Table<Kind> built_in_table(std::string chosen_by, auto const& kind_of) {
   Table<Kind> table(std::move(chosen_by));
   [&]<int... Place>(std::integer_sequence<int, Place...>) {
     (add_if_described<Entry<Place>>(table, kind_of), ...);
-  }(std::make_integer_sequence<int, 64>());
+  }(std::make_integer_sequence<int, table_places>());
   return table;
 }
 

@@ -69,19 +69,20 @@ void load_from_pytorch(B& backend, SafetensorsFile& file, std::string const& key
   return detail::has_prefix(file, "features.");
 }
 
-/// The backbone whose weights are in the file. Of several that fit, it is the one added last.
+/// The backbone whose `first_key` is in the file. Of several, it is the one added last.
 template <std::derived_from<BackboneInfo> Kind>
 [[nodiscard]] Kind backbone_in(SafetensorsFile const& file, Table<Kind> const& backbones) {
   Kind const* found = nullptr;
+  Kind const* alike = nullptr;  // Loading it will name the tensor that is missing.
   std::vector<std::string> wanted;
   for (auto const& kind : backbones) {
     if (!kind.is_pretrained()) continue;
-    auto const dot = kind.first_key.find('.');
-    if (detail::has_prefix(file,
-                           kind.first_key.substr(0, dot == std::string::npos ? dot : dot + 1)))
-      found = &kind;
+    if (file.has(kind.first_key)) found = &kind;
+    if (detail::has_prefix(file, kind.first_key.substr(0, kind.first_key.find('.')) + '.'))
+      alike = &kind;
     wanted.push_back(detail::text('"', kind.first_key, "\" (", kind.name, ')'));
   }
+  if (found == nullptr) found = alike;
   detail::require_of_file(found != nullptr, file.path(), "there is no tensor ",
                           detail::alternatives(wanted),
                           "; give a backbone's weights as timm or torchvision saves them");

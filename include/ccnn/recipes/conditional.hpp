@@ -14,8 +14,9 @@ namespace ccnn {
 namespace detail {
 
 inline Given model_settings(ConditionalOptions const& options) {
-  return Given()("depth", options.depth)("beta", options.beta)("variance", options.variance)(
-      "budget", options.budget)("soft", options.soft);
+  return Given()("depth", options.depth)("beta", options.beta)(
+      "variance", options.variance, {"within_class", "total"})("budget", options.budget)(
+      "soft", options.soft);
 }
 
 }  // namespace detail
@@ -39,11 +40,16 @@ inline void check_options(ConditionalOptions const& options,
   require<OptionError>(!options.pairs || !models[options.model].needs_views,
                        "`model`: the faces of a pair differ in view, so there is no ",
                        options.model);
+  detail::require_not_negative("beta", options.beta);
+  double const budget = options.budget.value_or(1);
+  require<OptionError>(0 < budget && budget <= 1, "`budget`: it must be over 0 and at most 1, not ",
+                       budget);
   int const depth = options.depth.value_or(1);
   require<OptionError>(1 <= depth && depth <= 12, "`depth`: it must be 1 to 12, not ", depth);
   Index const size = image_format(options).size;
-  require<OptionError>(2 * options.shift.value_or(0) <= size,
-                       "`shift`: it must be at most half of `size`");
+  Index const shift = options.shift.value_or(0);
+  require<OptionError>(0 <= shift && 2 * shift <= size,
+                       "`shift`: it must be at most half of `size`, and not negative");
   require<OptionError>(size >= 20, "`size`: the three convolution blocks need at least 20 pixels");
 }
 
@@ -54,20 +60,20 @@ template <Backend B>
     B& backend, Dataset const& data, ImageFormat const& format, ConditionalOptions options = {},
     ConditionalContext<B> const& context = {}) {
   detail::require_format(data.train, format, options.pairs);
+  detail::require_read_as_given(data, format, options.data);
   options.data.size = format.size;
   check_options(options, context.models);
   auto const& kind = context.models[options.model];
   detail::require(
       !kind.needs_views || !data.train.views.empty(), "`model` ", kind.name,
       " routes by view, and the data has none; add a view column, or rotate the images");
-  if (!options.saving.folder.empty() && options.saving.settings.empty()) {
-    options.saving.settings =
-        detail::model_settings(options)(options.training, format)("model", options.model)(
-            "shift", options.shift)("the data", summary_of(data))
-            .settings();
+  if (detail::wants_settings(options.saving)) {
+    auto given = detail::model_settings(options)(options.training, format);
+    given("model", options.model)("shift", options.shift)("the data", summary_of(data));
+    given.add_to(options.saving.settings);
   }
 
-  ConditionalPlan const plan(options, kind, data);
+  auto const plan = detail::plan_for(options, kind, data);
   auto const trees = std::make_shared<detail::Trees<B>>(
       detail::Trees<B>{Forest<B>({.maximum = plan.pairs && plan.paper})});
   for (double const beta : plan.betas) {

@@ -7,56 +7,26 @@
 #include "ccnn/io/loader.hpp"
 #include "ccnn/models/conditional_cnn.hpp"
 #include "ccnn/recipes/options.hpp"
+#include "ccnn/train/detail/settings.hpp"
 #include "ccnn/train/stage.hpp"
 
 namespace ccnn {
 
+/// What a conditional model is told of its training.
 struct ConditionalPlan {
-  bool paper;
-  bool pairs;
-  std::uint64_t seed;
-  Index batch;
-  Index steps;  ///< For each tree of a forest.
+  bool paper = false;
+  bool pairs = false;
+  std::uint64_t seed = 0;
+  Index batch = 0;
+  Index steps = 0;  ///< For each tree of a forest.
   /// The tuned recipe trains one branch for these first steps. The paper trains the whole tree from
   /// the start.
-  Index steps_before_branching;
-  double rate;
-  double decay;
-  Index shift;
-  std::vector<double> betas;    ///< One for each tree.
-  ConditionalCnnOptions shape;  ///< With no classes for pairs, and β left at 0.
-
-  ConditionalPlan(ConditionalOptions const& options, ConditionalInfo const& model,
-                  Dataset const& data)
-      : paper(options.training.recipe == Recipe::paper),
-        pairs(options.pairs),
-        seed(options.training.seed),
-        betas(pairs ? model.pair_betas : model.betas) {
-    TrainingOptions const& given = options.training;
-    Index const count = data.train.size();
-    batch = std::min(given.batch.value_or(paper ? 1000 : 128), count);
-    steps = given.step_count(detail::divide_up(count, batch), paper ? 20 : 10, paper ? 1500 : 2000);
-    steps_before_branching = paper ? 0 : steps / 4;
-    // The paper gives no rate, decay or length.
-    double const paper_rate = 0.3e-3 * static_cast<double>(std::min<Index>(batch, 1000));
-    rate = given.rate.value_or(paper ? paper_rate : pairs ? 1e-3 : 3e-3);
-    decay = given.decay.value_or(paper ? 5e-4 : 0.05);
-    // Few images, or few faces in many pairs, are seen many times over and need jitter.
-    bool const jitters = !paper && (pairs || count < 20000);
-    Shape<3> const sample = data.train.image_shape();
-    shift = options.shift.value_or(jitters ? sample[0] / (pairs ? 32 : 16) : 0);
-    for (double& beta : betas)
-      beta = options.beta.value_or(paper || model.always_has_betas ? beta : 0);
-
-    double const dropout = given.dropout.value_or(paper && !pairs ? 0.5 : 0.2);
-    shape = {.image = sample.with(2, sample[2] / (pairs ? 2 : 1)),
-             .classes = pairs ? 0 : std::ssize(data.classes),
-             .depth = options.depth.value_or(3),
-             .conv_dropout = paper ? dropout : 0,
-             .head_dropout = dropout,
-             .hidden_dropout = paper ? dropout : 0,
-             .split = {.beta = 0}};
-  }
+  Index steps_before_branching = 0;
+  double rate = 0;
+  double decay = 0;
+  Index shift = 0;
+  std::vector<double> betas{};    ///< One for each tree.
+  ConditionalCnnOptions shape{};  ///< With no classes for pairs, and β left at 0.
 
   [[nodiscard]] int leaves() const { return 1 << (shape.depth - 1); }
 
@@ -83,4 +53,40 @@ struct ConditionalPlan {
   }
 };
 
+namespace detail {
+
+inline ConditionalPlan plan_for(ConditionalOptions const& options, ConditionalInfo const& model,
+                                Dataset const& data) {
+  TrainingOptions const& given = options.training;
+  bool const paper = given.recipe == Recipe::paper;
+  bool const pairs = options.pairs;
+  ConditionalPlan plan{.paper = paper, .pairs = pairs, .seed = given.seed};
+  Index const count = data.train.size();
+  plan.batch = std::min(given.batch.value_or(paper ? 1000 : 128), count);
+  plan.steps =
+      step_count(given, divide_up(count, plan.batch), paper ? 20 : 10, paper ? 1500 : 2000);
+  plan.steps_before_branching = paper ? 0 : plan.steps / 4;
+  // The paper gives no rate, decay or length.
+  double const paper_rate = 0.3e-3 * static_cast<double>(std::min<Index>(plan.batch, 1000));
+  plan.rate = given.rate.value_or(paper ? paper_rate : pairs ? 1e-3 : 3e-3);
+  plan.decay = given.decay.value_or(paper ? 5e-4 : 0.05);
+  // Few images, or few faces in many pairs, are seen many times over and need jitter.
+  bool const jitters = !paper && (pairs || count < 20000);
+  Shape<3> const sample = data.train.image_shape();
+  plan.shift = options.shift.value_or(jitters ? sample[0] / (pairs ? 32 : 16) : 0);
+  for (double const beta : pairs ? model.pair_betas : model.betas)
+    plan.betas.push_back(options.beta.value_or(paper || model.always_has_betas ? beta : 0));
+
+  double const dropout = given.dropout.value_or(paper && !pairs ? 0.5 : 0.2);
+  plan.shape = {.image = sample.with(2, sample[2] / (pairs ? 2 : 1)),
+                .classes = pairs ? 0 : std::ssize(data.classes),
+                .depth = options.depth.value_or(3),
+                .conv_dropout = paper ? dropout : 0,
+                .head_dropout = dropout,
+                .hidden_dropout = paper ? dropout : 0,
+                .split = {.beta = 0}};
+  return plan;
+}
+
+}  // namespace detail
 }  // namespace ccnn

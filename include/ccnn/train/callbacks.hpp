@@ -26,8 +26,8 @@ struct Callbacks {
   std::function<void(std::string const&)> on_message{};
   /// Asked after each step. If it says so, the training saves a checkpoint and throws Stopped.
   std::function<bool()> should_stop{};
-  /// With true before a stage's steps, and with false once its last is saved. Only in between is
-  /// `should_stop` asked, so that is the time to put off signals.
+  /// With true before a stage's steps, and with false once its last is saved or one has thrown.
+  /// Only in between is `should_stop` asked, so that is the time to put off signals.
   std::function<void(bool)> on_stepping{};
   /// Before each checkpoint is written.
   std::function<void()> before_saving{};

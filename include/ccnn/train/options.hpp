@@ -2,12 +2,12 @@
 // and the data; docs/programs.md lists them.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
 
 #include "ccnn/core/table.hpp"
+#include "ccnn/io/files.hpp"
 #include "ccnn/io/preprocess.hpp"
 
 namespace ccnn {
@@ -40,12 +40,6 @@ struct TrainingOptions {
   std::optional<double> decay{};    ///< Weight decay.
   std::optional<double> dropout{};  ///< The fraction of features that each step drops.
   std::uint64_t seed = 0;  ///< Of the weights, the images' order, and any split that is drawn.
-
-  /// By default `usual_epochs`, but at least `least` steps.
-  [[nodiscard]] Index step_count(Index steps_per_epoch, Index usual_epochs, Index least) const {
-    if (steps) return *steps;
-    return epochs ? *epochs * steps_per_epoch : std::max(least, usual_epochs * steps_per_epoch);
-  }
 };
 
 /// Where and when a training saves checkpoint.safetensors, and at its end model.safetensors.
@@ -57,9 +51,13 @@ struct SavingOptions {
   bool overwrite = false;             ///< Start anew although the folder has a checkpoint or model.
   double save_every = 30;             ///< Seconds. The end of each stage is saved too.
   std::optional<Index> stop_after{};  ///< Save at this step, and throw Stopped.
-  /// What must be the same for a checkpoint to be resumed. A recipe fills it in from its options
-  /// and its data, unless you do.
+  /// What must be the same for a checkpoint to be resumed. A recipe adds its options and a summary
+  /// of its data.
   Settings settings{};
+  bool settings_are_complete = false;  ///< A recipe is to add nothing to `settings`.
+  /// A lock that you hold on the folder, or on one above it. Otherwise the training locks the
+  /// folder while it runs.
+  FolderLock const* lock = nullptr;
 };
 
 }  // namespace ccnn

@@ -8,6 +8,7 @@
 #include "ccnn/io/batches.hpp"
 #include "ccnn/nn/cross_entropy.hpp"
 #include "ccnn/nn/hinge.hpp"
+#include "ccnn/nn/layer.hpp"
 #include "ccnn/optim/adam.hpp"
 #include "ccnn/optim/sgd.hpp"
 

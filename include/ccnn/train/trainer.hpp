@@ -23,9 +23,9 @@ class Trainer {
       : backend_(backend),
         model_(model),
         info_(std::move(info)),
-        checkpoints_(saving),
-        callbacks_(std::move(callbacks)),
         is_first_process_(processes == nullptr || processes->index() == 0),
+        checkpoints_(saving, is_first_process_),
+        callbacks_(std::move(callbacks)),
         resumed_(checkpoints_.open(model.blueprint())),
         state_(resumed_ ? resumed_->training_state() : TrainingState{.settings = saving.settings}) {
     auto const image = info_.format.shape();
@@ -46,13 +46,36 @@ class Trainer {
   /// The steps taken so far, those before a checkpoint included.
   [[nodiscard]] Index step() const { return state_.step; }
 
-  /// A number of your own that checkpoints keep. It starts at 0.
-  [[nodiscard]] double& note(std::string const& name) { return state_.notes[name]; }
+  /// A number of your own that checkpoints keep. It starts at 0. The trainer keeps for itself the
+  /// names "loss" and "ms per step", and those that start with "loss at ".
+  [[nodiscard]] double& note(std::string const& name) {
+    detail::require(name != loss_note && name != time_note && !name.starts_with(curve_note),
+                    "Trainer: the note \"", name, "\" is the trainer's own; choose another name");
+    return state_.notes[name];
+  }
 
   /// Runs the stages in turn, and saves the model if there is a folder. A resumed training passes
-  /// over the stages that ended before its checkpoint, so give it the same list.
+  /// over the stages that ended before its checkpoint, so give it the same list. Call it once.
   TrainingResult run(std::vector<Stage<B>> const& stages) {
-    steps_ = 0;
+    detail::require(!std::exchange(has_run_, true),
+                    "Trainer: it has run already; give run() all the stages at once");
+    try {
+      run_stages(stages);
+    } catch (...) {
+      checkpoints_.unlock();
+      set_stepping(false);
+      throw;
+    }
+    checkpoints_.unlock();
+    return result();
+  }
+
+ private:
+  static constexpr char const* loss_note = "loss";
+  static constexpr char const* time_note = "ms per step";
+  static constexpr std::string_view curve_note = "loss at ";
+
+  void run_stages(std::vector<Stage<B>> const& stages) {
     for (auto const& stage : stages) {
       detail::require(stage.steps == 0 || (stage.steps > 0 && stage.batches && stage.loss),
                       "Trainer: a stage needs batches, a loss, and steps that are not negative");
@@ -71,11 +94,12 @@ class Trainer {
       create_folder(checkpoints_.options().folder);
       save_model(checkpoints_.model_path(), backend_, model_, info_);
     }
-    return result();
   }
 
- private:
-  static constexpr std::string_view curve_note = "loss at ";
+  void set_stepping(bool now) {
+    if (std::exchange(is_stepping_, now) != now && callbacks_.on_stepping)
+      callbacks_.on_stepping(now);
+  }
 
   void take_steps(Stage<B> const& stage, Index end) {
     Layer<B>& network = stage.network != nullptr ? *stage.network : model_;
@@ -85,7 +109,7 @@ class Trainer {
     if (resumed_) resumed_->load(backend_, *optimiser);  // It has none if it ended a stage.
     resumed_.reset();
 
-    if (callbacks_.on_stepping) callbacks_.on_stepping(true);
+    set_stepping(true);
     watch_.restart();
     while (step() < end) {
       auto const batch = batches->batch(step());
@@ -95,7 +119,7 @@ class Trainer {
       count_step(optimiser->step(pass));
       if (is_first_process_) save_or_stop(step() < end ? optimiser.get() : nullptr);
     }
-    if (callbacks_.on_stepping) callbacks_.on_stepping(false);
+    set_stepping(false);
     // Gradients have piled up in whatever the optimiser left out.
     if (&trained != &network) zero_gradients(backend_, network.parameters());
   }
@@ -104,11 +128,11 @@ class Trainer {
     constexpr Index curve_points = 100;
     ++state_.step;
     watch_.lap();
-    double& mean = note("loss");
+    double& mean = state_.notes[loss_note];
     mean += (loss - mean) / static_cast<double>(std::min<Index>(step(), 20));
     if (step() * curve_points / steps_ > (step() - 1) * curve_points / steps_)
-      note(detail::text(curve_note, step())) = mean;
-    if (step() == steps_) note("ms per step") = watch_.median_ms();
+      state_.notes[detail::text(curve_note, step())] = mean;
+    if (step() == steps_) state_.notes[time_note] = watch_.median_ms();
     if (is_first_process_ && callbacks_.on_progress)
       callbacks_.on_progress({"step", step(), steps_, watch_.total_seconds(), mean});
   }
@@ -135,8 +159,8 @@ class Trainer {
   [[nodiscard]] TrainingResult result() {
     TrainingResult result{.parameters = model_.parameters().element_count(),
                           .multiply_adds = multiply_adds_,
-                          .final_loss = note("loss"),
-                          .ms_per_step = note("ms per step")};
+                          .final_loss = state_.notes[loss_note],
+                          .ms_per_step = state_.notes[time_note]};
     for (auto const& [name, value] : state_.notes) {
       if (name.starts_with(curve_note))
         result.loss_curve[std::stoll(name.substr(curve_note.size()))] = value;
@@ -147,11 +171,13 @@ class Trainer {
   B& backend_;
   Layer<B>& model_;
   ModelInfo info_;
+  bool is_first_process_;
   detail::Checkpoints checkpoints_;
   Callbacks callbacks_;
-  bool is_first_process_;
   std::optional<ModelFile> resumed_;
   TrainingState state_;
+  bool has_run_ = false;
+  bool is_stepping_ = false;
   Index steps_ = 0;
   Index multiply_adds_ = 0;
   Stopwatch watch_;

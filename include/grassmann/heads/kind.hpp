@@ -31,14 +31,14 @@ enum class Start : std::uint8_t {
 struct HeadOptions {
   /// "gp", or a baseline: "fc", "fbp", "cbp-rm", "cbp-ts", "lrbp", "ibp" or "isqrt".
   std::string name = "gp";
-  std::optional<Index> channels{};  ///< Reduce the map to this many before pooling.
-  std::optional<Index> rank{};      ///< The dimension of the subspaces.
-  std::optional<Index> sketch{};    ///< The features of a compact bilinear head.
-  std::optional<double> scale{};    ///< What the scores are multiplied by.
-  std::optional<ChannelReduction> reduction{};
+  std::optional<Index> channels{};              ///< Reduce the map to this many before pooling.
+  std::optional<Index> rank{};                  ///< The dimension of the subspaces.
+  std::optional<Index> sketch{};                ///< The features of a compact bilinear head.
+  std::optional<double> scale{};                ///< What the scores are multiplied by.
+  std::optional<ChannelReduction> reduction{};  ///< There is none if the map has just `channels`.
   std::optional<Start> projection_start{};
   std::optional<Start> classifier_start{};
-  /// Leave the reduction as it starts, so that the pooled features can be cached.
+  /// Leave the reduction as it starts until any fine-tuning, so that pooled features can be cached.
   bool fixed_projection = false;
 };
 
@@ -117,6 +117,7 @@ namespace detail {
 /// A specialisation has info() and build<B>(). The rates in them were chosen on a validation split
 /// of CUB; see docs/results.md.
 template <int Place>
+  requires is_place<Place>
 struct BuiltInHead {};
 
 }  // namespace detail

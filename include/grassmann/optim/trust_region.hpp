@@ -20,7 +20,8 @@ struct TrustRegionOptions {
   /// if that is more, as it often is in float.
   double tolerance = 0;
   Index inner_iterations = 0;  ///< The most Hessian products for a step. By default n · rows · k.
-  double largest_radius = 0;   ///< By default √(n · k). The first radius is an eighth of it.
+  /// By default √(n · k). The first radius is an eighth of it, but no more than that default.
+  double largest_radius = 0;
 };
 
 namespace detail {
@@ -71,7 +72,7 @@ class TrustRegion {
     };
     double const largest = options.largest_radius > 0 ? options.largest_radius : size_;
     Index const products = options.inner_iterations > 0 ? options.inner_iterations : step_.size();
-    double radius = largest / 8;
+    double radius = std::min(largest / 8, size_);
     double lowest_norm = here_.gradient_norm;
     Index iteration = 0;
     Index last_progress = 0;

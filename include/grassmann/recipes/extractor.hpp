@@ -15,8 +15,15 @@ struct ExtractorOptions {
   /// other three.
   std::filesystem::path model{};
   std::optional<Index> rank{};  ///< 16 by default.
-  std::optional<Index> size{};  ///< The side of the images, by default 448 pixels.
+  std::optional<Index> size{};  ///< The side of the images, by default the backbone's own.
   std::string layer{};          ///< The backbone's layer whose output is pooled.
+};
+
+/// What may be in a model's file. Add your own backbones and layers to these.
+template <Backend B>
+struct ExtractorContext {
+  ccnn::Table<ccnn::BackboneKind<B>> backbones = ccnn::all_backbones<B>();
+  ccnn::LayerFactory<B> layers = grassmann::all_layers<B>();
 };
 
 template <Backend B>
@@ -24,18 +31,18 @@ struct Extractor {
   ccnn::Sequential<B> net;  ///< From images in `format` to subspaces (n, 1, channels, rank).
   ccnn::ImageFormat format;
 
-  Extractor(B& backend, ExtractorOptions const& options) {
+  Extractor(B& backend, ExtractorOptions const& options, ExtractorContext<B> const& context = {}) {
     auto const& path = options.model;
-    auto metadata = ccnn::SafetensorsFile(path).metadata();
-    if (metadata["format"] != "ccnn-model") {
-      format = {options.size.value_or(448), 1, 3};
-      net.add("features", ccnn::load_backbone(backend, path, options.layer));
+    ccnn::SafetensorsFile const weights(path);
+    if (auto metadata = weights.metadata(); metadata["format"] != "ccnn-model") {
+      format = {options.size.value_or(ccnn::backbone_in(weights, context.backbones).size), 1, 3};
+      net.add("features", ccnn::load_backbone(backend, path, options.layer, context.backbones));
       net.add("pooling", Pooling<B>({.rank = options.rank.value_or(16)}));
       net.initialise(backend, 0);
       return;
     }
     ccnn::ModelFile file(path);
-    auto whole = file.build(backend, grassmann::all_layers<B>());
+    auto whole = file.build(backend, context.layers);
     if (auto* const layers = dynamic_cast<ccnn::Sequential<B>*>(whole.get())) {
       net = std::move(*layers);
     } else {
@@ -62,7 +69,8 @@ struct Extractor {
 
   /// The store's own. An empty store takes on `options.model`; any other must match it, if given.
   [[nodiscard]] static Extractor of_store(B& backend, SubspaceStore<B> const& store,
-                                          ExtractorOptions options = {}) {
+                                          ExtractorOptions options = {},
+                                          ExtractorContext<B> const& context = {}) {
     auto const copy = store.folder() / "extractor.safetensors";
     bool const has_one = exists(copy);
     detail::require_of_file(has_one || store.size() == 0, store.folder(),
@@ -71,16 +79,16 @@ struct Extractor {
                             "a new store of images needs `model`");
     if (options.model.empty()) {
       options.model = copy;
-      return {backend, options};
+      return {backend, options, context};
     }
-    Extractor given(backend, options);
+    Extractor given(backend, options, context);
     if (store.size() == 0) {
       static_cast<void>(given.shape());  // One that cannot run is not to be kept.
       ccnn::create_folder(store.folder());
       ccnn::save_model(copy, backend, given.net, {{}, given.format});
       return given;
     }
-    Extractor kept(backend, {copy});
+    Extractor kept(backend, {copy}, context);
     detail::require_of_file(
         kept.format.size == given.format.size &&
             ccnn::fingerprint_of(backend, kept.net) == ccnn::fingerprint_of(backend, given.net),

@@ -16,6 +16,7 @@ template <Backend B>
                                      options.backbone, "\" is not one that trains from scratch");
   detail::require_classes(data);
   detail::require_format(data.train, format);
+  detail::require_read_as_given(data, format, options.data);
   ccnn::TrainingOptions const& given = options.training;
   ccnn::ModelInfo const info{data.classes, format};
   detail::ClassifierNetwork<B> const model(
@@ -32,7 +33,7 @@ template <Backend B>
     return std::make_unique<ccnn::Loader<B>>(backend, data.train, shuffled, context.processes);
   };
   Index const steps =
-      given.step_count(detail::divide_up(data.train.size(), shuffled.batch), 3, 1000);
+      detail::step_count(given, detail::divide_up(data.train.size(), shuffled.batch), 3, 1000);
   double const rate = detail::first_rate(given, 4e-3);
   std::vector<ccnn::Stage<B>> stages{{.steps = steps,
                                       .batches = batches,

@@ -60,18 +60,37 @@ struct ClassifyResult : ccnn::TrainingResult {
 
 namespace detail {
 
-inline Given head_settings(HeadOptions const& head) {
+/// A head's options that only a pretrained backbone takes.
+inline Given start_settings(HeadOptions const& head) {
   Given given;
+  given("projection_start", head.projection_start, {"from_data", "random"});
+  given("classifier_start", head.classifier_start, {"from_data", "random"});
+  return given("fixed_projection", head.fixed_projection);
+}
+
+inline Given head_settings(HeadOptions const& head) {
+  auto given = start_settings(head);
   given("channels", head.channels)("rank", head.rank)("sketch", head.sketch)("scale", head.scale);
-  given("reduction", head.reduction)("projection_start", head.projection_start);
-  return given("classifier_start", head.classifier_start)("fixed_projection",
-                                                          head.fixed_projection);
+  return given("reduction", head.reduction, {"projection", "conv"});
 }
 
 /// Those that only a pretrained backbone takes, and that change what is learnt.
 inline Given& add_pretrained_settings(Given& given, ClassifyOptions const& options) {
   given("layer", options.layer)("finetune", options.finetune);
   return given("finetune_epochs", options.finetune_epochs)("finetune_rate", options.finetune_rate);
+}
+
+/// A name that is mistyped is taken for a file's.
+inline ccnn::BackboneInfo pretrained_backbone(ClassifyOptions const& options,
+                                              ClassifyChoices const& choices) {
+  std::vector<std::string> others{"a safetensors file of weights"};
+  for (auto const& kind : choices.backbones) {
+    if (!kind.is_pretrained()) others.push_back(text('"', kind.name, '"'));
+  }
+  std::error_code error;
+  require_of_file(std::filesystem::exists(options.backbone, error) || error, options.backbone,
+                  "there is no such file; `backbone` is ", alternatives(others));
+  return ccnn::backbone_in(ccnn::SafetensorsFile(options.backbone), choices.backbones);
 }
 
 /// The baseline with no pooling is the backbone as it was trained, up to its last hidden layer.
@@ -90,7 +109,10 @@ inline void check_options(ClassifyOptions const& options, ClassifyChoices const&
   detail::check_training(options.training);
   detail::require_count("channels", head.channels);
   detail::require_count("rank", head.rank);
+  detail::require_count("sketch", head.sketch);
+  detail::require_not_negative("scale", head.scale);
   detail::require_count("finetune_epochs", options.finetune_epochs);
+  detail::require_not_negative("finetune_rate", options.finetune_rate);
   choices.heads.require_options(
       head.name, detail::head_settings(head)("export_to", options.export_to.string()).settings());
   require<OptionError>(head.reduction != ChannelReduction::conv || !head.projection_start,
@@ -101,10 +123,8 @@ inline void check_options(ClassifyOptions const& options, ClassifyChoices const&
     return require<OptionError>(options.data.channels.value_or(3) == 3,
                                 "a pretrained `backbone` takes colour images, not grey ones");
   }
-  detail::Given given;
-  given("projection_start", head.projection_start)("classifier_start", head.classifier_start);
-  given("fixed_projection", head.fixed_projection)("export_to", options.export_to.string());
-  given("cache", options.cache.folder.string());
+  auto given = detail::start_settings(head);
+  given("export_to", options.export_to.string())("cache", options.cache.folder.string());
   auto const& unfit = detail::add_pretrained_settings(given, options).settings();
   if (!unfit.empty())
     detail::fail<OptionError>('`', unfit.begin()->first, "`: only for a pretrained `backbone`");
@@ -120,9 +140,8 @@ inline void check_options(ClassifyOptions const& options, ClassifyChoices const&
   bool const of_idx = ccnn::is_idx_folder(data);
   detail::require<ccnn::OptionError>(!pretrained || !of_idx,
                                      "a pretrained `backbone` needs `data` with image files");
-  auto const backbone =
-      pretrained ? ccnn::backbone_in(ccnn::SafetensorsFile(options.backbone), choices.backbones)
-                 : choices.backbones[options.backbone];
+  auto const backbone = pretrained ? detail::pretrained_backbone(options, choices)
+                                   : choices.backbones[options.backbone];
   Index size = detail::takes_hidden_layers(options, choices.heads[options.head.name], backbone)
                    ? backbone.hidden_size
                    : backbone.size;

@@ -22,16 +22,17 @@ template <Backend B>
   detail::require_classes(data);
   detail::require<ShapeError>(images.shape() == format.shape(), "the images have shape ",
                               images.shape(), ", but their format says ", format.shape());
-  if (!options.export_to.empty()) ccnn::create_folder(options.export_to);
+  detail::require_read_as_given(data, format, options.data);
   auto const& head = context.heads[options.head.name];
-  auto const backbone =
-      ccnn::backbone_in(ccnn::SafetensorsFile(options.backbone), choices.backbones);
+  auto const backbone = detail::pretrained_backbone(options, choices);
   auto const& layer =
       detail::takes_hidden_layers(options, head, backbone) ? backbone.hidden_layer : options.layer;
   ccnn::ModelInfo const info{.classes = data.classes, .format = format, .mirror = true};
   detail::ClassifierNetwork<B> const model(
       backend, ccnn::load_backbone(backend, options.backbone, layer, context.backbones), head, info,
       options, /*from_scratch=*/false);
+  auto const& pooling = static_cast<ccnn::Sequential<B> const&>((*model.net)["pooling"]);
+  if (!options.export_to.empty()) detail::prepare_export(pooling, options.export_to);
 
   ccnn::Trainer<B> trainer(backend, *model.net, info, detail::saving_of(options, format, data),
                            options.callbacks, context.processes);
@@ -55,9 +56,7 @@ template <Backend B>
     result.validation_accuracy = cache.test(data.validation).overall.accuracy();
   if (!options.export_to.empty()) {
     cache.cache_first(detail::through_backbone);
-    detail::export_subspaces(backend, cache,
-                             static_cast<ccnn::Sequential<B> const&>((*model.net)["pooling"]),
-                             model.map, data.test, options.export_to);
+    detail::export_subspaces(backend, cache, pooling, model.map, data.test, options.export_to);
   }
   return {backend, model.net, info, std::move(result)};
 }

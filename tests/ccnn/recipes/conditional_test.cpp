@@ -20,6 +20,8 @@ TEST_CASE("a conditional model refuses the options that its description does not
   check_mentions(error_for({.soft = true}), {"soft", "gated"});
   check_mentions(error_for({.model = "bush"}), {"bush", "forest"});
   check_mentions(error_for({.depth = 40}), {"depth", "40"});
+  check_mentions(error_for({.beta = -1}), {"beta", "-1"});
+  check_mentions(error_for({.training = {.dropout = 1}}), {"dropout", "under 1"});
   check_mentions(error_for({.training = {.steps = 0}}), {"steps", "positive"});
   check_mentions(error_for({.training = {.steps = 1, .epochs = 1}}), {"steps", "epochs"});
 }
@@ -27,8 +29,9 @@ TEST_CASE("a conditional model refuses the options that its description does not
 TEST_CASE("a recipe resumes only with the same options and data") {
   Cpu backend({.threads = 1});
   ScratchFolder const folder;
-  ConditionalOptions options{.training = {.steps = 2},
-                             .saving = {.folder = folder.path(), .resume = true}};
+  ConditionalOptions options{
+      .training = {.steps = 2},
+      .saving = {.folder = folder.path(), .resume = true, .settings = {{"mine", "x"}}}};
   auto const train_on = [&](Dataset const& data) {
     return train_conditional(backend, data, {.size = 20}, options).result().final_loss;
   };
@@ -38,6 +41,22 @@ TEST_CASE("a recipe resumes only with the same options and data") {
   options.beta = 1.5;
   check_mentions(message_of<FileError>([&] { train_on(striped_dataset()); }),
                  {"beta was not given", "1.5"});
+  options.beta.reset();
+  options.training.recipe = Recipe::paper;
+  check_mentions(message_of<FileError>([&] { train_on(striped_dataset()); }),
+                 {"recipe was tuned", "paper"});
+}
+
+TEST_CASE("a recipe refuses options on how to read data that has been read") {
+  Cpu backend({.threads = 1});
+  auto const error_for = [&](DataOptions const& asked) {
+    return message_of<OptionError>([&] {
+      static_cast<void>(
+          train_conditional(backend, striped_dataset(), {.size = 20}, {.data = asked}));
+    });
+  };
+  check_mentions(error_for({.size = 24}), {"(24, 24, 1)", "(20, 20, 1)"});
+  check_mentions(error_for({.validation = 0.5}), {"validation"});
 }
 
 TEST_CASE("a conditional model of one's own trains by the same recipe") {

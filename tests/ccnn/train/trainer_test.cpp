@@ -97,5 +97,33 @@ TEST_CASE("a trainer does not replace another run unless it is told to") {
   CHECK_THROWS_AS(ThreeStages().run({.resume = true}), OptionError);
 }
 
+TEST_CASE("a trainer keeps other runs out of its folder until it stops, and leaves no old model") {
+  ScratchFolder const folder;
+  ThreeStages().run({.folder = folder.path()});
+  std::vector<bool> stepping;
+  auto const intrude = [&](Progress const& /*now*/) {
+    check_mentions(message_of<FileError>([&] { FolderLock const lock(folder.path()); }),
+                   {"another run"});
+  };
+  CHECK_THROWS_AS(ThreeStages().run({.folder = folder.path(), .overwrite = true, .stop_after = 1},
+                                    {.on_progress = intrude,
+                                     .on_stepping = [&](bool now) { stepping.push_back(now); }}),
+                  Stopped);
+  CHECK(stepping == std::vector{true, false});
+  CHECK(!exists(folder.path() / "model.safetensors"));
+
+  FolderLock const lock(folder.path());
+  CHECK_THROWS_AS(ThreeStages().run({.folder = folder.path(), .resume = true}), FileError);
+  CHECK_NOTHROW(ThreeStages().run({.folder = folder.path(), .resume = true, .lock = &lock}));
+}
+
+TEST_CASE("a trainer refuses a second run, and a note under one of its own names") {
+  ThreeStages parts;
+  Trainer<Cpu> trainer(parts.backend, parts.net, {{"a", "b", "c"}, {.size = 6}});
+  check_mentions(message_of([&] { trainer.note("loss at start") = 1; }), {"loss at start"});
+  trainer.run({});
+  check_mentions(message_of([&] { trainer.run({}); }), {"already"});
+}
+
 }  // namespace
 }  // namespace ccnn::testing

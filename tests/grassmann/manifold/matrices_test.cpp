@@ -201,6 +201,7 @@ TEST_CASE("each optimiser finds the nearest orthonormal Eigen matrix") {
   for (auto const& [point, minimum] :
        {grassmann::conjugate_gradient(stiefel, start, cost, gradient),
         grassmann::trust_region(stiefel, start, cost, gradient, options),
+        grassmann::trust_region(stiefel, start, cost, gradient, {.largest_radius = 1e15}),
         grassmann::trust_region(stiefel, start, cost, gradient, hessian, options)}) {
     CHECK(minimum.converged);
     CHECK(std::abs(minimum.cost - 8) < 1e-12);

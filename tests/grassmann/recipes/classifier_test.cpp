@@ -1,6 +1,7 @@
 #include "grassmann/recipes/classifier.hpp"
 
 #include "support/helpers.hpp"
+#include "support/scratch_folder.hpp"
 
 namespace ccnn::testing {
 namespace {
@@ -15,6 +16,10 @@ TEST_CASE("a classifier refuses options that its head or its backbone does not t
   check_mentions(error_for({.finetune = true}), {"finetune", "pretrained"});
   check_mentions(error_for({.backbone = "w", .finetune_rate = 1}), {"finetune_rate", "need"});
   check_mentions(error_for({.backbone = "w", .data = {.channels = 1}}), {"grey"});
+  check_mentions(message_of<FileError>([] {
+                   static_cast<void>(grassmann::image_format({.backbone = "smal"}, "photos"));
+                 }),
+                 {"smal:", "\"small\""});
 }
 
 TEST_CASE("each head gives a score for each class, and takes the options that it lists") {
@@ -36,6 +41,31 @@ TEST_CASE("each head gives a score for each class, and takes the options that it
     CHECK(heeds({.reduction = grassmann::ChannelReduction::conv}) ==
           kind.options.contains("reduction"));
   }
+}
+
+TEST_CASE("a user's backbone does not take over the files of one whose names start alike") {
+  ScratchFolder const folder;
+  auto backbones = all_backbones<Cpu>();
+  backbones.add({{.name = "mobile", .first_key = "features.0.0.weight"}, {}});
+  auto const recognised_from = [&](std::string const& key) {
+    auto const path = folder.path() / "weights.safetensors";
+    write_safetensors<float>(path, {{key, {1}, [] { return Tensor<float, 1>(Shape{1}); }}}, {});
+    return backbone_in(SafetensorsFile(path), backbones).first_key;
+  };
+  for (std::string const key : {"features.0.weight", "features.0.0.weight", "conv1.weight"})
+    CHECK(recognised_from(key) == key);
+  check_mentions(message_of<FileError>([&] { recognised_from("stem.weight"); }), {"mobile"});
+}
+
+TEST_CASE("only a head that ends in subspaces can export them") {
+  ScratchFolder const folder;
+  auto const prepare = [&](std::string const& name) {
+    auto const head = grassmann::all_heads<Cpu>()[name].build({{}, {1, 5, 5, 300}, 7});
+    grassmann::detail::prepare_export(head.pooling, folder.path() / name);
+  };
+  prepare("gp");
+  CHECK(exists(folder.path() / "gp"));
+  check_mentions(message_of<OptionError>([&] { prepare("fbp"); }), {"export_to", "Pooling"});
 }
 
 }  // namespace

@@ -24,8 +24,8 @@ struct BackboneInfo {
   std::string hidden_layer{};
   Index hidden_size = 0;
 
-  /// The name of the first tensor in a file of its weights. A file is of this backbone if a name in
-  /// it agrees with this up to the first dot. Empty for a backbone that is trained from scratch.
+  /// The name of the first tensor in a file of its weights. The file is recognised by it. Empty for
+  /// a backbone that is trained from scratch.
   std::string first_key{};
   /// The name in the file of a parameter such as "conv1.weight". By default it is the same.
   std::function<std::string(std::string const& parameter, SafetensorsFile const& file)> key_of{};
@@ -53,6 +53,7 @@ namespace detail {
 
 /// A specialisation has info() and build<B, T>().
 template <int Place>
+  requires is_place<Place>
 struct BuiltInBackbone {};
 
 inline bool has_prefix(SafetensorsFile const& file, std::string const& prefix) {

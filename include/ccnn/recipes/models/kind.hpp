@@ -58,6 +58,7 @@ namespace detail {
 
 /// A specialisation has info() and build<B>().
 template <int Place>
+  requires is_place<Place>
 struct BuiltInModel {};
 
 }  // namespace detail

@@ -2,21 +2,26 @@
 #pragma once
 
 #include <chrono>
+#include <memory>
 #include <optional>
 
 #include "ccnn/io/files.hpp"
 #include "ccnn/io/model_file.hpp"
-#include "ccnn/train/options.hpp"
+#include "ccnn/train/detail/settings.hpp"
 
 namespace ccnn::detail {
 
 class Checkpoints {
  public:
-  explicit Checkpoints(SavingOptions options) : options_(std::move(options)) {
+  /// Of several processes, only one `writes`.
+  Checkpoints(SavingOptions options, bool writes) : options_(std::move(options)) {
     require<OptionError>(are_kept() || (!options_.resume && !options_.stop_after),
                          "`resume` and `stop_after` need a folder to save in");
     require<OptionError>(!options_.resume || !options_.overwrite,
                          "`resume`: give this or `overwrite`, not both");
+    require_count("stop_after", options_.stop_after);
+    if (are_kept() && writes && options_.lock == nullptr)
+      lock_ = std::make_unique<FolderLock>(options_.folder);
     if (!are_kept() || options_.overwrite) return;
     if (options_.resume && exists(path())) return;
     for (auto const& earlier : {path(), model_path()}) {
@@ -53,9 +58,13 @@ class Checkpoints {
   void save(B& backend, Layer<B>& model, ModelInfo const& info, TrainingState const& state,
             Optimiser<B>* optimiser) {
     create_folder(options_.folder);
+    // It would pass for the result of this run.
+    if (options_.overwrite) std::filesystem::remove(model_path());
     save_checkpoint(path(), backend, model, info, state, optimiser);
     saved_ = Clock::now();
   }
+
+  void unlock() { lock_.reset(); }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -75,6 +84,7 @@ class Checkpoints {
   }
 
   SavingOptions options_;
+  std::unique_ptr<FolderLock> lock_;
   Clock::time_point saved_ = Clock::now();
 };
 

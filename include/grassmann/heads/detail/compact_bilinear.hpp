@@ -7,7 +7,8 @@
 
 namespace grassmann::detail {
 
-template <template <Backend, Real> class Sketch>
+// Sketch<B, T>. With concepts here, clang 14 would crash on precompiling the header.
+template <template <class, class> class Sketch>
 struct SketchHead {
   static HeadInfo named(char const* name, char const* method) {
     return {.name = name,

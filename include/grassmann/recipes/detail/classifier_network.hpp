@@ -68,10 +68,10 @@ inline void require_classes(auto const& data) {
 inline ccnn::SavingOptions saving_of(ClassifyOptions const& options,
                                      ccnn::ImageFormat const& format, auto const& data) {
   auto saving = options.saving;
-  if (saving.folder.empty() || !saving.settings.empty()) return saving;
+  if (!wants_settings(saving)) return saving;
   auto given = head_settings(options.head);
   given(options.training, format)("head", options.head.name)("the data", ccnn::summary_of(data));
-  saving.settings = add_pretrained_settings(given, options).settings();
+  add_pretrained_settings(given, options).add_to(saving.settings);
   return saving;
 }
 

@@ -12,7 +12,16 @@ namespace grassmann::detail {
 /// The distances grow as the square of the images, so it takes at most this many, evenly spaced.
 inline constexpr Index most_exported = 4000;
 
-/// `cache` gives the backbone's maps, of shape `map`. `pooling` ends in a Pooling layer.
+/// Before the training, so that none is lost to an export that cannot be made.
+template <Backend B>
+void prepare_export(ccnn::Sequential<B> const& pooling, std::filesystem::path const& folder) {
+  auto const names = pooling.names();
+  require<ccnn::OptionError>(!names.empty() && pooling[names.back()].kind() == "Pooling",
+                             "`export_to`: the head's pooling must end in a Pooling layer");
+  ccnn::create_folder(folder);
+}
+
+/// `cache` gives the backbone's maps, of shape `map`.
 template <Backend B>
 void export_subspaces(B& backend, ccnn::CachedLayers<B> const& cache,
                       ccnn::Sequential<B> const& pooling, Shape<4> map, ccnn::Selection const& test,

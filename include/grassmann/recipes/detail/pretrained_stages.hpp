@@ -25,7 +25,7 @@ class PretrainedStages {
         options_(options),
         batch_(options.training.batch.value_or(32)),
         epoch_(divide_up(train.size(), batch_)),
-        head_steps_(options.training.step_count(epoch_, kind.epochs, 300)),
+        head_steps_(step_count(options.training, epoch_, kind.epochs, 300)),
         head_rate_(first_rate(options.training, kind.rate)) {}
 
   /// The head starts from the data, and trains on cached features. A pooling that learns nothing is
