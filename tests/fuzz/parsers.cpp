@@ -1,6 +1,7 @@
 // A libFuzzer target for each parser that the project wrote. CCNN_FUZZ names one. An input may be
 // accepted or refused with a ccnn::Error; anything else is a finding.
 #include "ccnn/io/catalogue.hpp"
+#include "ccnn/io/detail/orientation.hpp"
 #include "ccnn/io/idx.hpp"
 #include "ccnn/io/npy.hpp"
 #include "ccnn/io/pair_list.hpp"

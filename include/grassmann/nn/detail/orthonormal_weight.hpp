@@ -2,6 +2,7 @@
 // as the left singular vectors of a free matrix, as in Sections 3.3 and 3.4 of the pooling paper.
 #pragma once
 
+#include "ccnn/nn/parameter.hpp"
 #include "ccnn/nn/pass.hpp"
 #include "grassmann/manifold/manifolds.hpp"
 #include "grassmann/svd/gradient.hpp"
