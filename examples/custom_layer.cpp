@@ -84,8 +84,8 @@ int main() try {
   net.initialise(backend, 0);
   ccnn::save_model("swish.safetensors", backend, net, {{"cat", "dog"}, {.size = 4}});
 
-  // To load it, a factory must know each kind of layer in the file. ccnn::all_layers() gives one
-  // that knows all the library's, to add yours to.
+  // To load it, a factory must know each kind of layer in the file. grassmann::all_layers<B>()
+  // gives one that knows all the library's, to add yours to.
   ccnn::LayerFactory<B> factory;
   factory.add<ccnn::Sequential<B>>("Sequential");
   factory.add<ccnn::Linear<B>>("Linear");

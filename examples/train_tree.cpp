@@ -8,6 +8,7 @@
 #include <ccnn/io/dataset.hpp>
 #include <ccnn/io/model_file.hpp>
 #include <cstdio>
+#include <map>
 #include <string>
 
 int main(int argc, char** argv) try {
@@ -68,9 +69,10 @@ int main(int argc, char** argv) try {
   // describe() gives each test image's logits, its embedding, and the leaf that it reached.
   ccnn::Loader<B> test(backend, data.test, {});
   auto const found = ccnn::describe(backend, net, test);
-  int images_in[4]{};
+  std::map<int, int> images_in;
   for (Index n = 0; n < data.test.size(); ++n) ++images_in[static_cast<int>(found.leaves(n, 0))];
-  std::printf("leaves %d %d %d %d\n", images_in[0], images_in[1], images_in[2], images_in[3]);
+  for (int leaf = 0; leaf < tree.leaf_count(); ++leaf)
+    std::printf("leaf %d has %d images\n", leaf, images_in[leaf]);
   std::printf("accuracy %.3f\n",
               ccnn::score(ccnn::best_labels(found.logits), data.test).overall.accuracy());
 

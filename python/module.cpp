@@ -74,6 +74,7 @@ class Call {
 }  // namespace
 
 NB_MODULE(_pooling, module) {
+  nb::set_leak_warnings(false);  // A graph that is alive at exit holds its Call, which is no leak.
   nb::exception<ccnn::ShapeError>(module, "ShapeError", PyExc_ValueError);
   nb::exception<ccnn::NumericError>(module, "NumericError", PyExc_ValueError);
   module.attr("instruction_set") = ccnn::Cpu::instruction_set;

@@ -1,6 +1,8 @@
 """The pip package, installed from a wheel and from a git URL."""
 
+import inspect
 import shutil
+import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -109,6 +111,14 @@ class Operator(ProgramTest):
 
     def test_a_small_model_trains(self):
         self.assertLess(manual_training(), 0.05)
+
+    def test_a_graph_that_is_alive_at_exit_prints_nothing(self):
+        script = inspect.cleandoc(inspect.getsource(manual)).splitlines()[1:-1]
+        site = Path(self.ccnn.__file__).parents[1]
+        done = subprocess.run(
+            [sys.executable, "-c", "\n".join(script)], cwd=site, capture_output=True, text=True
+        )
+        self.assertEqual((done.returncode, done.stderr), (0, ""))
 
     def test_every_status_comes_with_an_orthonormal_basis(self):
         bases, statuses = manual_statuses()

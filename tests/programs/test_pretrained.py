@@ -21,7 +21,7 @@ class Pretrained(PhotoTest):
     def test_the_cache_is_keyed_by_weights_images_and_preprocessing(self):
         command = f"{COMMAND} --rank 3 --steps 5"
         self.assertGreater(self.report(command)["accuracy"], 0.9)
-        self.assertIn(" 0 still to compute", self.call(f"{command} --seed 1").stderr)
+        self.assertIn(" 0 MiB still to compute", self.call(f"{command} --seed 1").stderr)
         self.assertEqual(self.caches(), 1)
         self.report(f"{command} --crop 0.9")
         (self.folder / self.photos[0]).write_bytes(self.read(self.photos[2]))

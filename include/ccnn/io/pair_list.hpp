@@ -76,8 +76,8 @@ class PairListBuilder {
     for (auto const& pair : list_.pairs) folds[pair.fold];
     for (auto& [given, number] : folds) number = list_.folds++;
     for (auto& pair : list_.pairs) pair.fold = folds[pair.fold];
-    require_of_file(list_.folds >= 2, file_, "there are ", list_.pairs.size(), " pairs in ",
-                    list_.folds, " folds; it takes two folds to train and to test");
+    require_of_file(list_.folds >= 2, file_, "its ", list_.pairs.size(),
+                    " pairs make fewer than two folds, which it takes to train and to test");
     return std::move(list_);
   }
 

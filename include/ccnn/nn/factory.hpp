@@ -34,7 +34,7 @@ class LayerFactory {
   [[nodiscard]] Built build(Blueprint const& blueprint) const {
     auto const builder = builders_.find(blueprint.kind);
     detail::require(builder != builders_.end(), "there is no layer of the kind \"", blueprint.kind,
-                    "\"; add it to the LayerFactory");
+                    "\"; a C++ program that has it can add it to the LayerFactory");
     return builder->second(blueprint, *this);
   }
 

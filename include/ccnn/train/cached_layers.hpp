@@ -90,8 +90,8 @@ class CachedLayers {
     if (callbacks_.on_message) {
       auto const mebibytes = [](Index bytes) { return detail::divide_up(bytes, Index{1} << 20); };
       callbacks_.on_message(detail::text(
-          "The cache of \"", next_name(), "\" takes ", mebibytes(cache.bytes()), " MiB, ",
-          mebibytes(cache.missing_bytes()), " still to compute, in ", cache.folder().string()));
+          "The cache of \"", next_name(), "\" takes ", mebibytes(cache.bytes()), " MiB, with ",
+          mebibytes(cache.missing_bytes()), " MiB still to compute, in ", cache.folder().string()));
     }
     Stopwatch watch;
     auto const report = [&](Index done) {
