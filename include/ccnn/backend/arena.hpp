@@ -36,6 +36,7 @@ struct ArenaPool {
   bool recycle = true;
   std::vector<std::unique_ptr<detail::Arena>> idle{};
   std::size_t created = 0;
+  Index weights_left = INT64_MAX;  ///< Lower it to cap the values that layers may allocate.
 
   /// The memory that is kept for the next step, apart from that of any workspace that is alive.
   [[nodiscard]] Index idle_bytes() const {

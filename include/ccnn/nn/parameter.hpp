@@ -22,7 +22,10 @@ namespace detail {
 template <Backend B, class T, int Rank>
 void reset_to_zeros(B& backend, TensorOn<B, T, Rank>& tensor, Shape<Rank> shape) {
   if (tensor.shape() != shape) {
-    WeightBudget::spend(checked_bytes(shape, 1));
+    Index const values = checked_bytes(shape, 1);
+    WeightBudget::spend(values);
+    require((backend.arenas().weights_left -= values) >= 0,
+            "the layers need more weights than the backend's `weights_left`");
     tensor = TensorOn<B, T, Rank>(backend, shape);
   }
   assign(backend, tensor, 0);
