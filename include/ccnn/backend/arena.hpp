@@ -5,19 +5,26 @@
 #include <memory>
 #include <vector>
 
+#include "ccnn/backend/detail/placement.hpp"
 #include "ccnn/core/tensor.hpp"
 
 namespace ccnn {
 namespace detail {
 
 struct Arena {
+  /// A request that did not fit the block, with the offset that it would have had.
+  struct Overflow {
+    Allocation memory;
+    Index offset;
+  };
+
   Allocation block;
   Index capacity = 0;
-  Index loans = 0;                   ///< How often it has been handed back.
-  Index demand = 0;                  ///< Bytes asked for so far, whether or not they fitted.
-  std::vector<Allocation> overflow;  ///< The requests that did not fit.
-  std::vector<std::byte> records;    ///< Host memory for a Pass: what backward needs.
-  std::vector<std::byte> readback;   ///< Host memory for a Pass: the loss and the faults.
+  Index loans = 0;      ///< How often it has been handed back.
+  Placement placement;  ///< Of all requests, whether or not they fitted.
+  std::vector<Overflow> overflow;
+  std::vector<std::byte> records;   ///< Host memory for a Pass: what backward needs.
+  std::vector<std::byte> readback;  ///< Host memory for a Pass: the loss and the faults.
 };
 
 /// Tells whether a workspace still lives, as long as its backend does.

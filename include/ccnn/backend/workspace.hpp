@@ -2,13 +2,34 @@
 // with the same sizes allocates nothing.
 #pragma once
 
+#include <algorithm>
 #include <exception>
 #include <memory>
 #include <utility>
 
+#if defined(__GLIBC__)
+#include <malloc.h>
+#endif
+
 #include "ccnn/backend/concept.hpp"
 
 namespace ccnn {
+namespace detail {
+
+struct WorkspaceInternals {
+  static void give_back(auto& memory, void const* start, Index bytes) {
+    memory.give_back_bytes(static_cast<std::byte const*>(start), bytes);
+  }
+};
+
+/// Ends the life of a whole array from take() early, so that later ones can have its memory.
+template <class T, int Rank, class Space>
+void give_back(auto& memory, View<T, Rank, Space> array) {
+  if (array.data() != nullptr && !array.empty())
+    WorkspaceInternals::give_back(memory, array.data(), array.size() * Index{sizeof(T)});
+}
+
+}  // namespace detail
 
 /// Hands out arrays in the backend's memory, and takes them all back when it is destroyed.
 template <class B>
@@ -32,8 +53,8 @@ class Workspace {
     ++arena_->loans;
     arena_->overflow.clear();
     arena_->records.clear();
-    if (backend_.arenas().recycle && arena_->demand > arena_->capacity) grow();
-    arena_->demand = 0;
+    if (backend_.arenas().recycle && arena_->placement.extent() > arena_->capacity) grow();
+    arena_->placement.clear();
     backend_.arenas().idle.push_back(std::move(arena_));
   }
 
@@ -59,23 +80,44 @@ class Workspace {
   [[nodiscard]] detail::Arena& arena() const { return *arena_; }
 
  private:
+  friend struct detail::WorkspaceInternals;
+
+  /// Vendor libraries want their work areas aligned as a fresh device allocation is.
+  static Index in_granules(Index bytes) { return detail::round_up(bytes, 256); }
+
   std::byte* take_bytes(Index bytes) {
-    // Vendor libraries want their work areas aligned as a fresh device allocation is.
-    constexpr Index granule = 256;
-    Index const offset = arena_->demand;
-    Index const end = offset + detail::round_up(bytes, granule);
-    std::byte* const memory = end <= arena_->capacity && arena_->block
-                                  ? arena_->block.get() + offset
-                                  : arena_->overflow.emplace_back(backend_.allocate(bytes)).get();
-    arena_->demand = end;
-    return memory;
+    detail::Arena& arena = *arena_;
+    Index const size = in_granules(bytes);
+    // Beyond the block the memory comes first, so that a request which fails leaves no trace.
+    if (Index const end = arena.placement.next_offset(size) + size;
+        end <= arena.capacity && arena.block)
+      return arena.block.get() + arena.placement.take(size);
+    Allocation memory = backend_.allocate(bytes);
+    arena.overflow.push_back({std::move(memory), arena.placement.take(size)});
+    return arena.overflow.back().memory.get();
+  }
+
+  void give_back_bytes(std::byte const* start, Index bytes) {
+    detail::Arena& arena = *arena_;
+    auto const piece = std::find_if(arena.overflow.begin(), arena.overflow.end(),
+                                    [&](auto const& one) { return one.memory.get() == start; });
+    if (piece == arena.overflow.end())
+      return arena.placement.give_back(start - arena.block.get(), in_granules(bytes));
+    arena.placement.give_back(piece->offset, in_granules(bytes));
+    arena.overflow.erase(piece);
   }
 
   /// One block for next time, with room for routing to shift the sizes a little.
   void grow() noexcept {
-    Index const wanted = arena_->demand + arena_->demand / 8;
+    constexpr Index large = Index{32} << 20;
+    Index const demand = arena_->placement.extent();
+    Index const wanted = demand + std::min(demand / 8, std::max(large, demand / 64));
     arena_->block.reset();
     arena_->capacity = 0;
+#if defined(__GLIBC__)
+    // Its heap would keep the pages of the pieces just freed, beside those of the new block.
+    if (std::same_as<typename B::Space, Host> && demand > large) malloc_trim(0);
+#endif
     try {
       arena_->block = backend_.allocate(wanted);
       arena_->capacity = wanted;

@@ -175,11 +175,12 @@ class BatchNorm final : public Layer<B, T> {
             .relu = rectifies_};
   }
 
-  detail::ChannelMap<T> by_batch_moments(Features input, Pass<B>& pass) const {
-    auto const sums = detail::sum_channels<T>(input, input, pass)[0];
+  detail::ChannelMap<T> by_batch_moments(Features input, Pass<B>& pass,
+                                         Workspace<B>& scratch) const {
+    auto const sums = detail::sum_channels<T>(input, input, scratch)[0];
     pass.sum_across_processes(sums);
     Moments const batch = blank_moments(pass);
-    T* const shift = per_channel<T>(pass);
+    T* const shift = per_channel<T>(scratch);
     for_each(pass.backend(), options_.channels,
              detail::FindMoments<T>{options_, sums.data(), scale_.value.data(), shift_.value.data(),
                                     batch, shift});
@@ -187,17 +188,20 @@ class BatchNorm final : public Layer<B, T> {
     return {.scale = batch.scale, .shift = shift, .relu = rectifies_};
   }
 
-  Moments running_moments(Pass<B>& pass) const {
-    Moments const kept = blank_moments(pass);
-    for_each(pass.backend(), options_.channels,
+  Moments running_moments(Workspace<B>& memory) const {
+    Moments const kept = blank_moments(memory);
+    for_each(memory.backend(), options_.channels,
              detail::TakeRunningMoments<T>{options_.epsilon, mean_.data(), variance_.data(),
                                            scale_.value.data(), kept});
     return kept;
   }
 
+  [[nodiscard]] bool is_self_contained() const override { return true; }
+
   Features compute(Features input, Pass<B>& pass) const override {
-    auto const map =
-        pass.uses_batch_statistics() ? by_batch_moments(input, pass) : by_running_moments();
+    Workspace scratch(pass.backend());
+    auto const map = pass.uses_batch_statistics() ? by_batch_moments(input, pass, scratch)
+                                                  : by_running_moments();
     auto const output = pass.template take<T>(input.shape());
     detail::map_channels(pass.backend(), map, input, output);
     return output;
@@ -206,31 +210,39 @@ class BatchNorm final : public Layer<B, T> {
   Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
     bool const of_batch = pass.uses_batch_statistics();
     auto const batch = of_batch ? pass.template restore<Moments>() : running_moments(pass);
-    auto const sums = detail::sum_channels<T>(call.gradient, call.input, pass);
+    Workspace scratch(pass.backend());
+    auto const sums = detail::sum_channels<T>(call.gradient, call.input, scratch);
     if (of_batch) pass.sum_across_processes(sums[1]);
-    T* const slope = per_channel<T>(pass);
-    T* const shift = per_channel<T>(pass);
+    T* const slope = per_channel<T>(scratch);
+    T* const shift = per_channel<T>(scratch);
     for_each(pass.backend(), options_.channels,
              detail::DifferentiateMoments<T>{options_, batch, sums[0].data(),
                                              of_batch ? sums[1].data() : nullptr,
                                              scale_.gradient.data(), shift_.gradient.data(),
                                              mean_.data(), variance_.data(), slope, shift});
-    if (!call.wants_input_gradient) return {};
-    auto const input_gradient = pass.template take<T>(call.input.shape());
-    detail::map_channels<B, T>(
-        pass.backend(),
-        {.scale = batch.scale, .shift = shift, .addend = call.input.data(), .slope = slope},
-        call.gradient, input_gradient);
+    Out<B, T, 4> input_gradient;
+    if (call.wants_input_gradient) {
+      input_gradient = pass.template take<T>(call.input.shape());
+      detail::map_channels<B, T>(
+          pass.backend(),
+          {.scale = batch.scale, .shift = shift, .addend = call.input.data(), .slope = slope},
+          call.gradient, input_gradient);
+    }
+    // Small as they are, they would part the large gaps on either side.
+    Shape const channels{options_.channels};
+    for (double const* const array : {batch.mean, batch.variance})
+      detail::give_back(pass, In<B, double, 1>(array, channels));
+    detail::give_back(pass, In<B, T, 1>(batch.scale, channels));
     return input_gradient;
   }
 
-  Moments blank_moments(Pass<B>& pass) const {
-    return {per_channel<double>(pass), per_channel<double>(pass), per_channel<T>(pass)};
+  Moments blank_moments(Workspace<B>& memory) const {
+    return {per_channel<double>(memory), per_channel<double>(memory), per_channel<T>(memory)};
   }
 
   template <Real Number>
-  Number* per_channel(Pass<B>& pass) const {
-    return pass.template take<Number>(options_.channels).data();
+  Number* per_channel(Workspace<B>& memory) const {
+    return memory.template take<Number>(options_.channels).data();
   }
 
   Options options_;

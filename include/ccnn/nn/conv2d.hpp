@@ -140,13 +140,18 @@ class Conv2d final : public detail::FilterLayer<B, T> {
   [[nodiscard]] std::string_view kind() const override { return "Conv2d"; }
 
  private:
+  [[nodiscard]] bool is_self_contained() const override { return true; }
+
   Features compute(Features input, Pass<B>& pass) const override {
     return this->convolve(input, pass);
   }
 
   Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
-    return this->convolve_backward(call.input, this->before_relu(call, pass),
-                                   call.wants_input_gradient, pass);
+    Features const gradient = this->before_relu(call, pass);
+    Features const input_gradient =
+        this->convolve_backward(call.input, gradient, call.wants_input_gradient, pass);
+    if (this->options().relu) detail::give_back(pass, gradient);
+    return input_gradient;
   }
 };
 

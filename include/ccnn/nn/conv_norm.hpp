@@ -38,6 +38,8 @@ class ConvNorm final : public detail::FilterLayer<B, T> {
     list.add("norm", norm_.parameters());
   }
 
+  [[nodiscard]] bool is_self_contained() const override { return true; }
+
   Features compute(Features input, Pass<B>& pass) const override {
     if (!pass.is_training()) return infer(input, nullptr, pass);
     B& backend = pass.backend();
@@ -47,6 +49,7 @@ class ConvNorm final : public detail::FilterLayer<B, T> {
     } else {
       multiply(backend, input, output);
     }
+    pass.save(output);
     return norm_.forward(output, pass);
   }
 
@@ -85,11 +88,17 @@ class ConvNorm final : public detail::FilterLayer<B, T> {
   }
 
   Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
-    Features const gradient = norm_.backward_to_input(this->before_relu(call, pass), pass);
+    Features const of_norm = this->before_relu(call, pass);
+    Features const gradient = norm_.backward_to_input(of_norm, pass);
+    if (this->options().relu) detail::give_back(pass, of_norm);
+    detail::give_back(pass, pass.template restore<Features>());
     detail::add_weight_gradient(pass.backend(), this->geometry(call.input.shape()), call.input,
                                 gradient, this->weight_.gradient.view());
-    if (!call.wants_input_gradient) return {};
-    return this->back_to_input(call.input.shape(), gradient, pass);
+    Features const input_gradient = call.wants_input_gradient
+                                        ? this->back_to_input(call.input.shape(), gradient, pass)
+                                        : Features();
+    detail::give_back(pass, gradient);
+    return input_gradient;
   }
 
   BatchNorm<B, T> norm_;

@@ -27,6 +27,11 @@ struct LayerInternals {
     whole.state_->mode.frozen = false;
     if (whole.state_->origin != Origin::drawn) whole.state_->origin = Origin::extended;
   }
+
+  template <Backend B, Real T>
+  static bool is_self_contained(Layer<B, T> const& layer) {
+    return layer.is_self_contained();
+  }
 };
 
 }  // namespace detail
@@ -217,6 +222,11 @@ class Layer {
  private:
   friend struct detail::LayerInternals;
   using State = detail::LayerState<B, T>;
+
+  /// Internal. Whether its output and its input's gradient are whole arrays that it takes from the
+  /// pass, and it shows no array to a user's code. What passes between two such layers can be
+  /// given back in the backward pass.
+  [[nodiscard]] virtual bool is_self_contained() const { return false; }
 
   /// All that a frozen layer runs is frozen, also a part that it does not list.
   void enter(Pass<B>& pass) const {

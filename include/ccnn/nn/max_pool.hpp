@@ -110,6 +110,8 @@ class MaxPool final : public Layer<B, T> {
   }
 
  private:
+  [[nodiscard]] bool is_self_contained() const override { return true; }
+
   Features compute(Features input, Pass<B>& pass) const override {
     auto const output = pass.template take<T>(output_shape(input.shape()));
     Winners const winners = pass.template take<std::uint8_t>(output.shape());
@@ -120,8 +122,9 @@ class MaxPool final : public Layer<B, T> {
 
   Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
     auto const input_gradient = pass.template take<T>(call.input.shape());
-    max_pool_backward(pass.backend(), pass.template restore<Winners>(), call.gradient,
-                      input_gradient, options_);
+    auto const winners = pass.template restore<Winners>();
+    max_pool_backward(pass.backend(), winners, call.gradient, input_gradient, options_);
+    detail::give_back(pass, winners);
     return input_gradient;
   }
 

@@ -81,7 +81,7 @@ inline std::string_view describe(Fault fault) {
 
 /// Make one for each batch, with training_pass() or inference_pass(). Views from take(), and so
 /// from a layer's forward(), are valid until the pass is destroyed. But in inference a Sequential
-/// reuses the memory of its inner layers.
+/// reuses the memory of its inner layers, and in training that which only the library's layers see.
 template <Backend B>
 class Pass : public Workspace<B> {
  public:

@@ -48,6 +48,8 @@ class Relu final : public Layer<B, T> {
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override { return input; }
 
  private:
+  [[nodiscard]] bool is_self_contained() const override { return true; }
+
   Features compute(Features input, Pass<B>& pass) const override {
     auto const output = pass.template take<T>(input.shape());
     relu(pass.backend(), input, output);

@@ -59,22 +59,40 @@ class Residual final : public Layer<B, T> {
     list.add("shortcut", shortcut_.parameters());
   }
 
-  /// The branch's last layer, if it can add the shortcut and rectify in its own pass.
-  [[nodiscard]] ConvNorm<B, T> const* closing_convolution() const {
-    if (branch_.stages_.empty()) return nullptr;
-    auto const* const last = dynamic_cast<ConvNorm<B, T>*>(branch_.stages_.back().layer.get());
+  /// A path's last layer, if it is a convolution with no ReLU. That can add the shortcut and
+  /// rectify in its own pass, and its backward pass does not read its output.
+  static ConvNorm<B, T> const* closing_convolution(Sequential<B, T> const& path) {
+    if (path.stages_.empty()) return nullptr;
+    auto const* const last = dynamic_cast<ConvNorm<B, T>*>(path.stages_.back().layer.get());
     return last != nullptr && !last->options().relu ? last : nullptr;
   }
 
+  [[nodiscard]] bool projects() const { return !shortcut_.stages_.empty(); }
+
+  [[nodiscard]] bool is_self_contained() const override {
+    auto const is_plain = [](Sequential<B, T> const& path) {
+      return path.is_self_contained() && closing_convolution(path) != nullptr;
+    };
+    return is_plain(branch_) && (!projects() || is_plain(shortcut_));
+  }
+
+  /// Memory for the sum of the two paths' arrays: the branch's own, if no one else can see it.
+  Out<B, T, 4> room_for_sum(Features of_branch, Pass<B>& pass) const {
+    if (!is_self_contained()) return pass.template take<T>(of_branch.shape());
+    return {const_cast<T*>(of_branch.data()), of_branch.shape()};
+  }
+
   Features compute(Features input, Pass<B>& pass) const override {
-    if (auto const* const last = closing_convolution(); last != nullptr && !pass.is_training()) {
+    if (auto const* const last = closing_convolution(branch_);
+        last != nullptr && !pass.is_training()) {
       Features const inner = branch_.infer(input, branch_.stages_.size() - 1, pass);
       return last->infer(inner, shortcut_.forward(input, pass).data(), pass);
     }
     Features const change = branch_.forward(input, pass);
     Features const base = shortcut_.forward(input, pass);
-    auto const output = pass.template take<T>(base.shape());
+    auto const output = room_for_sum(change, pass);
     assign(pass.backend(), output, map(detail::Rectify{}, base + change));
+    if (projects() && is_self_contained()) detail::give_back(pass, base);
     return output;
   }
 
@@ -83,9 +101,15 @@ class Residual final : public Layer<B, T> {
     relu_backward(pass.backend(), call.output, call.gradient, gradient);
     Features const of_shortcut = shortcut_.backward(gradient, pass, call.wants_input_gradient);
     Features const of_branch = branch_.backward(gradient, pass, call.wants_input_gradient);
-    if (!call.wants_input_gradient) return {};
-    auto const input_gradient = pass.template take<T>(call.input.shape());
-    assign(pass.backend(), input_gradient, of_shortcut + of_branch);
+    Out<B, T, 4> input_gradient;
+    if (call.wants_input_gradient) {
+      input_gradient = room_for_sum(of_branch, pass);
+      assign(pass.backend(), input_gradient, of_shortcut + of_branch);
+    }
+    if (is_self_contained()) {
+      detail::give_back(pass, gradient);
+      if (projects()) detail::give_back(pass, of_shortcut);
+    }
     return input_gradient;
   }
 

@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <typeinfo>
 #include <utility>
 #include <vector>
 
@@ -128,9 +129,27 @@ class Sequential : public Layer<B, T> {
     for (auto const& stage : stages_) list.add(stage.name, stage.layer->parameters());
   }
 
+  /// A derived class may compute in another way.
+  [[nodiscard]] bool is_self_contained() const override {
+    return typeid(*this) == typeid(Sequential) && !stages_.empty() &&
+           std::all_of(stages_.begin(), stages_.end(), [](Stage const& stage) {
+             return detail::LayerInternals::is_self_contained(*stage.layer);
+           });
+  }
+
+  /// Whether no one else can see a stage's output and the gradient of that.
+  [[nodiscard]] bool hides_output_of(std::size_t stage) const {
+    return stage + 1 < stages_.size() &&
+           detail::LayerInternals::is_self_contained(*stages_[stage].layer) &&
+           detail::LayerInternals::is_self_contained(*stages_[stage + 1].layer);
+  }
+
   Features compute(Features features, Pass<B>& pass) const override {
     if (!pass.is_training() && stages_.size() > 1) return infer(features, stages_.size(), pass);
-    for (auto const& stage : stages_) features = stage.layer->forward(features, pass);
+    for (std::size_t i = 0; i < stages_.size(); ++i) {
+      features = stages_[i].layer->forward(features, pass);
+      if (hides_output_of(i)) pass.save(features);
+    }
     return features;
   }
 
@@ -173,8 +192,14 @@ class Sequential : public Layer<B, T> {
     while (first_to_learn < stages_.size() && stages_[first_to_learn].layer->is_frozen())
       ++first_to_learn;
     for (std::size_t i = stages_.size(); i-- > 0;) {
-      gradient = stages_[i].layer->backward(gradient, pass,
+      bool const hidden = hides_output_of(i);
+      Features const output = hidden ? pass.template restore<Features>() : Features();
+      Features const output_gradient = gradient;
+      gradient = stages_[i].layer->backward(output_gradient, pass,
                                             i > first_to_learn || call.wants_input_gradient);
+      if (!hidden) continue;
+      detail::give_back(pass, output);
+      detail::give_back(pass, output_gradient);
     }
     return gradient;
   }

@@ -69,6 +69,8 @@ class Standardise final : public Layer<B, T> {
     return target;
   }
 
+  [[nodiscard]] bool is_self_contained() const override { return true; }
+
   Features compute(Features input, Pass<B>& pass) const override {
     return apply(input, true, pass);
   }

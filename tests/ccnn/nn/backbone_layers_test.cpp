@@ -67,6 +67,38 @@ TEST_CASE("in inference a residual block gives what its layers do one by one") {
   }
 }
 
+TEST_CASE("a chain of blocks, whose backward pass reuses memory, passes the gradient check") {
+  B backend = make_backend();
+  Sequential<B, double> net;
+  net.add("stem", ConvNorm<B, double>({.from = 2, .to = 3, .padding = 1, .relu = true}));
+  net.add("pool", MaxPool<B, double>({.window = 2, .stride = 1}));
+  net.add("wide", detail::residual_block<B, double>(3, 2, 2, true));
+  net.add("same", detail::residual_block<B, double>(8, 2, 1, true));
+  net.add("top", Conv2d<B, double>({.from = 8, .to = 2, .kernel = 1, .relu = true}));
+  check_layer_gradients(backend, net, {3, 5, 5, 2});
+}
+
+TEST_CASE("a training step takes little more memory than two arrays for each convolution") {
+  B backend = make_backend();
+  constexpr Index blocks = 6;
+  Sequential<B> net;
+  for (Index i = 0; i < blocks; ++i) {
+    Sequential<B> branch;
+    branch.add("a", ConvNorm<B>({.from = 4, .to = 4, .kernel = 1, .relu = true}));
+    branch.add("b", ConvNorm<B>({.from = 4, .to = 4, .kernel = 1}));
+    net.add(std::to_string(i), Residual<B>(std::move(branch)));
+  }
+  net.initialise(backend, 1);
+  auto const input = upload(backend, normal<float>(Shape{2, 16, 16, 4}, 2));
+  Pass<B> pass(backend, {.samples = 2, .training = true});
+  auto const output = net.forward(input, pass);
+  auto const before = download(backend, output);
+  net.backward(input, pass);
+  CHECK(difference(download(backend, output), before) == 0);
+  Index const array = input.size() * Index{sizeof(float)};
+  CHECK(pass.lease().arena->placement.extent() < (4 * blocks + 5) * array);
+}
+
 TEST_CASE("the tuned convolutions match the reference at awkward sizes") {
   B backend = make_backend();
   Reference host;
