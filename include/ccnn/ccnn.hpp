@@ -22,6 +22,7 @@
 #include "ccnn/nn/embedding.hpp"
 #include "ccnn/nn/gradient_check.hpp"
 #include "ccnn/nn/hinge.hpp"
+#include "ccnn/nn/prepared_layer.hpp"
 #include "ccnn/nn/siamese.hpp"
 #include "ccnn/optim/adam.hpp"
 #include "ccnn/optim/sgd.hpp"

@@ -17,7 +17,10 @@ namespace ccnn {
 /// The model's output for each sample, as a row.
 template <Backend B, Real T>
 [[nodiscard]] Tensor<T, 2> outputs_of(B& backend, Layer<B, T> const& model, Batches<B, T>& loader) {
+  detail::KeptFilters<B> filters;
   return collect(backend, loader, [&](Batch<B, T> const& batch, Pass<B>& pass) {
+    detail::KeepingFilters<B> const keeping(pass,
+                                            loader.steps_per_epoch() > 1 ? &filters : nullptr);
     return model.forward(batch.images, pass);
   });
 }

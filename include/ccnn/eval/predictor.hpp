@@ -30,6 +30,7 @@ class Predictor {
     ModelFile file(path);
     info_ = file.info();
     model_ = file.build(backend, factory);
+    filters_ = std::make_shared<detail::KeptFilters<B>>();
     try {
       require_a_score_for_each_class();
     } catch (Error const& error) {
@@ -117,6 +118,7 @@ class Predictor {
         }
       }
       auto pass = inference_pass(backend, shape[0]);
+      detail::KeepingFilters<B> const keeping(pass, filters_.get());
       auto const there = pass.template take<float>(shape);
       upload(backend, input, there);
       auto const output =
@@ -158,6 +160,8 @@ class Predictor {
 
   ModelInfo info_;
   std::shared_ptr<Layer<B> const> model_;
+  /// Null for a model in memory, whose owner can still write its weights.
+  std::shared_ptr<detail::KeptFilters<B>> filters_;
 };
 
 /// The predictions' embeddings as rows (n, length), such as match_to_gallery() takes.

@@ -81,6 +81,7 @@ class FeatureCache final : public SampleSource {
     Stream<B> plain(backend, source, all, {.batch = at_once}, nullptr, readers);
     Stream<B> mirrored(backend, source, all, {.batch = at_once, .mirror = true}, nullptr, readers);
     Tensor<float, 2> fetched({std::min(at_once, size_), shape_.size()});
+    detail::KeptFilters<B> filters;
     Index const stride = collective != nullptr ? collective->count() : 1;
     for (Index shard = collective != nullptr ? collective->index() : 0; shard < shards();
          shard += stride) {
@@ -91,6 +92,7 @@ class FeatureCache final : public SampleSource {
           auto const batch =
               (side == 0 ? plain : mirrored).batch((shard * shard_size_ + first) / at_once);
           auto pass = inference_pass(backend, batch);
+          detail::KeepingFilters<B> const keeping(pass, &filters);
           auto const outputs = layer.forward(batch.images, pass).rows();
           backend.download(fetched.data(), outputs.data(), outputs.extent(0) * sample_bytes());
           for (Index i = 0; i < outputs.extent(0); ++i)

@@ -1,6 +1,7 @@
 // Image files as a source to stream from.
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
 #include <utility>
 #include <vector>
@@ -34,12 +35,14 @@ class ImageFiles final : public SampleSource {
   void read(Index row, bool mirrored, float* target) const override {
     Tensor<std::uint8_t, 3> pixels(shape());
     read_image(paths_.at(static_cast<std::size_t>(row)), format_, pixels.view());
-    for (Index y = 0; y < format_.size; ++y) {
-      for (Index x = 0; x < format_.size; ++x) {
-        for (Index c = 0; c < format_.channels; ++c)
-          *target++ = detail::level_of<float>(pixels(y, mirrored ? format_.size - 1 - x : x, c));
+    for (Index y = 0; mirrored && y < format_.size; ++y) {
+      for (Index x = 0; x < format_.size / 2; ++x) {
+        std::swap_ranges(&pixels(y, x, 0), &pixels(y, x, 0) + format_.channels,
+                         &pixels(y, format_.size - 1 - x, 0));
       }
     }
+    std::transform(pixels.data(), pixels.data() + pixels.size(), target,
+                   [](std::uint8_t byte) { return detail::level_of<float>(byte); });
   }
 
  private:

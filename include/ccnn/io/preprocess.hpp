@@ -59,6 +59,48 @@ inline float channel_of(View<std::uint8_t const, 3> image, Index y, Index x, Ind
   return channels == 3 ? at(channel) : 0.299F * at(0) + 0.587F * at(1) + 0.114F * at(2);
 }
 
+/// sums += weight · row `y` of the image, which has as many columns as `sums` (columns, Channels).
+template <int Channels>
+void add_row(View<std::uint8_t const, 3> image, Index y, float weight, float* sums) {
+  Index const columns = image.extent(1);
+  if (image.extent(2) == Channels && image.stride(1) == Channels && image.stride(2) == 1) {
+    std::uint8_t const* const bytes = &image(y, 0, 0);
+    CCNN_INDEPENDENT
+    for (Index i = 0; i < columns * Channels; ++i) sums[i] += weight * static_cast<float>(bytes[i]);
+    return;
+  }
+  for (Index x = 0; x < columns; ++x) {
+    for (int c = 0; c < Channels; ++c)
+      sums[x * Channels + c] += weight * channel_of(image, y, x, c, Channels);
+  }
+}
+
+/// Down the columns first, which takes whole rows at a time.
+template <int Channels>
+void resize(View<std::uint8_t const, 3> image, std::vector<Taps> const& down,
+            std::vector<Taps> const& across, View<std::uint8_t, 3> target) {
+  Index const left = across.front().first;
+  Index const columns = across.back().first + std::ssize(across.back().weights) - left;
+  Tensor<float, 2> row(Shape{columns, Channels});
+  for (Index y = 0; auto const& vertical : down) {
+    std::fill_n(row.data(), row.size(), 0.0F);
+    for (Index source = vertical.first; float const weight : vertical.weights)
+      add_row<Channels>(image.slice(1, left, columns), source++, weight, row.data());
+    for (Index x = 0; auto const& horizontal : across) {
+      float sums[Channels];
+      std::fill_n(sums, Channels, 0.5F);
+      float const* source = row.data() + (horizontal.first - left) * Channels;
+      for (float const weight : horizontal.weights) {
+        for (float& sum : sums) sum += weight * *source++;
+      }
+      for (int c = 0; c < Channels; ++c)
+        target(y, x, c) = static_cast<std::uint8_t>(std::min(sums[c], 255.0F));
+      ++x;
+    }
+    ++y;
+  }
+}
+
 }  // namespace detail
 
 /// `image` is (height, width, channels): grey or RGB, with or without an alpha channel, which is
@@ -73,26 +115,8 @@ inline void preprocess(View<std::uint8_t const, 3> image, ImageFormat const& for
       format.crop * static_cast<double>(std::min(image.extent(0), image.extent(1)));
   auto const down = detail::resize_taps(image.extent(0), window, format.size);
   auto const across = detail::resize_taps(image.extent(1), window, format.size);
-  Index const left = across.front().first;
-  Index const columns = across.back().first + std::ssize(across.back().weights) - left;
-  Tensor<float, 1> row(Shape{columns});
-  for (Index y = 0; auto const& vertical : down) {
-    for (Index c = 0; c < format.channels; ++c) {
-      std::fill_n(row.data(), columns, 0.0F);
-      for (Index source = vertical.first; float const weight : vertical.weights) {
-        for (Index x = 0; x < columns; ++x)
-          row(x) += weight * detail::channel_of(image, source, left + x, c, format.channels);
-        ++source;
-      }
-      for (Index x = 0; auto const& horizontal : across) {
-        float sum = 0.5F;
-        for (Index source = horizontal.first - left; float const weight : horizontal.weights)
-          sum += weight * row(source++);
-        target(y, x++, c) = static_cast<std::uint8_t>(std::min(sum, 255.0F));
-      }
-    }
-    ++y;
-  }
+  if (format.channels == 3) return detail::resize<3>(image, down, across, target);
+  detail::resize<1>(image, down, across, target);
 }
 
 }  // namespace ccnn

@@ -69,6 +69,35 @@ class FilterLayer : public Layer<B, T> {
     return output;
   }
 
+  /// Whether convolve_fused() may be called.
+  static bool fuses(B& backend) { return PacksFilters<B, T> && has_tuned_convolution<T>(backend); }
+
+  /// relu(scale · convolution + shift + addend) in one pass. fold(call, memory) sets the call's
+  /// scales and biases, and is not asked where the pass has the packed filters already.
+  In<B, T, 4> convolve_fused(In<B, T, 4> input, T const* addend, bool relu, Pass<B>& pass,
+                             [[maybe_unused]] auto const& fold) const {
+    auto const g = geometry(input.shape());
+    auto const output = pass.template take<T>(conv_output_shape(input.extent(0), g));
+    [[maybe_unused]] FusedConvCall<T> call{{g, input.extent(0), input.data(), weight_.value.data(),
+                                            bias_.value.data(), output.data(), relu}};
+    call.addend = addend;
+    if constexpr (PacksFilters<B, T>) {
+      if (output.empty()) return output;
+      B& backend = pass.backend();
+      Workspace scratch(backend);
+      if (auto* const kept = KeepingFilters<B>::in(pass); kept != nullptr) {
+        call.packed = kept->template of<T>(this, packed_layout(backend, call), backend, [&](T* to) {
+          fold(call, scratch);
+          pack_filters(backend, call, to);
+        });
+      } else {
+        fold(call, scratch);
+      }
+      fused_convolution(backend, call);
+    }
+    return output;
+  }
+
   /// The gradient of what the ReLU was given, if there is one.
   In<B, T, 4> before_relu(Backward<B, T> const& call, Pass<B>& pass) const {
     if (!options_.relu) return call.gradient;
@@ -143,7 +172,9 @@ class Conv2d final : public detail::FilterLayer<B, T> {
   [[nodiscard]] bool is_self_contained() const override { return true; }
 
   Features compute(Features input, Pass<B>& pass) const override {
-    return this->convolve(input, pass);
+    if (!this->fuses(pass.backend())) return this->convolve(input, pass);
+    return this->convolve_fused(input, nullptr, this->options().relu, pass,
+                                [](auto& /*call*/, auto& /*memory*/) {});
   }
 
   Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {

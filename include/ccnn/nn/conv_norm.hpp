@@ -56,6 +56,14 @@ class ConvNorm final : public detail::FilterLayer<B, T> {
   /// With a shortcut, shaped like the output, this gives relu(output + shortcut).
   Features infer(Features input, T const* shortcut, Pass<B>& pass) const {
     B& backend = pass.backend();
+    if (this->fuses(backend)) {
+      return this->convolve_fused(input, shortcut, this->options().relu || shortcut != nullptr,
+                                  pass, [&](detail::FusedConvCall<T>& call, Workspace<B>& memory) {
+                                    auto const map = norm_.inference_map(memory);
+                                    call.scales = map.scale.data();
+                                    call.biases = map.shift.data();
+                                  });
+    }
     auto const output = pass.template take<T>(this->output_shape(input.shape()));
     detail::ChannelMap<T> rest;
     if (detail::has_tuned_convolution<T>(backend)) {

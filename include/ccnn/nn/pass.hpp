@@ -11,6 +11,7 @@
 
 #include "ccnn/backend/collective.hpp"
 #include "ccnn/backend/operations.hpp"
+#include "ccnn/nn/detail/kept_filters.hpp"
 #include "ccnn/nn/detail/layer_state.hpp"
 #include "ccnn/nn/detail/records.hpp"
 #include "ccnn/nn/samples.hpp"
@@ -56,6 +57,9 @@ struct Batch {
 };
 
 namespace detail {
+
+template <Backend B>
+class KeepingFilters;
 
 /// What the host needs to know of a pass, in one piece so that it takes one copy.
 inline Index report_bytes(Index samples) { return Index{sizeof(double)} + samples; }
@@ -210,6 +214,7 @@ class Pass : public Workspace<B> {
  private:
   template <Backend, Real>
   friend class Layer;
+  friend class detail::KeepingFilters<B>;
 
   [[nodiscard]] detail::Records records() const { return detail::Records(this->arena().records); }
 
@@ -228,10 +233,32 @@ class Pass : public Workspace<B> {
   Samples samples_;
   double* loss_sum_ = nullptr;
   Trace* trace_ = nullptr;
+  detail::KeptFilters<B>* kept_filters_ = nullptr;
   double loss_ = 0;
   bool checked_ = true;
   int depth_ = 0;
 };
+
+namespace detail {
+
+/// While it lives, the convolutions in a pass keep their packed filters here, unless it is null.
+template <Backend B>
+class KeepingFilters {
+ public:
+  KeepingFilters(Pass<B>& pass, KeptFilters<B>* filters)
+      : pass_(pass), outer_(std::exchange(pass.kept_filters_, filters)) {}
+  KeepingFilters(KeepingFilters const&) = delete;
+  KeepingFilters& operator=(KeepingFilters const&) = delete;
+  ~KeepingFilters() { pass_.kept_filters_ = outer_; }
+
+  static KeptFilters<B>* in(Pass<B> const& pass) { return pass.kept_filters_; }
+
+ private:
+  Pass<B>& pass_;
+  KeptFilters<B>* outer_;
+};
+
+}  // namespace detail
 
 /// A pass in which the layers save what backward() needs.
 template <Backend B, Real T>

@@ -1,6 +1,7 @@
 #include "ccnn/models/backbones.hpp"
 #include "ccnn/nn/average_pool.hpp"
 #include "ccnn/nn/hinge.hpp"
+#include "ccnn/nn/prepared_layer.hpp"
 #include "support/backend_under_test.hpp"
 #include "support/layer_checks.hpp"
 
@@ -109,6 +110,9 @@ TEST_CASE("the tuned convolutions match the reference at awkward sizes") {
   for (auto const& [options, shape] :
        {Case{{.from = 32, .to = 9, .padding = 1, .relu = true}, {2, 7, 9, 32}},  // Winograd
         Case{{.from = 48, .to = 67}, {1, 9, 10, 48}},
+        Case{{.from = 32, .to = 3, .padding = 2}, {1, 15, 13, 32}},  // Several blocks of tiles
+        Case{{.from = 180, .to = 3, .stride = 2, .padding = 1}, {1, 3, 4, 180}},  // Several slabs
+        Case{{.from = 2, .to = 3, .kernel = 2, .padding = 3}, {2, 5, 1, 2}},
         Case{{.from = 3, .to = 70, .kernel = 7, .stride = 2, .padding = 3}, {2, 9, 8, 3}},
         Case{{.from = 8, .to = 12, .stride = 2, .padding = 2}, {2, 6, 7, 8}},
         Case{{.from = 12, .to = 8, .kernel = 1, .relu = true}, {2, 3, 5, 12}},
@@ -123,6 +127,45 @@ TEST_CASE("the tuned convolutions match the reference at awkward sizes") {
     fill_uniform(host, oracle.parameters()["bias"].value, Random(1), 0.5);
     auto const input = normal<float>(shape, 4);
     check_same(trip(backend, layer, input), trip(host, oracle, input), tolerance<float>);
+  }
+}
+
+/// Both of Cpu's convolutions, with an addend and with filters that do not fill a vector.
+template <class OnBackend>
+Sequential<OnBackend> two_blocks(OnBackend& backend) {
+  Sequential<OnBackend> net;
+  net.add("stem", Conv2d<OnBackend>({.from = 2, .to = 32, .kernel = 1, .relu = true}));
+  net.add("basic", detail::residual_block<OnBackend, float>(32, 32, 1, false));
+  net.add("bottleneck", detail::residual_block<OnBackend, float>(32, 5, 2, true));
+  net.initialise(backend, 1);
+  for (auto const& parameter : net.parameters()) {
+    if (parameter.role == Role::weight) continue;
+    fill_uniform(backend, parameter.value, Random(2).fork(parameter.name), 0.5);
+    if (parameter.name.ends_with("var")) assign(backend, parameter.value, parameter.value + 1);
+  }
+  return net;
+}
+
+TEST_CASE("a prepared network gives the plain one's bits, at any size and in any batch") {
+  B backend = make_backend();
+  Reference host;
+  auto const plain = two_blocks(backend);
+  PreparedLayer<B> const prepared(two_blocks(backend));
+  for (Index const side : {7, 3}) {  // Winograd's algorithm takes only the first.
+    auto const input = normal<float>(Shape{2, side, side, 2}, 3);
+    auto const expected = infer(backend, plain, input);
+    CHECK(difference(expected, infer(host, two_blocks(host), input)) < tolerance<float>);
+    auto const there = upload(backend, input);
+    for (Index const count : {2, 1}) {
+      auto pass = inference_pass(backend, count);
+      auto const output =
+          download(backend, prepared.forward(there.view().slice(0, 2 - count, count), pass));
+      bool const is_exact = count == 2 || detail::PacksFilters<B, float>;
+      CHECK(difference(output, expected.view().slice(0, 2 - count, count)) <=
+            (is_exact ? 0 : tolerance<float>));
+    }
+    Pass<B> training(backend, {.samples = 2, .training = true});
+    CHECK_THROWS_AS(prepared.forward(there, training), Error);
   }
 }
 

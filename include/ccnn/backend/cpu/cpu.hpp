@@ -3,16 +3,14 @@
 
 #include "ccnn/backend/cpu/backend.hpp"
 #include "ccnn/backend/cpu/conv_block.hpp"
-#include "ccnn/backend/cpu/detail/direct_convolution.hpp"
-#include "ccnn/backend/cpu/detail/winograd.hpp"
+#include "ccnn/backend/cpu/detail/panel_convolution.hpp"
 
 namespace ccnn::inline CCNN_ISA {
 
 /// The layers call this; see TunesConvolution.
 template <Real T>
 void tuned_convolution(Cpu& backend, ConvCall<T> const& call) {
-  if (detail::Winograd<T>::suits(call.geometry)) return detail::Winograd<T>(backend, call).run();
-  detail::DirectConvolution<T>(backend, call).run();
+  detail::fused_convolution(backend, detail::FusedConvCall<T>{call});
 }
 
 }  // namespace ccnn::inline CCNN_ISA

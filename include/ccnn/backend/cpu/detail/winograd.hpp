@@ -1,25 +1,23 @@
 // Winograd's F(4×4, 3×3) on the points 0, ±1, ±2 and ∞: a 4×4 tile of outputs is
 // Aᵀ [Σ over channels of (G w Gᵀ) ⊙ (Bᵀ x B)] A, which takes 36 products where 144 were needed.
-//
-// A block of tiles is transformed once. Each thread then transforms one panel of filters at a time
-// and multiplies it by the block, so that neither the filters nor the products leave the cache.
 #pragma once
 
 #include <algorithm>
 
 #include "ccnn/backend/cpu/backend.hpp"
 #include "ccnn/backend/cpu/detail/filter_panel.hpp"
+#include "ccnn/backend/cpu/detail/lookahead.hpp"
 
 namespace ccnn::detail::inline CCNN_ISA {
 
+/// A method for convolve_by_panels(), whose blocks are of tiles.
 template <Real T>
 class Winograd {
   using Panel = FilterPanel<T>;
   using Pack = simd::Pack<T>;
+  using Span = typename Lookahead<T>::Span;
   static constexpr int width = Panel::width;
   static constexpr int points = 36;
-  static constexpr int group = 4 * Panel::rows;  ///< The tiles whose products are held together.
-  static constexpr int most_tiles = 10 * group;
   static constexpr int line = alignment / sizeof(T);  ///< Keeps strides off the powers of two.
 
  public:
@@ -29,67 +27,97 @@ class Winograd {
            std::min(g.out_height(), g.out_width()) >= 7;
   }
 
-  Winograd(Cpu& backend, ConvCall<T> const& call)
-      : backend_(backend),
-        call_(call),
+  /// (6, 6, channels, filters), and then the biases.
+  static Index panel_size(ConvGeometry const& g) {
+    return points * filter_pitch(g) + round_up(Panel::filters, line);
+  }
+  static Index packing_room(ConvGeometry const& g) { return Panel::size(g); }
+  static void pack(FusedConvCall<T> const& call, int index, T* panel, T* room) {
+    ConvGeometry const& g = call.geometry;
+    Panel::pack(call, index, room);
+    transform_filters(g, room, panel);
+    std::copy_n(room + Index{g.taps()} * Panel::filters, Panel::filters,
+                panel + points * filter_pitch(g));
+  }
+
+  Winograd(FusedConvCall<T> const& call, Workspace<Cpu>& scratch)
+      : call_(call),
         g_(call.geometry),
         down_(divide_up(g_.out_height(), 4)),
-        across_(divide_up(g_.out_width(), 4)) {}
-
-  void run() const {
-    Index const tiles = call_.samples * down_ * across_;
-    Index const block = round_up(divide_up(tiles, divide_up(tiles, most_tiles)), Panel::rows);
-    Workspace<Cpu> scratch(backend_);
+        across_(divide_up(g_.out_width(), 4)),
+        tiles_(call.samples * down_ * across_),
+        block_(block_size()) {
+    int const threads = scratch.backend().threads();
     auto const zeros = scratch.take<T>(g_.channels);
     std::fill_n(zeros.data(), g_.channels, T{0});
-    auto const inputs = scratch.take<T>(divide_up(block, group), points, input_pitch());
-    auto const panels = scratch.take<T>(backend_.threads(), Panel::size(g_));
-    auto const filters = scratch.take<T>(backend_.threads(), points, filter_pitch());
-    auto const products = scratch.take<T>(backend_.threads(), group, points, Panel::filters);
+    zeros_ = zeros.data();
+    inputs_ = scratch.take<T>(threads, points, input_pitch());
+    products_ = scratch.take<T>(threads, block_, product_pitch);
+  }
 
-    for (Index first = 0; first < tiles; first += block) {
-      Index const count = std::min(block, tiles - first);
-      backend_.in_parallel(round_up(count, Panel::rows), [&](Index begin, Index end, int /*part*/) {
-        for (Index i = begin; i < end; ++i) {
-          transform_input(first + std::min(i, count - 1), zeros.data(),
-                          &inputs(i / group, 0, i % group * g_.channels));
-        }
-      });
-      Index const groups = divide_up(count, group);
-      backend_.in_parallel(Panel::count(g_) * groups, [&](Index begin, Index end, int part) {
-        T* const panel = &panels(part, 0);
-        for (Index item = begin; item < end; ++item) {
-          auto const index = static_cast<int>(item / groups);
-          if (item == begin || item % groups == 0) {
-            Panel::pack(call_, index, panel);
-            transform_filters(panel, &filters(part, 0, 0));
-          }
-          Index const offset = item % groups * group;
-          Index const present = std::min<Index>(group, count - offset);
-          multiply(&inputs(item % groups, 0, 0), &filters(part, 0, 0), present,
-                   &products(part, 0, 0, 0));
-          for (Index i = 0; i < present; ++i) {
-            transform_output(first + offset + i, index * Panel::filters, &products(part, i, 0, 0),
-                             panel + Index{g_.taps()} * Panel::filters);
-          }
-        }
-      });
+  [[nodiscard]] Index blocks() const { return divide_up(tiles_, block_); }
+
+  void enter(Index block, int part) const {
+    Index const count = count_in(block);
+    for (Index i = 0; i < round_up(count, Panel::rows); ++i)
+      transform_input(block * block_ + std::min(i, count - 1), &inputs_(part, 0, i * g_.channels));
+  }
+
+  void multiply(Index block, int index, T const* panel, T const* next_panel, int part) const {
+    Index const count = count_in(block);
+    Index const pauses = divide_up(count, Panel::rows) * (g_.channels / Panel::stride);
+    Span room[2]{};
+    Lookahead<T> factors(room);
+    for (int point = 0; point < points; ++point) {
+      T const* const filters = panel + point * filter_pitch(g_);
+      T const* const next = point + 1 < points ? filters + filter_pitch(g_) : next_panel;
+      factors.clear();
+      if (!stays_in_cache()) {
+        if (next != nullptr) factors.add(next, Index{g_.channels} * Panel::filters);
+        factors.add(&inputs_(part, (point + 1) % points, 0), count * g_.channels);
+      }
+      factors.pace(pauses);
+      for (Index row = 0; row < count; row += Panel::rows) {
+        multiply_rows(&inputs_(part, point, row * g_.channels), filters,
+                      &products_(part, row, point * Panel::filters), factors);
+      }
+    }
+    for (Index i = 0; i < count; ++i) {
+      transform_output(block * block_ + i, index, &products_(part, i, 0),
+                       panel + points * filter_pitch(g_));
     }
   }
 
  private:
+  static constexpr Index product_pitch = points * Panel::filters + line;
+
   struct Corner {
     Index sample;
     int y, x;
   };
+
+  /// Whether the filters are few enough, in a level-2 cache of about a megabyte.
+  [[nodiscard]] bool stays_in_cache() const { return g_.channels * g_.filters <= 64 * 64; }
+
+  /// Filters that leave the cache are read anew for each block, so then blocks are large.
+  [[nodiscard]] Index block_size() const {
+    int const register_tiles = stays_in_cache() ? 2 : g_.channels <= 128 ? 8 : 11;
+    return Panel::even_block(tiles_, register_tiles * Panel::rows);
+  }
+
+  [[nodiscard]] Index count_in(Index block) const {
+    return std::min(block_, tiles_ - block * block_);
+  }
 
   [[nodiscard]] Corner corner_of(Index tile) const {
     return {tile / across_ / down_, 4 * static_cast<int>(tile / across_ % down_),
             4 * static_cast<int>(tile % across_)};
   }
 
-  [[nodiscard]] Index input_pitch() const { return Index{group} * g_.channels + line; }
-  [[nodiscard]] Index filter_pitch() const { return Index{g_.channels} * Panel::filters + line; }
+  [[nodiscard]] Index input_pitch() const { return block_ * g_.channels + line; }
+  static Index filter_pitch(ConvGeometry const& g) {
+    return Index{g.channels} * Panel::filters + line;
+  }
 
   /// y = Bᵀ x. These three read x(i) and call y(i, value).
   CCNN_INLINE static void apply_b(auto const& x, auto const& y) {
@@ -131,7 +159,7 @@ class Winograd {
     y(3, inner_difference + T{8} * outer_difference + x(5));
   }
 
-  void transform_input(Index tile, T const* zeros, T* target) const {
+  void transform_input(Index tile, T* target) const {
     Corner const corner = corner_of(tile);
     T const* pixels[6][6];
     for (int i = 0; i < points; ++i) {
@@ -140,7 +168,7 @@ class Winograd {
       bool const inside = 0 <= y && y < g_.height && 0 <= x && x < g_.width;
       pixels[i / 6][i % 6] =
           inside ? call_.input + ((corner.sample * g_.height + y) * g_.width + x) * g_.channels
-                 : zeros;
+                 : zeros_;
     }
     Index const pitch = input_pitch();
     for (int channel = 0; channel < g_.channels; channel += width) {
@@ -158,9 +186,9 @@ class Winograd {
   }
 
   /// From (3, 3, channels, filters) to (6, 6, channels, filters).
-  void transform_filters(T const* panel, T* target) const {
-    Index const size = Index{g_.channels} * Panel::filters;
-    Index const pitch = filter_pitch();
+  static void transform_filters(ConvGeometry const& g, T const* panel, T* target) {
+    Index const size = Index{g.channels} * Panel::filters;
+    Index const pitch = filter_pitch(g);
     for (Index at = 0; at < size; at += width) {
       Pack half[6][3];
       for (int j = 0; j < 3; ++j) {
@@ -175,58 +203,57 @@ class Winograd {
     }
   }
 
-  void multiply(T const* inputs, T const* filters, Index tiles, T* products) const {
-    Index const channels = g_.channels;
-    for (int point = 0; point < points; ++point) {
-      for (Index first = 0; first < tiles; first += Panel::rows) {
-        T const* rows[Panel::rows];
-        CCNN_UNROLL
-        for (int i = 0; i < Panel::rows; ++i) rows[i] = inputs + (first + i) * channels;
-        Pack tile[Panel::rows][Panel::packs]{};
-        multiply_tile(rows, 1, filters, Panel::filters, channels, tile);
-        T* const target = products + (first * points + point) * Panel::filters;
-        CCNN_UNROLL
-        for (int i = 0; i < Panel::rows; ++i) {
-          CCNN_UNROLL
-          for (int j = 0; j < Panel::packs; ++j)
-            simd::store(target + i * points * Panel::filters + j * width, tile[i][j]);
-        }
-      }
-      inputs += input_pitch();
-      filters += filter_pitch();
+  /// Inlined, it would lose the registers that hold its rows' addresses.
+  __attribute__((noinline)) void multiply_rows(T const* inputs, T const* filters, T* products,
+                                               Lookahead<T>& factors) const {
+    T const* rows[Panel::rows];
+    CCNN_UNROLL
+    for (int i = 0; i < Panel::rows; ++i) rows[i] = inputs + i * g_.channels;
+    Pack tile[Panel::rows][Panel::packs]{};
+    Panel::multiply(rows, 0, filters, g_.channels, tile, [&] { factors.advance(); });
+    CCNN_UNROLL
+    for (int i = 0; i < Panel::rows; ++i) {
+      CCNN_UNROLL
+      for (int j = 0; j < Panel::packs; ++j)
+        simd::store(products + i * product_pitch + j * width, tile[i][j]);
     }
   }
 
-  void transform_output(Index tile, int filter, T const* products, T const* biases) const {
+  void transform_output(Index tile, int index, T const* products, T const* biases) const {
     Corner const corner = corner_of(tile);
-    int const height = g_.out_height();
-    int const length = g_.out_width();
+    int const rows = std::min(4, g_.out_height() - corner.y);
+    int const columns = std::min(4, g_.out_width() - corner.x);
+    int const present = Panel::present(g_, index);
     Index const filters = g_.filters;
-    bool const relu = call_.relu;
-    T* const output =
-        call_.output + ((corner.sample * height + corner.y) * length + corner.x) * filters + filter;
-    for (int lane = 0; lane < std::min(Panel::filters, g_.filters - filter); lane += width) {
+    Index const pitch = g_.out_width() * filters;
+    Index const first = (corner.sample * g_.out_height() + corner.y) * pitch + corner.x * filters +
+                        index * Panel::filters;
+    typename Panel::Output const output{call_.output, call_.addend, call_.relu};
+    for (int lane = 0; lane < present; lane += width) {
       Pack half[4][6];
       for (int j = 0; j < 6; ++j) {
         apply_a([&](int i) { return simd::load(products + (6 * i + j) * Panel::filters + lane); },
                 [&](int i, Pack value) { half[i][j] = value; });
       }
       Pack const bias = simd::load(biases + lane);
-      int const count = g_.filters - filter - lane;
-      for (int i = 0; i < std::min(4, height - corner.y); ++i) {
+      for (int i = 0; i < rows; ++i) {
         Pack row[4];
         apply_a([&](int j) { return half[i][j]; }, [&](int j, Pack value) { row[j] = value; });
-        for (int j = 0; j < std::min(4, length - corner.x); ++j)
-          Panel::write(output + (i * length + j) * filters + lane, row[j] + bias, count, relu);
+        for (int j = 0; j < columns; ++j)
+          output.write(first + i * pitch + j * filters + lane, row[j] + bias, present - lane);
       }
     }
   }
 
-  Cpu& backend_;
-  ConvCall<T> call_;
+  FusedConvCall<T> call_;
   ConvGeometry g_;
   int down_;  ///< The tiles of one image.
   int across_;
+  Index tiles_;
+  Index block_;
+  T const* zeros_ = nullptr;
+  View<T, 3> inputs_;    ///< (threads, points, block · channels)
+  View<T, 3> products_;  ///< (threads, block, points · filters of a panel)
 };
 
 }  // namespace ccnn::detail::inline CCNN_ISA

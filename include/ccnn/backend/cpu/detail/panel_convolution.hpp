@@ -1,0 +1,103 @@
+// What both tuned convolutions do: multiply each block of the input by each panel of filters.
+#pragma once
+
+#include <atomic>
+#include <utility>
+
+#include "ccnn/backend/cpu/detail/direct_convolution.hpp"
+#include "ccnn/backend/cpu/detail/winograd.hpp"
+
+namespace ccnn::detail::inline CCNN_ISA {
+
+/// Items that threads take in ever shorter runs, so that they end together even if one is slowed.
+class SharedRange {
+ public:
+  SharedRange(Index count, int threads) : count_(count), threads_(threads) {}
+
+  void take_part(auto const& visit) {
+    for (Index first = next_; first < count_; first = next_) {
+      Index const end = first + divide_up(count_ - first, 2 * threads_);
+      if (!next_.compare_exchange_weak(first, end)) continue;
+      for (Index item = first; item < end; ++item) visit(item);
+    }
+  }
+
+ private:
+  Index count_;
+  Index threads_;
+  std::atomic<Index> next_ = 0;
+};
+
+template <class Method, Real T>
+void pack_panels(Cpu& backend, FusedConvCall<T> const& call, T* packed) {
+  ConvGeometry const& g = call.geometry;
+  Workspace<Cpu> scratch(backend);
+  auto const room = scratch.take<T>(backend.threads(), Method::packing_room(g));
+  backend.in_parallel(FilterPanel<T>::count(g), [&](Index begin, Index end, int part) {
+    for (Index i = begin; i < end; ++i)
+      Method::pack(call, static_cast<int>(i), packed + i * Method::panel_size(g),
+                   room[part].data());
+  });
+}
+
+/// A thread enters a block, and then multiplies it by the panels in turn. No sum depends on the
+/// blocks or the threads, so neither does its rounding.
+template <class Method, Real T>
+void convolve_by_panels(Cpu& backend, FusedConvCall<T> const& call) {
+  ConvGeometry const& g = call.geometry;
+  int const panels = FilterPanel<T>::count(g);
+  Index const size = Method::panel_size(g);
+  Workspace<Cpu> scratch(backend);
+  Method const method(call, scratch);
+  T const* packed = call.packed;
+  if (packed == nullptr && method.blocks() > 1) {
+    T* const all = scratch.take<T>(panels, size).data();
+    pack_panels<Method>(backend, call, all);
+    packed = all;
+  }
+  // A panel that is used once is packed just before, and so stays in the cache.
+  auto const own =
+      scratch.take<T>(backend.threads(), packed == nullptr ? size + Method::packing_room(g) : 0);
+  Index const items = method.blocks() * panels;
+  SharedRange work(items, backend.threads());
+  backend.in_parallel(items, [&](Index /*begin*/, Index /*end*/, int part) {
+    Index entered = -1;
+    work.take_part([&](Index item) {
+      Index const block = item / panels;
+      auto const index = static_cast<int>(item % panels);
+      if (std::exchange(entered, block) != block) method.enter(block, part);
+      if (packed != nullptr) {
+        method.multiply(block, index, packed + index * size, packed + (index + 1) % panels * size,
+                        part);
+      } else {
+        T* const panel = own[part].data();
+        Method::pack(call, index, panel, panel + size);
+        method.multiply(block, index, panel, nullptr, part);
+      }
+    });
+  });
+}
+
+/// These three make Cpu a PacksFilters.
+template <Real T>
+PackedLayout packed_layout(Cpu const& /*backend*/, FusedConvCall<T> const& call) {
+  ConvGeometry const& g = call.geometry;
+  bool const winograd = Winograd<T>::suits(g);
+  return {.method = winograd ? 1 : 0,
+          .size = FilterPanel<T>::count(g) *
+                  (winograd ? Winograd<T>::panel_size(g) : DirectConvolution<T>::panel_size(g))};
+}
+
+template <Real T>
+void pack_filters(Cpu& backend, FusedConvCall<T> const& call, T* packed) {
+  if (Winograd<T>::suits(call.geometry)) return pack_panels<Winograd<T>>(backend, call, packed);
+  pack_panels<DirectConvolution<T>>(backend, call, packed);
+}
+
+template <Real T>
+void fused_convolution(Cpu& backend, FusedConvCall<T> const& call) {
+  if (Winograd<T>::suits(call.geometry)) return convolve_by_panels<Winograd<T>>(backend, call);
+  convolve_by_panels<DirectConvolution<T>>(backend, call);
+}
+
+}  // namespace ccnn::detail::inline CCNN_ISA

@@ -1,0 +1,38 @@
+// A trained layer or network, made ready for many passes of inference.
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "ccnn/nn/layer.hpp"
+
+namespace ccnn {
+
+/// Its convolutions fold in their batch norm and pack their filters in the first pass, and not in
+/// each. The outputs are the layer's own, to the bit. On Cpu the packed filters take up to four
+/// times the memory of the weights. Threads with a backend each can share one.
+template <Backend B, Real T = float>
+class PreparedLayer {
+ public:
+  /// Takes over an initialised layer, or a std::unique_ptr to one, and lets nothing train or change
+  /// it. Do not write through a ParameterList or a Sequential::part() that you took from it before.
+  template <class Made>
+    requires std::derived_from<Made, Layer<B, T>> ||
+             std::convertible_to<Made, std::unique_ptr<Layer<B, T>>>
+  explicit PreparedLayer(Made layer) : layer_(detail::boxed(std::move(layer))) {}
+
+  [[nodiscard]] Layer<B, T> const& layer() const { return *layer_; }
+
+  /// As Layer::forward(), in a pass of inference.
+  In<B, T, 4> forward(In<B, T, 4> input, Pass<B>& pass) const {
+    detail::require(!pass.is_training(), "PreparedLayer: it only infers; use inference_pass()");
+    detail::KeepingFilters<B> const keeping(pass, filters_.get());
+    return layer_->forward(input, pass);
+  }
+
+ private:
+  std::unique_ptr<Layer<B, T> const> layer_;
+  std::unique_ptr<detail::KeptFilters<B>> filters_ = std::make_unique<detail::KeptFilters<B>>();
+};
+
+}  // namespace ccnn
