@@ -16,4 +16,10 @@ if(NOT CCNN_CUDA)
   add_executable(bench_counts counts.cpp)
   target_include_directories(bench_counts PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(bench_counts PRIVATE ccnn::grassmann ccnn_build_flags)
+
+  set(CCNN_BENCH_HEADERS "" CACHE PATH "Another revision's include/, for bench_worker")
+  add_executable(bench_worker
+    worker/backbone_jobs.cpp worker/grassmann_jobs.cpp worker/tree_jobs.cpp worker/main.cpp)
+  target_include_directories(bench_worker BEFORE PRIVATE ${CCNN_BENCH_HEADERS})
+  target_link_libraries(bench_worker PRIVATE ccnn::grassmann ccnn::images ccnn_build_flags)
 endif()

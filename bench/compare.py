@@ -1,121 +1,115 @@
-"""Runs ccnn's benchmarks and its peers on the same work, row by row, and prints Markdown tables."""
+"""./run bench: times ccnn and its peers row by row, and reports what it found."""
 
 import argparse
-import itertools
+import platform
 import re
+import subprocess
+import sys
 import time
-from collections.abc import Iterable
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
 
 import torch
+from threadpoolctl import threadpool_limits
+from torch._inductor import config as inductor
 
+import backbone_rows
 import chart
-import works
-from timing import Place, number, print_header, print_row
-
-CHARTED_PEERS = (
-    "Gram + `eigh`",
-    "`torch.linalg.svd`",
-    "PyTorch",
-    "PyTorch QR",
-    "one large product",
-)
-
-
-def gigaflops(place: Place, kind: str) -> float:
-    rows = (place.row("models", f"machine/{kind}") for _ in range(3))
-    return max(float(2 * row["multiply_adds"] / row["median_ms"] / 1e6) for row in rows)
+import pooling_rows
+import revisions
+import tree_rows
+from contest import Rules, measure
+from options import parse_options
+from parties import PartyError
+from report import print_report
+from results import Results, merged
+from rows import Row
 
 
-def measure(work: works.Work, place: Place) -> tuple[list[float], dict[str, Any]]:
-    """The times of ccnn and then of each peer, and ccnn's row. They take turns, and each keeps its
-    best round, so that a slow spell of a shared machine does not fall on one of them alone."""
-    rounds: list[list[float]] = []
-    start = time.monotonic()
-    while len(rounds) < 3 and time.monotonic() - start < 8:
-        row = place.row(work.program, work.case, *work.options)
-        rounds.append([row["median_ms"], *(peer.time(place) for peer in work.peers)])
-    return [min(times) for times in zip(*rounds, strict=True)], row
+def every_row(options: argparse.Namespace, scratch: Path) -> list[Row]:
+    compiles = not options.no_compile
+    rows = [
+        *pooling_rows.pooling(options.features),
+        *tree_rows.tree(compiles),
+        *backbone_rows.backbones(options.photos, scratch, compiles),
+        *pooling_rows.manifolds(),
+        *backbone_rows.memory(),
+        *pooling_rows.growth(),
+        *tree_rows.growth(),
+        *pooling_rows.solvers(options.shapes, options.ranks, options.spectrum, options.features),
+        *tree_rows.routing(options.depths, options.imbalances),
+    ]
+    if options.only is None:
+        return rows
+    if chosen := [row for row in rows if options.only.search(row.name)]:
+        return chosen
+    raise ValueError(f"--only: no row's name matches {options.only.pattern}; --list names them")
 
 
-def print_times(places: list[Place], chosen: Iterable[works.Work], picture: Path) -> None:
-    def each(values: Iterable[float]) -> str:
-        return " / ".join(map(number, values))
-
-    peaks = [gigaflops(place, "peak") for place in places]
-    instruction_set = places[0].row("models", "machine/peak")["instruction_set"]
-    print_header(
-        f"ccnn with {instruction_set}; PyTorch {torch.__version__} with "
-        f"{torch.backends.cpu.get_cpu_capability()}. Each cell is for "
-        f"{each(place.threads for place in places)} threads. The peak is {each(peaks)} GFLOP/s, "
-        f"and ccnn's large matrix product runs at {each(gigaflops(p, 'product') for p in places)}.",
-        *("Work", "ccnn, ms", "% of peak", "Gain from threads", "Peer", "Peer's time / ccnn's"),
+def describe_machine(worker: Path) -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    instruction_set = subprocess.check_output([worker, "--instruction-set"], text=True).strip()
+    return (
+        f"{model[1] if model else platform.machine()}: ccnn with {instruction_set}, "
+        f"PyTorch {torch.__version__} with {torch.backends.cpu.get_cpu_capability()}, "
+        f"ONNX Runtime {version('onnxruntime')} and SciPy {version('scipy')}."
     )
-    bars = []
-    for work in chosen:
-        times, rows = zip(*(measure(work, place) for place in places), strict=True)
-        ours = [one[0] for one in times]
-        flops = work.flops or work.flops_per_multiply_add * rows[0]["multiply_adds"]
-        percents = (round(flops / ms / peak / 1e4) for ms, peak in zip(ours, peaks, strict=True))
-        cells = [work.name, each(ours), each(percents), f"{ours[0] / ours[-1]:.2f}"]
-        for index, peer in enumerate(work.peers, 1):
-            best = itertools.accumulate((one[index] for one in times), min)  # Threads may not help.
-            ratios = [theirs / ms for theirs, ms in zip(best, ours, strict=True)]
-            print_row(*cells, peer.name, each(ratios))
-            cells = [""] * len(cells)
-            if peer.name in CHARTED_PEERS and not work.options:
-                bars.append((f"{work.name}, against {peer.name.replace('`', '')}", ratios[0]))
-    if bars:
-        chart.draw(picture, "Speed relative to PyTorch, on one thread", bars)
-        print(f"\nThe chart is {picture}")
 
 
-def print_growth(place: Place) -> None:
-    def pooling(positions: int, batch: int) -> list[str]:
-        shape = f"256x{positions}"
-        return ["svd", f"pool/tuned/{shape}/batch:{batch}", "--shape", shape, f"--batch={batch}"]
-
-    def tree(batch: int) -> list[str]:
-        return ["routing", f"step/fused/tree/batch:{batch}", f"--batch={batch}"]
-
-    print_header("Ten times the job, on one thread:", "Work", "Time", "Workspace")
-    for name, *cases in [
-        ("Pooling 256×784, batch 16 to 160", pooling(784, 16), pooling(784, 160)),
-        ("Pooling 256×784 to 256×7,840", pooling(784, 16), pooling(7840, 16)),
-        ("Tree step, batch 250 to 2,500", tree(250), tree(2500)),
-    ]:
-        small, large = (place.row(*case) for case in cases)
-        print_row(
-            name, *(f"{large[key] / small[key]:.1f}×" for key in ("median_ms", "workspace_bytes"))
+def time_rows(rows: list[Row], options: argparse.Namespace, out: Path) -> Results:
+    rules = Rules(options.programs / "bench_worker", options.threads, options.seconds)
+    results = Results(describe_machine(rules.worker), options.threads)
+    if options.revision:
+        folder = options.programs.parent / "revisions"
+        worker = revisions.build_worker(options.revision, folder, options.threads)
+        for row in rows:
+            revisions.add_as_peer(row, options.revision, worker)
+    for index, row in enumerate(rows, 1):
+        start = time.monotonic()
+        try:
+            results.rows.append(measure(row, rules))
+        except PartyError as error:
+            print(f"error: {row.name}: {error}", file=sys.stderr)
+            continue
+        results.save(out / "results.json")
+        print(
+            f"[{index}/{len(rows)}] {row.name}: {time.monotonic() - start:.0f} s", file=sys.stderr
         )
+    return results
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser("./run bench", description=__doc__)
-    parser.add_argument("programs", type=Path, help=argparse.SUPPRESS)
-    parser.add_argument(
-        "--only", type=re.compile, help="a pattern for the names of the rows to time"
-    )
-    parser.add_argument(
-        "--features", type=Path, nargs="+", default=[], help="npy files of real maps"
-    )
-    parser.add_argument("--no-compile", action="store_true", help="do not try torch.compile")
-    arguments = parser.parse_args()
-
-    places = [Place(arguments.programs, f"cpu:{n}") for n in sorted({1, torch.get_num_threads()})]
-    compiles = not arguments.no_compile
-    every = itertools.chain(
-        works.pooling(arguments.features),
-        works.tree(compiles),
-        works.backbones(compiles),
-        works.manifolds(),
-    )
-    chosen = (work for work in every if not arguments.only or arguments.only.search(work.name))
-    print_times(places, chosen, arguments.programs.parent / "speed.svg")
-    if not arguments.only:
-        print_growth(places[0])
+def main() -> int:
+    options = parse_options()
+    # The parties are forked from this process, which OpenMP survives only if it has no threads.
+    torch.set_num_threads(1)
+    threadpool_limits(1, "blas")
+    inductor.compile_threads = 1
+    out = options.out or options.programs.parent
+    out.mkdir(parents=True, exist_ok=True)
+    rows: list[Row] = []
+    if options.saved:
+        results = merged(options.saved)
+    else:
+        with TemporaryDirectory(prefix="ccnn-bench-") as scratch:
+            rows = every_row(options, Path(scratch))
+            if options.list:
+                print(
+                    *(row.name + " (only with --only)" * row.on_request for row in rows), sep="\n"
+                )
+                return 0
+            rows = [row for row in rows if options.only or not row.on_request]
+            results = time_rows(rows, options, out)
+    print_report(results)
+    for path in chart.draw_all(results, out):
+        print(f"The chart is {path}", file=sys.stderr)
+    return 1 if len(results.rows) < len(rows) else 0
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        sys.exit(main())
+    except (OSError, ValueError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit("Interrupted. results.json has the rows that were finished; --from reports them.")

@@ -11,7 +11,8 @@ import torch_backbones
 import torch_pooling
 import torch_tree
 from cusolver_eigh import BatchedEigh
-from timing import Place, as_graph, number, print_header, print_row
+from gpu_timing import Place, Step, as_graph
+from markdown_tables import number, print_header, print_row
 
 LAYOUTS = (torch.contiguous_format, torch.channels_last)
 
@@ -39,9 +40,16 @@ def print_pooling(place: Place) -> None:
         inputs = torch_pooling.make_inputs((batch, channels, positions), "cuda")
         gram = place.peer(torch_pooling.gram_step(*inputs, eigh))
         # It loops over the batch, and 256 large maps would take many seconds.
-        svd = against(place.peer(torch_pooling.svd_step(*inputs)), fused) if batch == 8 else ""
+        svd_step = torch_pooling.autograd_step(torch_pooling.by_svd, *inputs)
+        svd = against(place.peer(svd_step), fused) if batch == 8 else ""
         cells = [number(fused), against(unfused, fused), against(gram, fused), svd]
         print_row(f"{channels}×{positions}", batch, *cells)
+
+
+def tree_step(batch: int, masked: bool, layout: torch.memory_format, graphed: bool = False) -> Step:
+    torch.manual_seed(0)
+    tree, images = torch_tree.Tree(masked).cuda(), torch.randn(batch, 1, 32, 32, device="cuda")
+    return torch_tree.training_step(tree, images, layout, graphed=graphed)
 
 
 def print_tree(place: Place) -> None:
@@ -51,7 +59,7 @@ def print_tree(place: Place) -> None:
     unfused = times(Place(place.programs, "cublas"), "routing", "step/fused/tree/.*")
     torch.backends.cudnn.allow_tf32 = True  # PyTorch's default.
     for batch in (250, 1000):
-        step = partial(torch_tree.tree_step, batch, "cuda")
+        step = partial(tree_step, batch)
         eager = min(place.peer(step(*way)) for way in itertools.product((False, True), LAYOUTS))
         graph = min(place.peer(step(True, layout, graphed=True)) for layout in LAYOUTS)
         name = f"step/fused/tree/batch:{batch}"
@@ -62,7 +70,7 @@ def print_tree(place: Place) -> None:
 def time_pytorch_resnet(place: Place, batch: int, layout: torch.memory_format) -> list[float]:
     weights = {
         key: value.cuda().contiguous(memory_format=layout) if value.dim() == 4 else value.cuda()
-        for key, value in torch_backbones.folded_random_weights("resnet50").items()
+        for key, value in torch_backbones.folded(torch_backbones.random_weights("resnet50")).items()
     }
     images = torch.randn(batch, 3, 224, 224, device="cuda").contiguous(memory_format=layout)
     with torch.no_grad():

@@ -1,41 +1,18 @@
 #include "svd.hpp"
 
+#include "eigen_pooling.hpp"
+
 namespace {
 
 using bench::Index;
 
-/// What a user of Eigen writes: one triangle of the smaller Gram matrix, and
-/// SelfAdjointEigenSolver.
 template <class T>
 void time_eigen(benchmark::State& state, ccnn::Cpu& backend, bench::Options const& options,
                 ccnn::Shape<3> shape) {
-  using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>;
   bench::PoolingArrays<ccnn::Cpu, T> arrays(backend, options, shape);
-  Index const side = std::min(shape[1], shape[2]);
-  bench::time_steps(state, backend, [&] {
-    backend.in_parallel(shape[0], [&](Index begin, Index end, int /*part*/) {
-      Eigen::SelfAdjointEigenSolver<Matrix> solver(side);
-      Matrix gram(side, side);
-      for (Index n = begin; n < end; ++n) {
-        Eigen::Map<Matrix const> const transposed(&arrays.maps(n, 0, 0), shape[2], shape[1]);
-        Eigen::Map<Matrix> basis(&arrays.subspaces(n, 0, 0), shape[1], options.rank);
-        auto lower = gram.setZero().template selfadjointView<Eigen::Lower>();
-        if (side == shape[1]) {
-          lower.rankUpdate(transposed.transpose());
-          basis = solver.compute(gram).eigenvectors().rightCols(options.rank);
-        } else {
-          lower.rankUpdate(transposed);
-          basis.noalias() =
-              transposed.transpose() * solver.compute(gram).eigenvectors().rightCols(options.rank);
-          basis.colwise().normalize();
-        }
-      }
-    });
-  });
-  // Eigen wrote the columns one after another.
-  auto const written = ccnn::evaluate(backend, arrays.subspaces);
-  ccnn::assign(backend, arrays.subspaces,
-               written.view().reshaped(shape[0], options.rank, shape[1]).transposed());
+  bench::time_steps(state, backend,
+                    [&] { bench::pool_with_eigen(backend, arrays.maps, arrays.subspaces); });
+  bench::to_row_major(backend, arrays.subspaces);
   bench::add_errors(state, backend, options, arrays, /*backward=*/false);
 }
 

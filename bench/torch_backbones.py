@@ -5,8 +5,12 @@ from collections.abc import Callable
 import torch
 from torch._inductor import config as inductor
 from torch.nn import functional
+from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 Weights = dict[str, torch.Tensor]
+
+NORM_FIELDS = ("running_mean", "running_var", "weight", "bias")
+VGG_STAGES = ((0, 2, 64), (5, 2, 128), (10, 3, 256), (17, 3, 512), (24, 3, 512))
 
 
 def convolve(weights: Weights, x: torch.Tensor, conv: str, norm: str, stride: int) -> torch.Tensor:
@@ -15,9 +19,8 @@ def convolve(weights: Weights, x: torch.Tensor, conv: str, norm: str, stride: in
     x = functional.conv2d(x, filters, bias, stride, filters.shape[2] // 2)
     if bias is not None:
         return x
-    fields = ("running_mean", "running_var", "weight", "bias")
-    mean, variance, scale, shift = (weights[f"{norm}.{field}"] for field in fields)
-    return functional.batch_norm(x, mean, variance, scale, shift)
+    mean, variance, scale, shift = (weights[f"{norm}.{field}"] for field in NORM_FIELDS)
+    return functional.batch_norm(x, mean, variance, scale, shift, training=scale.requires_grad)
 
 
 def resnet_blocks(weights: Weights) -> list[tuple[str, int]]:
@@ -74,44 +77,96 @@ def features(weights: Weights, images: torch.Tensor) -> torch.Tensor:
     return (vgg if "features.0.weight" in weights else resnet)(weights, images)
 
 
-def folded_random_weights(name: str) -> Weights:
-    """For timing "vgg16" or "resnet50": channels last, and with batch norm folded in."""
+def norm_after(conv: str) -> str:
+    return conv.replace("conv", "bn").replace("downsample.0", "downsample.1")
+
+
+def random_weights(name: str) -> Weights:
+    """For "vgg16", "resnet18" or "resnet50"."""
+    torch.manual_seed(0)
     weights: Weights = {}
 
     def add(conv: str, inputs: int, to: int, kernel: int) -> None:
-        filters = torch.randn(to, inputs, kernel, kernel) / inputs**0.5 / kernel
-        weights[f"{conv}.weight"] = filters.contiguous(memory_format=torch.channels_last)
-        weights[f"{conv}.bias"] = torch.full((to,), 0.1)
+        scale = (2 / inputs) ** 0.5 / kernel
+        weights[f"{conv}.weight"] = torch.randn(to, inputs, kernel, kernel) * scale
+        if name == "vgg16":
+            weights[f"{conv}.bias"] = torch.full((to,), 0.1)
+            return
+        for field, centre in zip(NORM_FIELDS, (0, 1, 0.7, 0), strict=True):
+            weights[f"{norm_after(conv)}.{field}"] = centre + torch.empty(to).uniform_(-0.2, 0.2)
 
     if name == "vgg16":
         inputs = 3
-        for start, count, to in ((0, 2, 64), (5, 2, 128), (10, 3, 256), (17, 3, 512), (24, 3, 512)):
+        for start, count, to in VGG_STAGES:
             for index in range(start, start + 2 * count, 2):
                 add(f"features.{index}", inputs, to, 3)
                 inputs = to
         return weights
     add("conv1", 3, inputs := 64, 7)
-    for level, count in enumerate((3, 4, 6, 3)):
+    for level, count in enumerate((3, 4, 6, 3) if name == "resnet50" else (2, 2, 2, 2)):
         width = 64 << level
-        add(f"layer{level + 1}.0.downsample.0", inputs, 4 * width, 1)
+        layers = (
+            [(width, 1), (width, 3), (4 * width, 1)] if name == "resnet50" else [(width, 3)] * 2
+        )
+        if inputs != layers[-1][0]:
+            add(f"layer{level + 1}.0.downsample.0", inputs, layers[-1][0], 1)
         for block in range(count):
-            add(f"layer{level + 1}.{block}.conv1", inputs, width, 1)
-            add(f"layer{level + 1}.{block}.conv2", width, width, 3)
-            add(f"layer{level + 1}.{block}.conv3", width, inputs := 4 * width, 1)
+            for index, (to, kernel) in enumerate(layers, 1):
+                add(f"layer{level + 1}.{block}.conv{index}", inputs, to, kernel)
+                inputs = to
     return weights
 
 
-def forward_step(name: str, shape: tuple[int, ...], compiled: bool) -> Callable[[], object]:
+def folded(weights: Weights) -> Weights:
+    """With each batch norm merged into the filters before it, and a bias."""
+    merged: Weights = {}
+    for conv in (key.removesuffix(".weight") for key in weights if weights[key].dim() == 4):
+        filters, bias = weights[f"{conv}.weight"], weights.get(f"{conv}.bias")
+        if bias is None:
+            mean, variance, *affine = (weights[f"{norm_after(conv)}.{f}"] for f in NORM_FIELDS)
+            filters, bias = fuse_conv_bn_weights(filters, None, mean, variance, 1e-5, *affine)
+        merged |= {f"{conv}.weight": filters.detach(), f"{conv}.bias": bias.detach()}
+    return merged
+
+
+def in_layout(weights: Weights, layout: torch.memory_format) -> Weights:
+    return {
+        key: value.contiguous(memory_format=layout) if value.dim() == 4 else value
+        for key, value in weights.items()
+    }
+
+
+def forward_step(
+    weights: Weights, images: torch.Tensor, compiled: bool
+) -> Callable[[], torch.Tensor]:
     """Compiled, the weights are frozen, which lets oneDNN pack them once and fuse the ReLUs."""
-    weights: Weights = {
+    frozen: Weights = {
         key: torch.nn.Parameter(value, requires_grad=False)
-        for key, value in folded_random_weights(name).items()
+        for key, value in in_layout(folded(weights), torch.channels_last).items()
     }
     forward = torch.compile(features) if compiled else features
-    images = torch.randn(shape).contiguous(memory_format=torch.channels_last)
+    images = images.contiguous(memory_format=torch.channels_last)
+    inductor.freezing = compiled
 
-    def step() -> object:
-        with torch.no_grad(), inductor.patch(freezing=True):
-            return forward(weights, images)
+    def step() -> torch.Tensor:
+        with torch.no_grad():
+            return forward(frozen, images)
+
+    return step
+
+
+def fine_tuning_step(weights: Weights, images: torch.Tensor) -> Callable[[], torch.Tensor]:
+    """As bench/model_steps.hpp has it, with the head under "fc". It gives the logits."""
+    learnt = [value.requires_grad_() for key, value in weights.items() if "running" not in key]
+    optimiser = torch.optim.SGD(learnt, lr=1e-6, momentum=0.9)
+    labels = torch.zeros(len(images), dtype=torch.long)
+
+    def step() -> torch.Tensor:
+        optimiser.zero_grad()
+        pooled = features(weights, images).mean((2, 3))
+        logits = functional.linear(pooled, weights["fc.weight"], weights["fc.bias"])
+        torch.autograd.backward(functional.cross_entropy(logits, labels))
+        optimiser.step()
+        return logits.detach()
 
     return step

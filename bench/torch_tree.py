@@ -1,4 +1,4 @@
-"""The paper's tree and its training step in PyTorch, as bench/routing.hpp has them."""
+"""The paper's tree and its training step in PyTorch, as bench/tree_step.hpp has them."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from timing import as_graph
+from gpu_timing import as_graph
 
 BETA = 5.0
 DROPOUT = 0.5
@@ -27,15 +27,22 @@ def node_losses(phi: torch.Tensor, members: torch.Tensor) -> torch.Tensor:
     return (phi.square().sum(0) / members.sum(0) / distance.square()).sum()
 
 
+def head_of(saved: dict[str, torch.Tensor]) -> list[tuple[torch.Tensor, torch.Tensor]]:
+    """The weight and bias of ccnn's two linear layers, for features whose channels come first."""
+    hidden = saved["head.hidden.weight"].view(50, 4, 40).mT.flatten(1)
+    logits = saved["head.logits.weight"].view(CLASSES, 50)
+    return [(hidden, saved["head.hidden.bias"]), (logits, saved["head.logits.bias"])]
+
+
 class Tree(nn.Module):
     """With `masked`, a level is one wide convolution and each sample keeps its own node's part.
 
     That wastes arithmetic but never waits for the routes. Otherwise each node gathers its samples.
     """
 
-    def __init__(self, masked: bool) -> None:
+    def __init__(self, masked: bool, dropout: float = DROPOUT) -> None:
         super().__init__()
-        self.masked = masked
+        self.masked, self.dropout = masked, dropout
         self.levels = [
             [
                 nn.Conv2d(inputs, outputs * (2**depth if masked else 1), kernel, padding=padding)
@@ -46,14 +53,32 @@ class Tree(nn.Module):
         self.convolutions = nn.ModuleList(node for level in self.levels for node in level)
         self.splits = nn.ParameterList(torch.empty(LEVELS[d][4], 2**d) for d in range(2))
         self.head = nn.Sequential(
-            nn.Dropout(DROPOUT),
+            nn.Dropout(dropout),
             nn.Linear(160, 50),
             nn.ReLU(),
-            nn.Dropout(DROPOUT),
+            nn.Dropout(dropout),
             nn.Linear(50, CLASSES),
         )
         for parameter in self.parameters():
             nn.init.uniform_(parameter, -0.1, 0.1)
+
+    def adopt(self, saved: dict[str, torch.Tensor]) -> None:
+        """Takes the parameters of ccnn's tree, whose channels come last."""
+        with torch.no_grad():
+            for depth, nodes in enumerate(self.levels):
+                names = [f"tree.level{depth}.node{node}" for node in range(2**depth)]
+                names = [f"{names[0]}.block1"] if depth == 0 else names
+                filters = torch.cat([saved[f"{name}.weight"] for name in names]).permute(0, 3, 1, 2)
+                biases = torch.cat([saved[f"{name}.bias"] for name in names])
+                parts = zip(nodes, filters.chunk(len(nodes)), biases.chunk(len(nodes)), strict=True)
+                for node, weight, bias in parts:
+                    node.weight.copy_(weight)
+                    node.bias.copy_(bias)
+            for depth, directions in enumerate(self.splits):
+                directions.copy_(saved[f"tree.level{depth}.split.direction"].T)
+            for layer, (weight, bias) in zip(self.head[1::3], head_of(saved), strict=True):
+                layer.weight.copy_(weight)
+                layer.bias.copy_(bias)
 
     def level(self, depth: int, features: torch.Tensor, node_of: torch.Tensor) -> torch.Tensor:
         nodes = self.levels[depth]
@@ -77,31 +102,28 @@ class Tree(nn.Module):
             phi = (projections - projections.sum(0) / members.sum(0)) * members
             penalties.append(node_losses(phi, members))
             node_of = 2 * node_of + (phi.sum(1) < 0)
-            features = self.level(depth + 1, functional.dropout(features, DROPOUT), node_of)
+            features = self.level(depth + 1, functional.dropout(features, self.dropout), node_of)
         return functional.cross_entropy(self.head(features.flatten(1)), labels) + BETA * sum(
             penalties
         )
 
 
-def tree_step(
-    batch: int,
-    device: str,
-    masked: bool,
+def training_step(
+    tree: Tree,
+    images: torch.Tensor,
     layout: torch.memory_format,
     compiled: bool = False,
     graphed: bool = False,
 ) -> Callable[[], object]:
     """With `graphed`, the whole step is one CUDA graph, which only the masked tree allows."""
-    torch.manual_seed(0)
-    tree = Tree(masked).to(device)
     for convolution in tree.convolutions.parameters():
         if convolution.dim() == 4:
             convolution.data = convolution.data.to(memory_format=layout)
     optimiser = torch.optim.SGD(
         tree.parameters(), lr=1e-6, momentum=0.9, weight_decay=5e-4, fused=True
     )
-    images = torch.randn(batch, 1, 32, 32, device=device).to(memory_format=layout)
-    labels = torch.arange(batch, device=device) % CLASSES
+    images = images.to(memory_format=layout)
+    labels = torch.arange(len(images), device=images.device) % CLASSES
 
     model = torch.compile(tree) if compiled else tree
 
@@ -116,19 +138,24 @@ def tree_step(
     return lambda: run().item()
 
 
-def inference_step(compiled: bool) -> Callable[[], object]:
-    """One image down its own branch."""
-    tree = Tree(masked=False).requires_grad_(False)
-    image = torch.randn(1, 1, 32, 32)
-    directions = [split.T.contiguous() for split in tree.splits]
+def inference_step(tree: Tree, image: torch.Tensor, compiled: bool) -> Callable[[], torch.Tensor]:
+    """One image down its own branch of a tree that is not masked."""
+    tree.requires_grad_(False)
+    # In the order of features whose channels come first, so that those need no copy.
+    directions = [
+        split.T.unflatten(1, (-1, LEVELS[depth][1])).mT.flatten(1).contiguous()
+        for depth, split in enumerate(tree.splits)
+    ]
     hidden, logits = tree.head[1], tree.head[4]
 
-    def infer() -> object:
+    def infer() -> torch.Tensor:
         features, node = block(tree.levels[0][0], image), 0
         for depth, level in enumerate(tree.levels[1:]):
             node = 2 * node + (1 if features.flatten() @ directions[depth][node] < 0 else 0)
             features = block(level[node], features)
         return logits(hidden(features.flatten()).relu_())
 
-    step: Callable[[], object] = torch.inference_mode()(torch.compile(infer) if compiled else infer)
+    step: Callable[[], torch.Tensor] = torch.inference_mode()(
+        torch.compile(infer) if compiled else infer
+    )
     return step

@@ -37,7 +37,7 @@ set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI QUIET COMPONENTS CXX GLOBAL)
 
 find_path(CCNN_STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb)
-if(CCNN_STB_INCLUDE_DIR OR CCNN_BUILD_EXAMPLES OR CCNN_BUILD_TESTS)
+if(CCNN_STB_INCLUDE_DIR OR CCNN_BUILD_EXAMPLES OR CCNN_BUILD_TESTS OR CCNN_BUILD_BENCHMARKS)
   ccnn_header_library(stb stb_image.h .
     https://github.com/nothings/stb/archive/5736b15f7ea0ffb08dd38af21067c314d6a3aae9.tar.gz
     d00921d49b06af62aa6bfb97c1b136bec661dd11dd4eecbcb0da1f6da7cedb4c)

@@ -164,7 +164,7 @@ elseif(CCNN_BUILD_EXAMPLES)
   add_python_tests(programs.test_pool programs.test_training programs.test_predict
     programs.test_pretrained programs.test_retrieve programs.test_resume programs.test_scripts
     programs.test_folders programs.test_toolchain package.test_package release.test_headers
-    programs.test_examples programs.test_layout package.test_extension
+    programs.test_examples programs.test_layout programs.test_bench package.test_extension
     package.test_compile_errors release.test_programs peers.test_images peers.test_manifolds)
   set_tests_properties(package.package package.extension release.headers PROPERTIES COST 100)  # The longest go first.
   if(MPI_CXX_FOUND)

@@ -1,0 +1,62 @@
+// The arrays that pass between the worker and Python, in safetensors files.
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "ccnn/io/safetensors.hpp"
+#include "job.hpp"
+
+namespace bench {
+
+inline ccnn::Tensor<float, 3> read_given(Settings const& settings, std::string name) {
+  if (settings.has("prefix")) name.insert(0, settings.word("prefix"));
+  ccnn::SafetensorsFile file(settings.word("given"));
+  auto const values = file.read<float>(name);
+  auto const& shape = file.entries().at(name).shape;
+  ccnn::Tensor<float, 3> array({shape.at(0), shape.at(1), shape.at(2)});
+  std::copy_n(values.data(), array.size(), array.data());
+  return array;
+}
+
+/// What a job computed, as "result", with whatever a peer needs to compute the same.
+class Record {
+ public:
+  void add(std::string const& name, ccnn::View<float const, 1> values, std::vector<Index> shape) {
+    arrays_.push_back({name, std::move(shape),
+                       [kept = std::vector(values.data(), values.data() + values.size())] {
+                         ccnn::Tensor<float, 1> copy(ccnn::Shape{std::ssize(kept)});
+                         std::copy(kept.begin(), kept.end(), copy.data());
+                         return copy;
+                       }});
+  }
+
+  template <class T, int Rank>
+  void add(std::string const& name, ccnn::View<T, Rank> array) {
+    std::vector<Index> shape(Rank);
+    for (int axis = 0; axis < Rank; ++axis) shape.data()[axis] = array.extent(axis);
+    add(name, array.flat(), shape);
+  }
+
+  void add_parameters(ccnn::Layer<ccnn::Cpu>& layer) {
+    for (auto const& parameter : layer.parameters())
+      add(parameter.name, parameter.value.flat(), parameter.shape);
+  }
+
+  void write(Settings const& settings) const {
+    ccnn::write_safetensors(settings.word("record"), arrays_, {});
+  }
+
+ private:
+  std::vector<ccnn::NamedTensor<float>> arrays_;
+};
+
+template <class T, int Rank>
+void record_result(Settings const& settings, ccnn::View<T, Rank> result) {
+  Record record;
+  record.add("result", result);
+  record.write(settings);
+}
+
+}  // namespace bench
