@@ -12,6 +12,10 @@
 
 #include "grassmann/svd/subspace.hpp"
 
+#if !defined(__CUDACC__)
+#include "grassmann/svd/detail/cpu/spread.hpp"
+#endif
+
 namespace grassmann {
 namespace detail {
 
@@ -30,14 +34,14 @@ struct TakeLiveColumns {
     int const rank = summaries[n].rank;
     auto const k = static_cast<int>(u.extent(2));
     auto const rows = static_cast<int>(u.extent(1));
-    auto const basis = subspaces[n];
-    auto const incoming = gradient[n];
-    T* const kept = &u(n, 0, 0);
     T* const live = &z(n, 0, 0);
-    team.each(rows, k, [&](int i, int j) {
-      kept[i * k + j] = j < rank ? basis(i, j) : 0;
-      live[i * k + j] = j < rank ? incoming(i, j) : 0;
-    });
+    auto const take = [&](View<T const, 2, Space> source, T* target) {
+      if (rank == k && source.stride(0) == k && source.stride(1) == 1)
+        return team.each(rows * k, [&](int i) { target[i] = source.data()[i]; });
+      team.each(rows, k, [&](int i, int j) { target[i * k + j] = j < rank ? source(i, j) : 0; });
+    };
+    take(subspaces[n], &u(n, 0, 0));
+    take(gradient[n], live);
     double const squares = team.sum(rows * k, [&](int i) { return square<double>(live[i]); });
     team.once([&] { norms[n] = std::sqrt(squares); });
   }
@@ -73,12 +77,20 @@ template <class Space, Real T>
 struct DivideByShifts {
   Spectrum<Space, T> spectrum;
   View<T, 3, Space> z;
+  T* factors;  ///< (n, k)
 
-  CCNN_HD void operator()(Index row, Index i) const {
-    Index const n = row / z.extent(1);
-    Summary const& summary = spectrum.summaries[n];
+  CCNN_HD void operator()(auto& team) const {
+    Index const n = team.index();
+    int const k = spectrum.k();
+    Summary const summary = spectrum.summaries[n];
     double const damping = summary.refinements > 0 ? 0 : summary.damping;
-    z(n, row % z.extent(1), i) *= static_cast<T>(damped_inverse(spectrum.values(n, i), damping));
+    T* const inverses = factors + n * k;
+    T* const entries = &z(n, 0, 0);
+    team.each(k, [&](int i) {
+      inverses[i] = static_cast<T>(damped_inverse(spectrum.values(n, i), damping));
+    });
+    team.each(static_cast<int>(z.extent(1)), k,
+              [=](int row, int i) { entries[Index{row} * k + i] *= inverses[i]; });
   }
 };
 
@@ -99,25 +111,67 @@ struct JoinFactors {
 };
 
 /// The first term for a tall map, from AᵀA: with r = (I − UUᵀ) ūᵢ,
-/// zᵢ = Re[(r + A (μᵢ − AᵀA)⁻¹ Aᵀr) / μᵢ]. `overlap` comes in as M.
-template <Backend B, Real T, class Solver>
-void resolve_tall(B& backend, Decomposition<B, T, Solver> const& forward, In<B, T, 3> u,
-                  Out<B, T, 3> overlap, Out<B, T, 3> z) {
+/// zᵢ = Re[(r + A (μᵢ − AᵀA)⁻¹ Aᵀr) / μᵢ]. `overlap` is M. A amplifies the rounding along U, so
+/// `turns` is made to take it out again.
+template <class Solver, Backend B, Real T>
+void resolve_tall(B& backend, Spectrum<typename B::Space, T> const& spectrum, In<B, T, 3> u,
+                  In<B, T, 3> overlap, Out<B, T, 3> turns, Out<B, T, 3> z) {
   constexpr ccnn::Product subtract{.scale = -1, .accumulate = true};
-  auto const& spectrum = forward.spectrum;
   Workspace scratch(backend);
   auto const scaled = scratch.template take<T>(z.shape());
   auto const short_side = scratch.template take<T>(spectrum.vectors.shape());
   ccnn::matmul(backend, u, overlap, z, subtract);
   apply_scale(backend, z, scaled, spectrum.summaries);
-  ccnn::matmul(backend, forward.maps.transposed(), scaled, short_side);
+  ccnn::matmul(backend, spectrum.rows, scaled, short_side);
   resolve<Solver>(backend, spectrum, short_side, /*over_shift=*/true);
   apply_scale(backend, short_side, short_side, spectrum.summaries);
-  backend.for_each(z.extent(0) * z.extent(1), z.extent(2),
-                   DivideByShifts<typename B::Space, T>{spectrum, z});
-  ccnn::matmul(backend, forward.maps, short_side, z, {.accumulate = true});
-  ccnn::matmul(backend, u.transposed(), z, overlap);  // A amplifies the rounding along U.
-  ccnn::matmul(backend, u, overlap, z, subtract);
+  T* const factors = scratch.template take<T>(z.extent(0), z.extent(2)).data();
+  backend.for_each_team({z.extent(0), 256},
+                        DivideByShifts<typename B::Space, T>{spectrum, z, factors});
+  ccnn::matmul(backend, spectrum.rows.transposed(), short_side, z, {.accumulate = true});
+  ccnn::matmul(backend, u.transposed(), z, turns, subtract);
+}
+
+/// Ā = s² (Z (UᵀA) + U (ZᵀA))
+template <Backend B, Real T>
+void spread_gradient(B& backend, Summary const* summaries, In<B, T, 3> maps, In<B, T, 3> u,
+                     In<B, T, 3> z, Out<B, T, 3> maps_gradient) {
+  Index const k = u.extent(2);
+  Workspace scratch(backend);
+  auto const joined = scratch.template take<T>(u.shape().with(2, 3 * k));
+  auto const along = scratch.template take<T>(u.extent(0), maps.extent(2), 2 * k);
+  backend.for_each(u.extent(0) * u.extent(1), k,
+                   JoinFactors<typename B::Space, T>{u, z.data(), summaries, joined.data()});
+  ccnn::matmul(backend, maps.transposed(), joined.slice(2, 0, 2 * k), along);
+  ccnn::matmul(backend, joined.slice(2, k, 2 * k), along.transposed(), maps_gradient);
+}
+
+template <class Solver, Backend B, Real T>
+void pool_backward(B& backend, Spectrum<typename B::Space, T> const& spectrum, In<B, T, 3> maps,
+                   In<B, T, 3> subspaces, In<B, T, 3> gradient, Out<B, T, 3> maps_gradient) {
+  using Space = typename B::Space;
+  auto const shape = subspaces.shape();
+  Index const count = shape[0];
+  Index const k = shape[2];
+  Workspace scratch(backend);
+
+  auto const u = scratch.template take<T>(shape);
+  auto const z = scratch.template take<T>(shape);
+  auto const overlap = scratch.template take<T>(count, k, k);
+  auto const turns = scratch.template take<T>(count, k, k);
+  double* const norms = scratch.template take<double>(count).data();
+  backend.for_each_team({count, 256}, TakeLiveColumns<Space, T>{subspaces, gradient,
+                                                                spectrum.summaries, u, z, norms});
+  ccnn::matmul(backend, u.transposed(), z, overlap);
+  backend.for_each(count * k, k, TurnWithinSubspace<Space, T>{spectrum, overlap, norms, turns});
+
+  if (is_tall(maps.shape())) {
+    resolve_tall<Solver>(backend, spectrum, u, overlap, turns, z);
+  } else {
+    resolve<Solver>(backend, spectrum, z, /*over_shift=*/false);
+  }
+  ccnn::matmul(backend, u, turns, z, {.accumulate = true});
+  spread_gradient(backend, spectrum.summaries, maps, In<B, T, 3>(u), In<B, T, 3>(z), maps_gradient);
 }
 
 }  // namespace detail
@@ -126,44 +180,18 @@ void resolve_tall(B& backend, Decomposition<B, T, Solver> const& forward, In<B, 
 template <Backend B, Real T, class Solver>
 void top_subspace_backward(B& backend, Decomposition<B, T, Solver> const& forward,
                            In<B, T, 3> gradient, Out<B, std::type_identity_t<T>, 3> maps_gradient) {
-  using Space = typename B::Space;
   forward.require_live("top_subspace_backward");
   auto const shape = forward.subspaces.shape();
   detail::require_shape("top_subspace_backward", "the gradient", gradient.shape(), shape,
                         "subspaces", shape);
   detail::require_shape("top_subspace_backward", "maps_gradient", maps_gradient.shape(),
                         forward.maps.shape(), "maps", forward.maps.shape());
-  Index const count = shape[0];
-  Index const k = shape[2];
-  if (count == 0) return;
-  auto const& spectrum = forward.spectrum;
-  Workspace scratch(backend);
-
-  auto const u = scratch.template take<T>(shape);
-  auto const z = scratch.template take<T>(shape);
-  auto const overlap = scratch.template take<T>(count, k, k);
-  auto const turns = scratch.template take<T>(count, k, k);
-  double* const norms = scratch.template take<double>(count).data();
-  backend.for_each_team({count, 256},
-                        detail::TakeLiveColumns<Space, T>{forward.subspaces, gradient,
-                                                          spectrum.summaries, u, z, norms});
-  ccnn::matmul(backend, u.transposed(), z, overlap);
-  backend.for_each(count * k, k,
-                   detail::TurnWithinSubspace<Space, T>{spectrum, overlap, norms, turns});
-
-  if (detail::is_tall(forward.maps.shape())) {
-    detail::resolve_tall(backend, forward, u, overlap, z);
-  } else {
-    detail::resolve<Solver>(backend, spectrum, z, /*over_shift=*/false);
-  }
-  ccnn::matmul(backend, u, turns, z, {.accumulate = true});
-
-  auto const joined = scratch.template take<T>(shape.with(2, 3 * k));
-  auto const along = scratch.template take<T>(count, forward.maps.extent(2), 2 * k);
-  backend.for_each(count * shape[1], k,
-                   detail::JoinFactors<Space, T>{u, z.data(), spectrum.summaries, joined.data()});
-  ccnn::matmul(backend, forward.maps.transposed(), joined.slice(2, 0, 2 * k), along);
-  ccnn::matmul(backend, joined.slice(2, k, 2 * k), along.transposed(), maps_gradient);
+  detail::in_portions(backend, forward.maps.shape(), [&](B& worker, Index first, Index size) {
+    auto const portion = [&](auto batch) { return batch.slice(0, first, size); };
+    detail::pool_backward<Solver>(worker, forward.spectrum.samples(first, size),
+                                  portion(forward.maps), portion(forward.subspaces),
+                                  portion(gradient), portion(maps_gradient));
+  });
 }
 
 CCNN_EXPLAIN_MISFITS(top_subspace_backward,

@@ -58,6 +58,11 @@ struct Spectrum {
   [[nodiscard]] CCNN_HD Index count() const { return rows.extent(0); }
   [[nodiscard]] CCNN_HD int side() const { return static_cast<int>(rows.extent(1)); }
   [[nodiscard]] CCNN_HD int k() const { return static_cast<int>(vectors.extent(2)); }
+
+  [[nodiscard]] Spectrum samples(Index first, Index size) const {
+    return {rows.slice(0, first, size), vectors.slice(0, first, size), values.slice(0, first, size),
+            state.slice(0, first, size), summaries + first};
+  }
 };
 
 /// The power of two that brings the largest magnitude to between 1 and 4. It is a normal T.

@@ -10,7 +10,12 @@
 
 #include "grassmann/svd/default_solver.hpp"
 #include "grassmann/svd/detail/gram_schmidt.hpp"
+#include "grassmann/svd/detail/portions.hpp"
 #include "grassmann/svd/detail/refinement.hpp"
+
+#if !defined(__CUDACC__)
+#include "grassmann/svd/detail/cpu/finish.hpp"
+#endif
 
 namespace grassmann {
 
@@ -60,22 +65,21 @@ inline void require_rank(std::string_view operation, Index rank, Index channels,
 /// target = s · source, for each sample's own s.
 template <class Space, Real T>
 struct ApplyScale {
-  View<T const, 3, Space> source;
-  View<T, 3, Space> target;
+  View<T const, 2, Space> source;
+  View<T, 2, Space> target;
   Summary const* summaries;
 
-  CCNN_HD void operator()(Index row, Index column) const {
-    Index const n = row / source.extent(1);
-    Index const i = row % source.extent(1);
-    target(n, i, column) = static_cast<T>(summaries[n].scale) * source(n, i, column);
+  CCNN_HD void operator()(Index n, Index i) const {
+    (&target(n, 0))[i] = static_cast<T>(summaries[n].scale) * (&source(n, 0))[i];
   }
 };
 
-/// A product with A is scaled through its small factor, so that A itself is never copied.
+/// A product with A is scaled through its small factor, so that A itself is never copied. The
+/// source and the target are dense.
 template <Backend B, Real T>
 void apply_scale(B& backend, In<B, T, 3> source, Out<B, T, 3> target, Summary const* summaries) {
-  backend.for_each(source.extent(0) * source.extent(1), source.extent(2),
-                   ApplyScale<typename B::Space, T>{source, target, summaries});
+  backend.for_each(source.extent(0), source.extent(1) * source.extent(2),
+                   ApplyScale<typename B::Space, T>{source.rows(), target.rows(), summaries});
 }
 
 /// Makes the basis orthonormal and complete, and the largest entry of each column positive.
@@ -112,6 +116,44 @@ struct FinishSubspaces {
     team.each(rows, k, [&](int i, int j) { basis(i, j) *= signs[j]; });
   }
 };
+
+template <Backend B, Real T>
+void finish_in_teams(B& backend, Out<B, T, 3> subspaces, Summary const* summaries, Status* status,
+                     bool tall) {
+  Workspace scratch(backend);
+  auto const plan = plan_gram_schmidt<T>(scratch, subspaces.shape());
+  backend.for_each_team(
+      {subspaces.extent(0), 256, plan.shared_bytes},
+      FinishSubspaces<typename B::Space, T>{subspaces, summaries, status, tall, plan});
+}
+
+template <Backend B, Real T>
+void finish_subspaces(B& backend, Out<B, T, 3> subspaces, Summary const* summaries, Status* status,
+                      bool tall) {
+  if constexpr (requires { finish_usual_basis(backend, subspaces[0], tall); }) {
+    for (Index n = 0; n < subspaces.extent(0); ++n) {
+      status[n] = summaries[n].status;
+      if (summaries[n].rank < subspaces.extent(2) ||
+          !finish_usual_basis(backend, subspaces[n], tall))
+        finish_in_teams(backend, subspaces.slice(0, n, 1), summaries + n, status + n, tall);
+    }
+  } else {
+    finish_in_teams(backend, subspaces, summaries, status, tall);
+  }
+}
+
+template <class Solver, Backend B, Real T>
+void pool(B& backend, Spectrum<typename B::Space, T> const& spectrum, Out<B, T, 3> subspaces,
+          Status* status, bool tall) {
+  decompose<Solver>(backend, spectrum);
+  if (tall) {
+    Workspace scratch(backend);
+    auto const scaled = scratch.template take<T>(spectrum.vectors.shape());
+    apply_scale(backend, spectrum.vectors, scaled, spectrum.summaries);
+    ccnn::matmul(backend, spectrum.rows.transposed(), scaled, subspaces);
+  }
+  finish_subspaces(backend, subspaces, spectrum.summaries, status, tall);
+}
 
 /// σᵢ = √λᵢ, by Eq. (1) of the pooling paper.
 template <class Space, Real T>
@@ -150,19 +192,10 @@ auto top_subspace(B& backend, In<B, T, 3> maps, Out<B, T, 3> subspaces, Workspac
       .state = workspace.template take<double>(count, Chosen::state_size(side, k)),
       .summaries = workspace.template take<detail::Summary>(count).data()};
   auto const status = workspace.template take<Status>(count);
-  if (count > 0) {
-    detail::decompose<Chosen>(backend, spectrum);
-    Workspace scratch(backend);
-    if (tall) {
-      auto const scaled = scratch.template take<T>(spectrum.vectors.shape());
-      detail::apply_scale(backend, spectrum.vectors, scaled, spectrum.summaries);
-      ccnn::matmul(backend, maps, scaled, subspaces);
-    }
-    auto const plan = detail::plan_gram_schmidt<T>(scratch, subspaces.shape());
-    backend.for_each_team({count, 256, plan.shared_bytes},
-                          detail::FinishSubspaces<typename B::Space, T>{
-                              subspaces, spectrum.summaries, status.data(), tall, plan});
-  }
+  detail::in_portions(backend, maps.shape(), [&](B& worker, Index first, Index size) {
+    detail::pool<Chosen>(worker, spectrum.samples(first, size), subspaces.slice(0, first, size),
+                         status.data() + first, tall);
+  });
   return Decomposition<B, T, Chosen>{maps, subspaces, status, spectrum, workspace.lease()};
 }
 

@@ -3,11 +3,13 @@
 
 #include <algorithm>
 #include <string_view>
+#include <vector>
 
 #if defined(_OPENMP)
 #include <omp.h>
 #endif
 
+#include "ccnn/backend/cpu/detail/crew.hpp"
 #include "ccnn/backend/cpu/detail/gemm.hpp"
 #include "ccnn/backend/cpu/eigen.hpp"
 #include "ccnn/backend/detail/host_memory.hpp"
@@ -21,6 +23,10 @@ struct CpuOptions {
   bool fused_kernels = true;      ///< False runs the generic convolutions.
   bool recycle_workspace = true;  ///< False lets AddressSanitizer watch each temporary.
 };
+
+namespace detail::inline CCNN_ISA {
+class ThreadBackends;
+}
 
 inline namespace CCNN_ISA {
 
@@ -91,7 +97,7 @@ class Cpu : public detail::HostBackend {
         scratch.take<std::byte>(threads_, detail::round_up(teams.shared_bytes, alignment));
     in_parallel(teams.count, [&](Index begin, Index end, int part) {
       for (Index index = begin; index < end; ++index) {
-        Team team(index, shared[part].data());
+        Team team(index, shared[part].data(), teams.count == 1 ? this : nullptr);
         kernel(team);
       }
     });
@@ -149,7 +155,25 @@ class Cpu : public detail::HostBackend {
   }
 
  private:
-  using Team = detail::SoloTeam<Cpu>;
+  friend detail::ThreadBackends;
+
+  /// One thread. A team that is the only one of its launch can call on the idle threads.
+  class Team : public detail::SoloTeam<Cpu> {
+   public:
+    Team(Index index, std::byte* shared, Cpu const* idle) : SoloTeam(index, shared), idle_(idle) {}
+
+    /// Calls lead(crew), with as many threads as the team can have, up to `most`.
+    void with_crew(int most, auto const& lead) const {
+      detail::Crew crew(idle_ == nullptr ? 1 : std::min(most, idle_->threads_));
+      if (crew.threads() == 1) return lead(crew);
+      idle_->in_parallel(crew.threads(), [&](Index thread, Index /*end*/, int /*part*/) {
+        crew.join(static_cast<int>(thread), [&] { lead(crew); });
+      });
+    }
+
+   private:
+    Cpu const* idle_;
+  };
 
   /// Waking the threads costs about as much as a few thousand simple operations.
   template <class Body>
@@ -161,6 +185,7 @@ class Cpu : public detail::HostBackend {
 
   int threads_ = 1;
   bool fused_kernels_;
+  std::vector<Cpu> thread_backends_;  ///< Made on first use.
 };
 
 static_assert(Backend<Cpu>);

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "ccnn/backend/concept.hpp"
-#include "ccnn/backend/cpu/detail/simd.hpp"
+#include "ccnn/backend/cpu/detail/prefetcher.hpp"
 
 namespace ccnn::detail::inline CCNN_ISA {
 
@@ -29,33 +29,43 @@ void pack_transposed(View<T const, 2> source, T* panel, Index pitch) {
   }
 }
 
+/// pack_panel for a source whose rows are dense.
+template <class T>
+void pack_rows(View<T const, 2> source, T* panel, Index pitch) {
+  constexpr int width = simd::width<T>;
+  Index const whole = source.extent(1) / width * width;
+  Index const rest = source.extent(1) - whole;
+  for (Index row = 0; row < source.extent(0); ++row, panel += pitch) {
+    T const* const values = source.data() + row * source.stride(0);
+    for (Index column = 0; column < whole; column += width)
+      simd::store(panel + column, simd::load(simd::in_own_register(values + column)));
+    if (rest > 0) simd::store(panel + whole, simd::load_first(values + whole, rest));
+  }
+}
+
 /// Copies `source` into rows of `pitch` values, padding each with zeros to whole packs.
 template <class T, class Source>
 void pack_panel(View<Source const, 2> source, T* panel, Index pitch) {
   constexpr int width = simd::width<T>;
   Index const columns = source.extent(1);
   if constexpr (std::same_as<T, Source>) {
-    if (source.stride(1) != 1 && source.stride(0) == 1 && source.extent(0) >= width) {
+    if (source.stride(1) == 1) return pack_rows(source, panel, pitch);
+    if (source.stride(0) == 1 && source.extent(0) >= width)
       return pack_transposed(source, panel, pitch);
-    }
   }
   for (Index row = 0; row < source.extent(0); ++row, panel += pitch) {
-    Index column = 0;
-    if constexpr (std::same_as<T, Source>) {
-      for (; source.stride(1) == 1 && column + width <= columns; column += width) {
-        simd::store(panel + column, simd::load(&source(row, column)));
-      }
-    }
-    if (column < columns) simd::store(panel + (columns - 1) / width * width, simd::Pack<T>{});
-    for (; column < columns; ++column) panel[column] = source(row, column);
+    if (columns > 0) simd::store(panel + (columns - 1) / width * width, simd::Pack<T>{});
+    for (Index column = 0; column < columns; ++column) panel[column] = source(row, column);
   }
 }
 
-/// tile[i] += Σₖ rows[i][k · step] · panel[k · pitch …], for Rows rows of Packs packs.
+/// tile[i] += Σₖ rows[i][k · step] · panel[k · pitch …] for first ≤ k < last, for Rows rows of
+/// Packs packs.
 template <class T, int Rows, int Packs>
 CCNN_INLINE void multiply_tile(T const* const (&rows)[Rows], Index step, T const* panel,
-                               Index pitch, Index depth, simd::Pack<T> (&tile)[Rows][Packs]) {
-  for (Index k = 0; k < depth; ++k) {
+                               Index pitch, Index first, Index last,
+                               simd::Pack<T> (&tile)[Rows][Packs]) {
+  for (Index k = first; k < last; ++k) {
     simd::Pack<T> right[Packs];
     CCNN_UNROLL
     for (int j = 0; j < Packs; ++j) right[j] = simd::load(panel + k * pitch + j * simd::width<T>);
@@ -68,8 +78,16 @@ CCNN_INLINE void multiply_tile(T const* const (&rows)[Rows], Index step, T const
   }
 }
 
+/// The same from k = 0.
+template <class T, int Rows, int Packs>
+CCNN_INLINE void multiply_tile(T const* const (&rows)[Rows], Index step, T const* panel,
+                               Index pitch, Index depth, simd::Pack<T> (&tile)[Rows][Packs]) {
+  multiply_tile(rows, step, panel, pitch, 0, depth, tile);
+}
+
 template <Real T>
 class Gemm {
+  using Pack = simd::Pack<T>;
   static constexpr int width = simd::width<T>;
   static constexpr int most_packs = simd::registers / 8;
 
@@ -85,58 +103,147 @@ class Gemm {
       Index const rows = std::min(row_block, c.extent(0) - row);
       for (Index column = 0; column < c.extent(1); column += column_block) {
         Index const columns = std::min(column_block, c.extent(1) - column);
+        Index const following = std::min(column_block, c.extent(1) - column - columns);
         simd::with_constant<most_packs>(divide_up(columns, width), [&]<int Packs>() {
           multiply_block<Packs>({&a(row, 0), {rows, a.extent(1)}, a.strides()},
                                 {&b(0, column), {b.extent(0), columns}, b.strides()},
-                                {&c(row, column), {rows, columns}, c.strides()}, product, panel);
+                                {&c(row, column), {rows, columns}, c.strides()}, following, product,
+                                panel);
         });
       }
     }
   }
 
  private:
+  /// What the tiles of one panel have in common.
+  struct Sweep {
+    View<T const, 2> a;
+    T const* panel;
+    View<T, 2> c;
+    T scale;
+    bool accumulate;
+    Prefetcher next_b;
+    Prefetcher next_c;
+  };
+
+  /// `following` columns come after the block, in b and in c.
   template <int Packs>
-  static void multiply_block(View<T const, 2> a, View<T const, 2> b, View<T, 2> c, Product product,
-                             T* panel) {
+  static void multiply_block(View<T const, 2> a, View<T const, 2> b, View<T, 2> c, Index following,
+                             Product product, T* panel) {
     constexpr int tile_rows = Packs <= most_packs / 2 ? 8 : 6;
     constexpr Index pitch = Packs * width;
+    Index const columns = b.extent(1);
     Index const slab = divide_up(b.extent(0), divide_up(b.extent(0), panel_size / pitch));
     for (Index k = 0; k < b.extent(0); k += slab) {
       Index const depth = std::min(slab, b.extent(0) - k);
-      pack_panel<T, T>({&b(k, 0), {depth, b.extent(1)}, b.strides()}, panel, pitch);
+      bool const is_packed = columns == pitch && b.stride(0) == pitch && b.stride(1) == 1;
+      if (!is_packed) pack_panel<T, T>(part(b, k, 0, depth, columns), panel, pitch);
+      Sweep sweep{{&a(0, k), {a.extent(0), depth}, a.strides()},
+                  is_packed ? &b(k, 0) : panel,
+                  c,
+                  static_cast<T>(product.scale),
+                  product.accumulate || k > 0,
+                  {},
+                  {}};
+      if (Index const left = b.extent(0) - k - depth; left > 0) {
+        sweep.next_b = Prefetcher(part(b, k + depth, 0, std::min(slab, left), columns));
+      } else if (following > 0) {
+        sweep.next_b = Prefetcher(part(b, 0, columns, slab, following));
+        sweep.next_c = Prefetcher(part(c, 0, columns, c.extent(0), following));
+      }
       Index row = 0;
-      auto const multiply = [&]<int Rows>() {
-        for (; row + Rows <= c.extent(0); row += Rows) {
-          multiply_rows<Rows, Packs>({&a(row, k), {Rows, depth}, a.strides()}, panel,
-                                     {&c(row, 0), {Rows, c.extent(1)}, c.strides()},
-                                     static_cast<T>(product.scale), product.accumulate || k > 0);
-        }
-      };
-      multiply.template operator()<tile_rows>();
-      multiply.template operator()<2>();
-      multiply.template operator()<1>();
+      if constexpr (Packs == 1 && simd::has_masks) {
+        if (a.stride(0) == 1) row = multiply_thin<16, true>(sweep);
+        if (a.stride(0) != 1 && a.stride(1) == 1) row = multiply_thin<8, false>(sweep);
+      }
+      if (row + tile_rows <= c.extent(0)) row = multiply_rows<tile_rows, Packs>(sweep, row);
+      if (row + 1 < c.extent(0)) row = multiply_rows<2, Packs>(sweep, row);
+      if (row < c.extent(0)) multiply_rows<1, Packs>(sweep, row);
     }
   }
 
-  /// Inlined, it would lose the registers that hold its rows' addresses.
-  template <int Rows, int Packs>
-  __attribute__((noinline)) static void multiply_rows(View<T const, 2> const& a, T const* panel,
-                                                      View<T, 2> const& c, T scale,
-                                                      bool accumulate) {
-    T const* rows[Rows];
-    CCNN_UNROLL
-    for (int i = 0; i < Rows; ++i) rows[i] = &a(i, 0);
-    simd::Pack<T> tile[Rows][Packs]{};
-    multiply_tile(rows, a.stride(1), panel, Packs * width, a.extent(1), tile);
+  template <class Value>
+  static View<Value, 2> part(View<Value, 2> matrix, Index row, Index column, Index rows,
+                             Index columns) {
+    return {&matrix(row, column), {rows, columns}, matrix.strides()};
+  }
 
-    if (c.stride(1) == 1 && c.extent(1) == Packs * width) {
+  /// Takes tiles from `row` on while they fit, and returns where it stopped. Inlined, it would lose
+  /// the registers that hold its rows' addresses.
+  template <int Rows, int Packs>
+  __attribute__((noinline)) static Index multiply_rows(Sweep& sweep, Index row) {
+    constexpr Index pitch = Packs * width;
+    constexpr Index between_prefetches = 8;
+    Index const depth = sweep.a.extent(1);
+    Index const step = sweep.a.stride(1);
+    for (; row + Rows <= sweep.c.extent(0); row += Rows) {
+      T const* rows[Rows];
+      CCNN_UNROLL
+      for (int i = 0; i < Rows; ++i) rows[i] = &sweep.a(row + i, 0);
+      Pack tile[Rows][Packs]{};
+      Index k = 0;
+      if constexpr (Packs == most_packs) {
+        for (; k + between_prefetches <= depth; k += between_prefetches) {
+          sweep.next_b.advance();
+          sweep.next_c.advance();
+          multiply_tile(rows, step, sweep.panel, pitch, k, k + between_prefetches, tile);
+        }
+      }
+      multiply_tile(rows, step, sweep.panel, pitch, k, depth, tile);
+      write(tile, sweep, row);
+    }
+    return row;
+  }
+
+  /// The same for one pack, where a has a dense axis. Each value of a then serves one instruction,
+  /// which can read it at no cost only from a fixed offset.
+  template <int Rows, bool DenseColumns>
+  __attribute__((noinline)) static Index multiply_thin(Sweep const& sweep) {
+    constexpr int pointers = DenseColumns ? 1 : Rows;
+    constexpr int steps = DenseColumns ? 1 : 8;
+    Index const depth = sweep.a.extent(1);
+    Index const step = DenseColumns ? sweep.a.stride(1) : 1;
+    Index row = 0;
+    for (; row + Rows <= sweep.c.extent(0); row += Rows) {
+      T const* rows[pointers];
+      CCNN_UNROLL
+      for (int i = 0; i < pointers; ++i) rows[i] = &sweep.a(row + i, 0);
+      T const* panel = sweep.panel;
+      Pack tile[Rows][1]{};
+      auto const advance = [&]<int Steps>() {
+        CCNN_UNROLL
+        for (int k = 0; k < Steps; ++k, panel += width) {
+          CCNN_UNROLL
+          for (int i = 0; i < Rows; ++i)
+            tile[i][0] += (DenseColumns ? rows[0][i] : rows[i % pointers][k]) * simd::load(panel);
+        }
+        CCNN_UNROLL
+        for (T const*& pointer : rows) pointer = simd::in_own_register(pointer + Steps * step);
+      };
+      Index left = depth;
+      for (; left >= steps; left -= steps) advance.template operator()<steps>();
+      for (; left > 0; --left) advance.template operator()<1>();
+      write(tile, sweep, row);
+    }
+    return row;
+  }
+
+  template <int Rows, int Packs>
+  CCNN_INLINE static void write(Pack const (&tile)[Rows][Packs], Sweep const& sweep, Index row) {
+    View<T, 2> const c = part(sweep.c, row, 0, Rows, sweep.c.extent(1));
+    T const scale = sweep.scale;
+    bool const accumulate = sweep.accumulate;
+    if (c.stride(1) == 1 && (simd::has_masks || c.extent(1) == Packs * width)) {
       CCNN_UNROLL
       for (int i = 0; i < Rows; ++i) {
         CCNN_UNROLL
         for (int j = 0; j < Packs; ++j) {
           T* const target = c.data() + i * c.stride(0) + j * width;
-          simd::store(target,
-                      accumulate ? simd::load(target) + scale * tile[i][j] : scale * tile[i][j]);
+          Index const count = simd::has_masks && j + 1 == Packs ? c.extent(1) - j * width : width;
+          simd::store_first(target,
+                            accumulate ? simd::load_first(target, count) + scale * tile[i][j]
+                                       : scale * tile[i][j],
+                            count);
         }
       }
       return;
@@ -145,16 +252,21 @@ class Gemm {
     CCNN_UNROLL
     for (int i = 0; i < Rows; ++i) {
       CCNN_UNROLL
-      for (int j = 0; j < Packs; ++j) simd::store(spilled[i] + j * width, scale * tile[i][j]);
+      for (int j = 0; j < Packs; ++j) simd::store(spilled[i] + j * width, tile[i][j]);
     }
-    write_ragged({spilled[0], c.shape(), {Packs * width, 1}}, c, accumulate);
+    write_ragged({spilled[0], c.shape(), {Packs * width, 1}}, c, scale, accumulate);
   }
 
-  __attribute__((noinline)) static void write_ragged(View<T const, 2> tile, View<T, 2> c,
+  __attribute__((noinline)) static void write_ragged(View<T const, 2> tile, View<T, 2> c, T scale,
                                                      bool accumulate) {
     for (Index i = 0; i < c.extent(0); ++i) {
-      for (Index j = 0; j < c.extent(1); ++j)
-        c(i, j) = accumulate ? c(i, j) + tile(i, j) : tile(i, j);
+      Index j = 0;
+      for (; c.stride(1) == 1 && j + width <= c.extent(1); j += width) {
+        Pack const sums = simd::load(&tile(i, j));
+        simd::store(&c(i, j), accumulate ? simd::load(&c(i, j)) + scale * sums : scale * sums);
+      }
+      for (; j < c.extent(1); ++j)
+        c(i, j) = accumulate ? c(i, j) + scale * tile(i, j) : scale * tile(i, j);
     }
   }
 };

@@ -5,6 +5,10 @@
 #include <string_view>
 #include <utility>
 
+#if defined(__AVX512F__)
+#include <immintrin.h>
+#endif
+
 #include "ccnn/core/scalar.hpp"
 
 // Objects built with different -march get linked together, so all that depends on the instruction
@@ -38,6 +42,8 @@ namespace ccnn::detail::inline CCNN_ISA::simd {
 
 inline constexpr std::string_view instruction_set = CCNN_QUOTE(CCNN_ISA);
 inline constexpr int registers = CCNN_VECTOR_REGISTERS;
+/// Whether a part of a pack is loaded or stored as fast as a whole one.
+inline constexpr bool has_masks = CCNN_VECTOR_BYTES == 64;
 
 template <class T>
 inline constexpr int width = CCNN_VECTOR_BYTES / sizeof(T);
@@ -64,10 +70,35 @@ CCNN_INLINE void store(T* target, Vector pack) {
   std::memcpy(target, &pack, sizeof pack);
 }
 
-/// Stores the first `count` lanes, in pieces of halving width.
+/// Loads the first `count` lanes, which is at least one. The others are zero.
+template <Real T>
+CCNN_INLINE Pack<T> load_first(T const* source, Index count) {
+  if (count >= width<T>) return load(source);
+#if defined(__AVX512F__)
+  if constexpr (std::same_as<T, float>) {
+    return _mm512_maskz_loadu_ps(static_cast<__mmask16>((1U << count) - 1), source);
+  } else {
+    return _mm512_maskz_loadu_pd(static_cast<__mmask8>((1U << count) - 1), source);
+  }
+#else
+  Pack<T> pack{};
+  CCNN_UNROLL
+  for (int lane = 0; lane + 1 < width<T>; ++lane) pack[lane] = lane < count ? source[lane] : 0;
+  return pack;
+#endif
+}
+
+/// Stores the first `count` lanes, under a mask or in pieces of halving width.
 template <class T, int Lanes = width<T>>
 CCNN_INLINE void store_first(T* target, Pack<T, Lanes> pack, Index count) {
   if (count >= Lanes) return store(target, pack);
+#if defined(__AVX512F__)
+  [[maybe_unused]] unsigned const mask = count > 0 ? (1U << count) - 1 : 0;
+  if constexpr (std::same_as<T, float> && Lanes == width<T>)
+    return _mm512_mask_storeu_ps(target, static_cast<__mmask16>(mask), pack);
+  if constexpr (std::same_as<T, double> && Lanes == width<T>)
+    return _mm512_mask_storeu_pd(target, static_cast<__mmask8>(mask), pack);
+#endif
   if constexpr (Lanes > 2) {
     constexpr int half = Lanes / 2;
     Pack<T, half> halves[2];
@@ -105,11 +136,46 @@ CCNN_INLINE auto sum(Vector pack) {
   }
 }
 
+/// Lane i of the result is the sum of lanes 2i and 2i + 1 of `a` followed by `b`.
+template <int Lanes, class Vector>
+CCNN_INLINE auto add_pairs(Vector a, Vector b) {
+  constexpr auto lanes = std::make_integer_sequence<int, Lanes>{};
+  return pick<0, 2>(a, b, lanes) + pick<1, 2>(a, b, lanes);
+}
+
+/// The sums of `Count` equal runs of lanes.
+template <int Count, class Vector>
+CCNN_INLINE auto sum_runs(Vector pack) {
+  constexpr int size = sizeof pack / sizeof pack[0];
+  if constexpr (size == Count) {
+    return pack;
+  } else {
+    return sum_runs<Count>(add_pairs<size / 2>(pack, pack));
+  }
+}
+
+/// Lane i is the sum of the lanes of packs[i], for two packs or four, which share their additions.
+template <int Count, class Vector>
+CCNN_INLINE auto sums(Vector const (&packs)[Count]) {
+  constexpr int size = sizeof(Vector) / sizeof packs[0][0];
+  Vector const first = add_pairs<size>(packs[0], packs[1]);
+  if constexpr (Count == 2) {
+    return sum_runs<2>(first);
+  } else {
+    return sum_runs<4>(add_pairs<size>(first, add_pairs<size>(packs[2], packs[3])));
+  }
+}
+
+template <class Vector>
+CCNN_INLINE Vector magnitude(Vector pack) {
+  using Bits = decltype(Vector{} < Vector{});
+  return Vector(Bits(pack) & ~Bits(-Vector{}));
+}
+
 /// The larger of `largest` and |pack|, lane by lane.
 template <class Vector>
 CCNN_INLINE Vector larger_magnitude(Vector largest, Vector pack) {
-  Vector const magnitude = pack < -pack ? -pack : pack;
-  return largest < magnitude ? magnitude : largest;
+  return largest < magnitude(pack) ? magnitude(pack) : largest;
 }
 
 /// Transposes a square of packs. Each round moves one bit from the lane's index to the row's.
@@ -128,6 +194,14 @@ CCNN_INLINE void transpose(Pack<T> (&rows)[width<T>]) {
     CCNN_UNROLL
     for (int i = 0; i < size; ++i) rows[i] = next[i];
   }
+}
+
+/// The same pointer, of which the compiler now knows nothing. So it neither turns it into a base
+/// and an index, which cost an instruction more, nor a short loop over it into a call of memcpy.
+template <class T>
+CCNN_INLINE T* in_own_register(T* pointer) {
+  __asm__("" : "+r"(pointer));
+  return pointer;
 }
 
 /// Calls body.operator()<count>() for a run-time count in 1 … Most, to pick a register tile.

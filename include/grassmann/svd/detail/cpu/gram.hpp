@@ -1,9 +1,12 @@
-// The centred Gram matrix on a CPU: X is packed once, position by position, and register tiles
-// fill the lower triangle from it.
+// The centred Gram matrix on a CPU. X is read once, in slabs of positions. Each slab is packed and
+// centred on its own mean, and register tiles add it to the lower triangle. One more position, the
+// weighted difference of that mean from the mean so far, makes up for the change of centre.
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 
+#include "ccnn/backend/cpu/detail/crew.hpp"
 #include "ccnn/backend/cpu/detail/gemm.hpp"
 #include "grassmann/svd/detail/tridiagonal/reflection.hpp"
 
@@ -33,90 +36,125 @@ class SimdGram {
   static constexpr int width = PackedSymmetric<W>::width;
   static constexpr int tile_rows = std::min(simd::registers / 4, width);
   static constexpr int tile_packs = 3;
-  static constexpr Index slab = 128;  ///< Positions at a time: in cache, and a short sum.
+  static constexpr Index most_positions = 128;  ///< Of a slab: in cache, and a short sum.
+  static constexpr Index panel_size = (most_positions + 1) * width;
 
  public:
-  SimdGram(auto& memory, PackedSymmetric<W> const& gram, Index depth)
-      : gram_(gram), depth_(depth), packed_(memory.template take<W>(depth * gram.pitch)) {}
+  SimdGram(auto& memory, PackedSymmetric<W> const& gram)
+      : gram_(gram),
+        panels_(memory.template take<W>(gram.padded / width * panel_size)),
+        largest_(memory.template take<W>(gram.padded)) {}
 
-  /// Fills the matrix and `mean`, both for the scaled map.
+  /// Fills the matrix and `mean`, both for the scaled map. The scale is known only at the end, so a
+  /// map whose squares are not safe without it is read again.
   template <Real T>
-  Reduction<W> run(View<T const, 2> map, W* mean) const {
-    std::fill_n(mean, gram_.padded, W{0});
-    Pack largest_lanes{};
-    for (Index first = 0; first < depth_; first += slab) {
-      Index const count = std::min(slab, depth_ - first);
-      pack_panel(map.transposed().slice(0, first, count), position(first), gram_.pitch);
-      measure(position(first), count, mean, largest_lanes);
-    }
-    W largest = 0;
-    for (int lane = 0; lane < width; ++lane) largest = std::max(largest, largest_lanes[lane]);
+  Reduction<W> run(Crew& crew, View<T const, 2> map, W* mean) const {
+    constexpr W safe = 1 << 20;
+    add_slabs(crew, map, 1, mean);
+    W const largest = *std::max_element(largest_, largest_ + gram_.side);
     bool const finite = std::all_of(mean, mean + gram_.side, is_finite<W>);
     if (!finite || largest < smallest_normal<T>) return {.finite = finite};
 
     auto const scale = static_cast<W>(scale_for<T>(largest));
-    for (int i = 0; i < gram_.padded; ++i) mean[i] = mean[i] * scale * 2;
-    for (Index first = 0; first < depth_; first += slab) {
-      Index const count = std::min(slab, depth_ - first);
-      centre(position(first), count, scale, mean);
-      add_products(position(first), count, first == 0);
+    bool const stands = 1 / safe <= scale && scale <= safe;
+    if (!stands) add_slabs(crew, map, scale, mean);
+    for (int i = 0; i < gram_.padded; ++i) mean[i] *= stands ? 2 * scale : 2;
+    for (int i = 0; stands && i < gram_.side; ++i) {
+      W* const row = gram_.row(i);
+      for (int j = 0; j <= i; j += width) simd::store(row + j, square(scale) * simd::load(row + j));
     }
     return {.scale = scale};
   }
 
  private:
-  [[nodiscard]] W* position(Index index) const { return packed_ + index * gram_.pitch; }
+  /// The slab's values for a pack of X's rows: (positions, width).
+  [[nodiscard]] W* panel(int row) const { return panels_ + row / width * panel_size; }
 
-  /// Adds to half the mean, which cannot overflow, so that it is finite exactly if the map is.
-  void measure(W const* positions, Index count, W* half_mean, Pack& largest) const {
-    W const weight = W{0.5} / static_cast<W>(depth_);
-    Index const pitch = gram_.pitch;
-    for (int column = 0; column < gram_.padded; column += width) {
-      Pack sums[2]{};
-      Pack tops[2]{};
-      auto const visit = [&](Index i, int chain) {
-        Pack const values = simd::load(positions + i * pitch + column);
-        sums[chain] += weight * values;
-        tops[chain] = simd::larger_magnitude(tops[chain], values);
-      };
-      for (Index i = 1; i < count; i += 2) {
-        visit(i - 1, 0);
-        visit(i, 1);
-      }
-      if (count % 2 == 1) visit(count - 1, 0);
-      simd::store(half_mean + column, simd::load(half_mean + column) + (sums[0] + sums[1]));
-      largest = simd::larger_magnitude(simd::larger_magnitude(largest, tops[0]), tops[1]);
+  /// Leaves half the mean, which cannot overflow, so that it is finite exactly if the map is.
+  template <Real T>
+  void add_slabs(Crew& crew, View<T const, 2> map, W scale, W* half_mean) const {
+    std::fill_n(half_mean, gram_.padded, W{0});
+    std::fill_n(largest_, gram_.padded, W{0});
+    Index const depth = map.extent(1);
+    Index const slab = round_up(divide_up(depth, divide_up(depth, most_positions)), Index{width});
+    int const threads = crew.threads();
+    for (Index first = 0; first < depth; first += slab) {
+      Index const count = std::min(slab, depth - first);
+      auto const positions = map.slice(1, first, count).transposed();
+      crew.share(threads, [&](int thread) {
+        for (int row = thread * width; row < gram_.side; row += threads * width) {
+          pack_panel(positions.slice(1, row, std::min(width, gram_.side - row)), panel(row), width);
+          centre(row, first, count, scale, half_mean + row);
+        }
+      });
+      crew.share(threads, [&](int thread) {
+        Prefetcher next(map.slice(1, first + count, std::min(slab, depth - first - count)));
+        for (int column = 0; column < gram_.side; column += tile_packs * width) {
+          for (int row = column; row < gram_.side; row += tile_rows) {
+            if (threads > 1 && row / tile_rows % threads != thread) continue;
+            simd::with_constant<tile_packs>((row - column) / width + 1, [&]<int Packs>() {
+              add_tile<Packs>(row, column, first == 0 ? count : count + 1, first == 0, next);
+            });
+          }
+        }
+      });
     }
   }
 
-  void centre(W* positions, Index count, W scale, W const* mean) const {
-    int const padded = gram_.padded;
-    for (Index i = 0; i < count; ++i, positions += gram_.pitch) {
-      for (int column = 0; column < padded; column += width) {
-        simd::store(positions + column,
-                    scale * simd::load(positions + column) - simd::load(mean + column));
-      }
+  /// Takes a panel of `count` positions, which follow `before` others.
+  void centre(int row, Index before, Index count, W scale, W* half_mean) const {
+    constexpr int chains = 4;
+    W* const values = panel(row);
+    W const weight = W{0.5} / static_cast<W>(count);
+    Pack sums[chains]{};
+    Pack tops[chains]{};
+    auto const visit = [&](Index i, int chain) {
+      Pack const x = scale * simd::load(values + i * width);
+      sums[chain] += weight * x;
+      tops[chain] = simd::larger_magnitude(tops[chain], x);
+    };
+    Index whole = 0;
+    for (; whole + chains <= count; whole += chains) {
+      CCNN_UNROLL
+      for (int chain = 0; chain < chains; ++chain) visit(whole + chain, chain);
     }
-  }
+    for (Index i = whole; i < count; ++i) visit(i, 0);
+    Pack largest = simd::load(largest_ + row);
+    CCNN_UNROLL
+    for (Pack const top : tops) largest = simd::larger_magnitude(largest, top);
+    simd::store(largest_ + row, largest);
 
-  void add_products(W const* positions, Index count, bool overwrite) const {
-    for (int column = 0; column < gram_.side; column += tile_packs * width) {
-      for (int row = column; row < gram_.side; row += tile_rows) {
-        simd::with_constant<tile_packs>((row - column) / width + 1, [&]<int Packs>() {
-          add_tile<Packs>(positions, count, row, column, overwrite);
-        });
-      }
-    }
+    Pack const half = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    for (Index i = 0; i < count; ++i)
+      simd::store(values + i * width, scale * simd::load(values + i * width) - 2 * half);
+    W const share = static_cast<W>(count) / static_cast<W>(before + count);
+    Pack const so_far = simd::load(half_mean);
+    simd::store(values + count * width,
+                2 * std::sqrt(static_cast<W>(before) * share) * (half - so_far));
+    simd::store(half_mean, so_far + (share * half - share * so_far));
   }
 
   template <int Packs>
-  void add_tile(W const* positions, Index count, int row, int column, bool overwrite) const {
-    W const* rows[tile_rows];
-    CCNN_UNROLL
-    for (int i = 0; i < tile_rows; ++i) rows[i] = positions + row + i;
-    Index const pitch = gram_.pitch;
+  __attribute__((noinline)) void add_tile(int row, int column, Index count, bool overwrite,
+                                          Prefetcher& next) const {
+    constexpr Index between_prefetches = 8;
+    W const* const left = panel(row) + row % width;
+    W const* const right = panel(column);
     Pack tile[tile_rows][Packs]{};
-    multiply_tile(rows, pitch, positions + column, pitch, count, tile);
+    for (Index first = 0; first < count; first += between_prefetches) {
+      next.advance();
+      for (Index k = first; k < std::min(count, first + between_prefetches); ++k) {
+        Pack others[Packs];
+        CCNN_UNROLL
+        for (int j = 0; j < Packs; ++j) others[j] = simd::load(right + j * panel_size + k * width);
+        CCNN_UNROLL
+        for (int i = 0; i < tile_rows; ++i) {
+          CCNN_UNROLL
+          for (int j = 0; j < Packs; ++j) tile[i][j] += left[k * width + i] * others[j];
+        }
+      }
+    }
+    Index const pitch = gram_.pitch;
     W* const corner = gram_.row(row) + column;
     CCNN_UNROLL
     for (int i = 0; i < tile_rows; ++i) {
@@ -129,8 +167,8 @@ class SimdGram {
   }
 
   PackedSymmetric<W> gram_;
-  Index depth_;
-  W* packed_;  ///< (depth, pitch)
+  W* panels_;
+  W* largest_;  ///< (padded): each row's largest magnitude
 };
 
 }  // namespace grassmann::detail::inline CCNN_ISA

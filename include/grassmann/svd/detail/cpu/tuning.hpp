@@ -13,28 +13,40 @@ struct SimdLanes {
   static constexpr int width = simd::width<W>;
   static constexpr int chains = 4;
   static constexpr int slices = 1;
+  static constexpr int group = most_grouped;
   static constexpr bool stages_reflectors = false;
 
   CCNN_INLINE static Vector load(W const* source) { return simd::load(source); }
   CCNN_INLINE static void store(W* target, Vector values) { simd::store(target, values); }
+  CCNN_INLINE static Vector magnitude(Vector values) { return simd::magnitude(values); }
   CCNN_INLINE static Vector counting_from(int first) { return simd::counting_from<W>(first); }
 };
 
 template <Real W>
 class SimdFrontEnd {
  public:
-  SimdFrontEnd(auto& memory, int side, Index depth)
+  SimdFrontEnd(auto& memory, int side, Index /*depth*/)
       : matrix_(memory, side),
         mean_(memory.template take<W>(matrix_.padded)),
         householder_(memory, matrix_),
-        gram_(memory, matrix_, depth) {}
+        gram_(memory, matrix_) {}
 
   template <Real T>
-  Reduction<W> run(auto& /*team*/, View<T const, 2> map, Tridiagonal<W> const& t,
-                   W* reflectors) const {
-    Reduction<W> reduction = gram_.run(map, mean_);
-    if (reduction.scale != 0)
-      reduction.spike = static_cast<W>(map.extent(1)) * householder_.run(mean_, t, reflectors);
+  Reduction<W> run(auto& team, View<T const, 2> map, Tridiagonal<W> const& t, W* reflectors) const {
+    Reduction<W> reduction;
+    auto const lead = [&](Crew& crew) {
+      reduction = gram_.run(crew, map, mean_);
+      if (reduction.scale != 0)
+        reduction.spike =
+            static_cast<W>(map.extent(1)) * householder_.run(crew, mean_, t, reflectors);
+    };
+    if constexpr (requires { team.with_crew(1, lead); }) {
+      constexpr int rows_per_thread = 64;
+      team.with_crew(t.side / rows_per_thread, lead);
+    } else {
+      Crew alone;
+      lead(alone);
+    }
     return reduction;
   }
 

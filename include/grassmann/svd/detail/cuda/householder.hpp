@@ -32,7 +32,7 @@ class BlockHouseholder {
       team.each(4 * blocks, [&](int j) {
         Reflection<W> const reflection(squared_norm, x_[m - 1]);
         u_[j] = j < m ? reflection.weight * (j == m - 1 ? x_[j] - reflection.image : x_[j]) : 0;
-        if (j < m) reflectors[reflector_offset(m) + j] = u_[j];
+        if (j < m) reflectors[ReflectorLayout<1>::vector(m) + j] = u_[j];
         if (j != 0) return;
         t.off_diagonal[m - 1] = first ? 0 : reflection.image;
         if (!first) t.diagonal[m] = current(m, m);

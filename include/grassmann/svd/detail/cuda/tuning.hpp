@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 
 #include "ccnn/backend/detail/team_memory.hpp"
 #include "grassmann/svd/detail/cuda/householder.hpp"
@@ -16,10 +17,12 @@ struct WorkerLanes {
   static constexpr int width = 1;
   static constexpr int chains = 1;
   static constexpr int slices = 16;
+  static constexpr int group = 1;
   static constexpr bool stages_reflectors = true;
 
   CCNN_HD static W load(W const* source) { return *source; }
   CCNN_HD static void store(W* target, W value) { *target = value; }
+  CCNN_HD static W magnitude(W value) { return std::abs(value); }
   CCNN_HD static W counting_from(int first) { return static_cast<W>(first); }
 };
 

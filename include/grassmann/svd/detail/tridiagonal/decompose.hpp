@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cmath>
+#include <cstdint>
 
 #include "grassmann/svd/detail/tridiagonal/bisection.hpp"
 #include "grassmann/svd/detail/tridiagonal/factors.hpp"
@@ -95,16 +96,23 @@ struct DecomposeTeams {
   }
 
   /// Inverse iteration from a fixed random start. Each round all but removes the other
-  /// eigenvectors.
-  CCNN_HD static void find_vectors(auto& team, Tridiagonal<W> const& t,
-                                   EigenArrays<Lanes> const& eigen, W bound) {
+  /// eigenvectors, apart from those of a cluster, which only Gram–Schmidt keeps apart.
+  CCNN_HD void find_vectors(auto& team, Tridiagonal<W> const& t, EigenArrays<Lanes> const& eigen,
+                            W bound) const {
+    int const k = spectrum.k();
     team.each(eigen.block.pitch(),
               [&](int j) { eigen.dampings[j] = 4 * epsilon<W> * larger(eigen.values[j], bound); });
-    eigen.block.fill(
-        team, [&](int i, int j) { return ccnn::Random().uniform(Index{i} * t.side + j) - 0.5F; });
+    int const pitch = eigen.block.pitch();
+    team.each(t.side * pitch, [start = eigen.block.at(0, 0)](int i) {
+      auto const bits = ccnn::Random().bits32(static_cast<std::uint32_t>(i));
+      start[i] = static_cast<W>(static_cast<std::int32_t>(bits)) * W{0x1p-32};
+    });
+    bool const clustered = team.max(k - 1, [&](int j) {
+      return eigen.values[j] - eigen.values[j + 1] < 64 * eigen.dampings[j] ? 1 : 0;
+    }) > 0;
     for (int round = 0; round < 2; ++round) {
       eigen.solve.run(team, t, eigen.values, eigen.dampings, SolveWeight::filter, eigen.block);
-      eigen.block.orthonormalise(team);
+      if (clustered) eigen.block.orthonormalise(team);
     }
     eigen.block.orthonormalise(team);
   }

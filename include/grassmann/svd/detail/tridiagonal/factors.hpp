@@ -17,7 +17,7 @@ struct SavedFactors {
   W* reflectors;
 
   [[nodiscard]] static Index size(Index side, Index k) {
-    return side * (2 + k) + side * (side + 1) / 2;
+    return side * (2 + k) + ReflectorLayout<most_grouped>::size(static_cast<int>(side));
   }
 
   CCNN_HD SavedFactors(double* state, int side, int k)
@@ -31,26 +31,52 @@ struct SavedFactors {
 template <class Lanes>
 class BasisChange {
   using W = typename Lanes::Scalar;
+  using V = typename Lanes::Vector;
+  static constexpr int group = Lanes::group;
+  using Layout = ReflectorLayout<group>;
 
  public:
   CCNN_HD BasisChange(auto& memory, int side)
       : side_(side),
-        staged_(Lanes::stages_reflectors ? memory.template take<W>(reflector_offset(side + 1))
-                                         : nullptr) {}
+        staged_(Lanes::stages_reflectors ? memory.template take<W>(Layout::size(side)) : nullptr) {}
 
   CCNN_HD void run(auto& team, W const* reflectors, VectorBlock<Lanes> const& block,
                    bool transposed) const {
     if constexpr (Lanes::stages_reflectors) {
-      team.each(reflector_offset(side_ + 1), [&](int i) { staged_[i] = reflectors[i]; });
+      team.each(Layout::size(side_), [&](int i) { staged_[i] = reflectors[i]; });
       reflectors = staged_;
     }
-    for (int step = 1; step <= side_; ++step) {
-      int const m = transposed ? side_ + 1 - step : step;
-      block.deflate(team, reflectors + reflector_offset(m), 1, m);
+    int const groups = Layout::groups(side_);
+    for (int step = 0; step < groups; ++step) {
+      int const index = transposed ? groups - 1 - step : step;
+      int const length = Layout::length(index);
+      W const* const first = reflectors + Layout::start(index);
+      block.deflate(
+          team, smaller(length, side_),
+          [=](int member, int row) { return first[member * length + row]; },
+          [=](V(&amounts)[group]) { couple(reflectors, index, transposed, amounts); });
     }
   }
 
  private:
+  /// Each reflection sees the block as those before it have left it.
+  CCNN_HD CCNN_INLINE static void couple(W const* reflectors, int index, bool transposed,
+                                         V (&amounts)[group]) {
+    CCNN_UNROLL
+    for (int i = 1; i < group; ++i) {
+      CCNN_UNROLL
+      for (int j = 0; j < i; ++j) {
+        int const last = group - 1;
+        if (transposed) {
+          amounts[last - i] -=
+              reflectors[Layout::coupling(index, last - j, last - i)] * amounts[last - j];
+        } else {
+          amounts[i] -= reflectors[Layout::coupling(index, i, j)] * amounts[j];
+        }
+      }
+    }
+  }
+
   int side_;
   W* staged_;
 };

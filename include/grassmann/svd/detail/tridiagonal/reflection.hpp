@@ -20,8 +20,32 @@ namespace grassmann::detail {
 template <class Family, class B>
 struct TopKTuning;
 
-/// Where the m values of H(m)'s vector start among all the reflectors.
-CCNN_HD constexpr int reflector_offset(int m) { return m * (m - 1) / 2; }
+/// How the reflectors are stored. `Group` of them in a row are applied together, so they are padded
+/// with zeros to one length, and the inner products of each pair follow them.
+template <int Group>
+struct ReflectorLayout {
+  CCNN_HD static constexpr int groups(int side) { return divide_up(side, Group); }
+  CCNN_HD static constexpr int length(int group) { return Group * (group + 1); }
+  CCNN_HD static constexpr int size(int side) { return start(groups(side)); }
+
+  CCNN_HD static constexpr int start(int group) {
+    return group * (Group * length(group) + Group * (Group - 1)) / 2;
+  }
+
+  /// Where the vector of H(m) starts.
+  CCNN_HD static constexpr int vector(int m) {
+    int const group = (m - 1) / Group;
+    return start(group) + (m - 1) % Group * length(group);
+  }
+
+  /// Where the inner product of two members is, for i > j.
+  CCNN_HD static constexpr int coupling(int group, int i, int j) {
+    return start(group) + Group * length(group) + i * (i - 1) / 2 + j;
+  }
+};
+
+/// The largest group of any backend.
+inline constexpr int most_grouped = 4;
 
 template <Real W>
 struct Tridiagonal {

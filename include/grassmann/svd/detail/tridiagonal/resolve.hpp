@@ -50,9 +50,7 @@ struct ResolveTeams {
     eigen.block.fill(team, [&](int i, int j) { return matrix(i, j); });
 
     // The solve blows up whatever rounding leaves along the kept vectors, hence the second removal.
-    auto const remove_kept = [&] {
-      for (int j = 0; j < summary.rank; ++j) eigen.block.deflate(team, arrays.kept + j, k, t.side);
-    };
+    auto const remove_kept = [&] { eigen.block.remove(team, arrays.kept, k, summary.rank); };
     eigen.basis.run(team, saved.reflectors, eigen.block, /*transposed=*/true);
     remove_kept();
     eigen.solve.run(team, t, eigen.values, eigen.dampings,

@@ -45,13 +45,15 @@ class ShiftedSolve {
       C const omega = weight == SolveWeight::one      ? C{V{} + 1, V{}}
                       : weight == SolveWeight::filter ? C{V{}, shift.im}
                                                       : inverse(shift);
+      // T's top eigenvectors fade along it, and products of their tails would be slow denormals.
+      W const floor = weight == SolveWeight::filter ? square(epsilon<W>) / 16 : 0;
       eliminate(t, shift, block, column);
       C next{};
       C after_next{};
       for (int i = t.side - 1; i >= 0; --i) {
         C const x =
             load(i, 2, column) - load(i, 1, column) * after_next - load(i, 0, column) * next;
-        Lanes::store(block.at(i, column), (omega * x).re);
+        Lanes::store(block.at(i, column), (omega * x).re + floor);
         after_next = next;
         next = x;
       }
