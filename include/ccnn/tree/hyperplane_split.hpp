@@ -102,8 +102,8 @@ class HyperplaneSplit {
     backend.for_each(shape_[0], features.extent(0),
                      detail::WeighSamples<T>{state, options_.beta, weights.data()});
     matmul(backend, weights, features, directions_.gradient.view(), {.accumulate = true});
-    backend.for_each(
-        features.extent(0), shape_[1],
+    backend.for_each_team(
+        {features.extent(0), 256},
         detail::AddAlongDirections<T>{state.routes, weights.data(), directions_.value.data(),
                                       feature_gradient.flat().data(), shape_[1]});
   }
@@ -153,8 +153,8 @@ class HyperplaneSplit {
   }
 
   void project(In<B, T, 2> features, State const& state, Pass<B>& pass, bool with_moments) const {
-    pass.backend().reduce(
-        features.extent(0), shape_[1],
+    pass.backend().for_each_team(
+        {features.extent(0), 256},
         detail::Project<T>{state, features.data(), directions_.value.data(), shape_[1]});
     if (!with_moments) return;
     pass.backend().for_each_team({state.routes.nodes, 256}, detail::SumProjections<T>{state});

@@ -6,6 +6,7 @@
 #include "ccnn/backend/cpu/backend.hpp"
 #include "ccnn/backend/cpu/detail/conv_block_backward.hpp"
 #include "ccnn/backend/cpu/detail/conv_block_forward.hpp"
+#include "ccnn/backend/cpu/detail/conv_block_quads.hpp"
 #include "ccnn/backend/cpu/detail/gated_block.hpp"
 
 namespace ccnn::inline CCNN_ISA {
@@ -19,12 +20,18 @@ inline bool can_fuse_conv_block(Cpu const& backend, ConvGeometry const& g, Index
 
 template <Real T>
 void fused_conv_block(Cpu& backend, ConvBlockForward<T> const& call) {
-  using Thread = detail::ConvBlockForwardThread<T>;
-  Workspace<Cpu> scratch(backend);
-  auto const memory = scratch.take<T>(backend.threads(), Thread::scratch_size(call.geometry));
-  backend.in_parallel(call.routes.samples, [&](Index begin, Index end, int part) {
-    Thread(call, memory[part].data()).run(begin, end);
-  });
+  auto const run = [&]<class Thread>() {
+    Workspace<Cpu> scratch(backend);
+    auto const memory = scratch.take<T>(backend.threads(), Thread::scratch_size(call.geometry));
+    backend.in_parallel(call.routes.samples, [&](Index begin, Index end, int part) {
+      Thread(call, memory[part].data()).run(begin, end);
+    });
+  };
+  if constexpr (detail::has_quad_kernels<T>) {
+    using Quads = detail::ConvBlockQuadsThread<T>;
+    if (Quads::suits(call.geometry)) return run.template operator()<Quads>();
+  }
+  run.template operator()<detail::ConvBlockForwardThread<T>>();
 }
 
 template <Real T>

@@ -31,6 +31,7 @@ struct SplitState {
   }
 };
 
+/// A team takes one sample.
 template <Real T>
 struct Project {
   SplitState<T> state;
@@ -38,10 +39,13 @@ struct Project {
   T const* directions;
   Index length;
 
-  [[nodiscard]] CCNN_HD T term(Index sample, Index i) const {
-    return features[sample * length + i] * directions[state.routes.node(sample) * length + i];
+  CCNN_HD void operator()(auto& team) const {
+    Index const sample = team.index();
+    T const* const x = features + sample * length;
+    T const* const direction = directions + state.routes.node(sample) * length;
+    T const sum = team.sum(length, [=](Index i) { return x[i] * direction[i]; });
+    team.once([&] { state.projections[sample] = sum; });
   }
-  CCNN_HD void store(Index sample, T sum) const { state.projections[sample] = sum; }
 };
 
 template <Real T>
@@ -112,7 +116,7 @@ struct WeighSamples {
   }
 };
 
-/// Adds to each sample's gradient its weight times its own node's direction.
+/// Adds to each sample's gradient its weight times its own node's direction. A team takes one.
 template <Real T>
 struct AddAlongDirections {
   Routes routes;
@@ -121,10 +125,13 @@ struct AddAlongDirections {
   T* gradient;
   Index length;
 
-  CCNN_HD void operator()(Index sample, Index i) const {
+  CCNN_HD void operator()(auto& team) const {
+    Index const sample = team.index();
     Index const node = routes.node(sample);
-    gradient[sample * length + i] +=
-        weights[node * routes.samples + sample] * directions[node * length + i];
+    T const weight = weights[node * routes.samples + sample];
+    T const* const direction = directions + node * length;
+    T* const row = gradient + sample * length;
+    team.each(length, [=](Index i) { row[i] += weight * direction[i]; });
   }
 };
 

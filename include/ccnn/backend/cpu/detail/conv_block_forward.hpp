@@ -10,6 +10,30 @@
 
 namespace ccnn::detail::inline CCNN_ISA {
 
+/// Rectifies and pools a pack of cells or filters, and stores the first `count`.
+template <Real T>
+CCNN_INLINE void pool_window(simd::Pack<T> const (&window)[4], T* values, std::uint8_t* winners,
+                             int count) {
+  using Pack = simd::Pack<T>;
+  constexpr int width = simd::width<T>;
+  using Integers = decltype(Pack{} < Pack{});
+  Pack best{};
+  Integers winner = Integers{} + no_winner;
+  CCNN_UNROLL
+  for (int position = 0; position < 4; ++position) {
+    winner = window[position] > best ? Integers{} + position : winner;
+    best = window[position] > best ? window[position] : best;
+  }
+  Pack const sum = (window[0] + window[1]) + (window[2] + window[3]);
+  best = sum == sum ? best : sum;  // NOLINT(misc-redundant-expression): lets NaN through.
+  simd::store_first(values, best, count);
+  simd::store_first<std::uint8_t, width>(
+      winners, __builtin_convertvector(winner, simd::Pack<std::uint8_t, width>), count);
+}
+
+/// How many of the packs that are left go into the next tile, which takes up to three.
+inline int next_packs(int left) { return left == 4 ? 2 : std::min(left, 3); }  // 2 + 2 beats 3 + 1.
+
 template <Real T>
 class ConvBlockForwardThread {
   using Pack = simd::Pack<T>;
@@ -38,8 +62,7 @@ class ConvBlockForwardThread {
       if (std::exchange(loaded_node, node) != node) load_filters(node);
       image_.read(call_.input + sample * g_.image_size());
       for (int filter = 0; filter < g_.filters;) {
-        int const left = (pitch_ - filter) / width;
-        int const packs = left == 4 ? 2 : std::min(left, most_packs);  // 2 + 2 beats 3 + 1.
+        int const packs = next_packs((pitch_ - filter) / width);
         simd::with_constant<most_packs>(packs,
                                         [&]<int Packs>() { convolve<Packs>(sample, filter); });
         filter += packs * width;
@@ -109,28 +132,11 @@ class ConvBlockForwardThread {
       CCNN_UNROLL
       for (int j = 0; j < Packs; ++j) {
         int const offset = cell * filters + j * width;
-        pool({tile[2 * cell][j], tile[2 * cell + 1][j], tile[across + 2 * cell][j],
-              tile[across + 2 * cell + 1][j]},
-             values + offset, winners + offset, filters - filter - j * width);
+        pool_window<T>({tile[2 * cell][j], tile[2 * cell + 1][j], tile[across + 2 * cell][j],
+                        tile[across + 2 * cell + 1][j]},
+                       values + offset, winners + offset, filters - filter - j * width);
       }
     }
-  }
-
-  CCNN_INLINE static void pool(Pack const (&window)[4], T* values, std::uint8_t* winners,
-                               int count) {
-    using Integers = decltype(Pack{} < Pack{});
-    Pack best{};
-    Integers winner = Integers{} + no_winner;
-    CCNN_UNROLL
-    for (int position = 0; position < 4; ++position) {
-      winner = window[position] > best ? Integers{} + position : winner;
-      best = window[position] > best ? window[position] : best;
-    }
-    Pack const sum = (window[0] + window[1]) + (window[2] + window[3]);
-    best = sum == sum ? best : sum;  // NOLINT(misc-redundant-expression): lets NaN through.
-    simd::store_first(values, best, count);
-    simd::store_first<std::uint8_t, width>(
-        winners, __builtin_convertvector(winner, simd::Pack<std::uint8_t, width>), count);
   }
 
   ConvBlockForward<T> const& call_;

@@ -22,6 +22,9 @@ class Prefetcher {
     pitch_ = matrix.stride(0) * Index{sizeof(T)};
   }
 
+  template <class T>
+  Prefetcher(T const* values, Index count) : Prefetcher(View<T const, 2>(values, {1, count})) {}
+
   /// Asks for the next few cache lines, if any are left.
   CCNN_INLINE void advance() {
     if (row_ == rows_) return;
