@@ -53,4 +53,16 @@ struct ArenaPool {
   }
 };
 
+namespace detail {
+
+/// Frees the idle arenas' blocks, where the work that follows needs them in other sizes.
+inline void free_idle_blocks(ArenaPool const& pool) {
+  for (auto const& arena : pool.idle) {
+    arena->block.reset();
+    arena->capacity = 0;
+  }
+}
+
+}  // namespace detail
+
 }  // namespace ccnn

@@ -109,6 +109,8 @@ class Trainer {
     if (resumed_) resumed_->load(backend_, *optimiser);  // It has none if it ended a stage.
     resumed_.reset();
 
+    // Inference between the stages fills other arenas than the steps do, and the two would add up.
+    detail::free_idle_blocks(backend_.arenas());
     set_stepping(true);
     watch_.restart();
     while (step() < end) {
@@ -120,6 +122,7 @@ class Trainer {
       if (is_first_process_) save_or_stop(step() < end ? optimiser.get() : nullptr);
     }
     set_stepping(false);
+    detail::free_idle_blocks(backend_.arenas());
     // Gradients have piled up in whatever the optimiser left out.
     if (&trained != &network) zero_gradients(backend_, network.parameters());
   }
