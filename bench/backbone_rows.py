@@ -72,7 +72,7 @@ def fine_tuning(layout: torch.memory_format, inputs: Inputs) -> Ready:
 
 
 def memory() -> Iterator[Row]:
-    side, batch = 448, 4
+    side, batch = 224, 12
     forms = [
         Script("channels first", partial(fine_tuning, torch.contiguous_format)),
         Script("channels last", partial(fine_tuning, torch.channels_last)),
