@@ -22,6 +22,8 @@ STYLE = {
     "axes.spines.right": False,
     "axes.axisbelow": True,
     "grid.color": "#e3e3e3",
+    "figure.constrained_layout.h_pad": 0.08,
+    "figure.constrained_layout.w_pad": 0.1,
     "figure.facecolor": "white",  # A ground of its own keeps a chart legible on a dark page.
 }
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -72,7 +74,7 @@ def speed(results: Results) -> Figure | None:
     bars = [(row.name, *best) for row in rows if (best := row.fastest_rival(1))]
     if not bars:
         return None
-    figure = Figure((8.5, 1.4 + 0.3 * len(bars)), layout="constrained")
+    figure = Figure((9, 1.4 + 0.3 * len(bars)), layout="constrained")
     axes = figure.subplots()
     places, ratios = range(len(bars)), [ratio for *_, ratio in bars]
     colours = [COLOURS[0 if ratio.value >= 1 else 1] for ratio in ratios]
@@ -82,7 +84,7 @@ def speed(results: Results) -> Figure | None:
     axes.set_yticks(places, [name for name, *_ in bars])
     axes.set_ylim(len(bars) - 0.5, -0.5)
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}×"))
-    labels = [f"{r.value:.2f}×{'†' * r.is_wide}  {plain(peer.peer)}" for _, peer, r in bars]
+    labels = [f"{r.value:.2f}×{'†' * r.is_wide} against {plain(peer.peer)}" for _, peer, r in bars]
     right = axes.secondary_yaxis("right")
     right.set_yticks(places, labels)
     right.spines["right"].set_visible(False)

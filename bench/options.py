@@ -97,7 +97,7 @@ def parse_options() -> argparse.Namespace:
     add(
         "--spectrum",
         type=explained(Spectrum.parse),
-        default="power:1",
+        default="power:0.7",
         help="the i-th singular value is i^-P with power:P, and R^(i-1) with geometric:R; "
         "relu gives normal random values after ReLU (%(default)s)",
     )

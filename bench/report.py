@@ -97,16 +97,20 @@ def print_growth(rows: list[RowResult]) -> None:
         )
 
 
+def place(row: RowResult) -> list[str]:
+    return [value if isinstance(value, str) else f"{value:g}" for value in row.axes.values()]
+
+
 def print_solvers(rows: list[RowResult]) -> None:
     peers = [outcome.peer for outcome in rows[0].outcomes]
     title = "Solvers, forward alone, on one thread. A peer's time is a multiple of `TopK`'s:"
     print_header(title, "Maps", "Rank", "`TopK`, ms for each map", *peers)
     for row in rows:
-        print_row(*row.axes.values(), number(row.milliseconds(1)), *map(against, row.outcomes))
+        print_row(*place(row), number(row.milliseconds(1)), *map(against, row.outcomes))
     print_header("The solvers' errors:", "Maps", "Rank", "`TopK`", *peers)
     for row in rows:
         errors = [row.error, *(outcome.error for outcome in row.outcomes)]
-        print_row(*row.axes.values(), *(f"{error:.0e}" for error in errors))
+        print_row(*place(row), *(f"{error:.0e}" for error in errors))
 
 
 def print_routing(rows: list[RowResult]) -> None:
@@ -114,7 +118,7 @@ def print_routing(rows: list[RowResult]) -> None:
     peers = [outcome.peer for outcome in rows[0].outcomes]
     print_header(title, "Depth", "Imbalance", "`fused`, ms", *peers)
     for row in rows:
-        print_row(*row.axes.values(), number(row.milliseconds(1)), *map(against, row.outcomes))
+        print_row(*place(row), number(row.milliseconds(1)), *map(against, row.outcomes))
 
 
 def print_report(results: Results) -> None:

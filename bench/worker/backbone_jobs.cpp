@@ -6,6 +6,7 @@
 #include "arrays.hpp"
 #include "ccnn/io/image_files.hpp"
 #include "ccnn/io/pretrained.hpp"
+#include "prepared.hpp"
 
 namespace bench {
 namespace {
@@ -23,8 +24,7 @@ std::vector<std::filesystem::path> paths_listed_in(std::string const& list) {
 }  // namespace
 
 void backbone_job(Cpu& backend, Settings const& settings) {
-  auto net = ccnn::load_backbone(backend, settings.word("given"));
-  prepare_for_inference(backend, net);
+  auto const net = prepared(ccnn::load_backbone(backend, settings.word("given")));
   ccnn::ImageFiles const photos(paths_listed_in(settings.word("photos")),
                                 {.size = settings.integer("side"), .channels = 3});
   // Each step must take a whole batch, however few the photos are.

@@ -41,12 +41,6 @@ struct Settings {
 /// of the backend's workspace.
 void serve(ccnn::Cpu& backend, std::function<void()> const& step);
 
-/// As the programs do with a frozen network, in the revisions that can.
-void prepare_for_inference(ccnn::Cpu& backend, auto& net) {
-  if constexpr (requires { net.prepare_for_inference(backend); })
-    net.prepare_for_inference(backend);
-}
-
 using Job = void (*)(ccnn::Cpu& backend, Settings const& settings);
 
 // Every job takes record=FILE, where it writes its result.

@@ -1,6 +1,7 @@
 #include "../model_steps.hpp"
 #include "../tree_step.hpp"
 #include "arrays.hpp"
+#include "prepared.hpp"
 
 namespace bench {
 namespace {
@@ -34,12 +35,16 @@ void train(Cpu& backend, Settings const& settings, TreeCase const& chosen) {
 void infer(Cpu& backend, Settings const& settings, TreeCase const& chosen) {
   TreeStep<Cpu, float> tree(backend, chosen);
   Record record = model_and_images(tree);
-  prepare_for_inference(backend, tree.model);
   ccnn::Tensor<float, 4> logits(tree.model.output_shape(tree.images().shape()));
-  tree.infer(logits);
+  auto const model = prepared(std::move(tree.model));
+  auto const step = [&] {
+    auto pass = ccnn::inference_pass(backend, chosen.batch);
+    ccnn::assign(backend, logits, model.forward(tree.images(), pass));
+  };
+  step();
   record.add("result", logits.view());
   record.write(settings);
-  serve(backend, [&] { tree.infer(logits); });
+  serve(backend, step);
 }
 
 }  // namespace
@@ -55,8 +60,7 @@ void tree_job(Cpu& backend, Settings const& settings) {
 }
 
 void gates_job(Cpu& backend, Settings const& settings) {
-  auto net = gated_network(backend, settings.integer("half") != 0);
-  prepare_for_inference(backend, net);
+  auto const net = prepared(gated_network(backend, settings.integer("half") != 0));
   ccnn::Tensor<float, 4> images(gated_input);
   ccnn::fill_normal(backend, images.view(), ccnn::Random(1));
   serve(backend, [&] {
