@@ -89,7 +89,7 @@ else()
   add_executable(test_host)
   add_as_one_file(test_host host.cpp ccnn/core/tensor_test.cpp ccnn/eval/statistics_test.cpp
     ccnn/io/dataset_test.cpp ccnn/io/model_file_test.cpp ccnn/io/protocols_test.cpp
-    grassmann/manifold/matrices_test.cpp ccnn/io/own_stb_test.cpp)
+    ccnn/io/portions_test.cpp grassmann/manifold/matrices_test.cpp ccnn/io/own_stb_test.cpp)
   target_link_libraries(test_host PRIVATE test_main ccnn::images)
   add_test(NAME host COMMAND test_host)
 endif()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import subprocess
 import tempfile
 import unittest
@@ -12,6 +13,11 @@ from PIL import Image
 
 PROGRAMS = Path(os.environ["CCNN_PROGRAMS"])
 REPOSITORY = Path(__file__).parents[2]
+
+
+def memory_cap(megabytes):
+    """For `preexec_fn`."""
+    return lambda: resource.setrlimit(resource.RLIMIT_DATA, (megabytes << 20, megabytes << 20))
 
 
 class ProgramTest(unittest.TestCase):

@@ -1,11 +1,11 @@
 """grassmann_pool, with NumPy as the oracle."""
 
-import resource
+import time
 
 import numpy as np
 
 from peers import lapack_sweep
-from programs.harness import ProgramTest
+from programs.harness import ProgramTest, memory_cap
 
 
 class Pooling(ProgramTest):
@@ -56,14 +56,50 @@ class Pooling(ProgramTest):
             exact = lapack_sweep.gradient(u, values, vt, 16, of_basis * signs, turns=True)
             self.assertLess(np.linalg.norm(found - exact), 0.1 * np.linalg.norm(exact))
 
+    def test_a_file_of_several_portions_in_every_layout(self):
+        maps = self.random.random((4200, 3, 2, 2)).astype(np.float16)
+        weights = self.random.random((4200, 3, 1)).astype(np.float16)
+        u, values, vt = np.linalg.svd(maps.reshape(-1, 3, 4).astype(float), full_matrices=False)
+        sign = np.sign(u[-1, 0, 0])
+        last = lapack_sweep.gradient(u[-1], values[-1], vt[-1], 1, sign * weights[-1], turns=True)
+        for kind, order in [("<f4", "C"), (">f2", "C"), (">f8", "F"), ("<f2", "F")]:
+            np.save(self.folder / "in.npy", maps.astype(kind, order=order))
+            np.save(self.folder / "du.npy", weights.astype(kind, order=order))
+            self.report("grassmann_pool in.npy u.npy --rank 1 --grad du.npy --grad-out da.npy")
+            np.testing.assert_allclose(np.load(self.folder / "u.npy"), abs(u[..., :1]), atol=1e-5)
+            found = np.load(self.folder / "da.npy")[-1]
+            np.testing.assert_allclose(found, last.reshape(3, 2, 2), atol=1e-5)
+
+    def test_a_late_failure_names_its_sample_and_leaves_nothing(self):
+        maps = self.random.random((4200, 3, 4), np.float32)
+        maps[4100] *= 1e-30
+        np.save(self.folder / "in.npy", maps)
+        np.save(self.folder / "du.npy", np.full((4200, 3, 1), 1e30, np.float32))
+        maps[4150, 0, 0] = maps[4120, 2, 3] = np.nan
+        np.save(self.folder / "nan.npy", np.asfortranarray(maps))
+        (self.folder / "u.npy").write_text("earlier")
+        before = set(self.folder.iterdir())
+        pool = "grassmann_pool in.npy u.npy --rank 1"
+        self.check_refused(f"{pool} --grad du.npy --grad-out da.npy", 1, "sample 4100 has a grad")
+        self.check_refused("grassmann_retrieve add store nan.npy --rank 1", 1, "sample 4120 ")
+
+        process = self.start(f"{pool} --repeat 1000000")
+        while process.poll() is None and not any(self.folder.glob("*.partial")):
+            time.sleep(0.01)
+        process.terminate()
+        self.assertIn("u.npy was not written", process.communicate()[1])
+        self.assertEqual((set(self.folder.iterdir()), self.read("u.npy")), (before, b"earlier"))
+
+    def test_a_file_may_be_larger_than_the_memory(self):
+        np.lib.format.open_memmap(self.folder / "in.npy", "w+", np.float32, (300, 2, 50_000))
+        for command in ("grassmann_pool in.npy u.npy", "grassmann_retrieve add store in.npy"):
+            self.report(f"{command} --rank 1", preexec_fn=memory_cap(96))
+
     def test_a_map_past_the_limit_is_refused_from_its_header(self):
         np.lib.format.open_memmap(self.folder / "in.npy", "w+", np.float32, (1, 16385, 16385))
 
-        def cap():
-            resource.setrlimit(resource.RLIMIT_DATA, (1 << 29, 1 << 29))
-
         for command in ("grassmann_pool in.npy u.npy", "grassmann_retrieve add store in.npy"):
-            self.check_refused(command, 1, "in.npy", "limit of 16384", preexec_fn=cap)
+            self.check_refused(command, 1, "in.npy", "limit of 16384", preexec_fn=memory_cap(512))
 
     def test_bad_input_is_refused_and_nothing_is_lost(self):
         maps = self.random.random((3, 4, 5), np.float32)

@@ -1,8 +1,10 @@
 """grassmann_retrieve, with NumPy as the oracle."""
 
+import json
+
 import numpy as np
 
-from programs.harness import PhotoTest
+from programs.harness import PhotoTest, memory_cap
 
 
 class Retrieve(PhotoTest):
@@ -32,6 +34,31 @@ class Retrieve(PhotoTest):
         self.check_refused("grassmann_retrieve query absent maps.npy", 1, "no store")
         (self.folder / "store/subspaces-1.safetensors").unlink()
         self.check_refused("grassmann_retrieve query store maps.npy", 1, "subspaces-1")
+
+    def test_adding_to_a_store_that_is_larger_than_the_memory(self):
+        shape = [20_000, 2048, 1]
+        size = 4 * int(np.prod(shape))
+        names = json.dumps([str(n) for n in range(shape[0])])
+        metadata = {"format": "ccnn-subspaces", "version": "1", "names": names, "labels": names}
+        tensor = {"dtype": "F32", "shape": shape, "data_offsets": [0, size]}
+        header = json.dumps({"__metadata__": metadata, "subspaces": tensor}).encode()
+        (self.folder / "store").mkdir()
+        with (self.folder / "store/subspaces-1.safetensors").open("wb") as file:
+            file.write(len(header).to_bytes(8, "little") + header)
+            file.truncate(file.tell() + size)
+        for seed, stored in [(0, 20_001), (0, 20_001), (1, 20_002)]:
+            np.save(self.folder / "one.npy", np.random.default_rng(seed).random((1, 2048, 1)))
+            report = self.report("grassmann_retrieve add store one.npy", preexec_fn=memory_cap(96))
+            self.assertEqual(report["stored"], stored)
+
+    def test_more_items_than_are_looked_up_at_once(self):
+        maps = self.random.random((16_500, 3, 1), np.float32)
+        np.save(self.folder / "maps.npy", maps)
+        add = "grassmann_retrieve add store maps.npy --rank 1"
+        self.assertEqual(self.report(add)["added"], 16_500)
+        maps[[5, 16_400]] = [[1], [-1], [0]]
+        np.save(self.folder / "maps.npy", maps)
+        self.assertEqual(self.report(add), {"stored": 16_502, "added": 2, "already_stored": 16_498})
 
     def test_a_store_of_images_keeps_its_model(self):
         train = "grassmann_classify --data list.csv --size 16 --steps 20 --batch 8"

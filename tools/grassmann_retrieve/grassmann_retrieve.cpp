@@ -33,18 +33,20 @@ bool has_extension(fs::path const& path, char const* extension) {
 /// Each map is named by the file and its row there.
 void list_maps(RetrieveArguments const& arguments, Retrieve& program) {
   fs::path const& path = arguments.inputs[0];
-  auto const count = static_cast<std::size_t>(program.maps.extent(0));
+  program.maps =
+      std::make_unique<grassmann::FeatureMapFile<>>(path, program.extractor.rank.value_or(1));
+  Index const count = program.item_count = program.maps->shape()[0];
   if (count == 0) throw ccnn::FileError(path.string() + ": the array holds no maps");
-  auto const labels = arguments.labels.empty() ? std::vector<std::string>(count)
-                                               : ccnn::read_labels(arguments.labels);
-  if (labels.size() != count) {
+  bool const has_labels = !arguments.labels.empty();
+  auto labels = has_labels ? ccnn::read_labels(arguments.labels) : std::vector<std::string>();
+  if (has_labels && std::ssize(labels) != count) {
     throw ccnn::FileError(arguments.labels.string() + ": there are " +
                           std::to_string(labels.size()) + " labels for " + std::to_string(count) +
                           " maps; give one to a line");
   }
-  std::string const name = canonical(path).string() + '#';
-  for (std::size_t n = 0; n < count; ++n)
-    program.items.push_back({name + std::to_string(n), labels[n]});
+  program.item_at = [name = canonical(path).string() + '#', labels = std::move(labels)](Index n) {
+    return grassmann::StoredItem{name + std::to_string(n), labels.empty() ? "" : labels.data()[n]};
+  };
 }
 
 void list_images(RetrieveArguments& arguments, Retrieve& program) {
@@ -61,25 +63,29 @@ void list_images(RetrieveArguments& arguments, Retrieve& program) {
                             arguments.split.value_or(""));
   }
   std::set<fs::path> seen;
-  for (auto const& image : without_bad_images(images, arguments.bad_images)) {
+  std::vector<grassmann::StoredItem> items;
+  for (auto const& image : without_bad_images(std::move(images), arguments.bad_images)) {
     if (!seen.insert(weakly_canonical(image.path)).second) continue;
     program.images.push_back(image.path);
-    program.items.push_back({weakly_canonical(image.path).string(), image.label});
+    items.push_back({weakly_canonical(image.path).string(), image.label});
   }
+  program.item_count = std::ssize(items);
+  program.item_at = [items = std::move(items)](Index n) { return items.data()[n]; };
 }
 
 void report_search(Report& report, Retrieve const& program, Retrieve::Result const& result,
                    bool json) {
   for (std::size_t i = 0; i < result.nearest.size(); ++i) {
     auto nearest = Report::array();
-    if (!json) std::cout << program.items[i].name << '\n';
+    std::string const query = program.item_at(static_cast<Index>(i)).name;
+    if (!json) std::cout << query << '\n';
     for (auto const& [item, distance] : result.nearest[i]) {
       nearest.push_back({{"name", item.name}, {"label", item.label}, {"distance", distance}});
       if (json) continue;
       std::cout << std::fixed << std::setprecision(3) << std::setw(9) << distance << "  "
                 << item.name << (item.label.empty() ? "" : "  (" + item.label + ')') << '\n';
     }
-    if (json) report["results"].push_back({{"query", program.items[i].name}, {"nearest", nearest}});
+    if (json) report["results"].push_back({{"query", query}, {"nearest", nearest}});
   }
   if (result.scores.queries() == 0) return;
   report["scored_queries"] = result.scores.queries();
@@ -105,9 +111,7 @@ void retrieve(CLI::App const& app, RetrieveArguments& arguments, Retrieve& progr
   if (of_maps && arguments.inputs.size() > 1)
     throw CLI::ValidationError("INPUT", "give an npy file on its own");
 
-  std::optional<grassmann::FeatureMaps<>> maps;
   if (of_maps) {
-    program.maps = maps.emplace(arguments.inputs[0], program.extractor.rank.value_or(1)).view();
     list_maps(arguments, program);
   } else {
     list_images(arguments, program);
@@ -119,7 +123,7 @@ void retrieve(CLI::App const& app, RetrieveArguments& arguments, Retrieve& progr
   if (arguments.bad_images.skip) report["skipped_images"] = arguments.bad_images.skipped;
   if (program.adds) {
     report["added"] = result.added;
-    report["already_stored"] = std::ssize(program.items) - result.added;
+    report["already_stored"] = program.item_count - result.added;
   } else {
     report_search(report, program, result, arguments.common.json);
   }

@@ -1,7 +1,11 @@
 // Pools images or feature maps, and adds them to a store or searches it with them.
 #pragma once
 
+#include <functional>
+#include <memory>
+
 #include "ccnn/eval/stopwatch.hpp"
+#include "grassmann/io/feature_maps.hpp"
 #include "grassmann/io/search.hpp"
 #include "grassmann/recipes/extractor.hpp"
 #include "support/data.hpp"
@@ -20,25 +24,24 @@ struct Retrieve {
   grassmann::ExtractorOptions extractor;
   Index top = 5;
   int readers = 1;
-  std::vector<grassmann::StoredItem> items;
+  Index item_count = 0;
+  std::function<grassmann::StoredItem(Index)> item_at;
   std::vector<std::filesystem::path> images;  ///< Of the items, unless they are `maps`.
-  ccnn::View<float const, 3> maps;
+  std::unique_ptr<grassmann::FeatureMapFile<>> maps;
 
   template <ccnn::Backend B>
   Result run(B& backend) const {
-    grassmann::SubspaceStore<B> store(backend, folder);
+    using grassmann::StoreUse;
+    grassmann::SubspaceStore<B> store(backend, folder,
+                                      adds ? StoreUse::add_only : StoreUse::search_and_add);
     if (!adds && store.size() == 0) {
       throw ccnn::FileError(folder.string() +
                             ": there is no store here; make one with grassmann_retrieve add");
     }
-    if (images.empty()) {
+    if (maps) {
       Index const rank = extractor.rank.value_or(store.size() > 0 ? store.shape()[1] : 16);
-      return use(store, [&](Index first, Index count) {
-        auto const part = ccnn::upload(backend, maps.slice(0, first, count));
-        ccnn::TensorOn<B, float, 3> bases(backend, part.shape().with(2, rank));
-        grassmann::top_subspace(backend, part, bases.view());
-        return bases;
-      });
+      return use(store,
+                 [&](Index first, Index count) { return maps->pool(backend, first, count, rank); });
     }
     auto const model = grassmann::Extractor<B>::of_store(backend, store, extractor);
     auto const source = open_images(images, model.format);
@@ -57,16 +60,17 @@ struct Retrieve {
   /// pool(first, count) gives the subspaces of these items.
   template <ccnn::Backend B>
   Result use(grassmann::SubspaceStore<B>& store, auto const& pool) const {
-    constexpr Index chunk = 256;  // The items that are saved or searched for together.
     Result result;
-    for (Index first = 0; first < std::ssize(items); first += chunk) {
-      Index const count = std::min(chunk, std::ssize(items) - first);
-      auto const bases = pool(first, count);
-      std::vector const part(items.begin() + first, items.begin() + first + count);
-      if (adds) {
-        result.added += store.add(part, bases);
-      } else {
-        grassmann::search(store, part, bases, top, result);
+    if (adds) {
+      result.added = store.add_in_portions(item_count, item_at, pool);
+    } else {
+      constexpr Index searched_together = 256;
+      for (Index first = 0; first < item_count; first += searched_together) {
+        Index const count = std::min(searched_together, item_count - first);
+        auto const bases = pool(first, count);
+        std::vector<grassmann::StoredItem> queries;
+        for (Index i = first; i < first + count; ++i) queries.push_back(item_at(i));
+        grassmann::search(store, queries, bases, top, result);
       }
     }
     result.stored = store.size();

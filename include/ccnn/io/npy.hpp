@@ -7,6 +7,7 @@
 #include <charconv>
 #include <cmath>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,7 +22,8 @@ inline constexpr std::string_view npy_magic = "\x93NUMPY";
 
 }  // namespace detail
 
-/// Opening checks the header against the file's size; read() then loads the values, once.
+/// Opening checks the header against the file's size. The values are then read whole, or some rows
+/// at a time. A row is an entry of the first axis.
 class NpyFile {
  public:
   explicit NpyFile(std::filesystem::path const& path) : path_(path), file_(path) {
@@ -39,6 +41,7 @@ class NpyFile {
             " bytes, past the limit of 1 MiB");
     parse(file_.read(header_size));
     file_.require_bytes(count_ * item_bytes_);
+    values_start_ = file_.size() - file_.remaining();
   }
 
   [[nodiscard]] std::vector<Index> const& shape() const { return shape_; }
@@ -54,22 +57,80 @@ class NpyFile {
   /// The values in C order, converted to T.
   template <Real T>
   [[nodiscard]] Tensor<T, 1> read() {
-    Tensor<T, 1> values(Shape{count_});
-    if (item_bytes_ == sizeof(T) && !swapped_ && !fortran_order_) {
-      file_.read(values.data(), count_ * item_bytes_);
-      return values;
-    }
-    std::string bytes = file_.read(count_ * item_bytes_);
-    for (Index i = 0; i < count_; ++i) {
-      char* const item = bytes.data() + i * item_bytes_;
-      if (swapped_) std::reverse(item, item + item_bytes_);
-      values(fortran_order_ ? c_offset(i) : i) =
-          static_cast<T>(detail::decode_float(item, item_bytes_));
+    return read_rows<T>(0, rows());
+  }
+
+  /// The same for `count` rows from `first` on, in memory that does not depend on the other rows.
+  template <Real T>
+  [[nodiscard]] Tensor<T, 1> read_rows(Index first, Index count) {
+    detail::require_rows(path_.string(), first, count, rows());
+    Tensor<T, 1> values(Shape{count * row_size()});
+    if (values.size() == 0) return values;
+    if (fortran_order_) {
+      gather_rows(first, values.view().reshaped(count, row_size()));
+    } else {
+      read_as_stored(first * row_size(), values.size(), values.data());
     }
     return values;
   }
 
+  /// The first row that holds NaN or infinity once it is converted to T, if any does. It goes
+  /// through the file once, in little memory.
+  template <Real T>
+  [[nodiscard]] std::optional<Index> first_non_finite_row() {
+    Tensor<T, 1> block(Shape{std::min(count_, block_items)});
+    std::optional<Index> found;
+    for (Index start = 0; start < count_; start += block_items) {
+      Index const count = std::min(block_items, count_ - start);
+      read_as_stored(start, count, block.data());
+      for (Index i = 0; i < count; ++i) {
+        if (detail::is_finite(block.data()[i])) continue;
+        if (!fortran_order_) return (start + i) / row_size();
+        found = std::min(found.value_or(rows()), (start + i) % rows());
+      }
+    }
+    return found;
+  }
+
  private:
+  static constexpr Index block_items = 1 << 16;
+
+  [[nodiscard]] Index rows() const { return shape_.empty() ? 1 : shape_[0]; }
+  [[nodiscard]] Index row_size() const { return count_ / std::max<Index>(rows(), 1); }
+
+  template <Real T>
+  [[nodiscard]] T decode(char* item) const {
+    if (swapped_) std::reverse(item, item + item_bytes_);
+    return static_cast<T>(detail::decode_float(item, item_bytes_));
+  }
+
+  template <Real T>
+  void read_as_stored(Index first, Index count, T* target) {
+    file_.seek(values_start_ + first * item_bytes_);
+    if (item_bytes_ == sizeof(T) && !swapped_) return file_.read(target, count * item_bytes_);
+    std::string bytes = file_.read(count * item_bytes_);
+    for (Index i = 0; i < count; ++i) target[i] = decode<T>(bytes.data() + i * item_bytes_);
+  }
+
+  /// In Fortran order, each column of `target` is a run in the file, and the other rows lie between
+  /// the runs. Reading over a gap of less than a page costs less than seeking past it.
+  template <Real T>
+  void gather_rows(Index first, View<T, 2> target) {
+    Index const count = target.extent(0);
+    bool const gaps_are_short = (rows() - count) * item_bytes_ < 4096;
+    Index const runs_at_once = gaps_are_short ? std::max<Index>(block_items / rows(), 1) : 1;
+    for (Index start = 0; start < target.extent(1); start += runs_at_once) {
+      Index const runs = std::min(runs_at_once, target.extent(1) - start);
+      file_.seek(values_start_ + (start * rows() + first) * item_bytes_);
+      std::string bytes = file_.read(((runs - 1) * rows() + count) * item_bytes_);
+      for (Index run = 0; run < runs; ++run) {
+        Index const column = c_offset_in_row(start + run);
+        for (Index row = 0; row < count; ++row)
+          target(row, column) = decode<T>(bytes.data() + (run * rows() + row) * item_bytes_);
+      }
+    }
+  }
+
   template <class... Parts>
   void require(bool holds, Parts const&... parts) const {
     detail::require_of_file(holds, path_, parts...);
@@ -110,11 +171,11 @@ class NpyFile {
     }
   }
 
-  [[nodiscard]] Index c_offset(Index fortran_offset) const {
+  [[nodiscard]] Index c_offset_in_row(Index fortran_offset) const {
     Index offset = 0;
-    for (Index const extent : shape_) {
-      offset = offset * extent + fortran_offset % extent;
-      fortran_offset /= extent;
+    for (std::size_t axis = 1; axis < shape_.size(); ++axis) {
+      offset = offset * shape_[axis] + fortran_offset % shape_[axis];
+      fortran_offset /= shape_[axis];
     }
     return offset;
   }
@@ -124,6 +185,7 @@ class NpyFile {
   std::vector<Index> shape_;
   Index count_ = 1;
   Index item_bytes_ = 0;
+  Index values_start_ = 0;
   bool swapped_ = false;
   bool fortran_order_ = false;
 };
@@ -159,5 +221,45 @@ void write_npy(std::filesystem::path const& path, View<T const, 1> values,
     (stream << detail::npy_header<T>(shape)).write(bytes, count * Index{sizeof(T)});
   });
 }
+
+/// Writes an array in portions. The file appears on commit(); until then, and if that is never
+/// called, an earlier file stays as it was.
+template <Real T>
+class NpyWriter {
+ public:
+  NpyWriter(std::filesystem::path const& path, std::vector<Index> const& shape)
+      // A name of its own, since it may be open for as long as another run takes to write there.
+      : file_(path, detail::unique_partial_suffix()) {
+    for (Index const extent : shape) {
+      detail::require<ShapeError>(extent >= 0 && !__builtin_mul_overflow(left_, extent, &left_),
+                                  "NpyWriter: no array has the shape ", detail::shape_text(shape));
+    }
+    file_.write([&](std::ostream& stream) { stream << detail::npy_header<T>(shape); });
+    if (left_ == 0) file_.close();
+  }
+
+  /// The next values in C order. The last of them flush the file to the disk, so that a program
+  /// with several outputs learns of a full disk before it commits any.
+  void append(View<T const, 1> values) {
+    detail::require<ShapeError>(values.size() <= left_, "NpyWriter: the shape has room for ", left_,
+                                " more values, not ", values.size());
+    if (values.empty()) return;
+    auto const* const bytes = reinterpret_cast<char const*>(values.flat().data());
+    file_.write(
+        [&](std::ostream& stream) { stream.write(bytes, values.size() * Index{sizeof(T)}); });
+    left_ -= values.size();
+    if (left_ == 0) file_.close();
+  }
+
+  /// Gives the file its name. Throws unless all the values were appended.
+  void commit() {
+    detail::require<ShapeError>(left_ == 0, "NpyWriter: the shape needs ", left_, " more values");
+    file_.commit();
+  }
+
+ private:
+  detail::PartialFile file_;
+  Index left_ = 1;
+};
 
 }  // namespace ccnn

@@ -97,7 +97,14 @@ class SafetensorsFile {
   /// The values of a floating-point tensor, converted to T. They must be finite.
   template <Real T>
   [[nodiscard]] Tensor<T, 1> read(std::string const& name) {
+    return read_rows<T>(name, 0, rows_of(entry(name)));
+  }
+
+  /// The same for `count` entries of its first axis, from `first` on.
+  template <Real T>
+  [[nodiscard]] Tensor<T, 1> read_rows(std::string const& name, Index first, Index count) {
     Entry const& found = entry(name);
+    detail::require_rows(path_.string(), first, count, rows_of(found));
     Index const bytes = found.type == "F64" ? 8 : found.type == "F32" ? 4 : 2;
     detail::require_of_file(bytes > 2 || found.type == "F16" || found.type == "BF16", path_,
                             "the tensor \"", name, "\" holds ", found.type,
@@ -105,14 +112,15 @@ class SafetensorsFile {
     detail::require_of_file(found.end - found.begin == found.count * bytes, path_, "the tensor \"",
                             name, "\" has ", found.end - found.begin, " bytes for ", found.count,
                             " values");
-    file_.seek(found.begin);
-    Tensor<T, 1> values(Shape{found.count});
+    Index const row_size = found.count / std::max<Index>(rows_of(found), 1);
+    file_.seek(found.begin + first * row_size * bytes);
+    Tensor<T, 1> values(Shape{count * row_size});
     if (bytes == sizeof(T)) {
-      file_.read(values.data(), found.count * bytes);
+      file_.read(values.data(), values.size() * bytes);
     } else {
-      std::string const raw = file_.read(found.count * bytes);
+      std::string const raw = file_.read(values.size() * bytes);
       bool const brain = found.type == "BF16";
-      for (Index i = 0; i < found.count; ++i)
+      for (Index i = 0; i < values.size(); ++i)
         values(i) = static_cast<T>(detail::decode_float(raw.data() + i * bytes, bytes, brain));
     }
     detail::require_of_file(
@@ -122,6 +130,8 @@ class SafetensorsFile {
   }
 
  private:
+  static Index rows_of(Entry const& tensor) { return tensor.shape.empty() ? 1 : tensor.shape[0]; }
+
   [[nodiscard]] Entry parse_entry(std::string const& name, nlohmann::json const& json,
                                   Index data_start) const {
     auto const whole = [&](nlohmann::json const& number, Index most, char const* problem) {

@@ -19,7 +19,28 @@ template <Real T>
   return (bad - values.data()) / (samples.size() / samples.extent(0));
 }
 
-/// The maps of an npy array (n, c, h, w) or (n, c, hw), on the host.
+namespace detail {
+
+/// (n, c, hw) of an array that can be pooled to this rank.
+inline Shape<3> shape_of_maps(std::vector<Index> const& stored, std::string const& file,
+                              Index rank) {
+  require<ShapeError>(stored.size() == 3 || stored.size() == 4, file, ": the array has shape ",
+                      shape_text(stored), "; it must be (n, c, h, w) or (n, c, hw)");
+  Shape<3> const shape{stored[0], stored[1], stored[2] * (stored.size() == 4 ? stored[3] : 1)};
+  require<ShapeError>(rank <= std::min(shape[1], shape[2]), file, ": the rank ", rank,
+                      " is too large for maps of ", shape[1], " channels and ", shape[2],
+                      " positions; lower `rank`");
+  require_rank(file, rank, shape[1], shape[2]);
+  return shape;
+}
+
+inline void require_no_bad_sample(std::optional<Index> bad, std::string const& file) {
+  require<ccnn::NumericError>(!bad, file, ": sample ", bad.value_or(0), " holds NaN or infinity");
+}
+
+}  // namespace detail
+
+/// The maps of an npy array (n, c, h, w) or (n, c, hw), all of them on the host.
 template <Real T = float>
 class FeatureMaps {
  public:
@@ -27,19 +48,9 @@ class FeatureMaps {
   explicit FeatureMaps(std::filesystem::path const& path, Index rank = 1) {
     ccnn::NpyFile file(path);
     file_shape_ = file.shape();
-    auto const& stored = file_shape_;
-    detail::require<ShapeError>(stored.size() == 3 || stored.size() == 4, path.string(),
-                                ": the array has shape ", detail::shape_text(stored),
-                                "; it must be (n, c, h, w) or (n, c, hw)");
-    shape_ = {stored[0], stored[1], stored[2] * (stored.size() == 4 ? stored[3] : 1)};
-    detail::require<ShapeError>(rank <= std::min(shape_[1], shape_[2]), path.string(),
-                                ": the rank ", rank, " is too large for maps of ", shape_[1],
-                                " channels and ", shape_[2], " positions; lower `rank`");
-    detail::require_rank(path.string(), rank, shape_[1], shape_[2]);
+    shape_ = detail::shape_of_maps(file_shape_, path.string(), rank);
     values_ = file.template read<T>();
-    auto const bad = first_non_finite(view());
-    detail::require<ccnn::NumericError>(!bad, path.string(), ": sample ", bad.value_or(0),
-                                        " holds NaN or infinity");
+    detail::require_no_bad_sample(first_non_finite(view()), path.string());
   }
 
   /// (n, c, hw)
@@ -52,6 +63,76 @@ class FeatureMaps {
   std::vector<Index> file_shape_;
   Shape<3> shape_;
   ccnn::Tensor<T, 1> values_;
+};
+
+/// As read_status(), for a portion that starts at sample `first` of a file: an error names the
+/// sample by its index there.
+template <Backend B, Real T, class Solver>
+std::vector<Status> read_portion_status(B& backend, Decomposition<B, T, Solver> const& portion,
+                                        Index first) {
+  portion.require_live("read_portion_status");
+  std::vector<Status> status(static_cast<std::size_t>(portion.status.size()));
+  backend.download(status.data(), portion.status.data(), std::ssize(status));
+  for (Index sample = first; Status const one : status) {
+    detail::require<ccnn::NumericError>(one != Status::non_finite, "top_subspace: sample ",
+                                        sample++,
+                                        " holds NaN or infinity, or the eigensolver failed on it");
+  }
+  return status;
+}
+
+/// The maps of an npy array (n, c, h, w) or (n, c, hw) of any length, read in portions.
+template <Real T = float>
+class FeatureMapFile {
+ public:
+  /// Goes through the file once, and throws where FeatureMaps would, so that bad input is refused
+  /// before any of it is used.
+  explicit FeatureMapFile(std::filesystem::path const& path, Index rank = 1)
+      : file_(path), shape_(detail::shape_of_maps(file_.shape(), path.string(), rank)) {
+    detail::require_no_bad_sample(file_.first_non_finite_row<T>(), path.string());
+  }
+
+  /// (n, c, hw)
+  [[nodiscard]] Shape<3> shape() const { return shape_; }
+  [[nodiscard]] std::vector<Index> const& file_shape() const { return file_.shape(); }
+
+  /// How many maps to pool together: enough to keep the backend busy, however long the file is.
+  /// That is about 8 MiB on a host and 256 MiB on a device, and at least a map for each thread.
+  template <Backend B>
+  [[nodiscard]] Index portion_size(B const& backend) const {
+    Index const bytes = std::same_as<typename B::Space, ccnn::Host> ? 8 << 20 : 256 << 20;
+    constexpr Index least_map_bytes = 4096;  // For a smaller map, the solver's arrays count more.
+    Index const maps = bytes / std::max(shape_[1] * shape_[2] * Index{sizeof(T)}, least_map_bytes);
+    Index threads = 1;
+    if constexpr (requires { backend.threads(); }) threads = backend.threads();
+    return detail::round_up(std::max<Index>(maps, 1), threads);
+  }
+
+  /// The maps from `first` on, as (count, c, hw) in the backend's memory.
+  template <Backend B>
+  [[nodiscard]] ccnn::TensorOn<B, T, 3> read(B& backend, Index first, Index count) {
+    auto const values = file_.read_rows<T>(first, count);
+    return ccnn::upload(backend, values.view().reshaped(shape_.with(0, count)));
+  }
+
+  /// Their subspaces (count, c, rank), pooled a portion at a time.
+  template <Backend B>
+  [[nodiscard]] ccnn::TensorOn<B, T, 3> pool(B& backend, Index first, Index count, Index rank) {
+    ccnn::TensorOn<B, T, 3> bases(backend, Shape{count, shape_[1], rank});
+    Index const portion = portion_size(backend);
+    for (Index done = 0; done < count; done += portion) {
+      Index const size = std::min(portion, count - done);
+      auto const maps = read(backend, first + done, size);
+      Workspace workspace(backend);
+      auto const pooled = top_subspace(backend, maps, bases.view().slice(0, done, size), workspace);
+      read_portion_status(backend, pooled, first + done);
+    }
+    return bases;
+  }
+
+ private:
+  ccnn::NpyFile file_;
+  Shape<3> shape_;
 };
 
 }  // namespace grassmann

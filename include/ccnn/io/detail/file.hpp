@@ -4,10 +4,12 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
 #include <string>
+#include <string_view>
 #include <system_error>
 
 #include "ccnn/core/error.hpp"
@@ -30,6 +32,7 @@ class InputFile {
                     "this is a folder, not a file");
     size_ = remaining_ = static_cast<Index>(std::filesystem::file_size(path, error));
     require_of_file(!error, path, "cannot be read: ", error.message());
+    stream_.rdbuf()->pubsetbuf(nullptr, 0);  // A short read after a seek fetches only its bytes.
     stream_.open(path, std::ios::binary);
     require_of_file(stream_.is_open(), path, "cannot be read: ", last_system_error());
   }
@@ -51,6 +54,7 @@ class InputFile {
   void read(void* target, Index count) {
     require_bytes(count);
     stream_.read(static_cast<char*>(target), count);
+    require_of_file(!stream_.eof(), path_, "the file was cut short while it was being read");
     require_of_file(stream_.good(), path_, "cannot be read: ", last_system_error());
     remaining_ -= count;
   }
@@ -85,27 +89,71 @@ inline bool flush_to_disk(std::filesystem::path const& path) {
   return flushed;
 }
 
+inline std::string unique_partial_suffix() {
+  static std::atomic<Index> given = 0;
+  return text('.', ::getpid(), '-', given++, ".partial");
+}
+
+/// A file beside its target, which it replaces on commit(). Otherwise it is deleted.
+class PartialFile {
+ public:
+  explicit PartialFile(std::filesystem::path const& path, std::string_view suffix = ".partial")
+      : path_(path) {
+    std::error_code error;
+    target_ = std::filesystem::weakly_canonical(path, error);
+    require_of_file(!error && (!exists(target_) || is_regular_file(target_)), path,
+                    "cannot be written: ", error ? error.message() : "it is not a plain file");
+    partial_ = std::filesystem::path(target_) += suffix;
+    stream_.open(partial_, std::ios::binary);
+    require_written(stream_.good());
+  }
+  PartialFile(PartialFile const&) = delete;
+  PartialFile& operator=(PartialFile const&) = delete;
+  ~PartialFile() {
+    std::error_code error;
+    if (!committed_) std::filesystem::remove(partial_, error);
+  }
+
+  void write(auto const& write_to) {
+    write_to(stream_);
+    require_written(stream_.good());
+  }
+
+  /// After this, all of it is on the disk.
+  void close() {
+    stream_.close();
+    require_written(stream_.good() && flush_to_disk(partial_));
+  }
+
+  void commit() {
+    require_written(stream_.good());
+    std::error_code error;
+    std::filesystem::rename(partial_, target_, error);
+    require_of_file(!error, path_, "cannot be written: ", error.message());
+    committed_ = true;
+  }
+
+ private:
+  void require_written(bool holds) {
+    if (holds) return;
+    stream_.setstate(std::ios::badbit);  // So that it can never be committed.
+    std::string const cause = last_system_error();
+    require_of_file(false, path_, "cannot be written: ", cause);
+  }
+
+  std::filesystem::path path_;
+  std::filesystem::path target_;
+  std::filesystem::path partial_;
+  std::ofstream stream_;
+  bool committed_ = false;
+};
+
 /// Calls write(stream) on a file beside the target and renames it, so a failed write loses nothing.
 inline void replace_file(std::filesystem::path const& path, auto const& write) {
-  std::error_code error;
-  auto const target = std::filesystem::weakly_canonical(path, error);
-  require_of_file(!error && (!exists(target) || is_regular_file(target)), path,
-                  "cannot be written: ", error ? error.message() : "it is not a plain file");
-  auto const partial = std::filesystem::path(target) += ".partial";
-  std::ofstream stream(partial, std::ios::binary);
-  try {
-    if (stream) write(stream);
-  } catch (...) {
-    std::filesystem::remove(partial, error);
-    throw;
-  }
-  if (stream) stream.close();
-  bool const written = stream && flush_to_disk(partial);
-  if (written) std::filesystem::rename(partial, target, error);
-  if (written && !error) return;
-  std::string const cause = error ? error.message() : last_system_error();
-  std::filesystem::remove(partial, error);
-  require_of_file(false, path, "cannot be written: ", cause);
+  PartialFile file(path);
+  file.write(write);
+  file.close();
+  file.commit();
 }
 
 inline std::string lower_case(std::string text) {

@@ -44,4 +44,9 @@ inline std::string shape_text(std::vector<Index> const& shape) {
   return '(' + extents + ')';
 }
 
+inline void require_rows(std::string const& array, Index first, Index count, Index rows) {
+  require<ShapeError>(first >= 0 && count >= 0 && count <= rows - first, array, ": ", count,
+                      " rows from row ", first, " do not fit the array's ", rows);
+}
+
 }  // namespace ccnn::detail

@@ -1,0 +1,86 @@
+// One file of a store of subspaces, as docs/formats.md describes it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ccnn/io/detail/json_text.hpp"
+#include "ccnn/io/safetensors.hpp"
+#include "grassmann/common.hpp"
+
+namespace grassmann::detail {
+
+/// Opening reads and checks the header alone. A folder's parts are indexed from 0.
+class StorePart {
+ public:
+  static constexpr int version = 1;
+
+  StorePart(std::filesystem::path const& folder, Index index) : file_(path_of(folder, index)) {
+    auto const& path = file_.path();
+    auto metadata = file_.metadata();
+    require_of_file(
+        metadata["format"] == "ccnn-subspaces" && metadata["version"] == std::to_string(version),
+        path, "this is not a file of subspaces in version ", version);
+    auto const list = [&](char const* key) {
+      return reading_json(path, "the metadata",
+                          [&] { return names_from_json(parse_json(metadata[key])); });
+    };
+    names_ = list("names");
+    labels_ = list("labels");
+    auto const& extents = file_.entry("subspaces").shape;
+    require_of_file(
+        extents.size() == 3 && extents[0] == std::ssize(names_) && names_.size() == labels_.size(),
+        path, "the subspaces, names and labels do not match in number");
+    shape_ = {extents[0], extents[1], extents[2]};
+    static_cast<void>(file_.read_rows<float>("subspaces", 0, 0));  // Checks the type and length.
+  }
+
+  /// 0 if the folder does not exist.
+  [[nodiscard]] static Index count_in(std::filesystem::path const& folder) {
+    std::error_code error;
+    Index count = 0;
+    for (auto const& entry : std::filesystem::directory_iterator(folder, error)) {
+      auto const name = entry.path().filename().string();
+      if (name.starts_with("subspaces-") && name.ends_with(".safetensors")) ++count;
+    }
+    return count;
+  }
+
+  template <Backend B>
+  static void write(std::filesystem::path const& folder, Index index, B& backend,
+                    In<B, float, 3> bases, std::vector<std::string> const& names,
+                    std::vector<std::string> const& labels) {
+    create_directories(folder);
+    ccnn::write_safetensors<float>(path_of(folder, index),
+                                   {{"subspaces",
+                                     {bases.extent(0), bases.extent(1), bases.extent(2)},
+                                     [&] { return ccnn::download(backend, bases.flat()); }}},
+                                   {{"format", "ccnn-subspaces"},
+                                    {"version", std::to_string(version)},
+                                    {"names", names_to_json(names)},
+                                    {"labels", names_to_json(labels)}});
+  }
+
+  /// (n, channels, rank)
+  [[nodiscard]] Shape<3> shape() const { return shape_; }
+  [[nodiscard]] std::vector<std::string> const& names() const { return names_; }
+  [[nodiscard]] std::vector<std::string> const& labels() const { return labels_; }
+
+  template <Backend B>
+  [[nodiscard]] ccnn::TensorOn<B, float, 3> read(B& backend, Index first, Index count) {
+    auto const values = file_.read_rows<float>("subspaces", first, count);
+    return ccnn::upload(backend, values.view().reshaped(shape_.with(0, count)));
+  }
+
+ private:
+  static std::filesystem::path path_of(std::filesystem::path const& folder, Index index) {
+    return folder / text("subspaces-", index + 1, ".safetensors");
+  }
+
+  ccnn::SafetensorsFile file_;
+  Shape<3> shape_;
+  std::vector<std::string> names_;
+  std::vector<std::string> labels_;
+};
+
+}  // namespace grassmann::detail

@@ -1,0 +1,50 @@
+#include "ccnn/io/npy.hpp"
+#include "grassmann/io/subspace_store.hpp"
+#include "support/helpers.hpp"
+#include "support/scratch_folder.hpp"
+
+namespace ccnn::testing {
+namespace {
+
+TEST_CASE("an npy file that is written in portions appears whole or not at all") {
+  ScratchFolder folder;
+  auto const path = folder.write("array.npy", "earlier");
+  auto const values = filled<float>(Shape{6}, {0, 1, 2, 3, 4, 5});
+  {
+    NpyWriter<float> abandoned(path, {3, 2});
+    abandoned.append(values.view().slice(0, 0, 4));
+    check_mentions(message_of<ShapeError>([&] { abandoned.append(values); }), {"room for 2"});
+    check_mentions(message_of<ShapeError>([&] { abandoned.commit(); }), {"2 more"});
+  }
+  CHECK(detail::read_file(path, 100) == "earlier");
+  CHECK(std::distance(std::filesystem::directory_iterator(folder.path()), {}) == 1);
+
+  NpyWriter<float> writer(path, {3, 2});
+  writer.append(values.view().slice(0, 0, 1));
+  NpyWriter<float>(path, {0}).commit();  // Another writer comes and goes meanwhile.
+  writer.append(values.view().slice(0, 1, 5));
+  writer.commit();
+  NpyFile file(path);
+  CHECK(difference(file.read_rows<float>(1, 2), values.view().slice(0, 2, 4)) == 0);
+  check_mentions(message_of<ShapeError>([&] { static_cast<void>(file.read_rows<float>(2, 2)); }),
+                 {"array.npy", "from row 2"});
+}
+
+TEST_CASE("a store that is opened only to add knows its items by name and subspace") {
+  Cpu backend;
+  ScratchFolder folder;
+  std::filesystem::copy(CCNN_TEST_MODELS "/version1/store", folder.path());
+  grassmann::SubspaceStore store(backend, folder.path(), grassmann::StoreUse::add_only);
+  auto const bases = filled<float>(Shape{2, 2, 1}, {0.6F, 0.8F, 0, 1});
+  std::vector<grassmann::StoredItem> const items{{"caf\xe9", "same"}, {"caf\xe9", "edited"}};
+  CHECK(store.add(items, bases) == 1);
+  CHECK(store.add(items, bases) == 0);
+  check_mentions(message_of([&] { static_cast<void>(store.item(0)); }), {"add_only"});
+
+  grassmann::SubspaceStore const whole(backend, folder.path());
+  REQUIRE(whole.size() == 3);
+  CHECK(whole.item(2).label == "edited");
+}
+
+}  // namespace
+}  // namespace ccnn::testing
