@@ -47,16 +47,37 @@ struct Pool {
 
     Result result;
     std::vector<double> ms_by_repeat(static_cast<std::size_t>(repeats));
-    Index const size = maps->portion_size(backend);
-    for (Index first = 0; first < count; first += size) {
-      auto const pooled = pool(backend, first, std::min(size, count - first), ms_by_repeat);
-      if (auto const bad = grassmann::first_non_finite(pooled.maps_gradient.view())) {
+    Index const portion = std::min(maps->portion_size(backend), count);
+    ccnn::Tensor<T, 1> staging(ccnn::Shape{maps->shape().with(0, portion).size()});
+    auto const to_host = [&](ccnn::In<B, T, 3> array) {
+      backend.download(staging.data(), array.data(), array.size() * Index{sizeof(T)});
+      return ccnn::View<T const, 3>(staging.data(), array.shape());
+    };
+    for (Index first = 0; first < count; first += portion) {
+      ccnn::Workspace memory(backend);
+      auto const shape = maps->shape().with(0, std::min(portion, count - first));
+      Portion<B> arrays{.first = first,
+                        .maps = memory.template take<T>(shape),
+                        .subspaces = memory.template take<T>(shape.with(2, rank))};
+      maps->read(backend, first, arrays.maps);
+      if (gradient != nullptr) {
+        arrays.maps_gradient = memory.template take<T>(shape);
+        arrays.subspaces_gradient = memory.template take<T>(arrays.subspaces.shape());
+        auto const on_host = staging.view().slice(0, 0, arrays.subspaces.size());
+        gradient->read_rows(first, shape[0], on_host);
+        ccnn::upload(backend, on_host, arrays.subspaces_gradient.flat());
+      }
+
+      auto const status = pool(backend, arrays, ms_by_repeat);
+      result.status.insert(result.status.end(), status.begin(), status.end());
+      output.append(to_host(arrays.subspaces).flat());
+      if (gradient == nullptr) continue;
+      auto const maps_gradient = to_host(arrays.maps_gradient);
+      if (auto const bad = grassmann::first_non_finite(maps_gradient)) {
         refuse_sample(files.input, first + *bad,
                       "has a gradient too large for its precision; rescale it or use float64");
       }
-      output.append(pooled.subspaces.view().flat());
-      if (gradient_output) gradient_output->append(pooled.maps_gradient.view().flat());
-      result.status.insert(result.status.end(), pooled.status.begin(), pooled.status.end());
+      gradient_output->append(maps_gradient.flat());
     }
     stop_if_signalled();
     output.commit();
@@ -69,10 +90,13 @@ struct Pool {
   }
 
  private:
+  template <ccnn::Backend B>
   struct Portion {
-    ccnn::Tensor<T, 3> subspaces;
-    ccnn::Tensor<T, 3> maps_gradient;
-    std::vector<grassmann::Status> status;
+    Index first;
+    ccnn::Out<B, T, 3> maps;
+    ccnn::Out<B, T, 3> subspaces;
+    ccnn::Out<B, T, 3> maps_gradient{};
+    ccnn::Out<B, T, 3> subspaces_gradient{};
   };
 
   void stop_if_signalled() const {
@@ -82,30 +106,23 @@ struct Pool {
 
   /// Adds the time of each repeat to its entry of `ms_by_repeat`.
   template <ccnn::Backend B>
-  Portion pool(B& backend, Index first, Index count, std::vector<double>& ms_by_repeat) const {
-    auto const input = maps->read(backend, first, count);
-    ccnn::TensorOn<B, T, 3> subspaces(backend, input.shape().with(2, rank));
-    ccnn::TensorOn<B, T, 3> subspaces_gradient;
-    ccnn::TensorOn<B, T, 3> maps_gradient(backend,
-                                          gradient != nullptr ? input.shape() : ccnn::Shape<3>());
-    if (gradient != nullptr) {
-      auto const values = gradient->read_rows<T>(first, count);
-      subspaces_gradient = ccnn::upload(backend, values.view().reshaped(subspaces.shape()));
-    }
-
+  std::vector<grassmann::Status> pool(B& backend, Portion<B> const& portion,
+                                      std::vector<double>& ms_by_repeat) const {
     std::vector<grassmann::Status> status;
     ccnn::Stopwatch watch;
     for (double& ms : ms_by_repeat) {
       stop_if_signalled();
       ccnn::Workspace workspace(backend);
-      auto const forward = grassmann::top_subspace(backend, input, subspaces.view(), workspace);
-      if (gradient != nullptr)
-        grassmann::top_subspace_backward(backend, forward, subspaces_gradient,
-                                         maps_gradient.view());
-      status = grassmann::read_portion_status(backend, forward, first);
+      auto const forward =
+          grassmann::top_subspace(backend, portion.maps, portion.subspaces, workspace);
+      if (gradient != nullptr) {
+        grassmann::top_subspace_backward(backend, forward, portion.subspaces_gradient,
+                                         portion.maps_gradient);
+      }
+      status = grassmann::read_portion_status(backend, forward, portion.first);
       ms += watch.lap();
     }
-    return {ccnn::download(backend, subspaces), ccnn::download(backend, maps_gradient), status};
+    return status;
   }
 };
 

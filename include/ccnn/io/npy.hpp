@@ -57,21 +57,24 @@ class NpyFile {
   /// The values in C order, converted to T.
   template <Real T>
   [[nodiscard]] Tensor<T, 1> read() {
-    return read_rows<T>(0, rows());
+    Tensor<T, 1> values(Shape{count_});
+    read_rows(0, rows(), values.view());
+    return values;
   }
 
-  /// The same for `count` rows from `first` on, in memory that does not depend on the other rows.
+  /// The same for `count` rows from `first` on, into a dense array of their size. The memory that
+  /// it takes does not depend on the other rows.
   template <Real T>
-  [[nodiscard]] Tensor<T, 1> read_rows(Index first, Index count) {
+  void read_rows(Index first, Index count, View<T, 1> target) {
     detail::require_rows(path_.string(), first, count, rows());
-    Tensor<T, 1> values(Shape{count * row_size()});
-    if (values.size() == 0) return values;
+    detail::require<ShapeError>(target.size() == count * row_size(), path_.string(), ": ", count,
+                                " rows hold ", count * row_size(), " values, not ", target.size());
+    if (target.empty()) return;
     if (fortran_order_) {
-      gather_rows(first, values.view().reshaped(count, row_size()));
+      gather_rows(first, target.reshaped(count, row_size()));
     } else {
-      read_as_stored(first * row_size(), values.size(), values.data());
+      read_as_stored(first * row_size(), target.size(), target.flat().data());
     }
-    return values;
   }
 
   /// The first row that holds NaN or infinity once it is converted to T, if any does. It goes
@@ -108,8 +111,11 @@ class NpyFile {
   void read_as_stored(Index first, Index count, T* target) {
     file_.seek(values_start_ + first * item_bytes_);
     if (item_bytes_ == sizeof(T) && !swapped_) return file_.read(target, count * item_bytes_);
-    std::string bytes = file_.read(count * item_bytes_);
-    for (Index i = 0; i < count; ++i) target[i] = decode<T>(bytes.data() + i * item_bytes_);
+    for (Index left = count; left > 0; left -= block_items) {
+      std::string bytes = file_.read(std::min(left, block_items) * item_bytes_);
+      for (Index at = 0; at < std::ssize(bytes); at += item_bytes_)
+        *target++ = decode<T>(bytes.data() + at);
+    }
   }
 
   /// In Fortran order, each column of `target` is a run in the file, and the other rows lie between

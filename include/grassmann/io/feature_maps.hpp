@@ -108,22 +108,27 @@ class FeatureMapFile {
     return detail::round_up(std::max<Index>(maps, 1), threads);
   }
 
-  /// The maps from `first` on, as (count, c, hw) in the backend's memory.
+  /// The maps from `first` on, into a dense array (count, c, hw).
   template <Backend B>
-  [[nodiscard]] ccnn::TensorOn<B, T, 3> read(B& backend, Index first, Index count) {
-    auto const values = file_.read_rows<T>(first, count);
-    return ccnn::upload(backend, values.view().reshaped(shape_.with(0, count)));
+  void read(B& backend, Index first, Out<B, T, 3> maps) {
+    detail::require_shape("FeatureMapFile", "the target", maps.shape(),
+                          shape_.with(0, maps.extent(0)), "the file", shape_);
+    if (staging_.size() < maps.size()) staging_ = ccnn::Tensor<T, 1>(Shape{maps.size()});
+    auto const on_host = staging_.view().slice(0, 0, maps.size());
+    file_.read_rows(first, maps.extent(0), on_host);
+    ccnn::upload(backend, on_host, maps.flat());
   }
 
-  /// Their subspaces (count, c, rank), pooled a portion at a time.
+  /// The subspaces (count, c, rank) of the maps from `first` on, pooled a portion at a time.
   template <Backend B>
   [[nodiscard]] ccnn::TensorOn<B, T, 3> pool(B& backend, Index first, Index count, Index rank) {
     ccnn::TensorOn<B, T, 3> bases(backend, Shape{count, shape_[1], rank});
     Index const portion = portion_size(backend);
     for (Index done = 0; done < count; done += portion) {
       Index const size = std::min(portion, count - done);
-      auto const maps = read(backend, first + done, size);
       Workspace workspace(backend);
+      auto const maps = workspace.template take<T>(shape_.with(0, size));
+      read(backend, first + done, maps);
       auto const pooled = top_subspace(backend, maps, bases.view().slice(0, done, size), workspace);
       read_portion_status(backend, pooled, first + done);
     }
@@ -133,6 +138,7 @@ class FeatureMapFile {
  private:
   ccnn::NpyFile file_;
   Shape<3> shape_;
+  ccnn::Tensor<T, 1> staging_;  ///< Kept, since allocating for each portion fragments the heap.
 };
 
 }  // namespace grassmann

@@ -25,8 +25,10 @@ TEST_CASE("an npy file that is written in portions appears whole or not at all")
   writer.append(values.view().slice(0, 1, 5));
   writer.commit();
   NpyFile file(path);
-  CHECK(difference(file.read_rows<float>(1, 2), values.view().slice(0, 2, 4)) == 0);
-  check_mentions(message_of<ShapeError>([&] { static_cast<void>(file.read_rows<float>(2, 2)); }),
+  Tensor<float, 1> rows(Shape{4});
+  file.read_rows(1, 2, rows.view());
+  CHECK(difference(rows, values.view().slice(0, 2, 4)) == 0);
+  check_mentions(message_of<ShapeError>([&] { file.read_rows(2, 2, rows.view()); }),
                  {"array.npy", "from row 2"});
 }
 
