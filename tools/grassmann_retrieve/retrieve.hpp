@@ -40,8 +40,14 @@ struct Retrieve {
     }
     if (maps) {
       Index const rank = extractor.rank.value_or(store.size() > 0 ? store.shape()[1] : 16);
-      return use(store,
-                 [&](Index first, Index count) { return maps->pool(backend, first, count, rank); });
+      ccnn::TensorOn<B, float, 3> room(
+          backend, ccnn::Shape{std::min(item_count, grassmann::items_per_store_file),
+                               maps->shape()[1], rank});
+      return use(store, [&](Index first, Index count) {
+        auto const bases = room.view().slice(0, 0, count);
+        maps->pool(backend, first, bases);
+        return bases;
+      });
     }
     auto const model = grassmann::Extractor<B>::of_store(backend, store, extractor);
     auto const source = open_images(images, model.format);
@@ -64,9 +70,8 @@ struct Retrieve {
     if (adds) {
       result.added = store.add_in_portions(item_count, item_at, pool);
     } else {
-      constexpr Index searched_together = 256;
-      for (Index first = 0; first < item_count; first += searched_together) {
-        Index const count = std::min(searched_together, item_count - first);
+      for (Index first = 0; first < item_count; first += grassmann::items_per_store_file) {
+        Index const count = std::min(grassmann::items_per_store_file, item_count - first);
         auto const bases = pool(first, count);
         std::vector<grassmann::StoredItem> queries;
         for (Index i = first; i < first + count; ++i) queries.push_back(item_at(i));

@@ -168,10 +168,12 @@ struct NamedTensor {
   std::function<Tensor<T, 1>()> values;
 };
 
-/// An earlier file survives if the write fails. Names and metadata must be UTF-8.
+namespace detail {
+
+/// All that comes before the values.
 template <Real T>
-void write_safetensors(std::filesystem::path const& path,
-                       std::vector<NamedTensor<T>> const& tensors, Metadata const& metadata) {
+std::string safetensors_header(std::vector<NamedTensor<T>> const& tensors,
+                               Metadata const& metadata) {
   nlohmann::json json{{"__metadata__", metadata}};
   Index offset = 0;
   for (auto const& tensor : tensors) {
@@ -183,10 +185,20 @@ void write_safetensors(std::filesystem::path const& path,
     offset += bytes;
   }
   std::string header = json.dump();
-  header.resize(detail::round_up(header.size(), 8), ' ');
+  header.resize(round_up(header.size(), 8), ' ');
+  std::uint64_t const length = header.size();
+  return std::string(reinterpret_cast<char const*>(&length), sizeof length) + header;
+}
+
+}  // namespace detail
+
+/// An earlier file survives if the write fails. Names and metadata must be UTF-8.
+template <Real T>
+void write_safetensors(std::filesystem::path const& path,
+                       std::vector<NamedTensor<T>> const& tensors, Metadata const& metadata) {
+  std::string const header = detail::safetensors_header(tensors, metadata);
   detail::replace_file(path, [&](std::ostream& stream) {
-    std::uint64_t const length = header.size();
-    stream.write(reinterpret_cast<char const*>(&length), sizeof length) << header;
+    stream << header;
     for (auto const& tensor : tensors) {
       auto const values = tensor.values();
       stream.write(reinterpret_cast<char const*>(values.data()), values.size() * Index{sizeof(T)});

@@ -119,20 +119,19 @@ class FeatureMapFile {
     ccnn::upload(backend, on_host, maps.flat());
   }
 
-  /// The subspaces (count, c, rank) of the maps from `first` on, pooled a portion at a time.
+  /// Pools the maps from `first` on into `bases` (count, c, rank), a portion at a time.
   template <Backend B>
-  [[nodiscard]] ccnn::TensorOn<B, T, 3> pool(B& backend, Index first, Index count, Index rank) {
-    ccnn::TensorOn<B, T, 3> bases(backend, Shape{count, shape_[1], rank});
+  void pool(B& backend, Index first, Out<B, T, 3> bases) {
+    Index const count = bases.extent(0);
     Index const portion = portion_size(backend);
     for (Index done = 0; done < count; done += portion) {
       Index const size = std::min(portion, count - done);
       Workspace workspace(backend);
       auto const maps = workspace.template take<T>(shape_.with(0, size));
       read(backend, first + done, maps);
-      auto const pooled = top_subspace(backend, maps, bases.view().slice(0, done, size), workspace);
+      auto const pooled = top_subspace(backend, maps, bases.slice(0, done, size), workspace);
       read_portion_status(backend, pooled, first + done);
     }
-    return bases;
   }
 
  private:

@@ -16,6 +16,9 @@ namespace grassmann {
 
 inline constexpr int store_format_version = detail::StorePart::version;
 
+/// How many items SubspaceStore::add_in_portions() pools and saves together.
+inline constexpr Index items_per_store_file = 256;
+
 struct StoredItem {
   std::string name;
   std::string label{};  ///< Empty if it has none.
@@ -69,21 +72,20 @@ class SubspaceStore {
     return add_file(items, bases, stored);
   }
 
-  /// Adds any number of items, 256 to a file, and returns how many were new. item_at(i) gives a
-  /// StoredItem, and bases_of(first, count) a tensor (count, channels, rank) on the backend. If it
-  /// throws, the files so far stay, and a second call passes over their items.
+  /// Adds any number of items, a file at a time, and returns how many were new. item_at(i)
+  /// gives a StoredItem, and bases_of(first, count) a tensor or view (count, channels, rank) on the
+  /// backend. If it throws, the files so far stay, and a second call passes over their items.
   Index add_in_portions(Index count, auto const& item_at, auto const& bases_of) {
-    constexpr Index items_per_file = 256;
-    constexpr Index items_per_lookup = 64 * items_per_file;
+    constexpr Index items_per_lookup = 64 * items_per_store_file;
     Index added = 0;
     for (Index start = 0; start < count; start += items_per_lookup) {
       std::vector<StoredItem> items;
       for (Index i = start; i < std::min(count, start + items_per_lookup); ++i)
         items.push_back(item_at(i));
       auto stored = look_up(items);
-      for (Index first = 0; first < std::ssize(items); first += items_per_file) {
-        Index const size = std::min(items_per_file, std::ssize(items) - first);
-        auto const bases = bases_of(start + first, size);
+      for (Index first = 0; first < std::ssize(items); first += items_per_store_file) {
+        Index const size = std::min(items_per_store_file, std::ssize(items) - first);
+        auto const& bases = bases_of(start + first, size);
         added += add_file({items.begin() + first, items.begin() + first + size}, bases, stored);
       }
     }
@@ -161,13 +163,18 @@ class SubspaceStore {
       ++i;
     }
     if (rows.empty()) return 0;
-    auto const part_shape = bases.shape().with(0, std::ssize(rows));
-    ccnn::TensorOn<B, float, 3> part(backend_, part_shape);
-    for (Index i = 0; Index const row : rows) ccnn::assign(backend_, part.view()[i++], bases[row]);
+    Workspace scratch(backend_);
+    auto const part = scratch.template take<float>(bases.shape().with(0, std::ssize(rows)));
+    for (Index i = 0; Index const row : rows) ccnn::assign(backend_, part[i++], bases[row]);
+    ccnn::TensorOn<B, float, 3> kept;
+    if (in_memory_) {
+      kept = {backend_, part.shape()};
+      ccnn::assign(backend_, kept.view(), part);
+    }
     detail::StorePart::write(folder_, files_, backend_, part, names, labels);
     stored.note(files_, names);
-    if (in_memory_) keep(std::move(part), names, labels);
-    count_file(part_shape);
+    if (in_memory_) keep(std::move(kept), names, labels);
+    count_file(part.shape());
     return std::ssize(rows);
   }
 

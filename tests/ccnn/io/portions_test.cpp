@@ -1,3 +1,4 @@
+#include "ccnn/backend/cpu/cpu.hpp"
 #include "ccnn/io/npy.hpp"
 #include "grassmann/io/subspace_store.hpp"
 #include "support/helpers.hpp"

@@ -50,15 +50,17 @@ class StorePart {
   static void write(std::filesystem::path const& folder, Index index, B& backend,
                     In<B, float, 3> bases, std::vector<std::string> const& names,
                     std::vector<std::string> const& labels) {
+    std::string const header = safetensors_header<float>(
+        {{"subspaces", {bases.extent(0), bases.extent(1), bases.extent(2)}, {}}},
+        {{"format", "ccnn-subspaces"},
+         {"version", std::to_string(version)},
+         {"names", names_to_json(names)},
+         {"labels", names_to_json(labels)}});
+    // Not a Tensor: an aligned allocation for each file would fragment glibc's heap without end.
+    std::string values(static_cast<std::size_t>(bases.size()) * sizeof(float), '\0');
+    backend.download(values.data(), bases.flat().data(), std::ssize(values));
     create_directories(folder);
-    ccnn::write_safetensors<float>(path_of(folder, index),
-                                   {{"subspaces",
-                                     {bases.extent(0), bases.extent(1), bases.extent(2)},
-                                     [&] { return ccnn::download(backend, bases.flat()); }}},
-                                   {{"format", "ccnn-subspaces"},
-                                    {"version", std::to_string(version)},
-                                    {"names", names_to_json(names)},
-                                    {"labels", names_to_json(labels)}});
+    replace_file(path_of(folder, index), [&](std::ostream& stream) { stream << header << values; });
   }
 
   /// (n, channels, rank)
