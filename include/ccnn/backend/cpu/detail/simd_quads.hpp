@@ -26,12 +26,30 @@ CCNN_INLINE Vector pick_in_quads(Vector a, Vector b,
       a, b, (First + Lane / 4 * 4 + Lane % 2 * 2 + Lane % 4 / 2 * int{sizeof...(Lane)})...);
 }
 
+/// In each quad, four times its lane `Chosen`.
+template <int Chosen, class Vector, int... Lane>
+CCNN_INLINE Vector fill_quads(Vector pack, std::integer_sequence<int, Lane...> /*lanes*/) {
+  return __builtin_shufflevector(pack, pack, (Lane / 4 * 4 + Chosen)...);
+}
+
+/// Lane i of each quad fills that quad in packs[i].
+template <class Vector>
+CCNN_INLINE void spread_quads(Vector pack, Vector (&packs)[4]) {
+  constexpr auto lanes = std::make_integer_sequence<int, sizeof pack / sizeof pack[0]>{};
+  packs[0] = fill_quads<0>(pack, lanes);
+  packs[1] = fill_quads<1>(pack, lanes);
+  packs[2] = fill_quads<2>(pack, lanes);
+  packs[3] = fill_quads<3>(pack, lanes);
+}
+
 /// Four values, in every quad of a pack.
 template <Real T>
 CCNN_INLINE Pack<T> repeat_quad(T const* source) {
 #if defined(__AVX512F__)
   if constexpr (std::same_as<T, float>)
     return _mm512_maskz_broadcast_f32x4(0xffff, _mm_loadu_ps(source));
+  if constexpr (std::same_as<T, double>)
+    return _mm512_maskz_broadcast_f64x4(0xff, _mm256_loadu_pd(source));
 #elif defined(__AVX__)
   if constexpr (std::same_as<T, float>)
     return _mm256_set_m128(_mm_loadu_ps(source), _mm_loadu_ps(source));

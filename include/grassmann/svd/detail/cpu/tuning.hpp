@@ -2,6 +2,7 @@
 #pragma once
 
 #include "grassmann/svd/detail/cpu/householder.hpp"
+#include "grassmann/svd/detail/cpu/quad_reflections.hpp"
 
 namespace grassmann::detail {
 inline namespace CCNN_ISA {
@@ -20,6 +21,14 @@ struct SimdLanes {
   CCNN_INLINE static void store(W* target, Vector values) { simd::store(target, values); }
   CCNN_INLINE static Vector magnitude(Vector values) { return simd::magnitude(values); }
   CCNN_INLINE static Vector counting_from(int first) { return simd::counting_from<W>(first); }
+
+  /// In place of BasisChange, where there are registers for it.
+  static void reflect(W const* reflectors, auto const& block, int side, bool transposed)
+    requires(simd::registers == 32 && width >= 8)
+  {
+    for (int column = 0; column < block.pitch(); column += width)
+      QuadReflections<W>(block.at(0, column), side, block.pitch()).apply(reflectors, transposed);
+  }
 };
 
 template <Real W>

@@ -21,7 +21,7 @@ class VectorBlock {
       : rows_(rows),
         columns_(columns),
         pitch_(round_up(columns, width)),
-        values_(memory.template take<W>(rows * pitch_)),
+        values_(memory.template take<W>(round_up(rows, group) * pitch_)),
         dots_(memory.template take<W>(group * slices * pitch_)) {}
 
   [[nodiscard]] CCNN_HD int pitch() const { return pitch_; }

@@ -46,6 +46,8 @@ class BasisChange {
       team.each(Layout::size(side_), [&](int i) { staged_[i] = reflectors[i]; });
       reflectors = staged_;
     }
+    if constexpr (requires { Lanes::reflect(reflectors, block, side_, transposed); })
+      return Lanes::reflect(reflectors, block, side_, transposed);
     int const groups = Layout::groups(side_);
     for (int step = 0; step < groups; ++step) {
       int const index = transposed ? groups - 1 - step : step;
@@ -54,29 +56,11 @@ class BasisChange {
       block.deflate(
           team, smaller(length, side_),
           [=](int member, int row) { return first[member * length + row]; },
-          [=](V(&amounts)[group]) { couple(reflectors, index, transposed, amounts); });
+          [=](V(&amounts)[group]) { Layout::couple(reflectors, index, transposed, amounts); });
     }
   }
 
  private:
-  /// Each reflection sees the block as those before it have left it.
-  CCNN_HD CCNN_INLINE static void couple(W const* reflectors, int index, bool transposed,
-                                         V (&amounts)[group]) {
-    CCNN_UNROLL
-    for (int i = 1; i < group; ++i) {
-      CCNN_UNROLL
-      for (int j = 0; j < i; ++j) {
-        int const last = group - 1;
-        if (transposed) {
-          amounts[last - i] -=
-              reflectors[Layout::coupling(index, last - j, last - i)] * amounts[last - j];
-        } else {
-          amounts[i] -= reflectors[Layout::coupling(index, i, j)] * amounts[j];
-        }
-      }
-    }
-  }
-
   int side_;
   W* staged_;
 };

@@ -42,6 +42,25 @@ struct ReflectorLayout {
   CCNN_HD static constexpr int coupling(int group, int i, int j) {
     return start(group) + Group * length(group) + i * (i - 1) / 2 + j;
   }
+
+  /// Turns a group's products uᵢᵀx into the amounts of each uᵢ to subtract from x. Each reflection
+  /// sees x as those before it have left it.
+  template <Real W, class V>
+  CCNN_HD CCNN_INLINE static void couple(W const* reflectors, int group, bool transposed,
+                                         V (&amounts)[Group]) {
+    constexpr int last = Group - 1;
+    CCNN_UNROLL
+    for (int i = 1; i < Group; ++i) {
+      CCNN_UNROLL
+      for (int j = 0; j < i; ++j) {
+        if (transposed) {
+          amounts[last - i] -= reflectors[coupling(group, last - j, last - i)] * amounts[last - j];
+        } else {
+          amounts[i] -= reflectors[coupling(group, i, j)] * amounts[j];
+        }
+      }
+    }
+  }
 };
 
 /// The largest group of any backend.
