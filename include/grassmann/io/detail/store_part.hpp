@@ -56,7 +56,7 @@ class StorePart {
          {"version", std::to_string(version)},
          {"names", names_to_json(names)},
          {"labels", names_to_json(labels)}});
-    // Not a Tensor: an aligned allocation for each file would fragment glibc's heap without end.
+    // Not a Tensor: an aligned allocation for each file fragments glibc's heap, which then grows.
     std::string values(static_cast<std::size_t>(bases.size()) * sizeof(float), '\0');
     backend.download(values.data(), bases.flat().data(), std::ssize(values));
     create_directories(folder);
