@@ -139,9 +139,11 @@ class DirectConvolution {
   }
 
   void step(Corner& corner) const {
-    if ((corner.x += g_.stride) + g_.kernel <= g_.width + g_.padding) return;
+    corner.x += g_.stride;
+    if (corner.x + g_.kernel <= g_.width + g_.padding) return;
     corner.x = -g_.padding;
-    if ((corner.y += g_.stride) + g_.kernel <= g_.height + g_.padding) return;
+    corner.y += g_.stride;
+    if (corner.y + g_.kernel <= g_.height + g_.padding) return;
     corner.y = -g_.padding;
     ++corner.sample;
   }

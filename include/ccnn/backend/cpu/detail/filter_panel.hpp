@@ -56,7 +56,7 @@ struct FilterPanel {
       pause();
       multiply_tile(left, 1, panel, filters, stride, tile);
       CCNN_UNROLL
-      for (int i = 0; i < rows; ++i) left[i] += stride;
+      for (T const*& row : left) row += stride;
     }
     multiply_tile(left, 1, panel, filters, depth, tile);
   }
