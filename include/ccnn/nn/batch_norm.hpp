@@ -230,8 +230,8 @@ class BatchNorm final : public Layer<B, T> {
     }
     // Small as they are, they would part the large gaps on either side.
     Shape const channels{options_.channels};
-    for (double const* const array : {batch.mean, batch.variance})
-      detail::give_back(pass, In<B, double, 1>(array, channels));
+    detail::give_back(pass, In<B, double, 1>(batch.mean, channels));
+    detail::give_back(pass, In<B, double, 1>(batch.variance, channels));
     detail::give_back(pass, In<B, T, 1>(batch.scale, channels));
     return input_gradient;
   }
