@@ -73,10 +73,22 @@ TEST_CASE_TEMPLATE("conv2d and max_pool give known values", T, float, double) {
   CHECK(difference(download(backend, output), filled<T>(output.shape(), {5, 6, 8, 9})) == 0);
 }
 
+template <class T>
+void check_block(B& backend, ConvOptions const& options, Shape<4> shape) {
+  Reference host;
+  auto const input = normal<T>(shape, 4);
+  ConvBlock<B, T> block(options);
+  ConvBlock<Reference, T> oracle(options);
+  block.initialise(backend, 5);
+  oracle.initialise(host, 5);
+  fill_uniform(backend, block.parameters()["bias"].value, Random(11), 0.5);
+  fill_uniform(host, oracle.parameters()["bias"].value, Random(11), 0.5);
+  check_same(trip(backend, block, input), trip(host, oracle, input), tolerance<T>);
+}
+
 TEST_CASE_TEMPLATE("the convolution block matches the reference at awkward sizes", T, float,
                    double) {
   B backend = make_backend();
-  Reference host;
   Random const random(11);
   for (int trial = 0; trial < 24; ++trial) {
     CAPTURE(trial);
@@ -89,15 +101,23 @@ TEST_CASE_TEMPLATE("the convolution block matches the reference at awkward sizes
                               .stride = 1 + draw(3, 2),
                               .padding = draw(4, 3)};
     Index const least = options.kernel + options.stride;
-    auto const input =
-        normal<T>(Shape{1 + draw(5, 4), least + draw(6, 6), least + draw(7, 14), options.from}, 4);
-    ConvBlock<B, T> block(options);
-    ConvBlock<Reference, T> oracle(options);
-    block.initialise(backend, 5);
-    oracle.initialise(host, 5);
-    fill_uniform(backend, block.parameters()["bias"].value, random, 0.5);
-    fill_uniform(host, oracle.parameters()["bias"].value, random, 0.5);
-    check_same(trip(backend, block, input), trip(host, oracle, input), tolerance<T>);
+    check_block<T>(backend, options,
+                   {1 + draw(5, 4), least + draw(6, 6), least + draw(7, 14), options.from});
+  }
+}
+
+TEST_CASE_TEMPLATE("the convolution block matches the reference where filters fill few lanes", T,
+                   float, double) {
+  B backend = make_backend();
+  for (Index const filters : {12, 20}) {
+    for (Index const channels : {1, 3, 4}) {
+      CAPTURE(filters);
+      CAPTURE(channels);
+      check_block<T>(backend, {.from = channels, .to = filters, .kernel = 5},
+                     {2, 14, 19, channels});
+      check_block<T>(backend, {.from = channels, .to = filters, .stride = 2, .padding = 1},
+                     {1, 7, 12, channels});
+    }
   }
 }
 

@@ -68,7 +68,8 @@ TEST_CASE_TEMPLATE("pooling matches the closed form at every shape and clusterin
     Index const k = trial % 6 == 0 ? side : trial % 6 == 1 ? 1 : 1 + random.below(side, 2);
     check_against_closed_form<W>(backend, shape, k, spacings[trial % 5], trial % 4 < 2);
   }
-  for (Shape<2> const shape : {Shape{1, 1}, Shape{32, 150}, Shape{33, 131}, Shape{70, 33}}) {
+  for (Shape<2> const shape :
+       {Shape{1, 1}, Shape{32, 150}, Shape{33, 131}, Shape{70, 33}, Shape{90, 130}}) {
     check_against_closed_form<W>(backend, shape, std::min<Index>(shape[0], 16), 1, false);
   }
 }
@@ -121,6 +122,32 @@ TEST_CASE_TEMPLATE("columns fall in singular value, with their largest entry pos
     CHECK(difference(max<0>(basis), max<0>(abs(basis))) == 0);
   }
 }
+
+TEST_CASE("a mean that drifts along the positions costs no accuracy") {
+  B backend = make_backend();
+  Matrix map = normal<double>(Shape{12, 400}, 5);
+  for (Index i = 0; i < map.size(); ++i)
+    map.data()[i] =
+        static_cast<float>(map.data()[i] + static_cast<double>(i % 400 * (i / 400 % 3)) / 50);
+  auto const expected = pool_by_reference(map, 3);
+  auto const pooled = pool<float, TunedSolver<B>>(backend, map, 3);
+  CHECK(subspace_error(pooled, projector(expected.basis)) < 5e-4);
+  CHECK(difference(pooled.gradient, expected.gradient) < 5e-3);
+}
+
+#if defined(CCNN_TEST_CPU)
+TEST_CASE("a large map gets the same bits from all threads together as from one") {
+  Matrix const map = normal<double>(Shape{300, 330}, 6);
+  Cpu one({.threads = 1});
+  Cpu three({.threads = 3});
+  for (MatrixView const wide_or_tall : {map.view(), map.view().transposed()}) {
+    auto const alone = pool<float, grassmann::TopK>(one, wide_or_tall, 16);
+    auto const shared = pool<float, grassmann::TopK>(three, wide_or_tall, 16);
+    CHECK(largest(shared.basis - alone.basis) == 0);
+    CHECK(largest(shared.gradient - alone.gradient) == 0);
+  }
+}
+#endif
 
 TEST_CASE("each sample of a mixed batch gets what it would alone") {
   B backend = make_backend();

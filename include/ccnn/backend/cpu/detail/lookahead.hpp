@@ -1,5 +1,6 @@
 // Fetches into the cache what a kernel needs next, a little at a time while it multiplies. One core
-// can wait for only a few lines at once, so fetching them in a burst would stall it.
+// can wait for only a few lines at once, so fetching them in a burst would stall it. This takes
+// a list of scattered spans; Prefetcher takes one matrix, and needs no memory for a list.
 #pragma once
 
 #include "ccnn/backend/cpu/detail/simd.hpp"
@@ -36,7 +37,7 @@ class Lookahead {
     Span const* next = next_;
     Index done = done_;
     for (Index left = rate_; left > 0 && next != end_; --left) {
-      __builtin_prefetch(next->start + done, 0, /*level-2 cache*/ 2);
+      simd::prefetch(next->start + done);
       done += line;
       if (done >= next->size) ++next, done = 0;
     }

@@ -31,7 +31,7 @@ class Prefetcher {
     char const* const row = first_ + row_ * pitch_;
     CCNN_UNROLL
     for (int i = 0; i < lines_at_once; ++i, offset_ += line)
-      __builtin_prefetch(row + smaller(offset_, row_bytes_ - 1), 0, /*level-2 cache*/ 2);
+      simd::prefetch(row + smaller(offset_, row_bytes_ - 1));
     if (offset_ < row_bytes_ + line - 1) return;
     offset_ = 0;
     ++row_;

@@ -196,6 +196,9 @@ CCNN_INLINE void transpose(Pack<T> (&rows)[width<T>]) {
   }
 }
 
+/// Asks for a cache line in the level-2 cache, and does not wait for it.
+CCNN_INLINE void prefetch(void const* address) { __builtin_prefetch(address, 0, 2); }
+
 /// The same pointer, of which the compiler now knows nothing. So it neither turns it into a base
 /// and an index, which cost an instruction more, nor a short loop over it into a call of memcpy.
 template <class T>

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cmath>
-#include <cstdint>
 
 #include "grassmann/svd/detail/tridiagonal/bisection.hpp"
 #include "grassmann/svd/detail/tridiagonal/factors.hpp"
@@ -102,11 +101,8 @@ struct DecomposeTeams {
     int const k = spectrum.k();
     team.each(eigen.block.pitch(),
               [&](int j) { eigen.dampings[j] = 4 * epsilon<W> * larger(eigen.values[j], bound); });
-    int const pitch = eigen.block.pitch();
-    team.each(t.side * pitch, [start = eigen.block.at(0, 0)](int i) {
-      auto const bits = ccnn::Random().bits32(static_cast<std::uint32_t>(i));
-      start[i] = static_cast<W>(static_cast<std::int32_t>(bits)) * W{0x1p-32};
-    });
+    eigen.block.fill(
+        team, [&](int i, int j) { return ccnn::Random().uniform(Index{i} * t.side + j) - 0.5F; });
     bool const clustered = team.max(k - 1, [&](int j) {
       return eigen.values[j] - eigen.values[j + 1] < 64 * eigen.dampings[j] ? 1 : 0;
     }) > 0;
