@@ -32,7 +32,8 @@ def training(masked: bool, layout: torch.memory_format, compiled: bool, inputs: 
     return Ready(step, plain.levels[0][0].weight.grad)
 
 
-def inference(compiled: bool, inputs: Inputs) -> Ready:
+def inference(inputs: Inputs, compiled: bool = False, one_dnn: bool = True) -> Ready:
+    torch.backends.mkldnn.enabled = one_dnn
     record = inputs.record()
     tree = torch_tree.Tree(masked=False)
     tree.adopt(record)
@@ -66,9 +67,12 @@ def tree(compiles: bool) -> Iterator[Row]:
     yield step_row(250, compiles)
     yield step_row(1000, compiles)
 
-    forms = [Script("eager", partial(inference, False))]
+    forms = [
+        Script("eager", inference),
+        Script("eager, without oneDNN", partial(inference, one_dnn=False)),
+    ]
     if compiles:
-        forms.append(Script("compiled", partial(inference, True)))
+        forms.append(Script("compiled", partial(inference, compiled=True)))
     cnn20 = tree_job(1, depth=1, training=0)
     peers = [
         Peer("PyTorch", forms),
