@@ -106,8 +106,9 @@ class Contest(ExitStack):
             outcome.error = self.judge(result_of(party))
         elif peer.same_result:
             found, expected = result_of(party).ravel(), result_of(twin).ravel()
-            outcome.error = float(np.linalg.norm(found - expected) / np.linalg.norm(expected))
-            outcome.agrees = outcome.error <= self.row.tolerance
+            error = float(np.linalg.norm(found - expected) / np.linalg.norm(expected))
+            outcome.error = error if math.isfinite(error) else None  # JSON has no NaN.
+            outcome.agrees = error <= self.row.tolerance
         return outcome
 
     def time(self) -> RowResult:

@@ -24,7 +24,9 @@ def with_interval(estimate: Estimate, scale: float = 1) -> str:
 
 
 def disagreement(outcome: Outcome) -> str:
-    return "" if outcome.agrees else f" ‡ {outcome.error:.0e}"
+    if outcome.agrees:
+        return ""
+    return " ‡ NaN" if outcome.error is None else f" ‡ {outcome.error:.0e}"
 
 
 def against(outcome: Outcome) -> str:
