@@ -22,7 +22,7 @@ class ConvBlockQuadsThread {
 
  public:
   static bool suits(ConvGeometry const& g) {
-    return 4 * round_up(g.filters, width) >= 5 * g.filters && g.filters % filters_per_pack == 0 &&
+    return 5 * round_up(g.filters, width) >= 6 * g.filters && g.filters % filters_per_pack == 0 &&
            (QuadImage<T>::suits(g) || g.kernel * g.channels % 4 == 0);
   }
 

@@ -87,8 +87,7 @@ class QuadFilterGradients {
       for (int row = 0; row < tile_rows; ++row) {
         CCNN_UNROLL
         for (int j = 0; j < tile_run; ++j)
-          tile[row][j] +=
-              gradient * simd::look_up(simd::repeat_quad(rows[row] + offset + 4 * j), winner);
+          tile[row][j] += gradient * simd::look_up(rows[row] + offset + 4 * j, winner);
       }
     }
     ahead = next;

@@ -60,9 +60,14 @@ CCNN_INLINE Pack<T> repeat_quad(T const* source) {
   return pack;
 }
 
-/// Lane i is table[indices[i]].
-template <class Vector, class Indices>
-CCNN_INLINE Vector look_up(Vector table, Indices indices) {
+/// Lane i is source[indices[i] % 4].
+template <Real T, class Indices>
+CCNN_INLINE Pack<T> look_up(T const* source, Indices indices) {
+  Pack<T> const table = repeat_quad(source);
+#if defined(__AVX__) && !defined(__AVX512F__)
+  // AMD's processors move lanes within a quad several times faster than across quads.
+  if constexpr (std::same_as<T, float>) return _mm256_permutevar_ps(table, __m256i(indices));
+#endif
 #if defined(__clang__)
   return __builtin_shufflevector(table, indices);
 #else
