@@ -10,8 +10,8 @@
 namespace ccnn::detail::inline CCNN_ISA {
 
 /// pack_panel for a source whose columns are dense: whole squares are transposed in registers.
-template <class T>
-void pack_transposed(View<T const, 2> source, T* panel, Index pitch) {
+template <class T, class Source>
+void pack_transposed(View<Source const, 2> source, T* panel, Index pitch) {
   constexpr int width = simd::width<T>;
   for (Index column = 0; column < source.extent(1); column += width) {
     Index const lanes = source.extent(1) - column;
@@ -20,7 +20,7 @@ void pack_transposed(View<T const, 2> source, T* panel, Index pitch) {
       simd::Pack<T> square[width];
       CCNN_UNROLL
       for (int i = 0; i < width; ++i) {
-        square[i] = i < lanes ? simd::load(&source(first, column + i)) : simd::Pack<T>{};
+        square[i] = i < lanes ? simd::load_as<T>(&source(first, column + i)) : simd::Pack<T>{};
       }
       simd::transpose<T>(square);
       CCNN_UNROLL
@@ -30,16 +30,22 @@ void pack_transposed(View<T const, 2> source, T* panel, Index pitch) {
 }
 
 /// pack_panel for a source whose rows are dense.
-template <class T>
-void pack_rows(View<T const, 2> source, T* panel, Index pitch) {
+template <class T, class Source>
+void pack_rows(View<Source const, 2> source, T* panel, Index pitch) {
   constexpr int width = simd::width<T>;
   Index const whole = source.extent(1) / width * width;
   Index const rest = source.extent(1) - whole;
   for (Index row = 0; row < source.extent(0); ++row, panel += pitch) {
-    T const* const values = source.data() + row * source.stride(0);
+    Source const* const values = source.data() + row * source.stride(0);
     for (Index column = 0; column < whole; column += width)
-      simd::store(panel + column, simd::load(simd::in_own_register(values + column)));
-    if (rest > 0) simd::store(panel + whole, simd::load_first(values + whole, rest));
+      simd::store(panel + column, simd::load_as<T>(simd::in_own_register(values + column)));
+    if (rest == 0) continue;
+    if constexpr (std::same_as<T, Source>) {
+      simd::store(panel + whole, simd::load_first(values + whole, rest));
+    } else {
+      for (Index lane = 0; lane < width; ++lane)
+        panel[whole + lane] = lane < rest ? values[whole + lane] : 0;
+    }
   }
 }
 
@@ -48,11 +54,9 @@ template <class T, class Source>
 void pack_panel(View<Source const, 2> source, T* panel, Index pitch) {
   constexpr int width = simd::width<T>;
   Index const columns = source.extent(1);
-  if constexpr (std::same_as<T, Source>) {
-    if (source.stride(1) == 1) return pack_rows(source, panel, pitch);
-    if (source.stride(0) == 1 && source.extent(0) >= width)
-      return pack_transposed(source, panel, pitch);
-  }
+  if (source.stride(1) == 1) return pack_rows(source, panel, pitch);
+  if (source.stride(0) == 1 && source.extent(0) >= width)
+    return pack_transposed(source, panel, pitch);
   for (Index row = 0; row < source.extent(0); ++row, panel += pitch) {
     if (columns > 0) simd::store(panel + (columns - 1) / width * width, simd::Pack<T>{});
     for (Index column = 0; column < columns; ++column) panel[column] = source(row, column);

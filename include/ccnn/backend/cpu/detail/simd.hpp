@@ -65,6 +65,13 @@ CCNN_INLINE Pack<T, Lanes> load(T const* source) {
   return pack;
 }
 
+/// A pack of T from values of another type.
+template <class T, class Source>
+CCNN_INLINE Pack<T> load_as(Source const* source) {
+  auto const values = load<Source, width<T>>(source);
+  return __builtin_convertvector(values, Pack<T>);
+}
+
 template <class T, class Vector>
 CCNN_INLINE void store(T* target, Vector pack) {
   std::memcpy(target, &pack, sizeof pack);
