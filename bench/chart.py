@@ -1,5 +1,6 @@
 """A run's results as the manual's SVG charts."""
 
+import textwrap
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -70,7 +71,7 @@ def add_legend(figure: Figure, axes: Axes, columns: int) -> None:
 
 
 def speed(results: Results) -> Figure | None:
-    rows = [row for row in results.rows if row.section in ("pooling", "tree", "backbones")]
+    rows = [*results.section("pooling"), *results.section("tree"), *results.section("backbones")]
     bars = [(row.name, *best) for row in rows if (best := row.fastest_rival(1))]
     if not bars:
         return None
@@ -81,7 +82,7 @@ def speed(results: Results) -> Figure | None:
     values = [ratio.value for ratio in ratios]
     axes.barh(places, values, 0.65, xerr=whiskers(ratios), color=colours, capsize=2.5)
     axes.axvline(1, color="#444444", linewidth=1, linestyle="--")
-    axes.set_yticks(places, [name for name, *_ in bars])
+    axes.set_yticks(places, [textwrap.fill(name, 30) for name, *_ in bars])
     axes.set_ylim(len(bars) - 0.5, -0.5)
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}×"))
     labels = [f"{r.value:.2f}×{'†' * r.is_wide} against {plain(peer.peer)}" for _, peer, r in bars]
