@@ -43,7 +43,7 @@ struct TakeLiveColumns {
     take(subspaces[n], &u(n, 0, 0));
     take(gradient[n], live);
     double squares = team.sum(rows * k, [&](int i) { return square(live[i]); });
-    if (!(1e-24 < squares && squares < 1e24))  // Again, with the range of double.
+    if (squares < 1e-24 || squares > 1e24)  // Again, with the range of double.
       squares = team.sum(rows * k, [&](int i) { return square<double>(live[i]); });
     team.once([&] { norms[n] = std::sqrt(squares); });
   }

@@ -14,7 +14,7 @@ namespace ccnn::detail::inline CCNN_ISA {
 template <Real T>
 class ConvBlockBackwardThread {
  public:
-  using Term = WinnerTerm<T>;
+  using Term = SparseTerm<T>;
 
   struct Scratch {
     T* values;

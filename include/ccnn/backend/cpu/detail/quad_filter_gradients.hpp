@@ -8,7 +8,7 @@
 
 #include "ccnn/backend/cpu/detail/prefetcher.hpp"
 #include "ccnn/backend/cpu/detail/quad_image.hpp"
-#include "ccnn/backend/cpu/detail/winner_terms.hpp"
+#include "ccnn/backend/cpu/detail/sparse_terms.hpp"
 
 namespace ccnn::detail::inline CCNN_ISA {
 

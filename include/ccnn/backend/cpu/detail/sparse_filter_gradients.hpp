@@ -5,7 +5,7 @@
 
 #include "ccnn/backend/cpu/detail/padded_image.hpp"
 #include "ccnn/backend/cpu/detail/prefetcher.hpp"
-#include "ccnn/backend/cpu/detail/winner_terms.hpp"
+#include "ccnn/backend/cpu/detail/sparse_terms.hpp"
 
 namespace ccnn::detail::inline CCNN_ISA {
 
@@ -21,7 +21,7 @@ class SparseFilterGradients {
     return g.cells() + PackedFilterLayout<T>(g).packs + g.filters + 1;
   }
 
-  SparseFilterGradients(ConvGeometry const& geometry, T* values, int* offsets, WinnerTerm<T>* terms)
+  SparseFilterGradients(ConvGeometry const& geometry, T* values, int* offsets, SparseTerm<T>* terms)
       : g_(geometry),
         layout_(g_),
         strips_(values),
@@ -67,10 +67,10 @@ class SparseFilterGradients {
     int const rows[no_winner + 1]{0, strip_row(0, 1), strip_row(1, 0), strip_row(1, 1), 0};
     Index const filters = g_.filters;
     int const cells = g_.cells();
-    WinnerTerm<T>* term = terms_;
+    SparseTerm<T>* term = terms_;
     list_starts_[0] = 0;
     for (int filter = 0; filter < filters; ++filter) {
-      WinnerTerm<T> const* const first = term;
+      SparseTerm<T> const* const first = term;
       for (int cell = 0; cell < cells; ++cell) {  // Branch-free: half of the terms are dropped.
         int const winner = gradient.winners[cell * filters + filter];
         T const value = gradient.values[cell * filters + filter];
@@ -79,7 +79,7 @@ class SparseFilterGradients {
       }
       list_starts_[filter + 1] = static_cast<int>(term - terms_);
       T sum = 0;
-      for (WinnerTerm<T> const* kept = first; kept != term; ++kept) sum += kept->gradient;
+      for (SparseTerm<T> const* kept = first; kept != term; ++kept) sum += kept->gradient;
       bias_gradients[filter] += sum;
     }
   }
@@ -106,7 +106,7 @@ class SparseFilterGradients {
   int* cell_rows_;
   int* bank_offsets_;
   int* list_starts_;  ///< (filters + 1), into the terms
-  WinnerTerm<T>* terms_;
+  SparseTerm<T>* terms_;
 };
 
 }  // namespace ccnn::detail::inline CCNN_ISA

@@ -5,7 +5,7 @@
 
 #include "ccnn/backend/cpu/detail/padded_image.hpp"
 #include "ccnn/backend/cpu/detail/prefetcher.hpp"
-#include "ccnn/backend/cpu/detail/winner_terms.hpp"
+#include "ccnn/backend/cpu/detail/sparse_terms.hpp"
 
 namespace ccnn::detail::inline CCNN_ISA {
 
@@ -26,7 +26,7 @@ class SparseImageGradient {
     return Index{batch_of_cells} * lists * g.filters;
   }
 
-  SparseImageGradient(ConvGeometry const& geometry, T* values, int* offsets, WinnerTerm<T>* terms)
+  SparseImageGradient(ConvGeometry const& geometry, T* values, int* offsets, SparseTerm<T>* terms)
       : g_(geometry),
         layout_(g_),
         sums_(g_, values),
@@ -52,7 +52,7 @@ class SparseImageGradient {
     Index const filters = g_.filters;
     for (int first_cell = 0; first_cell < g_.cells(); first_cell += batch_of_cells) {
       int const cells = std::min(batch_of_cells, g_.cells() - first_cell);
-      WinnerTerm<T>* ends[batch_of_cells * lists];
+      SparseTerm<T>* ends[batch_of_cells * lists];
       list_terms(gradient, first_cell, cells, ends);
       for_each_pack_group(layout_.packs, [&]<int Packs>(int first, int count) {
         // Position by position, so that a sum seldom waits for an overlapping one to be stored.
@@ -74,14 +74,14 @@ class SparseImageGradient {
 
  private:
   void list_terms(PooledGradient<T> gradient, int first_cell, int cells,
-                  WinnerTerm<T>** ends) const {
+                  SparseTerm<T>** ends) const {
     Index const filters = g_.filters;
     for (int list = 0; list < cells * lists; ++list) ends[list] = terms_ + list * filters;
     for (int filter = 0; filter < filters; ++filter) {  // Outside, so no step waits for the last.
       for (int cell = 0; cell < cells; ++cell) {
         Index const i = (first_cell + cell) * filters + filter;
         int const position = gradient.winners[i];
-        WinnerTerm<T>*& end = ends[cell * lists + position];
+        SparseTerm<T>*& end = ends[cell * lists + position];
         *end = {gradient.values[i], filter};
         end += static_cast<int>(is_nonzero(gradient.values[i]));
       }
@@ -93,7 +93,7 @@ class SparseImageGradient {
   PaddedImage<T> sums_;
   T* weights_;
   int* pack_offsets_;     ///< From a patch's corner to each of its packs.
-  WinnerTerm<T>* terms_;  ///< (cells, lists, filters)
+  SparseTerm<T>* terms_;  ///< (cells, lists, filters)
 };
 
 }  // namespace ccnn::detail::inline CCNN_ISA

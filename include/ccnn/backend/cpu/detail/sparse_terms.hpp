@@ -37,7 +37,7 @@ struct PackedFilterLayout {
 
 /// A winner's gradient, and the number of its patch or of its filter.
 template <Real T>
-struct WinnerTerm {
+struct SparseTerm {
   T gradient;
   int index;
 };
@@ -75,7 +75,7 @@ CCNN_INLINE void for_each_pack_group(int packs, auto const& body) {
 /// Sums gradient · (the packs at source + index · step) over the terms, and adds pack j of the sum
 /// to target + target_offsets[j].
 template <int Packs, Real T>
-CCNN_INLINE void add_terms(WinnerTerm<T> const* term, WinnerTerm<T> const* end, T const* source,
+CCNN_INLINE void add_terms(SparseTerm<T> const* term, SparseTerm<T> const* end, T const* source,
                            Index step, int count, T* target, int const* target_offsets) {
   if (term == end) return;
   simd::Pack<T> sums[Packs]{};
