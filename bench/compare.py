@@ -9,6 +9,7 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 import torch
 from threadpoolctl import threadpool_limits
@@ -23,8 +24,18 @@ from contest import Rules, measure
 from options import parse_options
 from parties import PartyError
 from report import print_report
-from results import Results, merged
+from results import Results, RowResult, merged
 from rows import Row
+
+Named = TypeVar("Named", Row, RowResult)
+
+
+def matching(rows: list[Named], only: re.Pattern[str] | None) -> list[Named]:
+    if only is None:
+        return rows
+    if chosen := [r for r in rows if only.search(r.name) or only.search(r.name.replace("×", "x"))]:
+        return chosen
+    raise ValueError(f"--only: no row's name matches {only.pattern}; --list names them")
 
 
 def every_row(options: argparse.Namespace, scratch: Path) -> list[Row]:
@@ -40,11 +51,7 @@ def every_row(options: argparse.Namespace, scratch: Path) -> list[Row]:
         *pooling_rows.solvers(options.shapes, options.ranks, options.spectrum, options.features),
         *tree_rows.routing(options.depths, options.imbalances),
     ]
-    if options.only is None:
-        return rows
-    if chosen := [row for row in rows if options.only.search(row.name)]:
-        return chosen
-    raise ValueError(f"--only: no row's name matches {options.only.pattern}; --list names them")
+    return matching(rows, options.only)
 
 
 def describe_machine(worker: Path) -> str:
@@ -65,6 +72,9 @@ def time_rows(rows: list[Row], options: argparse.Namespace, out: Path) -> Result
         worker = revisions.build_worker(options.revision, folder, options.threads)
         for row in rows:
             revisions.add_as_peer(row, options.revision, worker)
+    if (out / "results.json").exists():
+        earlier = (out / "results.json").replace(out / "earlier-results.json")
+        print(f"The last run's results are now {earlier}", file=sys.stderr)
     for index, row in enumerate(rows, 1):
         start = time.monotonic()
         try:
@@ -90,6 +100,7 @@ def main() -> int:
     rows: list[Row] = []
     if options.saved:
         results = merged(options.saved)
+        results.rows = matching(results.rows, options.only)
     else:
         with TemporaryDirectory(prefix="ccnn-bench-") as scratch:
             rows = every_row(options, Path(scratch))

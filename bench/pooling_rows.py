@@ -108,15 +108,20 @@ def pooling_row(section: Section, shape: tuple[int, ...], make_maps: MakeMaps, o
     return Row(section, name, Job({"job": "pooling"}), peers, give, tolerance=2e-2)
 
 
+def large_enough(maps: torch.Tensor, path: Path) -> torch.Tensor:
+    if min(maps.shape[1:]) <= RANK:
+        raise ValueError(f"{path}: rank {RANK} needs over {RANK} channels and positions")
+    return maps.clone()
+
+
 def pooling(features: list[Path]) -> Iterator[Row]:
     rectified = Spectrum("relu").maps
     for shape in BATCHES:
         yield pooling_row("pooling", shape, partial(rectified, *shape))
     for path in features:
         maps = read_maps(path)
-        if min(maps.shape[1:]) <= RANK:
-            raise ValueError(f"{path}: rank {RANK} needs over {RANK} channels and positions")
-        yield pooling_row("pooling", maps.shape, maps.clone, f", real features of {path.name}")
+        checked = partial(large_enough, maps, path)
+        yield pooling_row("pooling", maps.shape, checked, f", real features of {path.name}")
     for shape in LARGE:
         yield pooling_row("large", shape, partial(rectified, *shape))
 

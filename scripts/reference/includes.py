@@ -10,7 +10,7 @@ UMBRELLAS = ("ccnn/ccnn.hpp", "grassmann/grassmann.hpp")
 # The outside headers that call for each target of cmake/libraries.cmake.
 TARGETS = {
     "images": r"stb_image\.h",
-    "io": r"nlohmann/.*|zlib\.h|thread|future",
+    "io": r"nlohmann/.*|zlib\.h|future",
     "cuda": r"cuda_runtime\.h",
     "mpi": r"mpi\.h",
 }

@@ -119,7 +119,7 @@ struct Pool {
         grassmann::top_subspace_backward(backend, forward, portion.subspaces_gradient,
                                          portion.maps_gradient);
       }
-      status = grassmann::read_portion_status(backend, forward, portion.first);
+      status = grassmann::read_status(backend, forward, portion.first);
       ms += watch.lap();
     }
     return status;

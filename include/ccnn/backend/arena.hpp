@@ -43,12 +43,14 @@ struct ArenaPool {
   bool recycle = true;
   std::vector<std::unique_ptr<detail::Arena>> idle{};
   std::size_t created = 0;
-  Index weights_left = INT64_MAX;  ///< Lower it to cap the values that layers may allocate.
+  Index weights_left = INT64_MAX;       ///< Lower it to cap the values that layers may allocate.
+  std::vector<ArenaPool> of_threads{};  ///< Internal.
 
   /// The memory that is kept for the next step, apart from that of any workspace that is alive.
   [[nodiscard]] Index idle_bytes() const {
     Index bytes = 0;
     for (auto const& arena : idle) bytes += arena->capacity;
+    for (auto const& pool : of_threads) bytes += pool.idle_bytes();
     return bytes;
   }
 };
@@ -61,6 +63,7 @@ inline void free_idle_blocks(ArenaPool const& pool) {
     arena->block.reset();
     arena->capacity = 0;
   }
+  for (auto const& inner : pool.of_threads) free_idle_blocks(inner);
 }
 
 }  // namespace detail

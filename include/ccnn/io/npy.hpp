@@ -260,12 +260,14 @@ class NpyWriter {
   /// Gives the file its name. Throws unless all the values were appended.
   void commit() {
     detail::require<ShapeError>(left_ == 0, "NpyWriter: the shape needs ", left_, " more values");
-    file_.commit();
+    if (!committed_) file_.commit();
+    committed_ = true;
   }
 
  private:
   detail::PartialFile file_;
   Index left_ = 1;
+  bool committed_ = false;
 };
 
 }  // namespace ccnn

@@ -170,6 +170,7 @@ class Conv2d final : public detail::FilterLayer<B, T> {
 
  private:
   [[nodiscard]] bool is_self_contained() const override { return true; }
+  [[nodiscard]] bool has_lasting_weights() const override { return true; }
 
   Features compute(Features input, Pass<B>& pass) const override {
     if (!this->fuses(pass.backend())) return this->convolve(input, pass);

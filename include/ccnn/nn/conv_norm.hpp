@@ -39,6 +39,7 @@ class ConvNorm final : public detail::FilterLayer<B, T> {
   }
 
   [[nodiscard]] bool is_self_contained() const override { return true; }
+  [[nodiscard]] bool has_lasting_weights() const override { return true; }
 
   Features compute(Features input, Pass<B>& pass) const override {
     if (!pass.is_training()) return infer(input, nullptr, pass);

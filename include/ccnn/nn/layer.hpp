@@ -32,6 +32,11 @@ struct LayerInternals {
   static bool is_self_contained(Layer<B, T> const& layer) {
     return layer.is_self_contained();
   }
+
+  template <Backend B, Real T>
+  static void require_initialised(Layer<B, T> const& layer) {
+    layer.require_initialised();
+  }
 };
 
 }  // namespace detail
@@ -228,8 +233,13 @@ class Layer {
   /// given back in the backward pass.
   [[nodiscard]] virtual bool is_self_contained() const { return false; }
 
+  /// Internal. Whether the layers that it runs are lasting parts of it, whose weights it does not
+  /// write. A user's layer may make a convolution in each call, whose filters must not be kept.
+  [[nodiscard]] virtual bool has_lasting_weights() const { return false; }
+
   /// All that a frozen layer runs is frozen, also a part that it does not list.
   void enter(Pass<B>& pass) const {
+    if (!has_lasting_weights()) pass.context_.keeps_filters = false;
     pass.context_.layer = {this, kind()};
     if (!pass.context_.repeats) pass.context_.mode = state_ ? state_->mode : detail::TrainingMode();
   }

@@ -85,7 +85,8 @@ inline std::string_view describe(Fault fault) {
 
 /// Make one for each batch, with training_pass() or inference_pass(). Views from take(), and so
 /// from a layer's forward(), are valid until the pass is destroyed. But in inference a Sequential
-/// reuses the memory of its inner layers, and in training that which only the library's layers see.
+/// reuses the memory of its inner layers. The backward pass reuses arrays that pass between the
+/// library's own layers, but none that a layer of yours takes, is given or returns.
 template <Backend B>
 class Pass : public Workspace<B> {
  public:
@@ -246,16 +247,24 @@ template <Backend B>
 class KeepingFilters {
  public:
   KeepingFilters(Pass<B>& pass, KeptFilters<B>* filters)
-      : pass_(pass), outer_(std::exchange(pass.kept_filters_, filters)) {}
+      : pass_(pass),
+        outer_(std::exchange(pass.kept_filters_, filters)),
+        outer_keeps_(std::exchange(pass.context_.keeps_filters, true)) {}
   KeepingFilters(KeepingFilters const&) = delete;
   KeepingFilters& operator=(KeepingFilters const&) = delete;
-  ~KeepingFilters() { pass_.kept_filters_ = outer_; }
+  ~KeepingFilters() {
+    pass_.kept_filters_ = outer_;
+    pass_.context_.keeps_filters = outer_keeps_;
+  }
 
-  static KeptFilters<B>* in(Pass<B> const& pass) { return pass.kept_filters_; }
+  static KeptFilters<B>* in(Pass<B> const& pass) {
+    return pass.context_.keeps_filters ? pass.kept_filters_ : nullptr;
+  }
 
  private:
   Pass<B>& pass_;
   KeptFilters<B>* outer_;
+  bool outer_keeps_;
 };
 
 }  // namespace detail

@@ -4,7 +4,7 @@
 #include <memory>
 #include <utility>
 
-#include "ccnn/nn/layer.hpp"
+#include "ccnn/nn/sequential.hpp"
 
 namespace ccnn {
 
@@ -14,12 +14,20 @@ namespace ccnn {
 template <Backend B, Real T = float>
 class PreparedLayer {
  public:
-  /// Takes over an initialised layer, or a std::unique_ptr to one, and lets nothing train or change
-  /// it. Do not write through a ParameterList or a Sequential::part() that you took from it before.
+  /// Takes over a layer, or a std::unique_ptr to one. It throws if the layer is not initialised, or
+  /// shares layers with a live network through Sequential::part(). Do not change the weights
+  /// through anything that you kept from before: a ParameterList, an optimiser, or a reference to a
+  /// layer.
   template <class Made>
     requires std::derived_from<Made, Layer<B, T>> ||
              std::convertible_to<Made, std::unique_ptr<Layer<B, T>>>
-  explicit PreparedLayer(Made layer) : layer_(detail::boxed(std::move(layer))) {}
+  explicit PreparedLayer(Made layer) : layer_(detail::boxed(std::move(layer))) {
+    detail::LayerInternals::require_initialised(*layer_);
+    auto const* const series = dynamic_cast<Sequential<B, T> const*>(layer_.get());
+    detail::require(series == nullptr || !series->shares_layers(),
+                    "PreparedLayer: the network shares layers with another, which could change "
+                    "their weights; use end_at() in place of part(), or destroy the other first");
+  }
 
   [[nodiscard]] Layer<B, T> const& layer() const { return *layer_; }
 

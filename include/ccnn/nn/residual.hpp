@@ -76,6 +76,8 @@ class Residual final : public Layer<B, T> {
     return is_plain(branch_) && (!projects() || is_plain(shortcut_));
   }
 
+  [[nodiscard]] bool has_lasting_weights() const override { return true; }
+
   /// Memory for the sum of the two paths' arrays: the branch's own, if no one else can see it.
   Out<B, T, 4> room_for_sum(Features of_branch, Pass<B>& pass) const {
     if (!is_self_contained()) return pass.template take<T>(of_branch.shape());

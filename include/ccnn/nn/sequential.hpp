@@ -17,6 +17,8 @@ namespace ccnn {
 
 template <Backend B, Real T>
 class Residual;
+template <Backend B, Real T>
+class PreparedLayer;
 
 template <Backend B, Real T = float>
 class Sequential : public Layer<B, T> {
@@ -111,6 +113,7 @@ class Sequential : public Layer<B, T> {
 
  private:
   friend class Residual<B, T>;
+  friend class PreparedLayer<B, T>;
 
   [[nodiscard]] Index position_of(std::string_view name) const {
     for (Index i = 0; i < std::ssize(stages_); ++i) {
@@ -130,8 +133,20 @@ class Sequential : public Layer<B, T> {
   }
 
   /// A derived class may compute in another way.
+  [[nodiscard]] bool is_plain() const { return typeid(*this) == typeid(Sequential); }
+
+  [[nodiscard]] bool has_lasting_weights() const override { return is_plain(); }
+
+  /// Whether another Sequential holds some of its layers, through part().
+  [[nodiscard]] bool shares_layers() const {
+    return std::any_of(stages_.begin(), stages_.end(), [](Stage const& stage) {
+      auto const* const inner = dynamic_cast<Sequential const*>(stage.layer.get());
+      return stage.layer.use_count() > 1 || (inner != nullptr && inner->shares_layers());
+    });
+  }
+
   [[nodiscard]] bool is_self_contained() const override {
-    return typeid(*this) == typeid(Sequential) && !stages_.empty() &&
+    return is_plain() && !stages_.empty() &&
            std::all_of(stages_.begin(), stages_.end(), [](Stage const& stage) {
              return detail::LayerInternals::is_self_contained(*stage.layer);
            });
@@ -139,7 +154,7 @@ class Sequential : public Layer<B, T> {
 
   /// Whether no one else can see a stage's output and the gradient of that.
   [[nodiscard]] bool hides_output_of(std::size_t stage) const {
-    return stage + 1 < stages_.size() &&
+    return is_plain() && stage + 1 < stages_.size() &&
            detail::LayerInternals::is_self_contained(*stages_[stage].layer) &&
            detail::LayerInternals::is_self_contained(*stages_[stage + 1].layer);
   }

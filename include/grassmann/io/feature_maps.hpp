@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <vector>
 
 #include "ccnn/io/npy.hpp"
 #include "grassmann/svd/subspace.hpp"
@@ -65,22 +66,6 @@ class FeatureMaps {
   ccnn::Tensor<T, 1> values_;
 };
 
-/// As read_status(), for a portion that starts at sample `first` of a file: an error names the
-/// sample by its index there.
-template <Backend B, Real T, class Solver>
-std::vector<Status> read_portion_status(B& backend, Decomposition<B, T, Solver> const& portion,
-                                        Index first) {
-  portion.require_live("read_portion_status");
-  std::vector<Status> status(static_cast<std::size_t>(portion.status.size()));
-  backend.download(status.data(), portion.status.data(), std::ssize(status));
-  for (Index sample = first; Status const one : status) {
-    detail::require<ccnn::NumericError>(one != Status::non_finite, "top_subspace: sample ",
-                                        sample++,
-                                        " holds NaN or infinity, or the eigensolver failed on it");
-  }
-  return status;
-}
-
 /// The maps of an npy array (n, c, h, w) or (n, c, hw) of any length, read in portions.
 template <Real T = float>
 class FeatureMapFile {
@@ -119,19 +104,23 @@ class FeatureMapFile {
     ccnn::upload(backend, on_host, maps.flat());
   }
 
-  /// Pools the maps from `first` on into `bases` (count, c, rank), a portion at a time.
+  /// Pools the maps from `first` on into `bases` (count, c, rank), a portion at a time. Returns
+  /// each map's status.
   template <Backend B>
-  void pool(B& backend, Index first, Out<B, T, 3> bases) {
+  std::vector<Status> pool(B& backend, Index first, Out<B, T, 3> bases) {
     Index const count = bases.extent(0);
     Index const portion = portion_size(backend);
+    std::vector<Status> all;
     for (Index done = 0; done < count; done += portion) {
       Index const size = std::min(portion, count - done);
       Workspace workspace(backend);
       auto const maps = workspace.template take<T>(shape_.with(0, size));
       read(backend, first + done, maps);
       auto const pooled = top_subspace(backend, maps, bases.slice(0, done, size), workspace);
-      read_portion_status(backend, pooled, first + done);
+      auto const status = read_status(backend, pooled, first + done);
+      all.insert(all.end(), status.begin(), status.end());
     }
+    return all;
   }
 
  private:

@@ -14,7 +14,8 @@
 
 namespace grassmann {
 
-inline constexpr int store_format_version = detail::StorePart::version;
+inline constexpr int store_format_version = 1;
+static_assert(store_format_version == detail::StorePart::version);
 
 /// How many items SubspaceStore::add_in_portions() pools and saves together.
 inline constexpr Index items_per_store_file = 256;

@@ -212,15 +212,17 @@ void singular_values(B& backend, Decomposition<B, T, Solver> const& decompositio
       detail::TakeSingularValues<typename B::Space, T>{decomposition.spectrum, values});
 }
 
-/// Waits for the backend and returns each sample's status. Throws if one is not finite.
+/// Waits for the backend and returns each sample's status. Throws if one is not finite, and
+/// counts the samples from `first` in that error.
 template <Backend B, Real T, class Solver>
-std::vector<Status> read_status(B& backend, Decomposition<B, T, Solver> const& decomposition) {
+std::vector<Status> read_status(B& backend, Decomposition<B, T, Solver> const& decomposition,
+                                Index first = 0) {
   decomposition.require_live("read_status");
   std::vector<Status> status(static_cast<std::size_t>(decomposition.status.size()));
   backend.download(status.data(), decomposition.status.data(), std::ssize(status));
   auto const bad = std::find(status.begin(), status.end(), Status::non_finite);
   detail::require<ccnn::NumericError>(bad == status.end(), "top_subspace: sample ",
-                                      bad - status.begin(),
+                                      first + (bad - status.begin()),
                                       " holds NaN or infinity, or the eigensolver failed on it");
   return status;
 }

@@ -169,6 +169,76 @@ TEST_CASE("a prepared network gives the plain one's bits, at any size and in any
   }
 }
 
+TEST_CASE("a layer that is shared or not initialised cannot be prepared") {
+  B backend = make_backend();
+  Sequential<B> net;
+  net.add("conv", Conv2d<B>({.from = 2, .to = 3}));
+  net.initialise(backend, 0);
+  check_mentions(message_of([&] { return PreparedLayer<B>(net.part("conv", "conv")); }),
+                 {"shares"});
+  check_mentions(message_of([] { return PreparedLayer<B>(Conv2d<B>({.from = 2, .to = 3})); }),
+                 {"initialise"});
+}
+
+/// Makes its convolution in each call, so that those of two such layers have one address.
+class PassingFilters final : public Layer<B> {
+ public:
+  explicit PassingFilters(std::uint64_t seed) : seed_(seed) {}
+
+  [[nodiscard]] std::string_view kind() const override { return "PassingFilters"; }
+  [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override { return input; }
+
+ private:
+  Features compute(Features input, Pass<B>& pass) const override {
+    Conv2d<B> convolution({.from = 2, .to = 2, .kernel = 1});
+    convolution.initialise(pass.backend(), seed_);
+    auto const output = convolution.forward(input, pass);
+    pass.backend().synchronise();
+    return output;
+  }
+
+  Features differentiate(Backward<B, float> const& /*call*/, Pass<B>& /*pass*/) override {
+    return {};
+  }
+
+  std::uint64_t seed_;
+};
+
+TEST_CASE("filters that a user's layer makes in each call are not kept") {
+  B backend = make_backend();
+  Sequential<B> net;
+  net.add("first", PassingFilters(1));
+  net.add("second", PassingFilters(2));
+  net.initialise(backend, 0);
+  auto const input = normal<float>(Shape{1, 3, 3, 2}, 3);
+  auto const expected = infer(backend, net, input);
+  PreparedLayer<B> const prepared(std::move(net));
+  auto const there = upload(backend, input);
+  auto pass = inference_pass(backend, 1);
+  CHECK(difference(download(backend, prepared.forward(there, pass)), expected) == 0);
+}
+
+/// Runs the forward pass itself, and inherits the backward pass.
+class Tapped final : public Sequential<B> {
+  In<B, float, 4> compute(In<B, float, 4> features, Pass<B>& pass) const override {
+    for (auto const& name : names()) features = (*this)[name].forward(features, pass);
+    return features;
+  }
+};
+
+TEST_CASE("a class derived from Sequential may replace one of its two passes") {
+  B backend = make_backend();
+  Tapped tapped;
+  Sequential<B> plain;
+  auto const run = [&](Sequential<B>& net) {
+    net.add("first", Conv2d<B>({.from = 2, .to = 3}));
+    net.add("second", Conv2d<B>({.from = 3, .to = 2}));
+    net.initialise(backend, 1);
+    return trip(backend, net, normal<float>(Shape{2, 6, 6, 2}, 3));
+  };
+  check_same(run(tapped), run(plain), tolerance<float>);
+}
+
 TEST_CASE("the hinge loss sums the shortfalls of one class against the rest") {
   B backend = make_backend();
   auto const scores = upload(backend, filled<double>(Shape{2, 1, 1, 2}, {0.25, -3, 0.5, 2}));

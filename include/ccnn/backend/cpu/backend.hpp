@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <string_view>
-#include <vector>
 
 #if defined(_OPENMP)
 #include <omp.h>
@@ -23,10 +22,6 @@ struct CpuOptions {
   bool fused_kernels = true;      ///< False runs the generic convolutions.
   bool recycle_workspace = true;  ///< False lets AddressSanitizer watch each temporary.
 };
-
-namespace detail::inline CCNN_ISA {
-class ThreadBackends;
-}
 
 inline namespace CCNN_ISA {
 
@@ -155,8 +150,6 @@ class Cpu : public detail::HostBackend {
   }
 
  private:
-  friend detail::ThreadBackends;
-
   /// One thread. A team that is the only one of its launch can call on the idle threads.
   class Team : public detail::SoloTeam<Cpu> {
    public:
@@ -185,7 +178,6 @@ class Cpu : public detail::HostBackend {
 
   int threads_ = 1;
   bool fused_kernels_;
-  std::vector<Cpu> thread_backends_;  ///< Made on first use.
 };
 
 static_assert(Backend<Cpu>);

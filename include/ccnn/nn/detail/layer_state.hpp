@@ -20,7 +20,8 @@ struct TrainingMode {
 /// How a pass treats the layer that is at work.
 struct LayerContext {
   bool training = false;
-  bool repeats = false;  ///< A frozen layer is computed again, now for its input's gradient.
+  bool repeats = false;        ///< A frozen layer is computed again, now for its input's gradient.
+  bool keeps_filters = false;  ///< Convolutions may keep their packed filters for later passes.
   TrainingMode mode{};
   Saver layer{};
 };

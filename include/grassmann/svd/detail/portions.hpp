@@ -27,11 +27,10 @@ void in_portions(ccnn::Cpu& backend, Shape<3> maps, auto const& body) {
   Index const size = std::max<Index>(1, portion_values / values);
   Index const left_over = maps[0] % backend.threads();
   Index const shared = values >= large_values && 2 * left_over <= backend.threads() ? left_over : 0;
-  ThreadBackends::in_parallel(backend, maps[0] - shared,
-                              [&](ccnn::Cpu& own, Index begin, Index end) {
-                                for (Index first = begin; first < end; first += size)
-                                  body(own, first, std::min(size, end - first));
-                              });
+  on_thread_backends(backend, maps[0] - shared, [&](ccnn::Cpu& own, Index begin, Index end) {
+    for (Index first = begin; first < end; first += size)
+      body(own, first, std::min(size, end - first));
+  });
   for (Index sample = maps[0] - shared; sample < maps[0]; ++sample) body(backend, sample, Index{1});
 }
 #endif
