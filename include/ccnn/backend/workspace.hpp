@@ -51,9 +51,11 @@ class Workspace {
 
   ~Workspace() {
     ++arena_->loans;
+    bool const missed = !arena_->overflow.empty();  // Without a block, even an empty array misses.
     arena_->overflow.clear();
     arena_->records.clear();
-    if (backend_.arenas().recycle && arena_->placement.extent() > arena_->capacity) grow();
+    if (backend_.arenas().recycle && (missed || arena_->placement.extent() > arena_->capacity))
+      grow();
     arena_->placement.clear();
     backend_.arenas().idle.push_back(std::move(arena_));
   }
