@@ -19,6 +19,7 @@ from results import Duel, Outcome, RowResult
 from rows import Form, Inputs, Job, Peer, Result, Row, Script
 
 TRIAL_SECONDS = 0.02
+WARMING_TRIALS = 2
 HEATS = 3
 OUT_OF_THE_RUNNING = 2  # A form that takes this multiple of the best time gets no further heat.
 
@@ -49,7 +50,8 @@ def fastest(parties: list[Party]) -> Party:
 
 def duel(ours: Party, theirs: Party, seconds: float) -> Duel:
     for party in (ours, theirs):
-        if not party.step_seconds:
+        # A new process is slow for two trials, while it sizes them and copies its parent's pages.
+        for _ in range(0 if party.step_seconds else WARMING_TRIALS):
             party.trial(TRIAL_SECONDS)
     # Trials of equal length are equally likely to meet a slow spell.
     length = max(TRIAL_SECONDS, ours.step_seconds, theirs.step_seconds)
