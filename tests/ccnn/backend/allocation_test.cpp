@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cerrno>
 #include <cstdlib>
+#include <vector>
 
 #include "grassmann/grassmann.hpp"
 #include "support/helpers.hpp"
@@ -80,6 +81,26 @@ TEST_CASE("after its first step the tree allocates nothing, however the routing 
                                .split = {.beta = 1}});
     check_steady_state(model);
   }
+}
+
+TEST_CASE("a direct convolution that has had one sample allocates nothing for more") {
+  constexpr Index most_samples = 100;
+  ConvGeometry const g{
+      .height = 2, .width = 2, .channels = 40, .filters = 70, .kernel = 3, .padding = 1};
+  std::vector<float> const input(most_samples * 2 * 2 * 40);
+  std::vector<float> const weights(std::size_t{70} * 3 * 3 * 40);
+  std::vector<float> const biases(70);
+  std::vector<float> output(most_samples * 2 * 2 * 70);
+  Cpu backend({.threads = 2});
+  auto const convolve = [&](Index samples) {
+    detail::fused_convolution(
+        backend, detail::FusedConvCall<float>{{g, samples, input.data(), weights.data(),
+                                               biases.data(), output.data(), false}});
+  };
+  convolve(1);
+  long const after_first = allocations;
+  for (Index samples = 2; samples <= most_samples; ++samples) convolve(samples);
+  CHECK(allocations == after_first);
 }
 
 TEST_CASE("after its first step a Grassmann network allocates nothing") {

@@ -37,10 +37,11 @@ class DirectConvolution {
     auto const zeros = scratch.take<T>(run_);
     std::fill_n(zeros.data(), run_, T{0});
     zeros_ = zeros.data();
-    starts_ = scratch.take<T const*>(threads, g_.kernel, block_);
-    edges_ = scratch.take<T>(threads, g_.padding > 0 ? block_ * g_.taps() : 0);
-    sums_ = scratch.take<T>(threads, block_, Panel::filters);
-    spans_ = scratch.take<Span>(threads, 3 * block_);
+    // For the largest block, so that a tree's node needs no more when it is sent more samples.
+    starts_ = scratch.take<T const*>(threads, g_.kernel, most_positions);
+    edges_ = scratch.take<T>(threads, g_.padding > 0 ? most_positions * g_.taps() : 0);
+    sums_ = scratch.take<T>(threads, most_positions, Panel::filters);
+    spans_ = scratch.take<Span>(threads, 3 * most_positions);
   }
 
   [[nodiscard]] Index blocks() const { return divide_up(positions_, block_); }
@@ -203,8 +204,8 @@ class DirectConvolution {
     int const pitch = job.opens ? 0 : Panel::filters;
     for_each_pack([&](int i, int lane, Pack& sum) { sum = simd::load(so_far + i * pitch + lane); });
     for (int ky = 0; ky < job.kernel_rows; ++ky) {
-      Panel::multiply(starts + ky * block_, job.first, job.panel + ky * run_ * Panel::filters,
-                      job.depth, tile, [&] {
+      Panel::multiply(starts + ky * most_positions, job.first,
+                      job.panel + ky * run_ * Panel::filters, job.depth, tile, [&] {
                         job.weights.advance();
                         job.features.advance();
                       });

@@ -1,6 +1,7 @@
 // What both tuned convolutions do: multiply each block of the input by each panel of filters.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <utility>
 
@@ -28,11 +29,10 @@ class SharedRange {
   std::atomic<Index> next_ = 0;
 };
 
+/// `room` is (threads, at least the method's packing room).
 template <class Method, Real T>
-void pack_panels(Cpu& backend, FusedConvCall<T> const& call, T* packed) {
+void pack_panels(Cpu& backend, FusedConvCall<T> const& call, T* packed, View<T, 2> room) {
   ConvGeometry const& g = call.geometry;
-  Workspace<Cpu> scratch(backend);
-  auto const room = scratch.take<T>(backend.threads(), Method::packing_room(g));
   backend.in_parallel(FilterPanel<T>::count(g), [&](Index begin, Index end, int part) {
     for (Index i = begin; i < end; ++i)
       Method::pack(call, static_cast<int>(i), packed + i * Method::panel_size(g),
@@ -50,14 +50,15 @@ void convolve_by_panels(Cpu& backend, FusedConvCall<T> const& call) {
   Workspace<Cpu> scratch(backend);
   Method const method(call, scratch);
   T const* packed = call.packed;
-  if (packed == nullptr && method.blocks() > 1) {
-    T* const all = scratch.take<T>(panels, size).data();
-    pack_panels<Method>(backend, call, all);
-    packed = all;
-  }
-  // A panel that is used once is packed just before, and so stays in the cache.
+  // Both are taken whichever is used, so that the scratch does not change with the batch.
+  T* const all = scratch.take<T>(packed == nullptr ? panels : 0, size).data();
   auto const own =
       scratch.take<T>(backend.threads(), packed == nullptr ? size + Method::packing_room(g) : 0);
+  // A panel that is used once is packed just before, and so stays in the cache.
+  if (packed == nullptr && method.blocks() > 1) {
+    pack_panels<Method>(backend, call, all, own);
+    packed = all;
+  }
   Index const items = method.blocks() * panels;
   SharedRange work(items, backend.threads());
   backend.in_parallel(items, [&](Index /*begin*/, Index /*end*/, int part) {
@@ -90,8 +91,13 @@ PackedLayout packed_layout(Cpu const& /*backend*/, FusedConvCall<T> const& call)
 
 template <Real T>
 void pack_filters(Cpu& backend, FusedConvCall<T> const& call, T* packed) {
-  if (Winograd<T>::suits(call.geometry)) return pack_panels<Winograd<T>>(backend, call, packed);
-  pack_panels<DirectConvolution<T>>(backend, call, packed);
+  ConvGeometry const& g = call.geometry;
+  Workspace<Cpu> scratch(backend);
+  auto const room = scratch.take<T>(
+      backend.threads(),
+      std::max(Winograd<T>::packing_room(g), DirectConvolution<T>::packing_room(g)));
+  if (Winograd<T>::suits(g)) return pack_panels<Winograd<T>>(backend, call, packed, room);
+  pack_panels<DirectConvolution<T>>(backend, call, packed, room);
 }
 
 template <Real T>
