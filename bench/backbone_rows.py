@@ -1,6 +1,5 @@
 """The rows on the backbones: making features, and the memory of fine-tuning."""
 
-import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -9,7 +8,6 @@ import torch
 
 import onnx_networks
 import torch_backbones
-from photos import generate_photos, photos_in
 from rows import Inputs, Job, Peer, Ready, Row, Script
 from torch_backbones import Weights, random_weights
 
@@ -34,11 +32,7 @@ def inference(make_step: MakeStep, batch: int, inputs: Inputs) -> Ready:
     return Ready(step, step()[0].permute(1, 2, 0))
 
 
-def backbones(photos: Path | None, scratch: Path, compiles: bool) -> Iterator[Row]:
-    listing = scratch / "photos.txt"
-    paths = photos_in(photos) if photos else generate_photos(scratch)
-    listing.write_bytes(b"\n".join(map(os.fsencode, paths)))
-
+def backbones(listing: Path, compiles: bool) -> Iterator[Row]:
     def form(name: str, make_step: MakeStep, batch: int) -> Script:
         return Script(f"{name}batch {batch}", partial(inference, make_step, batch), units=batch)
 

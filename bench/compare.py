@@ -17,12 +17,14 @@ from torch._inductor import config as inductor
 
 import backbone_rows
 import chart
+import photo_rows
 import pooling_rows
 import revisions
 import tree_rows
 from contest import Rules, measure
 from options import parse_options
 from parties import PartyError
+from photos import list_photos
 from report import print_report
 from results import Results, RowResult, merged
 from rows import Row
@@ -40,10 +42,12 @@ def matching(rows: list[Named], only: re.Pattern[str] | None) -> list[Named]:
 
 def every_row(options: argparse.Namespace, scratch: Path) -> list[Row]:
     compiles = not options.no_compile
+    photos = list_photos(options.photos, scratch)
     rows = [
         *pooling_rows.pooling(options.features),
         *tree_rows.tree(compiles),
-        *backbone_rows.backbones(options.photos, scratch, compiles),
+        *backbone_rows.backbones(photos, compiles),
+        *photo_rows.reading(photos),
         *pooling_rows.manifolds(),
         *backbone_rows.memory(),
         *pooling_rows.growth(),

@@ -75,7 +75,7 @@ def parse_options() -> argparse.Namespace:
     add("--revision", metavar="COMMIT", help="build this git revision as one more peer")
     add("--no-compile", action="store_true", help="do not try torch.compile")
     add("--features", type=Path, nargs="+", default=[], metavar="NPY", help="real maps to pool")
-    add("--photos", type=Path, metavar="DIR", help="JPEG files for the backbones (generated)")
+    add("--photos", type=Path, metavar="DIR", help="JPEG files to read (generated)")
 
     add = parser.add_argument_group("solvers").add_argument
     add(

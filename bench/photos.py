@@ -1,5 +1,6 @@
-"""The JPEG files that ccnn's backbones read."""
+"""The JPEG files that the benchmark reads."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -30,3 +31,10 @@ def generate_photos(folder: Path) -> list[Path]:
         pixels = (128 + 50 * colours / colours.std()).clip(0, 255).astype(np.uint8)
         Image.fromarray(pixels).save(path, quality=90)
     return paths
+
+
+def list_photos(folder: Path | None, scratch: Path) -> Path:
+    """A file with a path on each line: of the folder's photos, or else of generated ones."""
+    paths = photos_in(folder) if folder else generate_photos(scratch)
+    (scratch / "photos.txt").write_bytes(b"\n".join(map(os.fsencode, paths)))
+    return scratch / "photos.txt"

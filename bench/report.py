@@ -11,6 +11,7 @@ TITLES: dict[Section, str] = {
     "large": "One large matrix:",
     "tree": "The tree:",
     "backbones": "Backbones, for each image:",
+    "photos": "Reading photos, for each image:",
     "manifolds": "Manifolds:",
 }
 

@@ -9,7 +9,16 @@ from typing import Literal
 from intervals import Estimate, ratio
 
 Section = Literal[
-    "pooling", "large", "tree", "backbones", "manifolds", "memory", "growth", "solvers", "routing"
+    "pooling",
+    "large",
+    "tree",
+    "backbones",
+    "photos",
+    "manifolds",
+    "memory",
+    "growth",
+    "solvers",
+    "routing",
 ]
 # A rival is another library. A variant is ccnn, built or used in another way. The yardstick is a
 # large matrix product of as many operations.

@@ -36,6 +36,12 @@ find_package(Threads QUIET GLOBAL)
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI QUIET COMPONENTS CXX GLOBAL)
 
+include(${CMAKE_CURRENT_LIST_DIR}/optional_libraries.cmake)
+if(CCNN_MISSING_LIBRARIES AND CCNN_BUILD_EXAMPLES)
+  list(JOIN CCNN_MISSING_LIBRARIES ", " missing)
+  message(NOTICE "ccnn: building without ${missing}; docs/using.md says what each adds")
+endif()
+
 find_path(CCNN_STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb)
 if(CCNN_STB_INCLUDE_DIR OR CCNN_BUILD_EXAMPLES OR CCNN_BUILD_TESTS OR CCNN_BUILD_BENCHMARKS)
   ccnn_header_library(stb stb_image.h .

@@ -21,9 +21,11 @@ ccnn_add_library(grassmann ccnn::ccnn)
 
 # The headers of these four need a library that the others do not. Without it, they do not compile.
 ccnn_add_library(io ccnn::ccnn $<TARGET_NAME_IF_EXISTS:ZLIB::ZLIB>
-  $<TARGET_NAME_IF_EXISTS:Threads::Threads> $<BUILD_INTERFACE:$<TARGET_NAME_IF_EXISTS:ccnn_json>>)
+  $<TARGET_NAME_IF_EXISTS:Threads::Threads> $<BUILD_INTERFACE:$<TARGET_NAME_IF_EXISTS:ccnn_json>>
+  $<BUILD_INTERFACE:ccnn_unicode>)
 ccnn_add_library(mpi ccnn::ccnn $<TARGET_NAME_IF_EXISTS:MPI::MPI_CXX>)
-ccnn_add_library(images ccnn::io $<BUILD_INTERFACE:$<TARGET_NAME_IF_EXISTS:ccnn_stb>>)
+ccnn_add_library(images ccnn::io $<BUILD_INTERFACE:$<TARGET_NAME_IF_EXISTS:ccnn_stb>>
+  $<BUILD_INTERFACE:ccnn_codecs>)
 ccnn_add_library(cuda ccnn::ccnn ${CMAKE_DL_LIBS}
   $<TARGET_NAME_IF_EXISTS:CUDA::cublas> $<TARGET_NAME_IF_EXISTS:CUDA::cusolver>)
 target_compile_features(ccnn_cuda INTERFACE
@@ -37,8 +39,8 @@ write_basic_package_version_file(ccnnConfigVersion.cmake
   COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 install(DIRECTORY include/ TYPE INCLUDE)
 install(EXPORT ccnnTargets NAMESPACE ccnn:: DESTINATION ${package_dir})
-install(FILES cmake/ccnnConfig.cmake ${PROJECT_BINARY_DIR}/ccnnConfigVersion.cmake
-  DESTINATION ${package_dir})
+install(FILES cmake/ccnnConfig.cmake cmake/optional_libraries.cmake
+  ${PROJECT_BINARY_DIR}/ccnnConfigVersion.cmake DESTINATION ${package_dir})
 
 if(PROJECT_IS_TOP_LEVEL)
   install(FILES LICENSE TYPE DOC)

@@ -26,7 +26,8 @@ install_packages() (
 
 install_build_tools() {
   install_packages g++ cmake ninja-build ccache zlib1g-dev \
-    libeigen3-dev libcli11-dev nlohmann-json3-dev libstb-dev
+    libeigen3-dev libcli11-dev nlohmann-json3-dev libstb-dev \
+    libjpeg-dev libpng-dev libtiff-dev libwebp-dev libutf8proc-dev
   require_toolchain
 }
 
@@ -89,13 +90,16 @@ download_weights() {
   echo "$file"
 }
 
-# A prefix that CMake can search. Its two libraries need the same architecture, and no older a system.
+# A prefix that CMake can search. Its libraries need the same architecture, and no older a system. Of the
+# decoders it has JPEG's and PNG's, which need no others.
 copy_libraries_to() {
   local libraries
   libraries=/usr/lib/$(g++ -print-multiarch)
   mkdir -p "$1/include/eigen3" "$1/lib"
   cp -rL /usr/include/eigen3/Eigen "$1/include/eigen3"
   cp -rL /usr/include/{doctest,benchmark,CLI,nlohmann,stb,zlib.h,zconf.h} "$1/include"
-  cp -a "$libraries"/libbenchmark.so* "$libraries"/libz.a "$1/lib"
+  cp -L /usr/include/{jpeglib,jerror,jmorecfg,png,pngconf,pnglibconf}.h "${libraries/lib/include}/jconfig.h" "$1/include"
+  cp -a "$libraries"/libbenchmark.so* "$1/lib"
+  cp -L "$libraries"/lib{z,jpeg,png}.a "$1/lib"
   echo "Copy $1/ with the sources; ./run gpu-check then needs no network." >&2
 }

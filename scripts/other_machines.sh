@@ -56,11 +56,12 @@ test_newest() {
     return 1
   fi
   local prefix=$PWD/build/newest/tools name
-  install_packages git libstb-dev
+  install_packages git libstb-dev libjpeg-turbo-progs
   install_python_packages tests/requirements.txt
   [[ ! -d $prefix ]] || micromamba update --quiet --yes --prefix "$prefix" --channel conda-forge --all
   [[ -d $prefix ]] || micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge \
-    gxx clangxx llvm-openmp cmake ninja 'eigen>=5' zlib cli11 nlohmann_json doctest
+    gxx clangxx llvm-openmp cmake ninja 'eigen>=5' zlib cli11 nlohmann_json doctest \
+    libjpeg-turbo libpng libtiff libwebp-base libutf8proc
   local -x PATH=$prefix/bin:$PATH CMAKE_PREFIX_PATH=$prefix LDFLAGS=-Wl,-rpath,$prefix/lib CXX
   for name in ${1:-g++ clang++}; do
     CXX=$name

@@ -89,6 +89,7 @@ else()
   add_executable(test_host)
   add_as_one_file(test_host host.cpp ccnn/core/tensor_test.cpp ccnn/eval/statistics_test.cpp
     ccnn/io/dataset_test.cpp ccnn/io/model_file_test.cpp ccnn/io/protocols_test.cpp
+    ccnn/io/leaks_test.cpp ccnn/io/manifest_test.cpp ccnn/io/pairs_test.cpp ccnn/io/cache_test.cpp
     ccnn/io/portions_test.cpp grassmann/manifold/matrices_test.cpp ccnn/io/own_stb_test.cpp)
   target_link_libraries(test_host PRIVATE test_main ccnn::images)
   add_test(NAME host COMMAND test_host)
@@ -120,7 +121,15 @@ if(NOT CCNN_SANITIZE AND NOT CCNN_CUDA)
   add_test(NAME recipes COMMAND test_recipes)
 
   add_executable(probe peers/probe.cpp)
-  target_link_libraries(probe PRIVATE test_support ccnn::images)
+  target_link_libraries(probe PRIVATE test_support ccnn::io)
+
+  # As a program is built that names only stb and zlib.
+  add_executable(decode_with_stb peers/decode.cpp)
+  target_include_directories(decode_with_stb PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  target_compile_features(decode_with_stb PRIVATE cxx_std_20)
+  target_link_libraries(decode_with_stb PRIVATE ccnn_stb ZLIB::ZLIB ccnn_build_flags)
+  add_executable(decode peers/decode.cpp)
+  target_link_libraries(decode PRIVATE ccnn::images ccnn_build_flags)
 
   if(MPI_CXX_FOUND)
     add_executable(test_mpi ccnn/parallel/mpi_test.cpp)
@@ -163,7 +172,7 @@ if(CCNN_CUDA)
 elseif(CCNN_BUILD_EXAMPLES)
   add_python_tests(programs.test_pool programs.test_training programs.test_predict
     programs.test_pretrained programs.test_retrieve programs.test_resume programs.test_scripts
-    programs.test_folders programs.test_toolchain package.test_package release.test_headers
+    programs.test_data programs.test_folders programs.test_toolchain package.test_package release.test_headers
     programs.test_examples programs.test_layout programs.test_bench package.test_extension
     package.test_compile_errors release.test_programs peers.test_images peers.test_manifolds)
   set_tests_properties(package.package package.extension release.headers PROPERTIES COST 100)  # The longest go first.

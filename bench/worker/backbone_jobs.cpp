@@ -1,5 +1,6 @@
 #include <filesystem>
 #include <fstream>
+#include <utility>
 #include <vector>
 
 #include "../model_steps.hpp"
@@ -47,6 +48,21 @@ void backbone_job(Cpu& backend, Settings const& settings) {
     record.write(settings);
   });
   serve(backend, [&] { take_step([](auto /*images*/, auto /*features*/) {}); });
+}
+
+void reading_job(Cpu& backend, Settings const& settings) {
+  auto const paths = paths_listed_in(settings.word("photos"));
+  ccnn::ImageFormat const format{.size = settings.integer("side"), .channels = 3};
+  ccnn::Tensor<std::uint8_t, 3> pixels(format.shape());
+  ccnn::read_image(paths[0], format, pixels.view());
+  ccnn::Tensor<float, 3> first(format.shape());
+  std::copy_n(pixels.data(), pixels.size(), first.data());
+  Record record;
+  record.add("result", std::as_const(first).view());
+  record.write(settings);
+  serve(backend, [&] {
+    for (auto const& path : paths) ccnn::read_image(path, format, pixels.view());
+  });
 }
 
 void fine_tuning_job(Cpu& backend, Settings const& settings) {

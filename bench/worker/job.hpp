@@ -56,6 +56,8 @@ void tree_job(ccnn::Cpu& backend, Settings const& settings);
 void gates_job(ccnn::Cpu& backend, Settings const& settings);
 /// given=WEIGHTS side= batch= photos=FILE, which lists one path on each line
 void backbone_job(ccnn::Cpu& backend, Settings const& settings);
+/// side= photos=FILE
+void reading_job(ccnn::Cpu& backend, Settings const& settings);
 /// given=WEIGHTS side= batch=
 void fine_tuning_job(ccnn::Cpu& backend, Settings const& settings);
 

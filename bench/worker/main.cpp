@@ -32,6 +32,7 @@ int main(int argc, char** argv) try {
                                                        {"tree", bench::tree_job},
                                                        {"gates", bench::gates_job},
                                                        {"backbone", bench::backbone_job},
+                                                       {"reading", bench::reading_job},
                                                        {"fine_tuning", bench::fine_tuning_job}});
   ccnn::Cpu backend;
   job(backend, settings);

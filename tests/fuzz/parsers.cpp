@@ -1,10 +1,13 @@
 // A libFuzzer target for each parser that the project wrote. CCNN_FUZZ names one. An input may be
 // accepted or refused with a ccnn::Error; anything else is a finding.
 #include "ccnn/io/catalogue.hpp"
-#include "ccnn/io/detail/orientation.hpp"
+#include "ccnn/io/describe.hpp"
+#include "ccnn/io/detail/decoders/orientation.hpp"
+#include "ccnn/io/detail/decoders/pnm.hpp"
 #include "ccnn/io/idx.hpp"
 #include "ccnn/io/npy.hpp"
 #include "ccnn/io/pair_list.hpp"
+#include "ccnn/io/pretrained.hpp"
 #include "grassmann/io/load.hpp"
 #include "grassmann/io/subspace_store.hpp"
 #include "support/scratch_folder.hpp"
@@ -14,17 +17,26 @@ namespace {
 using ccnn::testing::ScratchFolder;
 using Target = void (*)(ScratchFolder&, std::string const&);
 
-/// CSV manifests, and pairs as CSV and as pairs.txt. The first byte picks one.
+/// CSV manifests and pairs. The first byte picks one. Any text must also survive as a cell.
 void fuzz_table(ScratchFolder& folder, std::string const& bytes) {
   std::string const text = bytes.substr(1);
+  std::string const cell = ccnn::detail::csv_cell(text);
+  if (ccnn::detail::CsvParser(cell, ',', 1).next().cell(0) != text) std::abort();
   if (bytes[0] == 'm') {
-    static_cast<void>(ccnn::read_catalogue(folder.write("list.csv", text), 0.3));
+    auto const data = ccnn::read_catalogue(folder.write("list.csv", text), 0.3);
+    static_cast<void>(ccnn::describe(data));
   } else {
     static_cast<void>(ccnn::read_pairs(folder.write("list.csv", text)));
   }
 }
 
+/// LFW's form: one list in folds, or with '#' between them a training and a test list.
 void fuzz_pairs(ScratchFolder& folder, std::string const& bytes) {
+  if (auto const at = bytes.find('#'); at != std::string::npos) {
+    folder.write("pairsDevTest.txt", bytes.substr(at + 1));
+    static_cast<void>(ccnn::read_pairs(folder.write("pairsDevTrain.txt", bytes.substr(0, at))));
+    return;
+  }
   static_cast<void>(ccnn::read_pairs(folder.write("pairs.txt", bytes)));
 }
 
@@ -48,13 +60,24 @@ void fuzz_idx(ScratchFolder& folder, std::string const& bytes) {
   static_cast<void>(ccnn::detail::read_idx<3>(folder.write("images.idx", bytes)));
 }
 
-void fuzz_exif(ScratchFolder& /*folder*/, std::string const& bytes) {
-  int const orientation = ccnn::detail::jpeg_orientation(bytes);
-  if (orientation < 1 || orientation > 8) std::abort();
+/// What we parse of images ourselves: orientation tags, JPEG's segments, and all of PNM.
+void fuzz_images(ScratchFolder& /*folder*/, std::string const& bytes) try {
+  using namespace ccnn::detail;
+  for (int const orientation : {jpeg_orientation(bytes), png_orientation(bytes),
+                                OrientationTags{bytes, bytes}.orientation()}) {
+    if (orientation < 1 || orientation > 8) std::abort();
+  }
+  std::size_t end = 0;
+  for_each_jpeg_segment(bytes, [&](JpegSegment const& segment) {
+    if (segment.start < std::exchange(end, segment.end) || end > bytes.size()) std::abort();
+    return true;
+  });
+  if (PnmDecoder::recognises(bytes)) static_cast<void>(PnmDecoder(bytes).decode());
+} catch (ccnn::detail::Undecodable const&) {
 }
 
 /// The header, with its length put right so that edits to it get past the first check; then the
-/// file as a store's part or as a model.
+/// file as a store's part, as a model, or for the names of a backbone's weights.
 void fuzz_safetensors(ScratchFolder& folder, std::string const& bytes) {
   std::uint64_t const length = std::min(bytes.find('\0'), bytes.size());
   std::string const file = std::string(reinterpret_cast<char const*>(&length), 8) +
@@ -65,6 +88,12 @@ void fuzz_safetensors(ScratchFolder& folder, std::string const& bytes) {
     grassmann::SubspaceStore const store(backend, folder.path());
     return;
   }
+  if (bytes.find("ccnn-model") == std::string::npos) {
+    ccnn::SafetensorsFile weights(path);
+    auto const kind = ccnn::backbone_in(weights, ccnn::backbone_descriptions());
+    weights.rename(ccnn::detail::UsualKeys(weights, kind));
+    return;
+  }
   static auto const factory = grassmann::all_layers<ccnn::Reference>();
   ccnn::Predictor const model(backend, path, factory);
   static_cast<void>(ccnn::ModelFile(path).training_state());
@@ -72,14 +101,14 @@ void fuzz_safetensors(ScratchFolder& folder, std::string const& bytes) {
 
 Target chosen_target(ScratchFolder& folder) {
   for (char const* const image :
-       {"a.jpg", "b.jpg", "c.jpg", "images/a.jpg", "A/A_0001.jpg", "A/A_0002.jpg"})
-    folder.write(image, "");
+       {"a.jpg", "b.jpg", "c.jpg", "images/a.jpg", "images/d.png", "A/A_0001.jpg", "A/A_0002.jpg"})
+    folder.write(image, std::string(1, image[0]));
   std::map<std::string, Target> const targets{{"csv", fuzz_table},
                                               {"pairs", fuzz_pairs},
                                               {"published", fuzz_published},
                                               {"npy", fuzz_npy},
                                               {"idx", fuzz_idx},
-                                              {"exif", fuzz_exif},
+                                              {"images", fuzz_images},
                                               {"safetensors", fuzz_safetensors}};
   char const* const name = std::getenv("CCNN_FUZZ");
   return targets.at(name != nullptr ? name : "");

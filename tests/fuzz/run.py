@@ -23,18 +23,34 @@ def npy(kind, fortran):
 
 IDX = struct.pack(">4I", 0x803, 2, 2, 2) + bytes(8)
 MANIFEST = 'path,label,split,view\na.jpg,"x""",train,1\nb.jpg,y,train,\nc.jpg,y,test,2\n'
+EXIF = b"MM\0*\0\0\0\x08\0\1\1\x12\0\3\0\0\0\1\0\6" + bytes(6)
+FIRST_KEY = b"resnet.embedder.embedder.convolution.weight"
+LATER_KEY = b"encoder.stages.1.layers.0.layer.2.normalization.bias"
+TENSOR = b'{"dtype":"F32","shape":[1],"data_offsets":[0,4]}'
 SEEDS = {
     "csv": [
         b"m" + MANIFEST.encode(),
         b"m" + MANIFEST.replace(",", ";").replace("y;test", "z;gallery").encode("utf-16"),
         b"ppath1,path2,same,fold\na.jpg,b.jpg,1,0\na.jpg,c.jpg,no,1\n",
+        b"pimage1,image2,label\na,b,1.0\na,c,0.0\nb,c,1\nb,images/a,0\n",
+        "mid;class;set;part\r\nd;café;train;val\r\na;1.0;train;test\r\n".encode(),
+        b"mfile,target\na,1\nb,1.0\nc,1\nA\\A_0001,Cafe\xcc\x81\nA/A_0002.jpg,caf\xc3\xa9\n",
     ],
-    "pairs": [b"2\t1\nA\t1\t2\nA\t1\tA\t2\nA 2 1\r\nA 2 A 1\n"],
+    "pairs": [b"2\t1\nA\t1\t2\nA\t1\tA\t2\nA 2 1\r\nA 2 A 1\n", b"1\nA 1 2\nA 1 A 1#A 2 2"],
     "published": [b"1 a.jpg\n2 a.jpg\n3 a.jpg#1 1\n2 2\n3 1#1 x\n2 y#1 1\n2 1\n3 0"],
     "npy": [npy("<f4", False), npy(">f8", True), npy("<f2", False)],
     "idx": [IDX, gzip.compress(IDX)],
-    "exif": [b"\xff\xd8\xff\xe1\0\x22Exif\0\0MM\0*\0\0\0\x08\0\1\1\x12\0\3\0\0\0\1\0\6" + bytes(8)],
-    "safetensors": [header_of(path) for path in MODELS.rglob("*.safetensors")],
+    "images": [
+        b"\xff\xd8\xff\xe1\0\x22Exif\0\0" + EXIF + b"\xff\xda\0\2code\xff\0\xff\xd0\xff\xd9",
+        b"\x89PNG\r\n\x1a\n\0\0\0\x1aeXIf" + EXIF + bytes(4),
+        b'\x89PNG\r\n\x1a\n\0\0\0\x26iTXtXML:com.adobe.xmp tiff:Orientation="6"',
+        *(
+            b"P%d # note\n2 2 %s0 1 1 0 " % (n, b"" if n % 3 == 1 else b"300 ") * 3
+            for n in range(1, 7)
+        ),
+    ],
+    "safetensors": [header_of(path) for path in MODELS.rglob("*.safetensors")]
+    + [b'{"module.%s":%s,"_orig_mod.%s":%s}' % (FIRST_KEY, TENSOR, LATER_KEY, TENSOR)],
 }
 
 

@@ -1,12 +1,10 @@
 // Gives the Python tests what the library computes, as npy files in the current folder.
 //
-//   probe image FILE           pixels.npy
 //   probe manifolds BACKEND    an array for each operation, from x, y, v and the tangents *_u.npy
-//   probe trust_region         both problems' optima with and without a Hessian, from a, b and
-//   start probe backbone BACKEND WEIGHTS    features.npy, from images.npy
+//   probe trust_region         both problems' optima with and without a Hessian, from a, b, start
+//   probe backbone BACKEND WEIGHTS    features.npy, from images.npy
 #include <iostream>
 
-#include "ccnn/io/image_file.hpp"
 #include "grassmann/grassmann.hpp"
 #include "peers/probe.hpp"
 #include "support/checking_backend.hpp"
@@ -114,13 +112,7 @@ void probe(B backend, std::vector<std::string> const& words) {
 
 int main(int argc, char** argv) try {
   std::vector<std::string> const words(argv + 1, argv + argc);
-  if (words.at(0) == "image") {
-    ccnn::Reference host;
-    ccnn::Image const image(words.at(1));
-    ccnn::Tensor<float, 3> pixels(image.pixels().shape());
-    ccnn::assign(host, pixels, image.pixels());
-    save(host, "pixels", pixels);
-  } else if (words.at(0) == "trust_region") {
+  if (words.at(0) == "trust_region") {
     probe_trust_region();
   } else if (words.at(1) == "checking") {
     probe(ccnn::testing::Checking({.order = ccnn::testing::Order::shuffled}), words);

@@ -1,10 +1,15 @@
 """grassmann_classify on a backbone from a file."""
 
+import os
+import re
+import shutil
+
 import numpy as np
+from PIL import Image
 from safetensors.numpy import load_file, save_file
 
 from programs.harness import PhotoTest
-from programs.weights import resnet_weights
+from programs.weights import as_transformers_names, resnet_weights
 
 COMMAND = "grassmann_classify --data list.csv --backbone w.safetensors --layer layer2 --size 40"
 
@@ -15,23 +20,92 @@ class Pretrained(PhotoTest):
         self.weights = resnet_weights()
         save_file(self.weights, self.folder / "w.safetensors")
 
-    def caches(self):
-        return len(list((self.folder / "ccnn").iterdir()))
+    def cached(self):
+        return len(list(self.folder.glob("ccnn/*/*.npy")))
+
+    def computed(self, command):
+        """How many images went through the backbone, by the progress bar and by the files."""
+        before, done = self.cached(), self.call(command)
+        self.assertEqual(done.returncode, 0, done.stderr)
+        shown = re.findall(r"image \d+ of (\d+)", done.stderr)
+        self.assertEqual(int(shown[-1]) if shown else 0, self.cached() - before)
+        return self.cached() - before
 
     def test_the_cache_is_keyed_by_weights_images_and_preprocessing(self):
         command = f"{COMMAND} --rank 3 --steps 5"
         self.assertGreater(self.report(command)["accuracy"], 0.9)
         self.assertIn(" 0 MiB still to compute", self.call(f"{command} --seed 1").stderr)
-        self.assertEqual(self.caches(), 1)
+        self.assertEqual(self.cached(), 40)
         self.report(f"{command} --crop 0.9")
-        (self.folder / self.photos[0]).write_bytes(self.read(self.photos[2]))
-        self.report(command)
+        self.assertEqual(self.cached(), 80)
         self.weights["bn1.bias"] += 0.1
         save_file(self.weights, self.folder / "w.safetensors")
         self.report(command)
-        self.assertEqual(self.caches(), 4)
+        self.assertEqual(self.cached(), 120)
         self.report(f"{COMMAND} --head fbp --steps 5")  # Its pooled output is cached too.
-        self.assertEqual(self.caches(), 5)
+        self.assertEqual(self.cached(), 160)
+
+    def test_only_new_and_edited_photos_go_through_the_backbone(self):
+        command = f"{COMMAND} --rank 3 --steps 2"
+        folders = command.replace("list.csv", "photos")
+        self.assertEqual(self.computed(command), 40)
+        self.assertEqual(self.computed(folders), 0)  # In another order.
+        for i in range(5):
+            Image.new("L", (9, 9), i).save(self.folder / f"photos/{i % 2}/2{i}new.bmp")
+        self.assertEqual(self.computed(folders), 5)
+
+        edited = self.folder / "photos/0/20new.bmp"
+        old = edited.stat()
+        Image.new("L", (9, 9), 200).save(edited)
+        os.utime(edited, ns=(old.st_atime_ns, old.st_mtime_ns))
+        self.assertEqual(edited.stat().st_size, old.st_size)
+        self.assertEqual(self.computed(f"{folders} --out pieced"), 1)
+        self.report(f"{folders} --out whole --cache other")
+        self.assertEqual(
+            self.read("pieced/model.safetensors"), self.read("whole/model.safetensors")
+        )
+
+    def test_the_cache_keeps_to_its_limit_and_can_be_pruned(self):
+        command = f"{COMMAND} --rank 3 --steps 1"
+        self.report(command)
+        self.assertIn("passes its limit", self.call(f"{command} --crop 0.9 --cache-limit 0").stderr)
+        self.assertEqual(self.cached(), 40)
+        size = sum(path.stat().st_size for path in self.folder.glob("ccnn/*/*"))
+        self.assertEqual(self.report("grassmann_classify --prune-cache 1")["kept_bytes"], size)
+        self.assertEqual(self.report("grassmann_classify --prune-cache 0")["removed_bytes"], size)
+        self.assertEqual(list((self.folder / "ccnn").iterdir()), [])
+
+    def test_wrapped_compiled_and_renamed_weights_give_the_same_model(self):
+        def stored(rename):
+            save_file(
+                {rename(key): value for key, value in weights.items()},
+                self.folder / "w.safetensors",
+            )
+            self.report(
+                f"grassmann_retrieve add store {self.photos[0]} --model w.safetensors --size 32 --layer layer2 --rank 2"
+            )
+            model = self.read("store/extractor.safetensors")
+            shutil.rmtree(self.folder / "store")
+            return hash(model)
+
+        weights = self.weights | {"fc.bias": np.zeros(3, np.float32)}
+        plain = stored(str)
+        for prefix in ("module.", "_orig_mod.", "model.", "backbone.", "module._orig_mod.net.0."):
+            self.assertEqual(stored(prefix.__add__), plain, prefix)
+        self.assertEqual(stored(lambda key: key.replace("layer2.", "layer2._orig_mod.")), plain)
+        self.assertEqual(
+            stored(lambda key: ("module." if "fc" in key else "module.body.") + key), plain
+        )
+        self.assertEqual(stored(as_transformers_names), plain)
+        self.assertEqual(
+            stored(lambda key: as_transformers_names(key).removeprefix("resnet.")), plain
+        )
+
+        twice = {
+            who + key: value for who in ("student.", "teacher.") for key, value in weights.items()
+        }
+        save_file(twice, self.folder / "w.safetensors")
+        self.check_refused(COMMAND, 1, "teacher.")
 
     def test_runs_at_the_same_time_share_a_cache(self):
         runs = [self.start(f"{COMMAND} --rank 3 --steps 1 --seed {seed}") for seed in range(3)]

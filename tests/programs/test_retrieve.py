@@ -77,6 +77,59 @@ class Retrieve(PhotoTest):
         (other,) = [one for one in result["nearest"] if one["name"].endswith(second)]
         self.assertAlmostEqual(cosine["cosine"], 1 - other["distance"] / 4, 4)
 
+    def labels_in(self, store, query):
+        (result, *_) = self.report(f"grassmann_retrieve query {store} {query} --top 999")["results"]
+        return {one["name"].split("/")[-1]: one["label"] for one in result["nearest"]}
+
+    def test_corrected_labels_hold(self):
+        np.save(self.folder / "maps.npy", self.random.random((300, 4, 3)))
+        np.save(self.folder / "query.npy", self.random.random((1, 4, 3)))
+        add = "grassmann_retrieve add store maps.npy --rank 2"
+        labels = ["old"] * 300
+        (self.folder / "labels.txt").write_text("\n".join(labels))
+        self.report(f"{add} --labels labels.txt")
+        labels[3] = labels[299] = "new"
+        (self.folder / "labels.txt").write_text("\n".join(labels))
+        report = self.report(f"{add} --labels labels.txt")
+        self.assertEqual((report["stored"], report["relabelled"]), (300, 2))
+        self.report(add)  # No label is no correction.
+        expected = {f"maps.npy#{n}": label for n, label in enumerate(labels)}
+        self.assertEqual(self.labels_in("store", "query.npy"), expected)
+
+    def test_an_image_is_stored_once_when_listed_twice_or_moved_to_another_class(self):
+        self.report("grassmann_classify --data list.csv --size 16 --steps 1 --out run")
+        (self.folder / "twice.csv").write_text("path,label\nphotos/0/0.png,a\n./photos/0/0.png,b")
+        report = self.report("grassmann_retrieve add store twice.csv --model run/model.safetensors")
+        self.assertIn('"a" and "b"', report["warnings"][0])
+        self.assertEqual(self.labels_in("store", self.photos[1]), {"0.png": "b"})
+        (self.folder / "photos/0/0.png").rename(self.folder / "photos/1/moved.png")
+        self.assertEqual(
+            self.report("grassmann_retrieve add store photos/1/moved.png")["stored"], 1
+        )
+        self.assertEqual(self.labels_in("store", self.photos[1]), {"moved.png": "1"})
+
+        (self.folder / "photos/1/copy.png").write_bytes(self.read("photos/1/moved.png"))
+        report = self.report("grassmann_retrieve query store photos/1/copy.png")
+        self.assertIn("copy.png", report["warnings"][0])
+
+    def test_the_scores_do_not_depend_on_the_order_of_equal_items(self):
+        one = self.random.random((1, 9, 5))
+        np.save(self.folder / "maps.npy", one.repeat(20, 0))
+        np.save(self.folder / "query.npy", one)
+        (self.folder / "query.txt").write_text("yes")
+        for place in (0, 19):
+            (self.folder / "labels.txt").write_text(
+                "no\n" * place + "yes\n" + "no\n" * (19 - place)
+            )
+            self.report(
+                f"grassmann_retrieve add store{place} maps.npy --labels labels.txt --rank 2"
+            )
+            report = self.report(
+                f"grassmann_retrieve query store{place} query.npy --labels query.txt"
+            )
+            self.assertAlmostEqual(report["mean_average_precision"], (1 / np.arange(1, 21)).mean())
+            self.assertAlmostEqual(report["recall_at"]["5"], 5 / 20)
+
     def test_an_image_deep_in_a_class_folder_has_that_class(self):
         self.report("grassmann_classify --data list.csv --size 16 --steps 1 --out run")
         (self.folder / "album/cat").mkdir(parents=True)

@@ -1,5 +1,7 @@
 """Random weights under the keys that timm and torchvision use."""
 
+import re
+
 import numpy as np
 
 
@@ -31,6 +33,22 @@ def resnet_weights(blocks=(2, 2, 2, 2), bottleneck=False):
                 add(f"{name}.conv{index}", f"{name}.bn{index}", to, inputs, kernel)
                 inputs = to
     return weights
+
+
+def as_transformers_names(key):
+    """A ResNet's key in Hugging Face's library."""
+    for pattern, replacement in [
+        (r"^fc", "classifier.1"),
+        (r"^conv1", "resnet.embedder.embedder.convolution"),
+        (r"^bn1", "resnet.embedder.embedder.normalization"),
+        (r"downsample\.0", "shortcut.convolution"),
+        (r"downsample\.1", "shortcut.normalization"),
+        (r"conv(\d)", lambda found: f"layer.{int(found[1]) - 1}.convolution"),
+        (r"bn(\d)", lambda found: f"layer.{int(found[1]) - 1}.normalization"),
+        (r"^layer(\d)", lambda found: f"resnet.encoder.stages.{int(found[1]) - 1}.layers"),
+    ]:
+        key = re.sub(pattern, replacement, key)
+    return key
 
 
 def vgg_weights():

@@ -2,6 +2,7 @@
 #include <fstream>
 #include <iostream>
 
+#include "ccnn/io/image_checks.hpp"
 #include "ccnn/recipes/verification.hpp"
 #include "conditional/front_end.hpp"
 #include "conditional/train.hpp"
@@ -15,20 +16,23 @@
 namespace tools {
 namespace {
 
-ccnn::PairList list_pairs(TrainingOptions const& options,
+ccnn::PairList list_pairs(TrainingOptions const& options, std::filesystem::path const& test_pairs,
                           ccnn::VerificationOptions const& protocol) {
   if (!options.source.path) throw CLI::RequiredError("--data");
   std::string const& path = *options.source.path;
-  auto list = ccnn::read_pairs(path, protocol.seed);
-  list.remove_images(find_bad_images(list.paths, options.source.bad_images));
+  auto list = test_pairs.empty() ? ccnn::read_pairs(path, protocol.seed)
+                                 : ccnn::read_pair_lists(path, test_pairs, protocol.seed);
+  if (options.data.skip_bad_images)
+    list.remove_images(ccnn::find_bad_images(list.paths, list.notes));
+  ccnn::warn_of_dark_images(list.paths, list.notes);
   ccnn::check_folds(list, protocol, path);
   options.saving.settings["the data"] = ccnn::summary_of(list);
   claim_output_folder(options, Layout::by_fold);
   if (!is_first_process()) return list;
-  std::cerr << path << ": " << list.pairs.size() << " pairs of " << list.paths.size()
-            << " images in " << list.folds << " folds\n";
-  if (list.folds_were_drawn)
-    std::cerr << "There is no fold column, so the folds are drawn, and may share people.\n";
+  std::cerr << ccnn::printable(path) << ": " << list.pairs.size() << " pairs of "
+            << list.paths.size() << " images"
+            << (list.has_test_list ? "" : " in " + std::to_string(list.folds) + " folds") << '\n';
+  show(list.notes);
   return list;
 }
 
@@ -48,10 +52,11 @@ Report report_of_folds(ccnn::VerificationResult const& result) {
   return report;
 }
 
-void verify(DataSource& source, ccnn::ConditionalOptions& options,
-            ccnn::VerificationOptions const& protocol, CommonOptions const& common) {
+void verify(DataSource& source, std::filesystem::path const& test_pairs,
+            ccnn::ConditionalOptions& options, ccnn::VerificationOptions const& protocol,
+            CommonOptions const& common) {
   auto const training = TrainingOptions::of(source, options);
-  auto const list = list_pairs(training, protocol);
+  auto const list = list_pairs(training, test_pairs, protocol);
   auto const format = image_format(options);
   std::filesystem::path const& out = options.saving.folder;
 
@@ -82,6 +87,7 @@ int run_ccnn_verify(int argc, char** argv) {
   DataSource source;
   ccnn::ConditionalOptions options{.pairs = true};
   ccnn::VerificationOptions protocol;
+  std::filesystem::path test_pairs;
   auto const define = [&](CLI::App& app) {
     app.description(
         "Trains a conditional CNN to tell whether two faces show the same person. The pairs come "
@@ -90,7 +96,12 @@ int run_ccnn_verify(int argc, char** argv) {
         "it.");
     add_options(app, source, options);
     app.get_option("--data")->description(
-        "LFW's folder or its pairs.txt, or a CSV file with the columns path1, path2 and same");
+        "A folder with a folder of images for each person; LFW's folder, its pairs.txt or its\n"
+        "pairsDevTrain.txt; or a CSV file with the columns path1, path2 and same");
+    is_incidental(
+        app.add_option("--test-pairs", test_pairs,
+                       "A second list of pairs to test on, after training on all of --data")
+            ->group("Data"));
     is_incidental(
         app.add_option("--folds", protocol.folds, "Test on only this many folds, from the first")
             ->check(within(1, 1e6))
@@ -106,7 +117,7 @@ int run_ccnn_verify(int argc, char** argv) {
     prepare_training(app, TrainingOptions::of(source, options));
     protocol.validation = options.data.validation;
     protocol.seed = options.training.seed;
-    verify(source, options, protocol, common);
+    verify(source, test_pairs, options, protocol, common);
   });
 }
 

@@ -100,7 +100,7 @@ void add_options(CLI::App& app, DataSource& source, ccnn::ConditionalOptions& op
     defaults["rate"].replace(0, 5, "0.001");
     defaults["dropout"] = "0.2";
   }
-  add_options(app, TrainingOptions::of(source, options), defaults);
+  add_options(app, TrainingOptions::of(source, options), defaults, !options.pairs);
 }
 
 void report_routing(Report& report, ccnn::ConditionalResult const& result) {

@@ -59,6 +59,19 @@ void add_model_options(CLI::App& app, ClassifyOptions& options, ClassifyChoices 
       ->check(within(1, 1 << 20));
 }
 
+CLI::Option* add_gibibytes(CLI::App& app, char const* name, auto& bytes, char const* help) {
+  auto const set = [&bytes](double given) { bytes = static_cast<Index>(given * 0x1p30); };
+  return app.add_option_function<double>(name, set, help)->check(within(0, 1e9));
+}
+
+void prune(std::filesystem::path const& folder, Index limit, CommonOptions const& common) {
+  auto const pruned = ccnn::prune_cache(folder, limit);
+  print({{"cache", folder.string()},
+         {"removed_bytes", pruned.removed_bytes},
+         {"kept_bytes", pruned.kept_bytes}},
+        common);
+}
+
 void add_pretrained_options(CLI::App& app, ClassifyOptions& options,
                             ClassifyChoices const& choices) {
   auto const help = [&](char const* option, char const* words) {
@@ -94,6 +107,11 @@ void add_pretrained_options(CLI::App& app, ClassifyOptions& options,
   is_incidental(app.add_option("--cache", options.cache.folder,
                                "A folder to keep the frozen backbone's feature maps in\n"
                                "  default: ~/.cache/ccnn"));
+  is_incidental(
+      add_gibibytes(app, "--cache-limit", options.cache.limit,
+                    "Keep that folder within this many GiB, by deleting the maps that were used\n"
+                    "longest ago. Those that this run needs are kept in any case."))
+      ->default_str(std::to_string(options.cache.limit >> 30));
   is_incidental(app.add_option(
       "--export", options.export_to,
       help("export_to", "A folder to write the test images' distances and singular values to")));
@@ -135,7 +153,7 @@ void classify(TrainingOptions const& training, ClassifyOptions const& options,
   auto const format = image_format(options, data_path(training.source));
   if (!pretrained) return train(FromScratch{read_data(training, format), format, options});
   auto const data = list_data(training, format);
-  train(Pretrained{data, *open_images(data.paths, format), format, options});
+  train(Pretrained{data, *open_images(data.paths, format, data.ids), format, options});
 }
 
 }  // namespace
@@ -144,6 +162,7 @@ int run_grassmann_classify(int argc, char** argv) {
   CommonOptions common;
   DataSource source;
   ClassifyOptions options;
+  std::optional<Index> prune_to;
   auto const training = TrainingOptions::of(source, options);
   auto const define = [&](CLI::App& app) {
     app.description(
@@ -153,9 +172,15 @@ int run_grassmann_classify(int argc, char** argv) {
     add_model_options(app, options, choices);
     add_options(app, training, defaults_in_words(choices));
     add_pretrained_options(app, options, choices);
+    add_gibibytes(app, "--prune-cache", prune_to,
+                  "Train nothing, and just cut the cache down to this many GiB")
+        ->excludes("--data", "--out", "--backbone", "--cache-limit");
     add_options(app, common);
   };
   return run_program(argc, argv, define, [&](CLI::App const& app) {
+    auto const& cache = options.cache.folder;
+    if (prune_to)
+      return prune(cache.empty() ? ccnn::default_cache_folder() : cache, *prune_to, common);
     check_options(options);
     prepare_training(app, training);
     options.cache.readers = common.readers();

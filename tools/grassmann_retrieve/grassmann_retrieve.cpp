@@ -4,8 +4,10 @@
 #include <iostream>
 #include <set>
 
+#include "ccnn/io/image_checks.hpp"
 #include "entry_points.hpp"
 #include "grassmann/io/feature_maps.hpp"
+#include "grassmann/io/image_items.hpp"
 #include "grassmann_retrieve/retrieve.hpp"
 #include "support/backends.hpp"
 #include "support/command_line.hpp"
@@ -22,7 +24,8 @@ struct RetrieveArguments {
   std::vector<fs::path> inputs;
   std::optional<std::string> split;
   fs::path labels;
-  BadImages bad_images;
+  ccnn::ManifestOptions manifest;
+  bool skip_bad_images = false;
 };
 
 /// In either case.
@@ -49,28 +52,30 @@ void list_maps(RetrieveArguments const& arguments, Retrieve& program) {
   };
 }
 
-void list_images(RetrieveArguments& arguments, Retrieve& program) {
-  std::vector<ccnn::ListedImage> images;
+ccnn::DataNotes list_images(RetrieveArguments const& arguments, Retrieve& program) {
+  ccnn::Listing all;
   for (auto const& input : arguments.inputs) {
-    bool const is_data_set =
-        arguments.split || has_extension(input, ".csv") || ccnn::published_in(input);
-    for (auto& image : is_data_set ? ccnn::list_images(input) : ccnn::list_files({input})) {
-      if (!arguments.split || image.split == ccnn::split_named(*arguments.split))
-        images.push_back(std::move(image));
+    ccnn::Listing listed;
+    if (arguments.split || has_extension(input, ".csv") || ccnn::published_in(input)) {
+      listed = ccnn::read_listing(input, arguments.manifest);
+    } else {
+      listed.images = ccnn::list_files({input}, &listed.notes);
     }
-    if (images.empty())
+    all.notes.add(listed.notes);
+    for (auto& image : listed.images) {
+      if (!arguments.split || image.split == ccnn::split_named(*arguments.split))
+        all.images.push_back(std::move(image));
+    }
+    if (all.images.empty())
       throw ccnn::FileError(input.string() + ": no image is in the split " +
                             arguments.split.value_or(""));
   }
-  std::set<fs::path> seen;
-  std::vector<grassmann::StoredItem> items;
-  for (auto const& image : without_bad_images(std::move(images), arguments.bad_images)) {
-    if (!seen.insert(weakly_canonical(image.path)).second) continue;
-    program.images.push_back(image.path);
-    items.push_back({weakly_canonical(image.path).string(), image.label});
-  }
+  if (arguments.skip_bad_images) ccnn::skip_bad_images(all);
+  auto items = grassmann::items_of(all);
+  program.images = ccnn::paths_of(all.images);
   program.item_count = std::ssize(items);
   program.item_at = [items = std::move(items)](Index n) { return items.data()[n]; };
+  return all.notes;
 }
 
 void report_search(Report& report, Retrieve const& program, Retrieve::Result const& result,
@@ -78,12 +83,13 @@ void report_search(Report& report, Retrieve const& program, Retrieve::Result con
   for (std::size_t i = 0; i < result.nearest.size(); ++i) {
     auto nearest = Report::array();
     std::string const query = program.item_at(static_cast<Index>(i)).name;
-    if (!json) std::cout << query << '\n';
+    if (!json) std::cout << ccnn::printable(query) << '\n';
     for (auto const& [item, distance] : result.nearest[i]) {
       nearest.push_back({{"name", item.name}, {"label", item.label}, {"distance", distance}});
       if (json) continue;
       std::cout << std::fixed << std::setprecision(3) << std::setw(9) << distance << "  "
-                << item.name << (item.label.empty() ? "" : "  (" + item.label + ')') << '\n';
+                << ccnn::printable(item.name + (item.label.empty() ? "" : "  (" + item.label + ')'))
+                << '\n';
     }
     if (json) report["results"].push_back({{"query", query}, {"nearest", nearest}});
   }
@@ -94,7 +100,7 @@ void report_search(Report& report, Retrieve const& program, Retrieve::Result con
   report["mean_average_precision"] = result.scores.mean_average_precision();
 }
 
-void retrieve(CLI::App const& app, RetrieveArguments& arguments, Retrieve& program) {
+void retrieve(CLI::App const& app, RetrieveArguments const& arguments, Retrieve& program) {
   program.adds = arguments.action == "add";
   program.readers = arguments.common.readers();
   auto const is_npy = [](fs::path const& path) { return has_extension(path, ".npy"); };
@@ -108,22 +114,32 @@ void retrieve(CLI::App const& app, RetrieveArguments& arguments, Retrieve& progr
   only_if(!program.adds, "query", {"--top"});
   only_if(of_maps, "an npy file", {"--labels"});
   only_if(!of_maps, "images", {"--model", "--size", "--layer", "--split", "--skip-bad-images"});
+  only_if(std::any_of(arguments.inputs.begin(), arguments.inputs.end(),
+                      [](fs::path const& path) { return has_extension(path, ".csv"); }),
+          "a CSV manifest",
+          {"--path-column", "--label-column", "--split-column", "--view-column", "--image-folder"});
   if (of_maps && arguments.inputs.size() > 1)
     throw CLI::ValidationError("INPUT", "give an npy file on its own");
 
+  ccnn::DataNotes notes;
   if (of_maps) {
     list_maps(arguments, program);
   } else {
-    list_images(arguments, program);
+    notes = list_images(arguments, program);
   }
+  show(notes);
   std::optional<ccnn::FolderLock> lock;
   if (program.adds) lock.emplace(program.folder);
   auto const result = run_on_backend(program, arguments.common);
   Report report{{"stored", result.stored}};
-  if (arguments.bad_images.skip) report["skipped_images"] = arguments.bad_images.skipped;
+  auto const of_search = notes_on(result);
+  show(of_search);
+  notes.add(of_search);
+  report_notes(report, notes, arguments.skip_bad_images);
   if (program.adds) {
     report["added"] = result.added;
     report["already_stored"] = program.item_count - result.added;
+    if (result.relabelled > 0) report["relabelled"] = result.relabelled;
   } else {
     report_search(report, program, result, arguments.common.json);
   }
@@ -168,7 +184,8 @@ int run_grassmann_retrieve(int argc, char** argv) {
     app.add_option("--top", program.top, "How many of the nearest to list for each query")
         ->check(within(1, 1e9))
         ->capture_default_str();
-    add_options(app, arguments.bad_images);
+    add_skip_option(app, arguments.skip_bad_images);
+    add_options(app, arguments.manifest);
     add_options(app, arguments.common);
   };
   return run_program(argc, argv, define,

@@ -16,6 +16,7 @@ namespace tools {
 struct Retrieve {
   struct Result : grassmann::SearchResults {
     Index added = 0;
+    Index relabelled = 0;
     Index stored = 0;
   };
 
@@ -69,6 +70,7 @@ struct Retrieve {
     Result result;
     if (adds) {
       result.added = store.add_in_portions(item_count, item_at, pool);
+      result.relabelled = store.relabelled();
     } else {
       for (Index first = 0; first < item_count; first += grassmann::items_per_store_file) {
         Index const count = std::min(grassmann::items_per_store_file, item_count - first);

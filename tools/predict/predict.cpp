@@ -1,6 +1,7 @@
 #include <iomanip>
 #include <iostream>
 
+#include "ccnn/io/image_checks.hpp"
 #include "ccnn/io/npy.hpp"
 #include "entry_points.hpp"
 #include "predict/predict.hpp"
@@ -19,7 +20,7 @@ struct PredictArguments {
   std::vector<fs::path> pair;
   fs::path gallery;
   fs::path embeddings;
-  BadImages bad_images;
+  bool skip_bad_images = false;
 };
 
 /// An image straight in the gallery's folder is named by its file, and any other by its folder
@@ -54,16 +55,18 @@ Report describe_image(Predict const& program, Predict::Result const& result, std
   return entry;
 }
 
-/// Text as it is, and anything else after its key.
+std::string as_field(Report const& text) { return ccnn::printable(text.get<std::string>()); }
+
+/// Text by itself, and anything else after its key.
 void print_line(Report const& entry) {
   for (char const* gap = ""; auto const& item : entry.items()) {
     std::cout << std::exchange(gap, "\t") << std::fixed << std::setprecision(3);
     if (item.value().is_string()) {
-      std::cout << item.value().get<std::string>();
+      std::cout << as_field(item.value());
     } else if (item.value().is_number()) {
       std::cout << item.key() << ' ' << item.value().get<double>();
     } else if (item.key() == "paths") {
-      std::cout << item.value()[0].get<std::string>() << '\t' << item.value()[1].get<std::string>();
+      std::cout << as_field(item.value()[0]) << '\t' << as_field(item.value()[1]);
     } else {
       std::cout << item.key() << ' ' << item.value();
     }
@@ -82,11 +85,17 @@ void predict(PredictArguments& arguments, Predict& program) {
     throw ccnn::FileError(program.model.string() +
                           ": this model compares faces; add --pair, --gallery or --embeddings");
   }
+  ccnn::DataNotes notes;
   auto const list = [&](std::vector<fs::path> const& inputs) {
-    return ccnn::paths_of(without_bad_images(ccnn::list_files(inputs), arguments.bad_images));
+    ccnn::Listing listing;
+    listing.images = ccnn::list_files(inputs, &listing.notes);
+    if (arguments.skip_bad_images) ccnn::skip_bad_images(listing);
+    notes.add(listing.notes);
+    return ccnn::paths_of(listing.images);
   };
   program.images = program.is_pair ? arguments.pair : list(arguments.inputs);
   if (!arguments.gallery.empty()) program.gallery = list({arguments.gallery});
+  show(notes);
 
   auto const result = run_on_backend(program, arguments.common);
   if (!arguments.embeddings.empty()) {
@@ -98,7 +107,7 @@ void predict(PredictArguments& arguments, Predict& program) {
   for (std::size_t i = 0; i < program.images.size(); ++i)
     report["predictions"].push_back(describe_image(program, result, i, arguments.gallery));
   if (program.is_pair) report["pair"] = describe_pair(program, result);
-  if (arguments.bad_images.skip) report["skipped_images"] = arguments.bad_images.skipped;
+  report_notes(report, notes, arguments.skip_bad_images);
   if (arguments.common.json) return print(report, arguments.common);
   if (program.is_pair) return print_line(report["pair"]);
   for (auto const& entry : report["predictions"]) print_line(entry);
@@ -126,7 +135,7 @@ int run_predict(int argc, char** argv) {
     app.add_option("--embeddings", arguments.embeddings,
                    "An npy file to write each image's embedding to: a row of length 1, such that\n"
                    "like images have a large dot product");
-    add_options(app, arguments.bad_images);
+    add_skip_option(app, arguments.skip_bad_images);
     add_options(app, arguments.common);
   };
   return run_program(argc, argv, define,

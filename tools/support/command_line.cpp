@@ -9,6 +9,8 @@
 #include <set>
 #include <sstream>
 
+#include "ccnn/io/image_file.hpp"
+#include "ccnn/io/printable.hpp"
 #include "support/processes.hpp"
 #include "support/progress.hpp"
 #include "support/signals.hpp"
@@ -17,25 +19,33 @@ namespace tools {
 namespace {
 
 std::set<CLI::Option const*> incidental_options;
+ccnn::Settings flags_by_name;
 
-/// The library names an option as `finetune_rate`, and a program as --finetune-rate.
-std::string with_flags(std::string message, CLI::App const& app) {
+void note_flags(CLI::App const& app) {
   ccnn::Settings const renamed{{"--split", "variance"}, {"--export", "export_to"}};
   for (auto const* const option : app.get_options()) {
     std::string const flag = option->get_name();
     if (!flag.starts_with("--")) continue;
     std::string name = '`' + (renamed.contains(flag) ? renamed.at(flag) : flag.substr(2)) + '`';
     std::replace(name.begin(), name.end(), '-', '_');
-    for (auto at = message.find(name); at != std::string::npos; at = message.find(name, at))
-      message.replace(at, name.size(), flag);
+    flags_by_name[name] = flag;
   }
-  return message;
+}
+
+/// The message with what the user of a program can do about it.
+std::string explained(ccnn::Error const& error) {
+  std::string const message = with_flags(error.what());
+  if (message.starts_with("out of memory") && flags_by_name.contains("`batch`"))
+    return message + "; lower --batch or --size";
+  if (dynamic_cast<ccnn::ImageError const*>(&error) == nullptr) return message;
+  return message + "; --skip-bad-images leaves such files out";
 }
 
 int parse_and_run(int argc, char** argv, std::function<void(CLI::App&)> const& define,
                   std::function<void(CLI::App const&)> const& run) {
   CLI::App app;
   define(app);
+  note_flags(app);
   auto const refuse = [&](CLI::Error const& error) {
     if (is_first_process()) app.exit(error);  // Every process has the same command line.
     return error.get_exit_code() == 0 ? 0 : 2;
@@ -46,9 +56,9 @@ int parse_and_run(int argc, char** argv, std::function<void(CLI::App&)> const& d
   } catch (CLI::Error const& error) {
     return refuse(error);
   } catch (ccnn::OptionError const& error) {
-    return refuse(CLI::ValidationError(with_flags(error.what(), app)));
+    return refuse(CLI::ValidationError(ccnn::printable(with_flags(error.what()))));
   } catch (ccnn::Error const& error) {
-    throw ccnn::Error(with_flags(error.what(), app));
+    throw ccnn::Error(explained(error));
   }
   if (std::cout.flush()) return 0;
   pollfd output{STDOUT_FILENO, 0, 0};
@@ -60,6 +70,14 @@ int parse_and_run(int argc, char** argv, std::function<void(CLI::App&)> const& d
 }
 
 }  // namespace
+
+std::string with_flags(std::string message) {
+  for (auto const& [name, flag] : flags_by_name) {
+    for (auto at = message.find(name); at != std::string::npos; at = message.find(name, at))
+      message.replace(at, name.size(), flag);
+  }
+  return message;
+}
 
 CLI::Option* is_incidental(CLI::Option* option) {
   incidental_options.insert(option);
@@ -104,12 +122,28 @@ void add_options(CLI::App& app, CommonOptions& options) {
     is_incidental(app.get_option(name))->group("Hardware and output");
 }
 
-void add_options(CLI::App& app, BadImages& options) {
-  app.add_flag("--skip-bad-images", options.skip,
+void add_options(CLI::App& app, ccnn::ManifestOptions& options) {
+  // A checkpoint keeps a summary of the data, however that was read.
+  auto const add = [&](char const* name, auto& target, char const* help) {
+    is_incidental(app.add_option(name, target, help))->group("For a CSV manifest");
+  };
+  add("--path-column", options.path_column,
+      "The column of the images' paths or ids; default: path, or another usual name");
+  add("--label-column", options.label_column, "Likewise that of the labels");
+  add("--split-column", options.split_column, "Likewise the one that says train, val or test");
+  add("--view-column", options.view_column, "That of a known condition, such as the pose");
+  add("--image-folder", options.image_folder,
+      "The folder that the paths are relative to\n"
+      "  default: the manifest's, or the one beside it that holds the first image");
+}
+
+void add_skip_option(CLI::App& app, bool& skip_bad_images) {
+  app.add_flag("--skip-bad-images", skip_bad_images,
                "Name, count and leave out the files that cannot be decoded");
 }
 
-void add_options(CLI::App& app, TrainingOptions const& options, ccnn::Settings const& defaults) {
+void add_options(CLI::App& app, TrainingOptions const& options, ccnn::Settings const& defaults,
+                 bool takes_manifests) {
   std::string const outer_group = app.option_defaults()->get_group();
   auto const help = [&](std::string const& name, std::string const& words) {
     return defaults.contains(name) ? words + "\n  default: " + defaults.at(name) : words;
@@ -126,7 +160,8 @@ void add_options(CLI::App& app, TrainingOptions const& options, ccnn::Settings c
       help("data",
            "A folder with a folder of images for each class, a CSV file with the columns\n"
            "path and label, or the folder of a published data set")));
-  add_options(app, options.source.bad_images);
+  add_skip_option(app, options.data.skip_bad_images);
+  if (takes_manifests) add_options(app, options.manifest);
   add_number("size", options.data.size, 1, 4096,
              "Resize each image to a square of this many pixels a side");
   add_number("crop", options.data.crop, 0.01, 1,
@@ -183,7 +218,7 @@ int run_program(int argc, char** argv, std::function<void(CLI::App&)> const& def
     std::cerr << "error: out of memory; use a smaller --batch or --size\n";
   } catch (std::exception const& error) {
     end_progress();
-    std::cerr << "error: " + std::string(error.what()) + '\n';
+    std::cerr << "error: " + ccnn::printable(error.what()) + '\n';
   }
   abort_all_processes(1);  // The others would wait for this one for ever.
   return 1;

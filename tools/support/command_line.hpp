@@ -59,9 +59,14 @@ std::string option_help(std::string help, ccnn::Table<Kind> const& table, char c
 }
 
 void add_options(CLI::App& app, CommonOptions& options);
-void add_options(CLI::App& app, BadImages& options);
+void add_options(CLI::App& app, ccnn::ManifestOptions& options);
+void add_skip_option(CLI::App& app, bool& skip_bad_images);
 /// `defaults` has the words for the help, by each option's name without its dashes.
-void add_options(CLI::App& app, TrainingOptions const& options, ccnn::Settings const& defaults);
+void add_options(CLI::App& app, TrainingOptions const& options, ccnn::Settings const& defaults,
+                 bool takes_manifests = true);
+
+/// The library names an option as `finetune_rate`, and the running program as --finetune-rate.
+std::string with_flags(std::string message);
 
 /// Marks an option that may change when a run is resumed.
 CLI::Option* is_incidental(CLI::Option* option);

@@ -3,9 +3,10 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "ccnn/io/dataset.hpp"
 #include "ccnn/io/image_files.hpp"
 #include "ccnn/train/data_summary.hpp"
+#include "ccnn/train/reading.hpp"
+#include "support/command_line.hpp"
 #include "support/output_folder.hpp"
 #include "support/processes.hpp"
 
@@ -18,13 +19,14 @@ void announce(ccnn::Splits<Set> const& data, std::string const& summary,
   options.saving.settings["the data"] = summary;
   claim_output_folder(options);
   if (!is_first_process()) return;
-  std::cerr << data_path(options.source) << ": " << data.classes.size() << " classes ("
-            << data.classes[0] << ", " << data.classes[1]
-            << (data.classes.size() > 2 ? ", ...), " : "), ") << data.train.size()
-            << " training and " << data.test.size() << " test images, read as " << format.shape()
-            << '\n';
-  if (data.test_was_drawn)
-    std::cerr << "There is no test folder or split column, so a fifth of each class is held out.\n";
+  auto lines = ccnn::describe(data);
+  std::cerr << ccnn::printable(data_path(options.source)) << ": " << lines[0] << ", read as "
+            << format.shape() << '\n';
+  for (auto const& line : std::span(lines).subspan(1)) std::cerr << with_flags(line) << '\n';
+}
+
+ccnn::DatasetOptions reading(TrainingOptions const& options, ccnn::ImageFormat const& format) {
+  return ccnn::dataset_options(options.data, format, options.training.seed);
 }
 
 }  // namespace
@@ -39,10 +41,8 @@ std::string data_path(DataSource const& source) {
 }
 
 ccnn::Catalogue list_data(TrainingOptions const& options, ccnn::ImageFormat const& format) {
-  std::string const path = data_path(options.source);
   auto data =
-      ccnn::catalogue_of(without_bad_images(ccnn::list_images(path), options.source.bad_images),
-                         path, options.data.validation, options.training.seed);
+      ccnn::survey_dataset(data_path(options.source), reading(options, format), options.manifest);
   announce(data, ccnn::summary_of(data), format, options);
   if (data.test_was_drawn || options.data.validation > 0) {
     auto& before_saving = options.callbacks.before_saving;
@@ -57,38 +57,20 @@ ccnn::Catalogue list_data(TrainingOptions const& options, ccnn::ImageFormat cons
 ccnn::Dataset read_data(TrainingOptions const& options, ccnn::ImageFormat const& format) {
   std::string const path = data_path(options.source);
   if (!ccnn::is_idx_folder(path)) return ccnn::read_dataset(list_data(options, format), format);
-  auto data = ccnn::read_dataset(path, {format, options.data.validation, options.training.seed});
+  auto data = ccnn::read_dataset(path, reading(options, format), options.manifest);
   announce(data, ccnn::summary_of(data), format, options);
   return data;
 }
 
-std::vector<bool> find_bad_images(std::vector<std::filesystem::path> const& paths, BadImages& bad) {
-  std::vector<bool> flags(paths.size());
-  if (!bad.skip) return flags;
-  auto const errors = ccnn::image_errors(paths);
-  for (std::size_t i = 0; i < paths.size(); ++i) {
-    if (errors[i].empty()) continue;
-    flags[i] = true;
-    ++bad.skipped;
-    if (is_first_process()) std::cerr << "Skipping " << errors[i] << '\n';
-  }
-  return flags;
-}
-
-std::vector<ccnn::ListedImage> without_bad_images(std::vector<ccnn::ListedImage> images,
-                                                  BadImages& bad) {
-  auto const flags = find_bad_images(ccnn::paths_of(images), bad);
-  std::vector<ccnn::ListedImage> good;
-  for (std::size_t i = 0; i < images.size(); ++i) {
-    if (!flags[i]) good.push_back(std::move(images[i]));
-  }
-  if (good.empty()) throw ccnn::FileError("none of the images can be decoded");
-  return good;
+void show(ccnn::DataNotes const& notes) {
+  if (!is_first_process()) return;
+  for (auto const& line : ccnn::describe(notes)) std::cerr << with_flags(line) << '\n';
 }
 
 std::unique_ptr<ccnn::SampleSource> open_images(std::vector<std::filesystem::path> paths,
-                                                ccnn::ImageFormat const& format) {
-  return std::make_unique<ccnn::ImageFiles>(std::move(paths), format);
+                                                ccnn::ImageFormat const& format,
+                                                std::vector<ccnn::ImageId> ids) {
+  return std::make_unique<ccnn::ImageFiles>(std::move(paths), format, std::move(ids));
 }
 
 ccnn::ImageSet decode_images(std::vector<std::filesystem::path> const& paths,

@@ -17,14 +17,13 @@ std::string data_path(DataSource const& source);
 ccnn::Dataset read_data(TrainingOptions const& options, ccnn::ImageFormat const& format);
 ccnn::Catalogue list_data(TrainingOptions const& options, ccnn::ImageFormat const& format);
 
-/// Whether each file is to be left out. Unless that was asked for, none is, and none is read.
-std::vector<bool> find_bad_images(std::vector<std::filesystem::path> const& paths, BadImages& bad);
-std::vector<ccnn::ListedImage> without_bad_images(std::vector<ccnn::ListedImage> images,
-                                                  BadImages& bad);
+/// Prints on standard error what was understood, left out and suspected.
+void show(ccnn::DataNotes const& notes);
 
-/// These keep the image codec out of the programs' own files.
+/// These keep the image codecs out of the backends' files.
 std::unique_ptr<ccnn::SampleSource> open_images(std::vector<std::filesystem::path> paths,
-                                                ccnn::ImageFormat const& format);
+                                                ccnn::ImageFormat const& format,
+                                                std::vector<ccnn::ImageId> ids = {});
 ccnn::ImageSet decode_images(std::vector<std::filesystem::path> const& paths,
                              ccnn::ImageFormat const& format);
 

@@ -23,15 +23,9 @@ struct CommonOptions {
   [[nodiscard]] int readers() const { return backend == BackendName::cuda ? 8 : 1; }
 };
 
-struct BadImages {
-  bool skip = false;
-  Index skipped = 0;
-};
-
 /// What --data names.
 struct DataSource {
   std::optional<std::string> path;
-  BadImages bad_images;
 };
 
 }  // namespace tools

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <utility>
 
+#include "ccnn/io/printable.hpp"
 #include "support/signals.hpp"
 
 namespace tools {
@@ -44,7 +45,7 @@ ccnn::Callbacks callbacks_of_a_program(bool saves) {
           .on_message =
               [](std::string const& line) {
                 end_progress();
-                std::fprintf(stderr, "%s\n", line.c_str());
+                std::fprintf(stderr, "%s\n", ccnn::printable(line).c_str());
               },
           .should_stop = was_signalled,
           .on_stepping =

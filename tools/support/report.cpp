@@ -8,7 +8,9 @@
 #include <vector>
 
 #include "ccnn/io/files.hpp"
+#include "ccnn/io/image_checks.hpp"
 #include "support/chart.hpp"
+#include "support/command_line.hpp"
 #include "support/processes.hpp"
 
 namespace tools {
@@ -35,7 +37,7 @@ std::string as_json(Report const& report) {
 
 void print_value(Report const& value, bool is_fraction) {
   if (value.is_string()) {
-    std::cout << value.get<std::string>();
+    std::cout << ccnn::printable(value.get<std::string>());
   } else if (!value.is_number_float()) {
     std::cout << value;
   } else if (is_fraction) {
@@ -52,7 +54,8 @@ void print_entry(std::string label, Report const& value) {
   std::cout << std::left << std::setw(value.is_object() ? 0 : column)
             << label + (value.is_object() ? "" : " ");
   for (auto const& item : value.items()) {
-    if (value.is_object()) std::cout << "\n  " << std::setw(column - 3) << item.key() << ' ';
+    if (value.is_object())
+      std::cout << "\n  " << std::setw(column - 3) << ccnn::printable(item.key()) << ' ';
     print_value(item.value(), is_fraction);
     if (value.is_array()) std::cout << ' ';
   }
@@ -77,10 +80,18 @@ Report report_of(ccnn::TrainingResult const& result, Index train_images, Index t
   return report;
 }
 
+void report_notes(Report& report, ccnn::DataNotes const& notes, bool skips_bad_images) {
+  auto counts = Report::object();
+  for (auto const& [reason, files] : notes.left_out) counts[reason] = files.count;
+  if (skips_bad_images) report["skipped_images"] = counts.value(ccnn::undecodable, 0);
+  if (!counts.empty()) report["files_left_out"] = counts;
+  for (auto const& warning : notes.warnings) report["warnings"].push_back(with_flags(warning));
+}
+
 void publish(Report report, ccnn::TrainingResult const& result, TrainingOptions const& training,
              CommonOptions const& options) {
-  BadImages const& bad = training.source.bad_images;
-  if (bad.skip) report["skipped_images"] = bad.skipped;
+  report["warnings"] = Report::array();
+  report_notes(report, result.data_notes, training.data.skip_bad_images);
   print(report, options);
   ccnn::SavingOptions const& out = training.saving;
   if (out.folder.empty() || !is_first_process()) return;
@@ -96,7 +107,11 @@ void print(Report const& report, CommonOptions const& options) {
     std::cout << as_json(report);
     return;
   }
-  for (auto const& entry : report.items()) print_entry(entry.key(), entry.value());
+  for (auto const& entry : report.items()) {
+    std::string const& key = entry.key();
+    if (key != "smallest_class" && key != "files_left_out" && key != "warnings")
+      print_entry(key, entry.value());
+  }
 }
 
 }  // namespace tools

@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "ccnn/io/describe.hpp"
 #include "ccnn/train/result.hpp"
 #include "support/training_options.hpp"
 
@@ -15,8 +16,14 @@ Report report_of(ccnn::TrainingResult const& result, Index train_images, Index t
 
 template <class Set>
 Report report_of(ccnn::TrainingResult const& result, ccnn::Splits<Set> const& data) {
-  return report_of(result, data.train.size(), data.test.size(), std::ssize(data.classes));
+  auto report = report_of(result, data.train.size(), data.test.size(), std::ssize(data.classes));
+  auto const [label, images] = ccnn::smallest_class(data);
+  report["smallest_class"] = {{"label", label}, {"train_images", images}};
+  return report;
 }
+
+/// Adds what was left out and suspected. Only JSON shows it, since standard error has had it.
+void report_notes(Report& report, ccnn::DataNotes const& notes, bool skips_bad_images);
 
 /// Prints a training's report, and saves it and the loss curve in --out.
 void publish(Report report, ccnn::TrainingResult const& result, TrainingOptions const& training,

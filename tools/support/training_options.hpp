@@ -13,9 +13,10 @@ struct TrainingOptions {
   ccnn::TrainingOptions& training;
   ccnn::SavingOptions& saving;
   ccnn::Callbacks& callbacks;
+  ccnn::ManifestOptions& manifest;
 
   static TrainingOptions of(DataSource& source, auto& method) {
-    return {source, method.data, method.training, method.saving, method.callbacks};
+    return {source, method.data, method.training, method.saving, method.callbacks, method.manifest};
   }
 };
 

@@ -17,6 +17,8 @@ namespace ccnn {
 namespace detail {
 
 struct WorkspaceInternals {
+  static Index extent(auto const& memory) { return memory.arena().placement.extent(); }
+
   static void give_back(auto& memory, void const* start, Index bytes) {
     memory.give_back_bytes(static_cast<std::byte const*>(start), bytes);
   }

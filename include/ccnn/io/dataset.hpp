@@ -2,14 +2,13 @@
 #pragma once
 
 #include <algorithm>
-#include <future>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "ccnn/io/catalogue.hpp"
+#include "ccnn/io/detail/memory_limit.hpp"
 #include "ccnn/io/idx.hpp"
-#include "ccnn/io/image_file.hpp"
+#include "ccnn/io/image_checks.hpp"
 
 namespace ccnn {
 
@@ -17,46 +16,26 @@ struct DatasetOptions {
   ImageFormat format{};
   /// The fraction of the training images to hold out, if the data has no such split.
   double validation = 0;
-  std::uint64_t seed = 0;  ///< Chooses the images that are held out.
+  std::uint64_t seed = 0;        ///< Chooses the images that are held out.
+  bool skip_bad_images = false;  ///< Leave out the files that cannot be decoded, with a warning.
 };
 
-namespace detail {
-
-/// Calls body(i) for each i under `count`. If several throw, the first in order is passed on.
-inline void on_all_cores(Index count, auto const& body) {
-  Index const parts = std::clamp<Index>(std::thread::hardware_concurrency(), 1, 16);
-  std::vector<std::future<void>> workers;
-  workers.reserve(static_cast<std::size_t>(parts));
-  for (Index part = 0; part < parts; ++part) {
-    workers.push_back(std::async(std::launch::async, [&, part] {
-      for (Index i = count * part / parts; i < count * (part + 1) / parts; ++i) body(i);
-    }));
-  }
-  for (auto& worker : workers) worker.get();
-}
-
-}  // namespace detail
-
-/// Why each file cannot be decoded, or nothing where it can.
-[[nodiscard]] inline std::vector<std::string> image_errors(
-    std::vector<std::filesystem::path> const& paths) {
-  std::vector<std::string> errors(paths.size());
-  detail::on_all_cores(std::ssize(paths), [&](Index i) {
-    ImageFormat const speck{.size = 1, .crop = 0.01};
-    Tensor<std::uint8_t, 3> pixel(speck.shape());
-    try {
-      read_image(paths.data()[i], speck, pixel.view());
-    } catch (FileError const& error) {
-      errors.data()[i] = error.what();
-    }
-  });
-  return errors;
+/// The catalogue of a data set of image files, after the checks that look inside them.
+[[nodiscard]] inline Catalogue survey_dataset(std::filesystem::path const& path,
+                                              DatasetOptions const& options = {},
+                                              ManifestOptions const& manifest = {}) {
+  auto listing = read_listing(path, manifest);
+  if (options.skip_bad_images) skip_bad_images(listing);
+  auto data = catalogue_from(std::move(listing), options.validation, options.seed);
+  warn_of_dark_images(data.paths, data.notes);
+  return data;
 }
 
 /// Decodes the selected files, on all cores.
 [[nodiscard]] inline ImageSet read_images(std::vector<std::filesystem::path> const& paths,
                                           Selection const& chosen, ImageFormat const& format) {
   auto const shape = format.shape();
+  detail::require_memory_for_images(chosen.size(), shape.size());
   ImageSet set{Tensor<std::uint8_t, 4>({chosen.size(), shape[0], shape[1], shape[2]}),
                chosen.labels, chosen.views};
   detail::on_all_cores(set.size(), [&](Index i) {
@@ -66,18 +45,28 @@ inline void on_all_cores(Index count, auto const& body) {
 }
 
 [[nodiscard]] inline Dataset read_dataset(Catalogue const& catalogue, ImageFormat const& format) {
+  detail::require_memory_for_images(catalogue.train.size() + catalogue.validation.size() +
+                                        catalogue.test.size() + catalogue.gallery.size(),
+                                    format.shape().size());
   auto const read = [&](Selection const& set) { return read_images(catalogue.paths, set, format); };
-  return {catalogue.classes,       read(catalogue.train),   read(catalogue.validation),
-          read(catalogue.test),    read(catalogue.gallery), catalogue.identities,
-          catalogue.test_was_drawn};
+  return {catalogue.classes,        read(catalogue.train),   read(catalogue.validation),
+          read(catalogue.test),     read(catalogue.gallery), catalogue.identities,
+          catalogue.test_was_drawn, catalogue.notes};
 }
 
 /// Classes are numbered in order of name. Data with no test split is tested on its validation
 /// split, or failing that on a seeded fifth of each class.
 [[nodiscard]] inline Dataset read_dataset(std::filesystem::path const& path,
-                                          DatasetOptions const& options = {}) {
+                                          DatasetOptions const& options = {},
+                                          ManifestOptions const& manifest = {}) {
   if (!is_idx_folder(path))
-    return read_dataset(read_catalogue(path, options.validation, options.seed), options.format);
+    return read_dataset(survey_dataset(path, options, manifest), options.format);
+  detail::require_no_manifest_options(path, manifest);
+  auto const count_in = [&](std::string const& part) {
+    return detail::read_idx<1>(detail::idx_path(path, part + "-labels-idx1-ubyte")).shape[0];
+  };
+  detail::require_memory_for_images(count_in("train") + count_in("t10k"),
+                                    options.format.shape().size());
   Dataset data;
   data.train = read_idx_images(path, "train", options.format);
   data.test = read_idx_images(path, "t10k", options.format);
@@ -85,7 +74,9 @@ inline void on_all_cores(Index count, auto const& body) {
     while (std::ssize(data.classes) <= *std::max_element(set->labels.begin(), set->labels.end()))
       data.classes.push_back(std::to_string(data.classes.size()));
   }
-  detail::complete_splits(data, path, options.validation, options.seed);
+  detail::complete_splits(
+      data, path, options.validation, options.seed,
+      [](ImageSet const& /*set*/, Index at) { return static_cast<ImageId>(at); });
   return data;
 }
 

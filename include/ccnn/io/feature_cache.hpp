@@ -1,15 +1,21 @@
 // The outputs of a frozen layer, for every sample and for its mirror image, kept on disk.
 //
-// They are npy files (samples, 2, height, width, channels) in a folder named for the layer's
-// blueprint and weights and for the source. Each file appears whole or not at all, so filling picks
-// up where it was stopped, and processes divide the work.
+// Each sample has an npy file (2, height, width, channels), named for its key, in a folder named
+// for the layer's blueprint and weights. So any data set that has the sample finds it. A file
+// appears whole or not at all, so filling picks up where it was stopped, and processes divide the
+// work.
 #pragma once
+
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <filesystem>
-#include <numeric>
+#include <limits>
+#include <memory>
 #include <string>
+#include <unordered_set>
 
+#include "ccnn/io/cache_folder.hpp"
 #include "ccnn/io/npy.hpp"
 #include "ccnn/io/stream.hpp"
 #include "ccnn/nn/layer.hpp"
@@ -42,135 +48,171 @@ template <Backend B>
 
 class FeatureCache final : public SampleSource {
  public:
-  /// Finds the cache under `root`; fill() then computes what it lacks.
+  /// Finds the cache under `root`; fill() then computes what it lacks. To keep `root` within
+  /// `limit` bytes, fill() deletes the features that were used longest ago, but none of this
+  /// source's.
   template <Backend B>
   FeatureCache(B& backend, Layer<B>& layer, SampleSource const& source,
-               std::filesystem::path const& root)
-      : size_(source.size()),
-        fingerprint_(key_of(backend, layer, source)),
-        folder_(root / detail::text("features-", std::hex, fingerprint_)),
-        batch_(inference_batch(source.shape())) {
+               std::filesystem::path const& root, Index limit = no_limit)
+      : keys_(source.sample_keys()), limit_(limit) {
     Shape<3> const input = source.shape();
     Shape<4> const output = layer.output_shape({1, input[0], input[1], input[2]});
     shape_ = {output[1], output[2], output[3]};
-    constexpr Index shard_bytes = 64 << 20;
-    shard_size_ = batch_ * std::clamp<Index>(shard_bytes / (2 * batch_ * sample_bytes()), 1, 16);
+    header_ = detail::npy_header<float>({2, shape_[0], shape_[1], shape_[2]});
+    std::uint64_t const layer_key = detail::hash_more(key_of(backend, layer), detail::text(input));
+    folder_ = root / detail::text(detail::cache_prefix, std::hex, layer_key);
+    std::unordered_set<std::uint64_t> seen;
+    for (Index row = 0; std::uint64_t & key : keys_) {
+      key = Random(layer_key).bits(static_cast<Index>(key));
+      if (seen.insert(key).second) distinct_rows_.push_back(row);
+      ++row;
+    }
   }
 
-  [[nodiscard]] Index size() const override { return size_; }
-  [[nodiscard]] Shape<3> shape() const override { return shape_; }
-  [[nodiscard]] std::uint64_t fingerprint() const override { return fingerprint_; }
-  [[nodiscard]] std::filesystem::path const& folder() const { return folder_; }
-  [[nodiscard]] Index bytes() const { return 2 * size_ * sample_bytes(); }
+  static constexpr Index no_limit = std::numeric_limits<Index>::max();
 
-  [[nodiscard]] Index missing_bytes() const {
-    Index missing = 0;
-    for (Index shard = 0; shard < shards(); ++shard)
-      missing += is_whole(shard) ? 0 : 2 * count_in(shard) * sample_bytes();
-    return missing;
+  [[nodiscard]] Index size() const override { return std::ssize(keys_); }
+  [[nodiscard]] Shape<3> shape() const override { return shape_; }
+  [[nodiscard]] std::uint64_t fingerprint() const override { return detail::hash_of(keys_); }
+  [[nodiscard]] std::vector<std::uint64_t> sample_keys() const override { return keys_; }
+  [[nodiscard]] std::filesystem::path const& folder() const { return folder_; }
+  [[nodiscard]] Index bytes() const { return 2 * std::ssize(distinct_rows_) * sample_bytes(); }
+  [[nodiscard]] Index missing_bytes() const { return 2 * missing_samples() * sample_bytes(); }
+
+  /// How many fill() would compute. Samples with one key count once.
+  [[nodiscard]] Index missing_samples() const {
+    return std::count_if(distinct_rows_.begin(), distinct_rows_.end(),
+                         [&](Index row) { return !is_whole(row); });
   }
 
   /// Takes the constructor's layer and source, and calls report(samples done) as it goes. Processes
-  /// must share the folder.
+  /// must share the folder. From now on, while this lives, no pruning touches the folder.
   template <Backend B>
   void fill(B& backend, Layer<B> const& layer, SampleSource const& source, auto const& report,
             Collective<B>* collective = nullptr, int readers = 1) const {
-    require_room();
-    Selection const all = Selection::all(size_);
-    Index const at_once = std::same_as<typename B::Space, Host> ? batch_ : device_batch();
-    Stream<B> plain(backend, source, all, {.batch = at_once}, nullptr, readers);
-    Stream<B> mirrored(backend, source, all, {.batch = at_once, .mirror = true}, nullptr, readers);
-    Tensor<float, 2> fetched({std::min(at_once, size_), shape_.size()});
-    detail::KeptFilters<B> filters;
-    Index const stride = collective != nullptr ? collective->count() : 1;
-    for (Index shard = collective != nullptr ? collective->index() : 0; shard < shards();
-         shard += stride) {
-      if (is_whole(shard)) continue;
-      Tensor<float, 3> values({count_in(shard), 2, shape_.size()});
-      for (Index first = 0; first < values.extent(0); first += at_once) {
-        for (int side = 0; side < 2; ++side) {
-          auto const batch =
-              (side == 0 ? plain : mirrored).batch((shard * shard_size_ + first) / at_once);
-          auto pass = inference_pass(backend, batch);
-          detail::KeepingFilters<B> const keeping(pass, &filters);
-          auto const outputs = layer.forward(batch.images, pass).rows();
-          backend.download(fetched.data(), outputs.data(), outputs.extent(0) * sample_bytes());
-          for (Index i = 0; i < outputs.extent(0); ++i)
-            std::copy_n(&fetched(i, 0), shape_.size(), &values(first + i, side, 0));
-        }
-      }
-      // Another run may be writing the same shard.
-      auto const own = path_of(shard) += detail::text('.', ::getpid());
-      write_npy<float>(own, values.view().flat(), shape_of(shard));
-      std::filesystem::rename(own, path_of(shard));
-      report(shard * shard_size_ + values.extent(0));
+    Index const processes = collective != nullptr ? collective->count() : 1;
+    Index const process = collective != nullptr ? collective->index() : 0;
+    if (process == 0) make_room();
+    if (collective != nullptr) collective->wait_for_all(backend);
+    lock_folder();
+    Index const missing = missing_samples();
+    require_room(missing);
+
+    // A GPU wants larger batches.
+    Index const batch =
+        inference_batch(source.shape()) * (std::same_as<typename B::Space, Host> ? 1 : 4);
+    Selection own;
+    for (Index i = 0; Index const row : distinct_rows_) {
+      if (i++ / batch % processes == process && !is_whole(row)) own.rows.push_back(row);
+    }
+    own.labels.resize(own.rows.size());
+    if (own.size() > 0) {
+      compute(backend, layer, source, own, batch, readers,
+              [&](Index done) { report(size() - missing + missing * done / own.size()); });
     }
     if (collective != nullptr) collective->wait_for_all(backend);
   }
 
   void read(Index row, bool mirrored, float* target) const override {
-    Index const shard = row / shard_size_;
-    detail::InputFile file(path_of(shard));
-    file.seek(header_bytes(shard) +
-              (2 * (row % shard_size_) + (mirrored ? 1 : 0)) * sample_bytes());
+    detail::InputFile file(path_of(row));
+    file.seek(std::ssize(header_) + (mirrored ? sample_bytes() : 0));
     file.read(target, sample_bytes());
   }
 
  private:
   /// Features that TF32 rounded are kept apart from exact ones.
   template <Backend B>
-  static std::uint64_t key_of(B& backend, Layer<B>& layer, SampleSource const& source) {
+  static std::uint64_t key_of(B& backend, Layer<B>& layer) {
     std::uint64_t hash = fingerprint_of(backend, layer);
     if constexpr (requires { backend.uses_tf32(); }) {
       if (backend.uses_tf32()) hash = detail::hash_more(hash, "tf32");
     }
-    return Random(source.fingerprint()).bits(static_cast<Index>(hash));
+    return hash;
   }
 
-  /// A GPU wants larger batches, which must still divide a file.
-  [[nodiscard]] Index device_batch() const {
-    Index times = 5;
-    while (shard_size_ % (times * batch_) != 0) --times;
-    return times * batch_;
+  template <Backend B>
+  void compute(B& backend, Layer<B> const& layer, SampleSource const& source, Selection const& rows,
+               Index batch_size, int readers, std::function<void(Index)> const& report) const {
+    Stream<B> sides[] = {
+        {backend, source, rows, {.batch = batch_size}, nullptr, readers},
+        {backend, source, rows, {.batch = batch_size, .mirror = true}, nullptr, readers}};
+    Tensor<float, 3> values({2, std::min(batch_size, rows.size()), shape_.size()});
+    detail::KeptFilters<B> filters;
+    for (Index first = 0; first < rows.size(); first += batch_size) {
+      Index const count = std::min(batch_size, rows.size() - first);
+      for (int side = 0; side < 2; ++side) {
+        auto const batch = sides[side].batch(first / batch_size);
+        auto pass = inference_pass(backend, batch);
+        detail::KeepingFilters<B> const keeping(pass, &filters);
+        backend.download(&values(side, 0, 0), layer.forward(batch.images, pass).rows().data(),
+                         count * sample_bytes());
+      }
+      for (Index i = 0; i < count; ++i)
+        write(rows.rows.data()[first + i], &values(0, i, 0), &values(1, i, 0));
+      report(first + count);
+    }
+  }
+
+  /// It is not flushed, since a file that a power cut leaves short is just computed again.
+  void write(Index row, float const* plain, float const* mirrored) const {
+    detail::PartialFile file(path_of(row), detail::unique_partial_suffix());
+    file.write([&](std::ostream& stream) {
+      stream << header_;
+      for (float const* const side : {plain, mirrored})
+        stream.write(reinterpret_cast<char const*>(side), sample_bytes());
+      stream.flush();
+    });
+    file.commit();
   }
 
   [[nodiscard]] Index sample_bytes() const { return shape_.size() * Index{sizeof(float)}; }
-  [[nodiscard]] Index shards() const { return detail::divide_up(size_, shard_size_); }
-  [[nodiscard]] Index count_in(Index shard) const {
-    return std::min(shard_size_, size_ - shard * shard_size_);
-  }
-  [[nodiscard]] std::vector<Index> shape_of(Index shard) const {
-    return {count_in(shard), 2, shape_[0], shape_[1], shape_[2]};
-  }
-  [[nodiscard]] std::filesystem::path path_of(Index shard) const {
-    return folder_ / detail::text(shard * shard_size_, ".npy");
-  }
-  [[nodiscard]] Index header_bytes(Index shard) const {
-    return std::ssize(detail::npy_header<float>(shape_of(shard)));
+  [[nodiscard]] Index file_bytes() const { return std::ssize(header_) + 2 * sample_bytes(); }
+  [[nodiscard]] std::filesystem::path path_of(Index row) const {
+    return folder_ / detail::text(std::hex, keys_.at(static_cast<std::size_t>(row)), ".npy");
   }
 
-  [[nodiscard]] bool is_whole(Index shard) const {
+  [[nodiscard]] bool is_whole(Index row) const {
     std::error_code error;
-    return static_cast<Index>(file_size(path_of(shard), error)) ==
-           header_bytes(shard) + 2 * count_in(shard) * sample_bytes();
+    return static_cast<Index>(file_size(path_of(row), error)) == file_bytes();
   }
 
-  void require_room() const {
+  /// A file's time of change is when it was last used.
+  void make_room() const {
+    std::unordered_set<std::string> needed;
+    for (Index const row : distinct_rows_) {
+      ::utimensat(AT_FDCWD, path_of(row).c_str(), nullptr, 0);
+      needed.insert(path_of(row).filename().string());
+    }
+    if (limit_ == no_limit) return;
+    detail::prune_all_but(
+        [&](auto const& file) { return needed.contains(file.filename().string()); },
+        folder_.has_parent_path() ? folder_.parent_path() : ".",
+        limit_ - missing_samples() * file_bytes());
+  }
+
+  void lock_folder() const {
+    do {  // Pruning may have removed the folder while we waited for it.
+      create_folder(folder_);
+      lock_ = std::make_shared<detail::CacheLock>(folder_, LOCK_SH);
+    } while (!exists(folder_));
+  }
+
+  void require_room(Index samples) const {
     std::error_code error;
-    create_directories(folder_, error);
-    detail::require_of_file(!error, folder_, "cannot be created: ", error.message());
     auto const room = std::filesystem::space(folder_, error).available;
-    detail::require_of_file(static_cast<std::uintmax_t>(missing_bytes()) <= room, folder_,
-                            "the features need ", missing_bytes(), " more bytes, and the disk has ",
-                            room, "; choose another cache folder or a smaller image size");
+    detail::require_of_file(static_cast<std::uintmax_t>(samples * file_bytes()) <= room, folder_,
+                            "the features need ", samples * file_bytes(),
+                            " more bytes, and the disk has ", room,
+                            "; choose another cache folder or a smaller image size");
   }
 
-  Index size_;
-  std::uint64_t fingerprint_;
+  std::vector<std::uint64_t> keys_;
+  std::vector<Index> distinct_rows_;  ///< The first with each key.
+  Index limit_;
   std::filesystem::path folder_;
-  Index batch_;
   Shape<3> shape_;
-  Index shard_size_ = 0;
+  std::string header_;
+  mutable std::shared_ptr<detail::CacheLock> lock_;
 };
 
 }  // namespace ccnn

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ccnn/io/detail/text.hpp"
+#include "ccnn/io/detail/unicode.hpp"
 
 namespace ccnn {
 
@@ -21,7 +22,11 @@ inline void write_file(std::filesystem::path const& path,
 /// byte-order mark, with any line ending.
 [[nodiscard]] inline std::vector<std::string> read_labels(std::filesystem::path const& path) {
   std::vector<std::string> labels;
-  for (auto& line : detail::read_lines(path)) labels.push_back(std::move(line.text));
+  for (auto& line : detail::read_lines(path)) {
+    detail::require_of_file(detail::is_utf8(line.text), path, "line ", line.number, ": ",
+                            detail::not_utf8);
+    labels.push_back(std::move(line.text));
+  }
   return labels;
 }
 

@@ -13,22 +13,28 @@ namespace ccnn {
 
 class ImageFiles final : public SampleSource {
  public:
-  ImageFiles(std::vector<std::filesystem::path> paths, ImageFormat const& format)
-      : paths_(std::move(paths)), format_(format) {}
+  /// `ids` may give each file's image_id(), as a Catalogue has them, to save reading it for that.
+  ImageFiles(std::vector<std::filesystem::path> paths, ImageFormat const& format,
+             std::vector<ImageId> ids = {})
+      : paths_(std::move(paths)), format_(format), ids_(std::move(ids)) {
+    detail::require(ids_.empty() || ids_.size() == paths_.size(), "ImageFiles: there are ",
+                    ids_.size(), " ids for ", paths_.size(), " paths");
+  }
 
   [[nodiscard]] Index size() const override { return std::ssize(paths_); }
   [[nodiscard]] Shape<3> shape() const override { return format_.shape(); }
 
-  /// Of the format, and of each file's path, size and time of change.
   [[nodiscard]] std::uint64_t fingerprint() const override {
-    std::uint64_t hash = detail::hash_more(0, detail::text(shape(), std::hexfloat, format_.crop));
-    for (auto const& path : paths_) {
-      std::error_code error;
-      hash = detail::hash_more(
-          hash, detail::text(canonical(path, error), ' ', file_size(path, error), ' ',
-                             last_write_time(path, error).time_since_epoch().count()));
-    }
-    return hash;
+    return detail::hash_of(sample_keys());
+  }
+
+  /// Of each image's identity, the format, and the decoders' versions.
+  [[nodiscard]] std::vector<std::uint64_t> sample_keys() const override {
+    Random const reading(detail::hash_more(
+        0, detail::text(detail::decoder_versions(), shape(), std::hexfloat, format_.crop)));
+    auto all = ids_.empty() ? image_ids(paths_) : ids_;
+    for (auto& key : all) key = reading.bits(static_cast<Index>(key));
+    return all;
   }
 
   /// Bytes 0 … 255 become −1 … 1.
@@ -48,6 +54,7 @@ class ImageFiles final : public SampleSource {
  private:
   std::vector<std::filesystem::path> paths_;
   ImageFormat format_;
+  std::vector<ImageId> ids_;
 };
 
 }  // namespace ccnn

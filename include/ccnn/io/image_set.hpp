@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ccnn/core/tensor.hpp"
+#include "ccnn/io/data_notes.hpp"
 
 namespace ccnn {
 
@@ -73,6 +74,7 @@ struct Splits {
   Set gallery{};
   std::vector<std::string> identities{};  ///< Then the name of each test and gallery label.
   bool test_was_drawn = false;  ///< The data had no split to test on, so one was drawn by the seed.
+  DataNotes notes{};            ///< From the reading; describe() puts them into words.
 
   [[nodiscard]] std::vector<std::string> const& test_names() const {
     return identities.empty() ? classes : identities;

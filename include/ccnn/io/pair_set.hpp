@@ -1,6 +1,7 @@
 // Pairs as samples: the two images joined along the channels, labelled 1 for the same person.
 #pragma once
 
+#include "ccnn/io/detail/memory_limit.hpp"
 #include "ccnn/io/image_set.hpp"
 #include "ccnn/io/occluders.hpp"
 #include "ccnn/io/pair_list.hpp"
@@ -52,6 +53,9 @@ inline constexpr Index occluded_copies = 8;
                       validation_folds + 1 < list.folds,
                   "there are ", list.folds, " folds, too few to test on fold ", test_fold + 1,
                   ", validate on ", validation_folds, " and train on the rest");
+  detail::require_memory_for_images(
+      images.size() + 2 * std::ssize(list.pairs) * (occluders != nullptr ? occluded_copies : 1),
+      images.image_shape().size());
   auto const after_test = [&](int first, int last) {
     auto const wanted = [&](int fold) {
       int const distance = (fold - test_fold + list.folds) % list.folds;
@@ -62,7 +66,8 @@ inline constexpr Index occluded_copies = 8;
   return {.classes = {"different", "same"},
           .train = after_test(validation_folds + 1, list.folds),
           .validation = after_test(1, validation_folds),
-          .test = after_test(0, 0)};
+          .test = after_test(0, 0),
+          .notes = list.notes};
 }
 
 }  // namespace ccnn

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <vector>
 
 #include "ccnn/core/tensor.hpp"
@@ -26,37 +27,45 @@ struct ImageFormat {
 
 namespace detail {
 
-/// The source pixels that make up one resized pixel.
+/// The source pixels that make up each resized pixel along one axis. All have the same number.
 struct Taps {
-  Index first = 0;
-  std::vector<float> weights;
+  std::vector<Index> firsts;
+  Tensor<float, 2> weights;  ///< (resized pixels, taps)
 };
 
-/// A triangle filter, widened when shrinking so that every source pixel counts.
-inline std::vector<Taps> resize_taps(Index extent, double window, Index size) {
+/// A triangle filter, widened when shrinking so that every source pixel counts. The window lies in
+/// the middle of `extent`, which need not be a whole number of the `count` pixels.
+inline Taps resize_taps(Index count, double extent, double window, Index size) {
   double const step = window / static_cast<double>(size);
   double const reach = std::max(step, 1.0);
-  std::vector<Taps> all;
+  Index const each = std::min(count, static_cast<Index>(std::ceil(2 * reach)));
+  Taps taps{{}, Tensor<float, 2>({size, each})};
   for (Index i = 0; i < size; ++i) {
     double const centre =
-        (static_cast<double>(extent) - window) / 2 + (static_cast<double>(i) + 0.5) * step - 0.5;
-    Taps taps{std::max<Index>(0, static_cast<Index>(std::ceil(centre - reach))), {}};
+        std::min((extent - window) / 2 + (static_cast<double>(i) + 0.5) * step - 0.5,
+                 static_cast<double>(count) - 0.5);
+    Index const first = taps.firsts.emplace_back(
+        std::clamp<Index>(static_cast<Index>(std::ceil(centre - reach)), 0, count - each));
+    float* const weights = &taps.weights(i, 0);
     float sum = 0;
-    for (Index j = taps.first; j < extent && static_cast<double>(j) < centre + reach; ++j) {
-      sum += taps.weights.emplace_back(1 - std::abs(static_cast<double>(j) - centre) / reach);
+    for (Index j = 0; j < each; ++j) {
+      double const distance = std::abs(static_cast<double>(first + j) - centre);
+      sum += weights[j] = static_cast<float>(std::max(0.0, 1 - distance / reach));
     }
-    for (float& weight : taps.weights) weight /= sum;
-    all.push_back(std::move(taps));
+    for (Index j = 0; j < each; ++j) weights[j] /= sum;
   }
-  return all;
+  return taps;
 }
 
-/// Grey is ITU-R 601 luma; grey as colour repeats.
-inline float channel_of(View<std::uint8_t const, 3> image, Index y, Index x, Index channel,
-                        Index channels) {
+/// One channel of a pixel, laid over white. Grey is ITU-R 601 luma; grey as colour repeats.
+template <int Channels>
+float channel_of(View<std::uint8_t const, 3> image, Index y, Index x, Index channel) {
   auto const at = [&](Index c) { return static_cast<float>(image(y, x, c)); };
-  if (image.extent(2) < 3) return at(0);
-  return channels == 3 ? at(channel) : 0.299F * at(0) + 0.587F * at(1) + 0.114F * at(2);
+  Index const stored = image.extent(2);
+  float const value = stored < 3      ? at(0)
+                      : Channels == 3 ? at(channel)
+                                      : 0.299F * at(0) + 0.587F * at(1) + 0.114F * at(2);
+  return stored % 2 == 1 ? value : value + (255 - value) * (1 - at(stored - 1) / 255);
 }
 
 /// sums += weight · row `y` of the image, which has as many columns as `sums` (columns, Channels).
@@ -71,52 +80,91 @@ void add_row(View<std::uint8_t const, 3> image, Index y, float weight, float* su
   }
   for (Index x = 0; x < columns; ++x) {
     for (int c = 0; c < Channels; ++c)
-      sums[x * Channels + c] += weight * channel_of(image, y, x, c, Channels);
+      sums[x * Channels + c] += weight * channel_of<Channels>(image, y, x, c);
+  }
+}
+
+/// Resizes a row (columns, Channels) that starts at the first tap. Both rows have a value to spare
+/// at their end, so that a pixel of three can be one vector of four.
+template <int Channels>
+void resize_row(float const* row, Taps const& across, float* resized) {
+  using Quad = float __attribute__((vector_size(16)));
+  using Pixel = std::conditional_t<Channels == 3, Quad, float>;
+  Index const taps = across.weights.extent(1);
+  Index const left = across.firsts.front();
+  for (float const* weights = across.weights.data(); Index const first : across.firsts) {
+    Pixel sum{};
+    for (Index j = 0; j < taps; ++j) {
+      Pixel source;
+      std::memcpy(&source, row + (first - left + j) * Channels, sizeof source);
+      sum += *weights++ * source;
+    }
+    std::memcpy(resized, &sum, sizeof sum);
+    resized += Channels;
   }
 }
 
 /// Down the columns first, which takes whole rows at a time.
 template <int Channels>
-void resize(View<std::uint8_t const, 3> image, std::vector<Taps> const& down,
-            std::vector<Taps> const& across, View<std::uint8_t, 3> target) {
-  Index const left = across.front().first;
-  Index const columns = across.back().first + std::ssize(across.back().weights) - left;
-  Tensor<float, 2> row(Shape{columns, Channels});
-  for (Index y = 0; auto const& vertical : down) {
+void resize(View<std::uint8_t const, 3> image, Taps const& down, Taps const& across,
+            View<std::uint8_t, 3> target) {
+  Index const left = across.firsts.front();
+  auto const window = image.slice(1, left, across.firsts.back() + across.weights.extent(1) - left);
+  Index const count = target.extent(1) * Channels;
+  Tensor<float, 1> row(Shape{window.extent(1) * Channels + 1});
+  Tensor<float, 1> resized(Shape{count + 1});
+  auto const rounded = [](float level) {
+    return static_cast<std::uint8_t>(std::min(level + 0.5F, 255.0F));
+  };
+  for (Index y = 0; y < target.extent(0); ++y) {
     std::fill_n(row.data(), row.size(), 0.0F);
-    for (Index source = vertical.first; float const weight : vertical.weights)
-      add_row<Channels>(image.slice(1, left, columns), source++, weight, row.data());
-    for (Index x = 0; auto const& horizontal : across) {
-      float sums[Channels];
-      std::fill_n(sums, Channels, 0.5F);
-      float const* source = row.data() + (horizontal.first - left) * Channels;
-      for (float const weight : horizontal.weights) {
-        for (float& sum : sums) sum += weight * *source++;
-      }
-      for (int c = 0; c < Channels; ++c)
-        target(y, x, c) = static_cast<std::uint8_t>(std::min(sums[c], 255.0F));
-      ++x;
+    for (Index j = 0; j < down.weights.extent(1); ++j) {
+      if (float const weight = down.weights(y, j); weight > 0)
+        add_row<Channels>(window, down.firsts.data()[y] + j, weight, row.data());
     }
-    ++y;
+    resize_row<Channels>(row.data(), across, resized.data());
+    if (target[y].is_dense()) {
+      std::transform(resized.data(), resized.data() + count, &target(y, 0, 0), rounded);
+      continue;
+    }
+    for (Index i = 0; i < count; ++i) target(y, i / Channels, i % Channels) = rounded(resized(i));
   }
+}
+
+/// The picture is `height` by `width` of these pixels. In a reduced one, those are not whole.
+inline void resize_centre(View<std::uint8_t const, 3> image, double height, double width,
+                          ImageFormat const& format, View<std::uint8_t, 3> target) {
+  double const window = format.crop * std::min(height, width);
+  auto const down = resize_taps(image.extent(0), height, window, format.size);
+  auto const across = resize_taps(image.extent(1), width, window, format.size);
+  if (format.channels == 3) return resize<3>(image, down, across, target);
+  resize<1>(image, down, across, target);
+}
+
+/// Whether the last of two or four channels is 0 throughout, as in a frame buffer's RGBX.
+inline bool has_padding(View<std::uint8_t const, 3> image) {
+  if (image.extent(2) % 2 == 1) return false;
+  for (Index y = 0; y < image.extent(0); ++y) {
+    for (Index x = 0; x < image.extent(1); ++x) {
+      if (image(y, x, image.extent(2) - 1) != 0) return false;
+    }
+  }
+  return true;
 }
 
 }  // namespace detail
 
-/// `image` is (height, width, channels): grey or RGB, with or without an alpha channel, which is
-/// ignored. `target` has the format's shape.
+/// `image` is (height, width, channels): grey or RGB, with or without an alpha channel. With one it
+/// is laid over white, unless that is 0 throughout, as padding is. `target` has the format's shape.
 inline void preprocess(View<std::uint8_t const, 3> image, ImageFormat const& format,
                        View<std::uint8_t, 3> target) {
   detail::require<ShapeError>(
       !image.empty() && image.extent(2) <= 4 && target.shape() == format.shape(),
       "preprocess: cannot turn an image of shape ", image.shape(), " into one of shape ",
       target.shape(), " in the format ", format.shape());
-  double const window =
-      format.crop * static_cast<double>(std::min(image.extent(0), image.extent(1)));
-  auto const down = detail::resize_taps(image.extent(0), window, format.size);
-  auto const across = detail::resize_taps(image.extent(1), window, format.size);
-  if (format.channels == 3) return detail::resize<3>(image, down, across, target);
-  detail::resize<1>(image, down, across, target);
+  if (detail::has_padding(image)) image = image.slice(2, 0, image.extent(2) - 1);
+  detail::resize_centre(image, static_cast<double>(image.extent(0)),
+                        static_cast<double>(image.extent(1)), format, target);
 }
 
 }  // namespace ccnn

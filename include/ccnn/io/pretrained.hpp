@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ccnn/io/backbones/all.hpp"
+#include "ccnn/io/backbones/detail/usual_keys.hpp"
 
 namespace ccnn {
 namespace detail {
@@ -66,26 +67,27 @@ void load_from_pytorch(B& backend, SafetensorsFile& file, std::string const& key
 }  // namespace detail
 
 [[nodiscard]] inline bool holds_vgg(SafetensorsFile const& file) {
-  return detail::has_prefix(file, "features.");
+  return detail::likeness(file, detail::BuiltInBackbone<2>::info()) > 0;
 }
 
-/// The backbone whose `first_key` is in the file. Of several, it is the one added last.
+/// The backbone whose `first_key` is in the file, also where the network was wrapped, compiled or
+/// saved by another library. Of several, it is the one added last.
 template <std::derived_from<BackboneInfo> Kind>
 [[nodiscard]] Kind backbone_in(SafetensorsFile const& file, Table<Kind> const& backbones) {
   Kind const* found = nullptr;
-  Kind const* alike = nullptr;  // Loading it will name the tensor that is missing.
+  int best = 0;
   std::vector<std::string> wanted;
   for (auto const& kind : backbones) {
     if (!kind.is_pretrained()) continue;
-    if (file.has(kind.first_key)) found = &kind;
-    if (detail::has_prefix(file, kind.first_key.substr(0, kind.first_key.find('.')) + '.'))
-      alike = &kind;
+    if (int const likeness = detail::likeness(file, kind); likeness > 0 && likeness >= best) {
+      found = &kind;
+      best = likeness;
+    }
     wanted.push_back(detail::text('"', kind.first_key, "\" (", kind.name, ')'));
   }
-  if (found == nullptr) found = alike;
-  detail::require_of_file(found != nullptr, file.path(), "there is no tensor ",
-                          detail::alternatives(wanted),
-                          "; give a backbone's weights as timm or torchvision saves them");
+  detail::require_of_file(
+      found != nullptr, file.path(), "there is no tensor ", detail::alternatives(wanted),
+      "; give a backbone's weights as timm, torchvision or transformers saves them");
   return *found;
 }
 
@@ -97,6 +99,7 @@ template <Real T = float, Backend B>
                                              Table<BackboneKind<B, T>> const& backbones) {
   SafetensorsFile file(path);
   auto const kind = backbone_in(file, backbones);
+  file.rename(detail::UsualKeys(file, kind));
   auto net = kind.build({.file = &file});
   detail::require_no_strangers(file, kind, net.blueprint());
   if (last.empty()) last = kind.layer;

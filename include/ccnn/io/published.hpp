@@ -15,11 +15,6 @@ enum class Published : std::uint8_t { cub, aircraft, food };
 
 namespace detail {
 
-inline bool has_file(std::filesystem::path const& path) {
-  std::error_code error;
-  return is_regular_file(path, error);
-}
-
 inline std::filesystem::path aircraft_folder(std::filesystem::path const& folder) {
   return has_file(folder / "data/images_variant_test.txt") ? folder / "data" : folder;
 }
@@ -98,22 +93,32 @@ inline std::vector<ListedImage> list_food(std::filesystem::path const& folder) {
   return std::nullopt;
 }
 
-/// The images of a published data set, a folder of class folders, or a CSV manifest.
-[[nodiscard]] inline std::vector<ListedImage> list_images(std::filesystem::path const& path) {
-  std::error_code error;
-  if (!is_directory(path, error)) return list_manifest(path);
+/// The images of a published data set, a folder of class folders, or a CSV manifest, with notes on
+/// how it was read.
+[[nodiscard]] inline Listing read_listing(std::filesystem::path const& path,
+                                          ManifestOptions const& manifest = {}) {
+  if (!detail::has_folder(path)) return detail::read_manifest(path, manifest);
+  detail::require_no_manifest_options(path, manifest);
   auto const published = published_in(path);
-  if (!published) return list_folder(path);
-  auto images = published == Published::cub ? detail::list_cub(path)
-                : published == Published::food
-                    ? detail::list_food(path)
-                    : detail::list_aircraft(detail::aircraft_folder(path));
-  detail::require_of_file(!images.empty(), path, "the data set's lists name no images");
-  for (auto const& image : images) {
+  if (!published) return detail::read_folder(path);
+  Listing listing{path, published == Published::cub ? detail::list_cub(path)
+                        : published == Published::food
+                            ? detail::list_food(path)
+                            : detail::list_aircraft(detail::aircraft_folder(path))};
+  detail::require_of_file(!listing.images.empty(), path, "the data set's lists name no images");
+  for (auto const& image : listing.images) {
     detail::require_of_file(detail::has_file(image.path), image.path,
                             "this image is listed but missing; unpack the data set again");
   }
-  return images;
+  if (published == Published::aircraft)
+    listing.notes.understood.emplace_back(
+        "Each image loses its bottom 20 rows, which are a banner.");
+  return listing;
+}
+
+/// The same without the notes.
+[[nodiscard]] inline std::vector<ListedImage> list_images(std::filesystem::path const& path) {
+  return read_listing(path).images;
 }
 
 }  // namespace ccnn

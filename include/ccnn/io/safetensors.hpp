@@ -88,6 +88,17 @@ class SafetensorsFile {
     return entries_.at(name);
   }
 
+  /// From now on, each tensor goes by new_name(its name). The file itself stays as it is.
+  void rename(std::function<std::string(std::string const&)> const& new_name) {
+    std::map<std::string, Entry> renamed;
+    for (auto const& [name, tensor] : entries_) {
+      detail::require_of_file(renamed.emplace(new_name(name), tensor).second, path_,
+                              "the tensor \"", name, "\" and another both stand for \"",
+                              new_name(name), "\"; keep one network in the file");
+    }
+    entries_ = std::move(renamed);
+  }
+
   void require_shape(std::string const& name, std::vector<Index> const& shape) const {
     detail::require_of_file(entry(name).shape == shape, path_, "the tensor \"", name,
                             "\" has shape ", detail::shape_text(entry(name).shape), ", not ",

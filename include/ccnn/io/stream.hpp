@@ -10,6 +10,7 @@
 
 #include "ccnn/io/batches.hpp"
 #include "ccnn/io/detail/staging.hpp"
+#include "ccnn/io/image_id.hpp"
 #include "ccnn/io/image_set.hpp"
 
 namespace ccnn {
@@ -22,14 +23,22 @@ class SampleSource {
   [[nodiscard]] virtual Shape<3> shape() const = 0;
   /// Changes if any sample does.
   [[nodiscard]] virtual std::uint64_t fingerprint() const = 0;
+  /// For each sample, a number that changes if it does. A FeatureCache keeps the features of a
+  /// sample whose key stays. By default every key changes with the fingerprint.
+  [[nodiscard]] virtual std::vector<std::uint64_t> sample_keys() const {
+    std::vector<std::uint64_t> all(static_cast<std::size_t>(size()));
+    Random const whole(fingerprint());
+    for (Index row = 0; auto& key : all) key = whole.bits(row++);
+    return all;
+  }
   /// With `mirrored`, the sample of the image mirrored left to right.
   virtual void read(Index row, bool mirrored, float* target) const = 0;
 };
 
 namespace detail {
 
-inline std::uint64_t hash_more(std::uint64_t so_far, std::string_view bytes) {
-  return Random(so_far).bits(static_cast<Index>(std::hash<std::string_view>()(bytes)));
+inline std::uint64_t hash_of(std::vector<std::uint64_t> const& keys) {
+  return hash_more(0, {reinterpret_cast<char const*>(keys.data()), keys.size() * sizeof keys[0]});
 }
 
 }  // namespace detail

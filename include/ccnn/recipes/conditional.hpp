@@ -3,11 +3,11 @@
 #pragma once
 
 #include "ccnn/ccnn.hpp"
-#include "ccnn/io/dataset.hpp"
 #include "ccnn/recipes/detail/conditional_training.hpp"
 #include "ccnn/recipes/models/all.hpp"
 #include "ccnn/train/data_summary.hpp"
 #include "ccnn/train/detail/settings.hpp"
+#include "ccnn/train/reading.hpp"
 #include "ccnn/train/trained_model.hpp"
 
 namespace ccnn {
@@ -88,12 +88,13 @@ template <Backend B>
   detail::ConditionalTraining<B> const training{backend, context.processes, data, plan, *trees};
   trees->use(data.train);
   ConditionalResult result{trainer.run(training.stages())};
+  result.data_notes = data.notes;
   training.test(result);
   trees->use({});  // No other image is to be routed by a test image's view.
   return {backend, {trees, &trees->whole()}, info, std::move(result)};
 }
 
-/// On class folders, a CSV manifest, IDX files or a published data set; see docs/formats.md.
+/// On class folders, a CSV manifest, IDX files or a published data set; see docs/data.md.
 template <Backend B>
 [[nodiscard]] TrainedModel<B, ConditionalResult> train_conditional(
     B& backend, std::filesystem::path const& data, ConditionalOptions const& options = {},
@@ -102,9 +103,11 @@ template <Backend B>
   detail::require<OptionError>(!options.pairs,
                                "`pairs`: read them with read_pairs(), and see cross_validate()");
   auto const format = image_format(options);
-  return train_conditional(
-      backend, read_dataset(data, {format, options.data.validation, options.training.seed}), format,
-      options, context);
+  auto const images = detail::announced(
+      read_dataset(data, dataset_options(options.data, format, options.training.seed),
+                   options.manifest),
+      options.callbacks, context.processes);
+  return train_conditional(backend, images, format, options, context);
 }
 
 }  // namespace ccnn

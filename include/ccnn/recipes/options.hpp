@@ -30,6 +30,7 @@ struct ConditionalOptions {
   TrainingOptions training{};
   SavingOptions saving{};
   Callbacks callbacks{};
+  ManifestOptions manifest{};  ///< For data that is a CSV manifest.
 };
 
 /// What is known of a conditional model without building it.

@@ -36,8 +36,10 @@ struct VerificationResult {
 inline void check_folds(PairList const& list, VerificationOptions const& options,
                         std::filesystem::path const& path = "the pairs") {
   detail::require<OptionError>(options.folds.value_or(1) > 0, "`folds`: it must be positive");
-  detail::require(options.folds.value_or(1) <= list.folds, path.string(), ": there are only ",
-                  list.folds, " folds; lower `folds`");
+  detail::require(options.folds.value_or(1) <= list.test_folds(), path.string(),
+                  list.has_test_list ? ": there is just one test list"
+                                     : detail::text(": there are only ", list.folds, " folds"),
+                  "; lower `folds`");
   std::set<std::pair<int, bool>> kinds;
   for (auto const& pair : list.pairs) kinds.emplace(pair.fold, pair.same);
   detail::require(std::ssize(kinds) == 2 * list.folds, path.string(),
@@ -60,7 +62,7 @@ inline void check_folds(PairList const& list, VerificationOptions const& options
   std::vector<float> margins;
   std::vector<std::int32_t> predicted;
   Selection tested;
-  for (int fold = 0; fold < options.folds.value_or(list.folds); ++fold) {
+  for (int fold = 0; fold < options.folds.value_or(list.test_folds()); ++fold) {
     auto const data = split_pairs(list, faces, fold, validation_folds,
                                   occluders ? &*occluders : nullptr, options.seed);
     auto trained = train(fold, data);

@@ -28,6 +28,8 @@ namespace ccnn {
 struct CacheOptions {
   std::filesystem::path folder{};  ///< By default default_cache_folder(). Processes must share it.
   int readers = 1;                 ///< The threads that read each batch, ahead of the model.
+  /// The most bytes to keep there. What a training needs is kept even if it is more.
+  Index limit = Index{20} << 30;
 };
 
 template <Backend B>
@@ -86,18 +88,22 @@ class CachedLayers {
  private:
   void cache_next() {
     auto layer = net_.part(next_name(), next_name());
-    FeatureCache cache(backend_, layer, source(), options_.folder);
+    FeatureCache cache(backend_, layer, source(), options_.folder, options_.limit);
+    Index const missing = cache.missing_samples();
     if (callbacks_.on_message) {
       auto const mebibytes = [](Index bytes) { return detail::divide_up(bytes, Index{1} << 20); };
       callbacks_.on_message(detail::text(
           "The cache of \"", next_name(), "\" takes ", mebibytes(cache.bytes()), " MiB, with ",
-          mebibytes(cache.missing_bytes()), " MiB still to compute, in ", cache.folder().string()));
+          mebibytes(cache.missing_bytes()), " MiB still to compute, for ", missing, " of ",
+          cache.size(), " images, in ", cache.folder().string(),
+          cache.bytes() > options_.limit ? "; that passes its limit, until the next run" : ""));
     }
     Stopwatch watch;
     auto const report = [&](Index done) {
       watch.lap();
-      if (callbacks_.on_progress)
-        callbacks_.on_progress({"image", done, cache.size(), watch.total_seconds()});
+      if (callbacks_.on_progress && missing > 0)
+        callbacks_.on_progress({"image", std::max<Index>(done - cache.size() + missing, 0), missing,
+                                watch.total_seconds()});
     };
     cache.fill(backend_, layer, source(), report, processes_, options_.readers);
     caches_.push_back(std::move(cache));

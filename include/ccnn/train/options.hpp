@@ -8,6 +8,7 @@
 
 #include "ccnn/core/table.hpp"
 #include "ccnn/io/files.hpp"
+#include "ccnn/io/listing.hpp"
 #include "ccnn/io/preprocess.hpp"
 
 namespace ccnn {
@@ -23,6 +24,7 @@ struct DataOptions {
   std::optional<double> crop{};     ///< The fraction of the shorter side to keep, about the centre.
   std::optional<Index> channels{};  ///< 1 for grey, or 3 for colour.
   double validation = 0;            ///< The fraction of the training images to hold out.
+  bool skip_bad_images = false;     ///< Leave out the files that cannot be decoded, with a warning.
 
   /// The format that these options ask for, where they say anything.
   [[nodiscard]] ImageFormat format(ImageFormat const& usual) const {

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "ccnn/eval/accuracy.hpp"
+#include "ccnn/io/data_notes.hpp"
 
 namespace ccnn {
 
@@ -16,6 +17,7 @@ struct TrainingResult {
   double final_loss = 0;                        ///< The mean over about the last 20 steps.
   double ms_per_step = 0;                       ///< The median.
   std::map<Index, double> loss_curve{};         ///< That mean at up to 100 steps.
+  DataNotes data_notes{};                       ///< Of a recipe's data, with any warnings.
 };
 
 }  // namespace ccnn

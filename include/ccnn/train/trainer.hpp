@@ -9,6 +9,7 @@
 #include "ccnn/eval/stopwatch.hpp"
 #include "ccnn/train/callbacks.hpp"
 #include "ccnn/train/detail/checkpoints.hpp"
+#include "ccnn/train/detail/step_memory.hpp"
 #include "ccnn/train/result.hpp"
 #include "ccnn/train/stage.hpp"
 
@@ -113,8 +114,9 @@ class Trainer {
     detail::free_idle_blocks(backend_.arenas());
     set_stepping(true);
     watch_.restart();
-    while (step() < end) {
+    for (Index const first = step(); step() < end;) {
       auto const batch = batches->batch(step());
+      if (step() == first) detail::require_memory_for_step(backend_, network, stage.loss, batch);
       auto pass = training_pass(backend_, batch);
       auto const scores = network.forward(batch.images, pass);
       network.backward(stage.loss(scores, batch.labels, pass), pass);

@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "grassmann/io/detail/name_lookup.hpp"
+#include "grassmann/io/detail/item_index.hpp"
 #include "grassmann/io/detail/store_part.hpp"
 #include "grassmann/manifold/distance.hpp"
 
@@ -19,11 +21,6 @@ static_assert(store_format_version == detail::StorePart::version);
 
 /// How many items SubspaceStore::add_in_portions() pools and saves together.
 inline constexpr Index items_per_store_file = 256;
-
-struct StoredItem {
-  std::string name;
-  std::string label{};  ///< Empty if it has none.
-};
 
 /// What a store is opened for.
 enum class StoreUse : std::uint8_t {
@@ -38,10 +35,13 @@ class SubspaceStore {
   /// A folder that does not exist yet is an empty store.
   SubspaceStore(B& backend, std::filesystem::path folder, StoreUse use = StoreUse::search_and_add)
       : backend_(backend), folder_(std::move(folder)), in_memory_(use != StoreUse::add_only) {
-    for (Index const files = detail::StorePart::count_in(folder_); files_ < files;) {
-      detail::StorePart file(folder_, files_);
+    for (Index const count = detail::StorePart::count_in(folder_); files() < count;) {
+      detail::StorePart file(folder_, files());
       require_fit(file.shape());
-      if (in_memory_) keep(file.read(backend_, 0, file.shape()[0]), file.names(), file.labels());
+      if (in_memory_) {
+        keep(file.read(backend_, 0, file.shape()[0]));
+        for (Index row = size_; auto const& one : file.items()) index_.put(row++, one);
+      }
       count_file(file.shape());
     }
   }
@@ -50,28 +50,42 @@ class SubspaceStore {
   [[nodiscard]] Index size() const { return size_; }
   [[nodiscard]] StoredItem const& item(Index row) const {
     require_in_memory("item");
-    return items_.at(static_cast<std::size_t>(row));
+    return index_.at(row);
   }
   /// (channels, rank), or zeros while the store is empty.
   [[nodiscard]] Shape<2> shape() const { return shape_; }
 
   /// The row that holds this very subspace (1, channels, rank) under this name, or −1.
   [[nodiscard]] Index find(std::string const& name, In<B, float, 3> basis) const {
-    require_in_memory("find");
-    require_fit(basis.shape());
-    for (auto [at, end] = rows_by_name_.equal_range(name); at != end; ++at) {
-      if (are_same(basis, bases_.data()[at->second])) return at->second;
-    }
-    return -1;
+    return row_of({name}, basis);
   }
 
-  /// Saves orthonormal bases (n, channels, rank), except those that are stored under the same name
-  /// already. Returns how many were new. With StoreUse::add_only each call reads the store's names,
-  /// so give many items to add_in_portions().
-  Index add(std::vector<StoredItem> const& items, In<B, float, 3> bases) {
-    auto stored = look_up(items);
-    return add_file(items, bases, stored);
+  /// The same, or else the row that holds this image under a path that no longer exists.
+  [[nodiscard]] Index row_of(StoredItem const& item, In<B, float, 3> basis) const {
+    require_in_memory("find");
+    require_fit(basis.shape());
+    return index_.find(item, [&](Index row) { return are_same(basis, bases_.data()[row]); });
   }
+
+  /// The rows of the items that have this image, under any name.
+  [[nodiscard]] std::vector<Index> rows_showing(ccnn::ImageId image) const {
+    require_in_memory("rows_showing");
+    return index_.rows_showing(image);
+  }
+
+  /// Saves orthonormal bases (n, channels, rank), and returns how many were new. An item that
+  /// row_of() finds is not stored again, but takes the new name, and the new label if there is one.
+  /// With StoreUse::add_only each call reads the store's names, so give many items to
+  /// add_in_portions().
+  Index add(std::vector<StoredItem> const& items, In<B, float, 3> bases) {
+    look_up(items);
+    Index const added = add_file(items, bases);
+    save_changes();
+    return added;
+  }
+
+  /// How many stored items have been given another label since the store was opened.
+  [[nodiscard]] Index relabelled() const { return relabelled_; }
 
   /// Adds any number of items, a file at a time, and returns how many were new. item_at(i)
   /// gives a StoredItem, and bases_of(first, count) a tensor or view (count, channels, rank) on the
@@ -83,12 +97,13 @@ class SubspaceStore {
       std::vector<StoredItem> items;
       for (Index i = start; i < std::min(count, start + items_per_lookup); ++i)
         items.push_back(item_at(i));
-      auto stored = look_up(items);
+      look_up(items);
       for (Index first = 0; first < std::ssize(items); first += items_per_store_file) {
         Index const size = std::min(items_per_store_file, std::ssize(items) - first);
         auto const& bases = bases_of(start + first, size);
-        added += add_file({items.begin() + first, items.begin() + first + size}, bases, stored);
+        added += add_file({items.begin() + first, items.begin() + first + size}, bases);
       }
+      save_changes();
     }
     return added;
   }
@@ -115,7 +130,7 @@ class SubspaceStore {
 
   void require_fit(Shape<3> bases) const {
     Shape const given{bases[1], bases[2]};
-    detail::require<ShapeError>(files_ == 0 || given == shape(), folder_.string(),
+    detail::require<ShapeError>(files() == 0 || given == shape(), folder_.string(),
                                 ": the store's subspaces have (channels, rank) ", shape(), ", not ",
                                 given);
   }
@@ -127,86 +142,134 @@ class SubspaceStore {
     return ccnn::total(backend_, distance) < 1e-4;
   }
 
-  /// A store in memory has no need of its files.
-  [[nodiscard]] detail::NameLookup look_up(std::vector<StoredItem> const& items) const {
-    detail::NameLookup stored(folder_);
-    if (in_memory_) return stored;
-    for (auto const& one : items) stored.want(one.name);
-    for (Index file = 0; file < files_; ++file)
-      stored.note(file, detail::StorePart(folder_, file).names());
-    return stored;
+  [[nodiscard]] Index files() const { return std::ssize(first_rows_); }
+
+  [[nodiscard]] Index file_of(Index row) const {
+    return std::upper_bound(first_rows_.begin(), first_rows_.end(), row) - first_rows_.begin() - 1;
   }
 
-  [[nodiscard]] bool holds(std::string const& name, In<B, float, 3> basis,
-                           detail::NameLookup& stored) const {
-    if (in_memory_) return find(name, basis) >= 0;
-    require_fit(basis.shape());
-    for (auto const place : stored.places_of(name)) {
-      auto const other = stored.read(backend_, place);
-      if (are_same(basis, other)) return true;
+  /// A store that is not in memory indexes just the stored items that may be these.
+  void look_up(std::vector<StoredItem> const& items) {
+    save_changes();  // Those of a call that threw.
+    if (in_memory_) return;
+    std::set<std::string_view> names;
+    std::set<ccnn::ImageId> images;
+    for (auto const& one : items) {
+      names.insert(one.name);
+      if (one.image != 0) images.insert(one.image);
     }
-    return false;
+    index_ = {};
+    for (Index file = 0, row = 0; file < files(); ++file) {
+      for (detail::StorePart const part(folder_, file); auto const& one : part.items()) {
+        if (names.contains(one.name) || images.contains(one.image)) index_.put(row, one);
+        ++row;
+      }
+    }
   }
 
-  Index add_file(std::vector<StoredItem> const& items, In<B, float, 3> bases,
-                 detail::NameLookup& stored) {
+  /// Items that are added again mostly come in their old order, so the last file stays open.
+  [[nodiscard]] bool holds_at(Index row, In<B, float, 3> basis) {
+    if (in_memory_) return are_same(basis, bases_.data()[row]);
+    Index const file = file_of(row);
+    if (!open_ || open_file_ != file) open_.emplace(folder_, file);
+    open_file_ = file;
+    auto const stored = open_->read(backend_, row - first_rows_.data()[file], 1);
+    return are_same(basis, stored);
+  }
+
+  static StoredItem updated(StoredItem const& old, StoredItem const& given) {
+    return {given.name, given.label.empty() ? old.label : given.label,
+            given.image == 0 ? old.image : given.image};
+  }
+
+  /// Returns whether the item is stored, and then notes what has changed in it.
+  bool update(StoredItem const& given, In<B, float, 3> basis) {
+    Index const row = index_.find(given, [&](Index other) { return holds_at(other, basis); });
+    if (row < 0) return false;
+    StoredItem const item = updated(index_.at(row), given);
+    if (item == index_.at(row)) return true;
+    relabelled_ += item.label != index_.at(row).label ? 1 : 0;
+    index_.put(row, item);
+    changes_[file_of(row)].insert(row);
+    return true;
+  }
+
+  /// Each file is replaced whole.
+  void save_changes() {
+    for (; !changes_.empty(); changes_.erase(changes_.begin())) {
+      auto const& [file, rows] = *changes_.begin();
+      detail::StorePart part(folder_, file);
+      auto items = part.items();
+      for (Index const row : rows) items.data()[row - first_rows_.data()[file]] = index_.at(row);
+      auto const bases = part.read(backend_, 0, part.shape()[0]);
+      detail::StorePart::write(folder_, file, backend_, bases.view(), items);
+    }
+  }
+
+  Index add_file(std::vector<StoredItem> const& items, In<B, float, 3> bases) {
     detail::require_shape("SubspaceStore", "the items", Shape{items.size()}, {bases.extent(0)},
                           "the bases", bases.shape());
-    std::vector<Index> rows;
-    std::vector<std::string> names;
-    std::vector<std::string> labels;
-    for (Index i = 0; auto const& one : items) {
-      if (!holds(one.name, bases.slice(0, i, 1), stored)) {
-        rows.push_back(i);
-        names.push_back(one.name);
-        labels.push_back(one.label);
-      }
-      ++i;
+    if (!items.empty()) require_fit(bases.shape());
+    auto const basis = [&](Index i) { return bases.slice(0, i, 1); };
+    detail::ItemIndex fresh;  // By their places among the items.
+    std::vector<Index> places;
+    for (Index i = 0; i < std::ssize(items); ++i) {
+      StoredItem const& given = items.data()[i];
+      if (update(given, basis(i))) continue;
+      Index const twin =
+          fresh.find({given.name}, [&](Index other) { return are_same(basis(i), basis(other)); });
+      if (twin < 0) places.push_back(i);
+      fresh.put(twin < 0 ? i : twin, twin < 0 ? given : updated(fresh.at(twin), given));
     }
-    if (rows.empty()) return 0;
+    if (places.empty()) return 0;
+
     Workspace scratch(backend_);
-    auto const part = scratch.template take<float>(bases.shape().with(0, std::ssize(rows)));
-    for (Index i = 0; Index const row : rows) ccnn::assign(backend_, part[i++], bases[row]);
+    auto const part = scratch.template take<float>(bases.shape().with(0, std::ssize(places)));
+    std::vector<StoredItem> new_items;
+    for (Index const place : places) {
+      ccnn::assign(backend_, part[std::ssize(new_items)], bases[place]);
+      new_items.push_back(fresh.at(place));
+    }
     ccnn::TensorOn<B, float, 3> kept;
     if (in_memory_) {
       kept = {backend_, part.shape()};
       ccnn::assign(backend_, kept.view(), part);
     }
-    detail::StorePart::write(folder_, files_, backend_, part, names, labels);
-    stored.note(files_, names);
-    if (in_memory_) keep(std::move(kept), names, labels);
+    detail::StorePart::write(folder_, files(), backend_, part, new_items);
+    if (in_memory_) keep(std::move(kept));
+    for (Index row = size_; auto const& one : new_items) index_.put(row++, one);
     count_file(part.shape());
-    return std::ssize(rows);
+    return std::ssize(places);
   }
 
   void count_file(Shape<3> bases) {
-    ++files_;
+    first_rows_.push_back(size_);
     size_ += bases[0];
     shape_ = {bases[1], bases[2]};
   }
 
-  void keep(ccnn::TensorOn<B, float, 3> part, std::vector<std::string> const& names,
-            std::vector<std::string> const& labels) {
-    for (std::size_t i = 0; i < names.size(); ++i) {
-      rows_by_name_.emplace(names[i], std::ssize(items_));
-      items_.push_back({names[i], labels[i]});
-      bases_.push_back(part.view().slice(0, static_cast<Index>(i), 1));
-    }
+  void keep(ccnn::TensorOn<B, float, 3> part) {
+    for (Index i = 0; i < part.extent(0); ++i) bases_.push_back(part.view().slice(0, i, 1));
     parts_.push_back(std::move(part));
   }
 
   B& backend_;
   std::filesystem::path folder_;
   bool in_memory_;
-  Index files_ = 0;
+  std::vector<Index> first_rows_;  ///< Of each file.
   Index size_ = 0;
   Shape<2> shape_;
+  detail::ItemIndex index_;
+  std::map<Index, std::set<Index>> changes_;  ///< The rows of each file that are yet to be saved.
+  Index relabelled_ = 0;
 
   // These stay empty unless the store is in memory.
   std::vector<ccnn::TensorOn<B, float, 3>> parts_;
   std::vector<In<B, float, 3>> bases_;  ///< Each item's, within its part.
-  std::vector<StoredItem> items_;
-  std::multimap<std::string, Index> rows_by_name_;
+
+  // These serve a store that is not.
+  std::optional<detail::StorePart> open_;
+  Index open_file_ = 0;
 };
 
 }  // namespace grassmann

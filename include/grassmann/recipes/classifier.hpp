@@ -2,15 +2,15 @@
 // grassmann_classify runs.
 #pragma once
 
-#include "ccnn/io/dataset.hpp"
 #include "ccnn/io/image_files.hpp"
+#include "ccnn/train/reading.hpp"
 #include "grassmann/io/load.hpp"
 #include "grassmann/recipes/from_scratch.hpp"
 #include "grassmann/recipes/pretrained.hpp"
 
 namespace grassmann {
 
-/// `data` is class folders, a CSV manifest, IDX files or a published data set; see docs/formats.md.
+/// `data` is class folders, a CSV manifest, IDX files or a published data set; see docs/data.md.
 /// It trains from scratch or on a pretrained backbone, as `options.backbone` says.
 template <Backend B>
 [[nodiscard]] ccnn::TrainedModel<B, ClassifyResult> train_classifier(
@@ -19,14 +19,18 @@ template <Backend B>
   ClassifyChoices const choices{context.heads, context.backbones};
   check_options(options, choices);
   auto const format = image_format(options, data, choices);
-  double const validation = options.data.validation;
+  auto const reading = ccnn::dataset_options(options.data, format, options.training.seed);
+  auto const announced = [&](auto read) {
+    return ccnn::detail::announced(std::move(read), options.callbacks, context.processes);
+  };
   if (!is_pretrained(options, choices)) {
     return train_from_scratch(backend,
-                              ccnn::read_dataset(data, {format, validation, options.training.seed}),
+                              announced(ccnn::read_dataset(data, reading, options.manifest)),
                               format, options, context);
   }
-  auto const catalogue = ccnn::read_catalogue(data, validation, options.training.seed);
-  return train_on_pretrained(backend, catalogue, ccnn::ImageFiles(catalogue.paths, format), format,
+  auto const catalogue = announced(ccnn::survey_dataset(data, reading, options.manifest));
+  return train_on_pretrained(backend, catalogue,
+                             ccnn::ImageFiles(catalogue.paths, format, catalogue.ids), format,
                              options, context);
 }
 

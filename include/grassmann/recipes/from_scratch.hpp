@@ -50,6 +50,7 @@ template <Backend B>
   ccnn::Trainer<B> trainer(backend, net, info, detail::saving_of(options, format, data),
                            options.callbacks, context.processes);
   auto result = model.result(trainer.run(stages));
+  result.data_notes = data.notes;
   auto const scores = [&](ccnn::ImageSet const& set) {
     return ccnn::score(ccnn::predict_labels(backend, net, set, context.processes), set);
   };

@@ -28,6 +28,7 @@ struct ClassifyOptions {
   ccnn::TrainingOptions training{};
   ccnn::SavingOptions saving{};
   ccnn::Callbacks callbacks{};
+  ccnn::ManifestOptions manifest{};  ///< For data that is a CSV manifest.
 };
 
 /// What a classifier's training takes that depends on the backend.

@@ -50,6 +50,7 @@ template <Backend B>
   }
 
   auto result = model.result(trainer.run(stages));
+  result.data_notes = data.notes;
   if (options.finetune) result.frozen_accuracy = trainer.note("frozen accuracy");
   result.test = cache.test(data.test);
   if (data.validation.size() > 0)

@@ -37,6 +37,23 @@ TEST_CASE("recall and average precision count only queries that have an answer")
   CHECK(scores.mean_average_precision() == Approx(((1 + 2.0 / 3) / 2 + 0.5) / 2));
 }
 
+TEST_CASE("the scores of a ranking with ties are their means over every order of the ties") {
+  auto const is_relevant = [](Index item) { return item == 2 || item == 3 || item == 6; };
+  auto const tie_of = [](Index item) { return item < 1 ? 0 : item < 5 ? 1 : 2; };
+  auto const by_tie = [&](Index a, Index b) { return tie_of(a) < tie_of(b); };
+  std::vector<Index> ranking{0, 1, 2, 3, 4, 5, 6};
+  RetrievalScores tied;
+  tied.add(ranking, is_relevant, [&](Index a, Index b) { return tie_of(a) == tie_of(b); });
+  RetrievalScores every_order;
+  do {
+    if (std::is_sorted(ranking.begin(), ranking.end(), by_tie))
+      every_order.add(ranking, is_relevant);
+  } while (std::next_permutation(ranking.begin(), ranking.end()));
+  CHECK(every_order.queries() == 48);
+  CHECK(tied.mean_average_precision() == Approx(every_order.mean_average_precision()));
+  for (Index k = 1; k <= 7; ++k) CHECK(tied.recall_at(k) == Approx(every_order.recall_at(k)));
+}
+
 TEST_CASE("a probe matches the gallery image of the largest cosine") {
   auto const gallery = filled<float>(Shape{2, 2}, {1, 0, 0, 1});
   auto const probes = filled<float>(Shape{2, 2}, {0.6, 0.8, -0.6, -0.8});

@@ -49,5 +49,22 @@ TEST_CASE("a store that is opened only to add knows its items by name and subspa
   CHECK(whole.item(2).label == "edited");
 }
 
+TEST_CASE("a store holds an item once, under the last label that it was given") {
+  Cpu backend;
+  auto const bases = filled<float>(Shape{3, 2, 1}, {1, 0, 0, 1, 1, 0});
+  for (auto const use : {grassmann::StoreUse::add_only, grassmann::StoreUse::search_and_add}) {
+    ScratchFolder const folder;
+    grassmann::SubspaceStore store(backend, folder.path(), use);
+    auto const saved_labels = [&] {
+      grassmann::SubspaceStore const saved(backend, folder.path());
+      return detail::text(saved.size(), saved.item(0).label, saved.item(1).label);
+    };
+    CHECK(store.add({{"a", "x"}, {"b", "y"}, {"a", "z"}}, bases) == 2);
+    CHECK(saved_labels() == "2zy");
+    CHECK(store.add({{"a", ""}, {"b", "w"}, {"a", ""}}, bases) == 0);
+    CHECK(saved_labels() == "2zw");
+  }
+}
+
 }  // namespace
 }  // namespace ccnn::testing

@@ -4,28 +4,13 @@
 #include "ccnn/io/pair_set.hpp"
 #include "ccnn/io/rotate.hpp"
 #include "support/helpers.hpp"
+#include "support/listings.hpp"
 #include "support/scratch_folder.hpp"
 
 namespace ccnn::testing {
 namespace {
 
 using namespace std::string_literals;
-
-/// Each image as its file's stem and its class.
-std::string listing(Catalogue const& data, Selection const& set,
-                    std::vector<std::string> const& names) {
-  std::string text;
-  for (std::size_t i = 0; i < set.rows.size(); ++i)
-    text +=
-        data.paths.data()[set.rows[i]].stem().string() + '=' + names.data()[set.labels[i]] + ' ';
-  return text;
-}
-
-std::string listing(std::filesystem::path const& path) {
-  auto const data = read_catalogue(path);
-  return listing(data, data.train, data.classes) + "| " +
-         listing(data, data.test, data.test_names());
-}
 
 TEST_CASE("the folders of CUB, Aircraft and Food-101 load as they are published") {
   ScratchFolder folder;

@@ -31,6 +31,9 @@ struct BackboneInfo {
   std::function<std::string(std::string const& parameter, SafetensorsFile const& file)> key_of{};
   /// How the names start of the tensors that are not needed, such as the old classifier's.
   std::vector<std::string> unused_keys{"fc.", "head.", "classifier."};
+  /// If another library names the tensors otherwise, the name that `first_key` and `key_of` expect
+  /// for one of those. Any other name is returned as it is.
+  std::function<std::string(std::string const& key)> usual_key{};
 
   [[nodiscard]] bool is_pretrained() const { return !first_key.empty(); }
 };

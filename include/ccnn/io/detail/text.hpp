@@ -13,7 +13,7 @@ namespace ccnn::detail {
 
 inline constexpr std::size_t most_line_bytes = 1 << 20;
 
-/// UTF-8 without its byte-order mark, with \n for every line ending.
+/// UTF-8 without its byte-order mark.
 inline std::string normalise_text(std::string text) {
   if (bool const little = text.starts_with("\xff\xfe"); little || text.starts_with("\xfe\xff")) {
     std::u16string units;
@@ -28,12 +28,16 @@ inline std::string normalise_text(std::string text) {
   std::string_view rest = text;
   while (rest.starts_with("\xef\xbb\xbf")) rest.remove_prefix(3);
   if (rest.ends_with('\x1a')) rest.remove_suffix(1);  // DOS's end-of-file mark.
-  std::string clean;
-  for (char previous = 0; char const letter : rest) {
-    if (letter != '\n' || previous != '\r') clean += letter == '\r' ? '\n' : letter;
-    previous = letter;
-  }
-  return clean;
+  return std::string(rest);
+}
+
+/// Removes the first line from `rest`, and returns it without its LF, CR or both.
+inline std::string_view take_line(std::string_view& rest) {
+  auto const is_break = [](char letter) { return letter == '\n' || letter == '\r'; };
+  std::string_view const line(rest.begin(), std::find_if(rest.begin(), rest.end(), is_break));
+  rest.remove_prefix(line.size());
+  rest.remove_prefix(rest.starts_with("\r\n") ? 2 : rest.empty() ? 0 : 1);
+  return line;
 }
 
 /// Without the spaces, tabs and no-break spaces at either end.
@@ -57,11 +61,10 @@ inline std::string read_text(std::filesystem::path const& path) {
   }
   require_of_file(text.find('\0') == std::string::npos, path,
                   "this is not a text file; save it as plain text or CSV, in UTF-8");
-  for (std::size_t start = 0, line = 1; start < text.size(); ++line) {
-    std::size_t const end = std::min(text.find('\n', start), text.size());
-    require_of_file(end - start <= most_line_bytes, path, "line ", line,
+  std::string_view rest = text;
+  for (Index line = 1; !rest.empty(); ++line) {
+    require_of_file(take_line(rest).size() <= most_line_bytes, path, "line ", line,
                     " passes the limit of 1 MiB");
-    start = end + 1;
   }
   return text;
 }
@@ -73,11 +76,12 @@ struct Line {
 
 /// Those that are not blank, trimmed.
 inline std::vector<Line> read_lines(std::filesystem::path const& path) {
-  std::istringstream stream(read_text(path));
+  std::string const text = read_text(path);
+  std::string_view rest = text;
   std::vector<Line> lines;
-  std::string line;
-  for (Index number = 1; std::getline(stream, line); ++number) {
-    if (line = trimmed(line); !line.empty()) lines.push_back({number, line});
+  for (Index number = 1; !rest.empty(); ++number) {
+    if (auto line = trimmed(take_line(rest)); !line.empty())
+      lines.push_back({number, std::move(line)});
   }
   return lines;
 }

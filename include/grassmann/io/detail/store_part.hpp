@@ -1,12 +1,14 @@
 // One file of a store of subspaces, as docs/formats.md describes it.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
 #include "ccnn/io/detail/json_text.hpp"
 #include "ccnn/io/safetensors.hpp"
 #include "grassmann/common.hpp"
+#include "grassmann/io/stored_item.hpp"
 
 namespace grassmann::detail {
 
@@ -25,12 +27,19 @@ class StorePart {
       return reading_json(path, "the metadata",
                           [&] { return names_from_json(parse_json(metadata[key])); });
     };
-    names_ = list("names");
-    labels_ = list("labels");
+    auto const names = list("names");
+    auto const labels = list("labels");
+    auto const images = reading_json(path, "the metadata", [&] {
+      return metadata.contains("images")
+                 ? parse_json(metadata["images"]).get<std::vector<ccnn::ImageId>>()
+                 : std::vector<ccnn::ImageId>(names.size());
+    });
     auto const& extents = file_.entry("subspaces").shape;
-    require_of_file(
-        extents.size() == 3 && extents[0] == std::ssize(names_) && names_.size() == labels_.size(),
-        path, "the subspaces, names and labels do not match in number");
+    require_of_file(extents.size() == 3 && extents[0] == std::ssize(names) &&
+                        names.size() == labels.size() && names.size() == images.size(),
+                    path, "the subspaces, names and labels do not match in number");
+    for (std::size_t i = 0; i < names.size(); ++i)
+      items_.push_back({names[i], labels[i], images[i]});
     shape_ = {extents[0], extents[1], extents[2]};
     static_cast<void>(file_.read_rows<float>("subspaces", 0, 0));  // Checks the type and length.
   }
@@ -48,14 +57,10 @@ class StorePart {
 
   template <Backend B>
   static void write(std::filesystem::path const& folder, Index index, B& backend,
-                    In<B, float, 3> bases, std::vector<std::string> const& names,
-                    std::vector<std::string> const& labels) {
+                    In<B, float, 3> bases, std::vector<StoredItem> const& items) {
     std::string const header = safetensors_header<float>(
         {{"subspaces", {bases.extent(0), bases.extent(1), bases.extent(2)}, {}}},
-        {{"format", "ccnn-subspaces"},
-         {"version", std::to_string(version)},
-         {"names", names_to_json(names)},
-         {"labels", names_to_json(labels)}});
+        metadata_of(items));
     // Not a Tensor: an aligned allocation for each file fragments glibc's heap, which then grows.
     std::string values(static_cast<std::size_t>(bases.size()) * sizeof(float), '\0');
     backend.download(values.data(), bases.flat().data(), std::ssize(values));
@@ -65,8 +70,7 @@ class StorePart {
 
   /// (n, channels, rank)
   [[nodiscard]] Shape<3> shape() const { return shape_; }
-  [[nodiscard]] std::vector<std::string> const& names() const { return names_; }
-  [[nodiscard]] std::vector<std::string> const& labels() const { return labels_; }
+  [[nodiscard]] std::vector<StoredItem> const& items() const { return items_; }
 
   template <Backend B>
   [[nodiscard]] ccnn::TensorOn<B, float, 3> read(B& backend, Index first, Index count) {
@@ -75,14 +79,31 @@ class StorePart {
   }
 
  private:
+  static ccnn::Metadata metadata_of(std::vector<StoredItem> const& items) {
+    std::vector<std::string> names;
+    std::vector<std::string> labels;
+    std::vector<ccnn::ImageId> images;
+    for (auto const& item : items) {
+      names.push_back(item.name);
+      labels.push_back(item.label);
+      images.push_back(item.image);
+    }
+    ccnn::Metadata metadata{{"format", "ccnn-subspaces"},
+                            {"version", std::to_string(version)},
+                            {"names", names_to_json(names)},
+                            {"labels", names_to_json(labels)}};
+    if (std::count(images.begin(), images.end(), 0) < std::ssize(images))
+      metadata["images"] = nlohmann::json(images).dump();
+    return metadata;
+  }
+
   static std::filesystem::path path_of(std::filesystem::path const& folder, Index index) {
     return folder / text("subspaces-", index + 1, ".safetensors");
   }
 
   ccnn::SafetensorsFile file_;
   Shape<3> shape_;
-  std::vector<std::string> names_;
-  std::vector<std::string> labels_;
+  std::vector<StoredItem> items_;
 };
 
 }  // namespace grassmann::detail

@@ -1,5 +1,9 @@
-// ResNet weights as timm and torchvision save them.
+// ResNet weights as timm, torchvision and Hugging Face's transformers save them.
 #pragma once
+
+#include <charconv>
+#include <string>
+#include <string_view>
 
 #include "ccnn/io/backbones/kind.hpp"
 #include "ccnn/models/backbones.hpp"
@@ -13,7 +17,8 @@ struct BuiltInBackbone<1> {
             .summary = "ResNet-18, -34 or -50",
             .layer = "layer4",
             .first_key = "conv1.weight",
-            .key_of = key_of};
+            .key_of = key_of,
+            .usual_key = from_transformers};
   }
 
   template <Backend B, Real T>
@@ -38,6 +43,35 @@ struct BuiltInBackbone<1> {
     if (auto const at = name.find("downsample"); at != std::string::npos)
       return text(name.substr(0, at), "downsample.", of_norm ? 1 : 0, field);
     return of_norm ? text(name.substr(0, name.rfind("conv")), "bn", name[norm - 2], field) : name;
+  }
+
+  /// "resnet.encoder.stages.1.layers.0.layer.0.normalization.bias" is "layer2.0.bn1.bias".
+  static std::string from_transformers(std::string const& key) {
+    std::string_view rest = key;
+    auto const skip = [&](std::string_view start) {
+      if (!rest.starts_with(start)) return false;
+      rest.remove_prefix(start.size());
+      return true;
+    };
+    auto const number_after = [&](std::string_view start) {
+      short number = -1;
+      if (!skip(start)) return -1;
+      rest = {std::from_chars(rest.data(), rest.data() + rest.size(), number).ptr,
+              rest.data() + rest.size()};
+      return int{number};
+    };
+    auto const named = [&](std::string const& convolution, std::string const& norm) {
+      if (skip(".convolution")) return text(convolution, rest);
+      return skip(".normalization") ? text(norm, rest) : key;
+    };
+    skip("resnet.");
+    if (skip("embedder.embedder")) return named("conv1", "bn1");
+    int const stage = number_after("encoder.stages.");
+    if (stage < 0) return key;
+    std::string const block = text("layer", stage + 1, '.', number_after(".layers."), '.');
+    if (skip(".shortcut")) return named(block + "downsample.0", block + "downsample.1");
+    int const layer = number_after(".layer.") + 1;
+    return named(text(block, "conv", layer), text(block, "bn", layer));
   }
 };
 

@@ -1,0 +1,109 @@
+// Picks the decoder for a file, by its first bytes. The target ccnn::images defines a macro for
+// each library that it links.
+#pragma once
+
+#include <filesystem>
+#include <limits>
+#include <string>
+#include <string_view>
+
+#include "ccnn/io/detail/decoders/pnm.hpp"
+#include "ccnn/io/detail/decoders/stb.hpp"
+#include "ccnn/io/detail/image_names.hpp"
+#ifdef CCNN_WITH_JPEG
+#include "ccnn/io/detail/decoders/jpeg.hpp"
+#endif
+#ifdef CCNN_WITH_PNG
+#include "ccnn/io/detail/decoders/png.hpp"
+#endif
+#ifdef CCNN_WITH_TIFF
+#include "ccnn/io/detail/decoders/tiff.hpp"
+#endif
+#ifdef CCNN_WITH_WEBP
+#include "ccnn/io/detail/decoders/webp.hpp"
+#endif
+
+namespace ccnn::detail {
+
+inline constexpr double full_scale = std::numeric_limits<double>::infinity();
+
+/// What may change a file's pixels. Raise the first number with any change of ours that does.
+inline std::string decoder_versions() {
+  std::string versions = "ccnn 2";
+#ifdef CCNN_WITH_JPEG
+  versions += text(", libjpeg ", JPEG_LIB_VERSION);
+#endif
+#if defined(CCNN_WITH_JPEG) && defined(LIBJPEG_TURBO_VERSION_NUMBER)
+  versions += text(" turbo ", LIBJPEG_TURBO_VERSION_NUMBER);
+#endif
+#ifdef CCNN_WITH_PNG
+  versions += text(", libpng ", png_access_version_number());
+#endif
+#ifdef CCNN_WITH_TIFF
+  versions += text(", libtiff ", TIFFLIB_VERSION);
+#endif
+#ifdef CCNN_WITH_WEBP
+  versions += text(", libwebp ", WebPGetDecoderVersion());
+#endif
+  return versions;
+}
+
+/// As one word of a shell's command.
+inline std::string shell_word(std::string_view word) {
+  std::string quoted = "'";
+  for (char const letter : word) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return quoted + '\'';
+}
+
+[[noreturn]] inline void refuse_format(std::filesystem::path const& path, std::string_view why) {
+  fail<FileError>(path.string(), ": ", why,
+                  "; convert it with ImageMagick, as in mogrify -format jpg ",
+                  shell_word(absolute(path).string()), ", and move the original away");
+}
+
+/// A JPEG may be reduced, as long as its shorter side keeps `least_side` pixels.
+inline Decoded decode(std::string_view file, std::filesystem::path const& path,
+                      [[maybe_unused]] double least_side) {
+  using namespace std::string_view_literals;
+  auto const has = [&](std::size_t at, std::string_view mark) {
+    return at <= file.size() && file.substr(at).starts_with(mark);
+  };
+  if (has(0, jpeg_signature)) {
+#ifdef CCNN_WITH_JPEG
+    return JpegDecoder(file).decode(least_side);
+#else
+    return decode_jpeg_with_stb(file);
+#endif
+  }
+  if (has(0, png_signature)) {
+#ifdef CCNN_WITH_PNG
+    return PngDecoder(file).decode();
+#else
+    return decode_png_with_stb(file);
+#endif
+  }
+  if (has(0, "RIFF") && has(8, "WEBP")) {
+#ifdef CCNN_WITH_WEBP
+    return decode_webp(file);
+#else
+    refuse_format(path, "this program was built without libwebp, and cannot decode WebP");
+#endif
+  }
+  // Most raw files are TIFFs, whose first page is just a thumbnail.
+  if (has_extension_among(path, raw_and_rare_extensions))
+    refuse_format(path, "JPEG 2000, JPEG XL and cameras' raw files cannot be decoded");
+  if (has(4, "ftyp")) refuse_format(path, "HEIC and AVIF cannot be decoded");
+  if (has(0, "II*\0"sv) || has(0, "MM\0*"sv) || has(0, "II+\0"sv) || has(0, "MM\0+"sv)) {
+#ifdef CCNN_WITH_TIFF
+    return TiffDecoder(file).decode();
+#else
+    refuse_format(path, "this program was built without libtiff, and cannot decode TIFF");
+#endif
+  }
+  if (PnmDecoder::recognises(file)) return PnmDecoder(file).decode();
+  if (has(0, "BM")) return decode_bmp(file);
+  bool const is_tga = has_extension_among(path, ".tga.") && !has(0, "GIF8");  // It has no mark.
+  return is_tga ? decode_tga(file) : decode_with_stb(file);
+}
+
+}  // namespace ccnn::detail

@@ -1,0 +1,136 @@
+// Pairs from images that are labelled by person.
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "ccnn/io/detail/class_names.hpp"
+#include "ccnn/io/detail/pair_folds.hpp"
+
+namespace ccnn::detail {
+
+using Person = std::vector<Index>;  ///< The rows of their images.
+
+/// Each image counts once. One that is filed under two people could tie two folds together, and so
+/// is left out.
+inline std::vector<Person> people_in(Listing& listing) {
+  unite_spellings(listing.images);
+  auto const ids = image_ids(paths_of(listing.images));
+  std::map<ImageId, std::set<std::string>> owners;
+  for (std::size_t row = 0; row < ids.size(); ++row)
+    owners[ids[row]].insert(listing.images[row].label);
+  std::map<std::string, Person> by_name;
+  std::set<ImageId> seen;
+  for (std::size_t row = 0; row < ids.size(); ++row) {
+    auto const& image = listing.images[row];
+    auto const& names = owners.at(ids[row]);
+    bool const is_first = seen.insert(ids[row]).second;
+    if (is_first && names.size() == 1) {
+      by_name[image.label].push_back(static_cast<Index>(row));
+      continue;
+    }
+    listing.notes.leave_out(names.size() > 1 ? "filed under two people" : "a copy of another",
+                            image.path.string());
+    if (!is_first) continue;
+    listing.notes.warnings.push_back(text(image.path.string(), ": this image is left out, since ",
+                                          some_of({names.begin(), names.end()}), " all have it"));
+  }
+  std::vector<std::string> names;
+  std::vector<Person> people;
+  for (auto& [name, person] : by_name) {
+    names.push_back(name);
+    people.push_back(std::move(person));
+  }
+  warn_of_like_names(names, listing.notes);
+  return people;
+}
+
+/// Each image is matched with up to three others of its person, so the pairs grow only as the
+/// images do. For each such pair, one of its images is mismatched with someone else's in the fold.
+inline void draw_pairs_among(std::vector<Person> const& people, int fold, Random random,
+                             std::vector<ImagePair>& pairs) {
+  constexpr Index partners = 3;
+  constexpr Index tries = 8;
+  std::vector<Index> everyone;
+  for (auto const& person : people) everyone.insert(everyone.end(), person.begin(), person.end());
+  std::set<std::pair<Index, Index>> drawn;
+  auto const add = [&](Index first, Index second, bool same) {
+    bool const is_new = drawn.insert(std::minmax(first, second)).second;
+    if (is_new) pairs.push_back({first, second, same, fold});
+    return is_new;
+  };
+  Index draws = 0;
+  for (Index start = 0; auto const& person : people) {
+    Index const own = std::ssize(person);
+    for (Index step = 1; step <= std::min(partners, own - 1); ++step) {
+      for (Index i = 0; i < own; ++i) {
+        if (!add(person.data()[i], person.data()[(i + step) % own], true)) continue;
+        for (Index attempt = 0; attempt < tries; ++attempt) {
+          Index const other = random.below(std::ssize(everyone) - own, draws++);
+          if (add(person.data()[i], everyone.data()[other < start ? other : other + own], false))
+            break;
+        }
+      }
+    }
+    start += own;
+  }
+}
+
+/// No person is in two folds.
+inline PairList draw_pairs(Listing listing, Random random) {
+  auto people = people_in(listing);
+  random.fork("people").shuffle(std::span(people));
+  // Those with the most images are dealt first, each to the fold that has the fewest.
+  std::stable_sort(people.begin(), people.end(),
+                   [](auto const& a, auto const& b) { return a.size() > b.size(); });
+  Index const with_pairs =
+      std::count_if(people.begin(), people.end(), [](auto const& one) { return one.size() > 1; });
+  Index const count = std::min({most_drawn_folds, with_pairs, std::ssize(people) / 2});
+  require_of_file(count >= 2, listing.source,
+                  "there is no pairs.txt, and to draw pairs takes four ",
+                  "people's folders, two of them with two different images; there are ",
+                  people.size(), " and ", with_pairs);
+  std::vector<std::vector<Person>> folds(static_cast<std::size_t>(count));
+  std::vector<std::pair<bool, Index>> loads(folds.size());  // Has it two people; its images.
+  for (auto& person : people) {
+    auto const fold =
+        static_cast<std::size_t>(std::min_element(loads.begin(), loads.end()) - loads.begin());
+    random.fork(person[0]).shuffle(std::span(person));
+    loads[fold] = {!folds[fold].empty(), loads[fold].second + std::ssize(person)};
+    folds[fold].push_back(std::move(person));
+  }
+
+  PairList list{.paths = paths_of(listing.images),
+                .pairs = {},
+                .folds = static_cast<int>(count),
+                .folds_were_drawn = true,
+                .pairs_were_drawn = true,
+                .notes = std::move(listing.notes)};
+  for (int fold = 0; auto const& members : folds) {
+    draw_pairs_among(members, fold, random.fork("pairs").fork(fold), list.pairs);
+    ++fold;
+  }
+  balance(list.pairs);
+  std::vector<bool> is_unused(list.paths.size(), true);
+  for (auto const& pair : list.pairs) {
+    for (Index const image : {pair.first, pair.second})
+      is_unused[static_cast<std::size_t>(image)] = false;
+  }
+  for (auto const& members : folds) {
+    for (auto const& person : members) {
+      for (Index const image : person) {
+        if (is_unused[static_cast<std::size_t>(image)])
+          list.notes.leave_out("in no drawn pair", list.paths.data()[image].string());
+      }
+    }
+  }
+  list.remove_images(is_unused);
+  list.notes.understood.push_back(
+      text("There is no list of pairs, so they are drawn from ", people.size(),
+           " people's folders: as many matched as mismatched, and no person in two folds."));
+  return list;
+}
+
+}  // namespace ccnn::detail

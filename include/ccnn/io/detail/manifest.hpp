@@ -1,0 +1,132 @@
+// A CSV file with a row for each image.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "ccnn/core/table.hpp"
+#include "ccnn/io/detail/image_finder.hpp"
+
+namespace ccnn::detail {
+
+class ManifestColumns {
+ public:
+  ManifestColumns(std::filesystem::path const& manifest, ManifestOptions const& options)
+      : table(manifest, wanted_path(options), wanted_label(options)),
+        path(table.column(wanted_path(options))),
+        label(table.column(wanted_label(options))),
+        split(table.column(wanted_split(options),
+                           [this](std::size_t column) { return split_names_in(column) > 0; })),
+        view(table.column({"view", {}, "view_column", options.view_column})) {
+    require_of_file(path != label, manifest, "the column \"", table.header()[path],
+                    "\" cannot be both the path and the label");
+    if (std::all_of(table.rows().begin(), table.rows().end(),
+                    [&](auto const& row) { return row.cell(split).empty(); }))
+      split = table.absent();
+  }
+
+  void explain(DataNotes& notes) const {
+    auto const& header = table.header();
+    std::string used;
+    for (auto const& [column, role] :
+         {std::pair{path, "path"}, {label, "label"}, {split, "split"}, {view, "view"}}) {
+      if (column != table.absent() && header[column] != role)
+        used += text(used.empty() ? "The column \"" : ", \"", header[column], "\" is the ", role);
+    }
+    if (!used.empty()) notes.understood.push_back(used + '.');
+    std::vector<std::string> unused;
+    for (std::size_t column = 0; column < header.size(); ++column) {
+      if (column == path || column == label || column == split || column == view) continue;
+      if (!header[column].empty() && header[column] != "split") unused.push_back(header[column]);
+      if (split != table.absent() || 2 * split_names_in(column) <= std::ssize(table.rows()))
+        continue;
+      notes.warnings.push_back(text("the column \"", header[column],
+                                    "\" looks like splits, and is ",
+                                    "not used; to use it, name it with `split_column`"));
+    }
+    if (!unused.empty()) notes.understood.push_back("Columns not used: " + some_of(unused) + '.');
+  }
+
+  CsvTable table;
+  std::size_t path;
+  std::size_t label;
+  std::size_t split;
+  std::size_t view;
+
+ private:
+  static WantedColumn wanted_path(ManifestOptions const& options) {
+    return {
+        "path",
+        {" paths filepath filepaths imagepath imgpath file filename filenames fname image images "
+         "img imagename imagefile imagefilename ",
+         " imageid imgid ", " id name "},
+        "path_column",
+        options.path_column};
+  }
+
+  static WantedColumn wanted_label(ManifestOptions const& options) {
+    return {"label",
+            {" labels class classes classname target category "},
+            "label_column",
+            options.label_column};
+  }
+
+  static WantedColumn wanted_split(ManifestOptions const& options) {
+    return {"split", {" set subset partition dataset "}, "split_column", options.split_column};
+  }
+
+  [[nodiscard]] Index split_names_in(std::size_t column) const {
+    return std::count_if(table.rows().begin(), table.rows().end(), [&](auto const& row) {
+      return column < row.cells.size() && split_named(row.cells[column]);
+    });
+  }
+};
+
+/// A label or a view. What is part of the image's path is a folder's name, and may be any bytes.
+inline std::string checked_name(CsvTable const& table, CsvRow const& row, std::string name,
+                                std::filesystem::path const& image) {
+  if (image.string().find(name) != std::string::npos) return name;
+  table.require(!table.holds_rows(name), row, "it opens a quote that it does not close");
+  table.require(is_utf8(name), row, not_utf8);
+  return name;
+}
+
+inline Listing read_manifest(std::filesystem::path const& manifest,
+                             ManifestOptions const& options) {
+  ManifestColumns const columns(manifest, options);
+  CsvTable const& table = columns.table;
+  require_of_file(!table.rows().empty(), manifest, "the manifest lists no images");
+  Listing listing{manifest};
+  columns.explain(listing.notes);
+  ImageFinder finder(table, columns.path, options.image_folder, listing.notes);
+  std::map<std::string, std::size_t> first_rows;
+  for (auto const& row : table.rows()) {
+    ListedImage image{finder.find(row, columns.path), ""};
+    image.label =
+        checked_name(table, row, table.filled_cell(row, columns.label, "label"), image.path);
+    image.view = checked_name(table, row, row.cell(columns.view), image.path);
+    if (columns.split != table.absent()) {
+      auto const split = split_named(table.filled_cell(row, columns.split, "split"));
+      table.require(split.has_value(), row, "the split \"", row.cell(columns.split),
+                    "\" is not train, val, test or gallery");
+      image.split = *split;
+    }
+    std::size_t const first =
+        first_rows.emplace(image.path.lexically_normal(), listing.images.size()).first->second;
+    listing.images.push_back(image);
+    listing.lines.push_back(row.line);
+    table.require(listing.images[first].split == image.split, row, row.cell(columns.path),
+                  " is already listed in another split, on line ", listing.lines[first]);
+  }
+  return listing;
+}
+
+inline void require_no_manifest_options(std::filesystem::path const& folder,
+                                        ManifestOptions const& options) {
+  require<OptionError>(options == ManifestOptions(), folder.string(),
+                       ": this is a folder; `image_folder` and the options that name columns are "
+                       "for a CSV manifest");
+}
+
+}  // namespace ccnn::detail

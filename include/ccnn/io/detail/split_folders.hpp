@@ -1,0 +1,157 @@
+// Whether the folders at the top of a data set are splits or classes.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "ccnn/io/detail/class_folders.hpp"
+
+namespace ccnn::detail {
+
+using SplitFolders = std::map<std::filesystem::path, Split>;
+
+/// "seg_train" gives the training split and the pattern "seg_*". A plain name has an empty pattern.
+inline std::optional<std::pair<Split, std::string>> split_within(std::string const& name) {
+  if (auto const split = split_named(name)) return {{*split, ""}};
+  std::string pattern = lower_case(name);
+  for (std::string const word :
+       {"training", "train", "testing", "test", "validation", "valid", "val", "gallery"}) {
+    auto const at = pattern.find(word);
+    if (at == std::string::npos) continue;
+    bool const ends_a_word =
+        at > 0 && name[at] == word[0] && 'a' <= pattern[at - 1] && pattern[at - 1] <= 'z';
+    if (ends_a_word) continue;  // As in "eval" and "contest", but not "SegTest".
+    return {{*split_named(word), pattern.replace(at, word.size(), "*")}};
+  }
+  return std::nullopt;
+}
+
+inline std::set<std::string> class_names_in(std::filesystem::path const& split) {
+  std::set<std::string> names;
+  for (auto const& inner : folders_in(unwrapped(split))) names.insert(inner.filename().string());
+  return names;
+}
+
+/// Whether two names with a split's word in them are splits, and not classes such as `bullet_train`
+/// and `test_tube`: they differ in that word alone, or their folders have a class in common.
+inline bool are_two_splits(std::filesystem::path const& a, std::filesystem::path const& b) {
+  auto const [split, pattern] = *split_within(a.filename().string());
+  auto const [other_split, other_pattern] = *split_within(b.filename().string());
+  if (split == other_split) return false;
+  bool const has_train = split == Split::train || other_split == Split::train;
+  if (has_train && pattern == other_pattern) return true;
+  auto const classes = class_names_in(a);
+  auto const others = class_names_in(b);
+  return std::find_first_of(classes.begin(), classes.end(), others.begin(), others.end()) !=
+         classes.end();
+}
+
+/// Alone, `train` is a split if it holds classes. With images straight in it, it is a class, like
+/// `car` and `bus`.
+inline SplitFolders split_folders_in(std::filesystem::path const& folder) {
+  constexpr std::size_t most_candidates = 16;  // More are classes, such as kinds of train.
+  SplitFolders candidates;
+  SplitFolders plainly_named;
+  for (auto const& inner : folders_in(folder)) {
+    std::string const name = inner.filename().string();
+    if (auto const found = split_within(name)) candidates.emplace(inner, found->first);
+    if (auto const split = split_named(name)) plainly_named.emplace(inner, *split);
+  }
+  if (candidates.size() > most_candidates) candidates = plainly_named;
+  SplitFolders splits;
+  for (auto const& one : candidates) {
+    if (std::any_of(candidates.begin(), candidates.end(),
+                    [&](auto const& other) { return are_two_splits(one.first, other.first); }) ||
+        (plainly_named.contains(one.first) && one.second == Split::train &&
+         holds_classes(one.first)))
+      splits.insert(one);
+  }
+  if (!splits.empty()) splits.merge(plainly_named);
+  return splits;
+}
+
+/// Warns where what is read as classes may well be meant otherwise.
+inline void warn_of_folders_within(std::filesystem::path const& folder, DataNotes& notes) {
+  std::set<std::vector<std::string>> layouts;
+  std::vector<std::string> with_splits;
+  std::vector<std::string> like_splits;
+  auto const classes = folders_in(folder);
+  for (auto const& outer : classes) {
+    std::vector<std::string> names;
+    for (auto const& inner : folders_in(outer)) names.push_back(inner.filename().string());
+    if (std::any_of(names.begin(), names.end(), [](auto const& name) { return split_named(name); }))
+      with_splits.push_back(outer.filename().string());
+    if (split_within(outer.filename().string())) like_splits.push_back(outer.filename().string());
+    layouts.insert(std::move(names));
+  }
+  if (like_splits.size() > 1 && 2 * like_splits.size() > classes.size())
+    notes.warnings.push_back(some_of(like_splits) + " are read as classes, and not as splits");
+  if (!with_splits.empty()) {
+    notes.warnings.push_back(
+        text("the folders within ", some_of(with_splits),
+             " are not read as splits; for that, lay them out as train/CLASS"));
+  } else if (classes.size() > 1 && layouts.size() == 1 && layouts.begin()->size() > 1) {
+    notes.warnings.push_back(
+        text("every class folder holds the folders ", some_of(*layouts.begin()),
+             "; if those are the classes, name the outer ones train and test"));
+  }
+}
+
+/// folder/train/CLASS/…, and likewise for the others.
+inline void list_splits(std::filesystem::path const& folder, SplitFolders const& splits,
+                        Listing& listing) {
+  for (auto const& entry : entries_of(folder)) {
+    if (is_hidden(entry) || !has_folder(entry)) {
+      pass_over(entry, listing.notes);
+      if (std::error_code error; !is_hidden(entry) && !exists(entry, error))
+        listing.notes.warnings.push_back(entry.string() + ": this link leads nowhere");
+      continue;
+    }
+    auto const classes = unwrapped(entry);
+    if (!splits.contains(entry)) {
+      require_of_file(
+          !holds_classes(classes), entry,
+          "this folder beside the splits holds classes; name it val or test, or move it "
+          "away");
+      Listing unlabelled;
+      list_class(entry, {}, unlabelled);
+      for (auto const& image : unlabelled.images) pass_over(image.path, listing.notes);
+      listing.notes.warnings.push_back(text(entry.string(),
+                                            ": this folder is no split, and is left out with its ",
+                                            counted(std::ssize(unlabelled.images), "image")));
+      continue;
+    }
+    require_of_file(holds_classes(classes), entry,
+                    "this is named as a split, but no class folder here holds an image; lay them "
+                    "out as CLASS/image.jpg, or give a CSV manifest with their labels");
+    if (!split_named(entry.filename().string())) {
+      for (auto const& [other, split] : splits) {
+        require_of_file(other == entry || split != splits.at(entry), entry, "this and ",
+                        other.string(), " may both be the ", name_of(split),
+                        " split; move one away");
+      }
+      listing.notes.understood.push_back(text("The folder ", entry.filename().string(), " is the ",
+                                              name_of(splits.at(entry)), " split."));
+    }
+    list_classes(classes, splits.at(entry), listing);
+  }
+}
+
+inline Listing read_folder(std::filesystem::path const& folder) {
+  Listing listing{folder};
+  if (auto const splits = split_folders_in(folder); !splits.empty()) {
+    list_splits(folder, splits, listing);
+    return listing;
+  }
+  list_classes(folder, Split::train, listing);
+  require_of_file(!listing.images.empty(), folder,
+                  "no class folder here holds an image; lay them out as CLASS/image.jpg, or give a "
+                  "CSV manifest with their labels");
+  warn_of_folders_within(folder, listing.notes);
+  return listing;
+}
+
+}  // namespace ccnn::detail

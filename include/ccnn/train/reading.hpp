@@ -1,0 +1,28 @@
+// Reads the data that a recipe's options describe.
+#pragma once
+
+#include "ccnn/io/dataset.hpp"
+#include "ccnn/io/describe.hpp"
+#include "ccnn/train/callbacks.hpp"
+#include "ccnn/train/options.hpp"
+
+namespace ccnn {
+
+/// For read_dataset() and survey_dataset().
+[[nodiscard]] inline DatasetOptions dataset_options(DataOptions const& data,
+                                                    ImageFormat const& format, std::uint64_t seed) {
+  return {format, data.validation, seed, data.skip_bad_images};
+}
+
+namespace detail {
+
+/// Passes the data on, once the first process has described it.
+template <class Data>
+Data announced(Data data, Callbacks const& callbacks, auto const* processes) {
+  if (!callbacks.on_message || (processes != nullptr && processes->index() != 0)) return data;
+  for (auto const& line : describe(data)) callbacks.on_message(line);
+  return data;
+}
+
+}  // namespace detail
+}  // namespace ccnn

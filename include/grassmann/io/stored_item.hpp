@@ -1,0 +1,19 @@
+// What a store keeps beside each subspace.
+#pragma once
+
+#include <string>
+
+#include "ccnn/io/image_id.hpp"
+
+namespace grassmann {
+
+struct StoredItem {
+  std::string name;
+  std::string label{};  ///< Empty if it has none.
+  /// If the name is the path of an image, its ccnn::image_id(), by which it is known after a move.
+  ccnn::ImageId image = 0;
+
+  friend bool operator==(StoredItem const&, StoredItem const&) = default;
+};
+
+}  // namespace grassmann

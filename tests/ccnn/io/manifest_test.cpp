@@ -1,0 +1,90 @@
+// Manifests as Kaggle, pandas and spreadsheets write them, and as we do.
+#include "support/helpers.hpp"
+#include "support/listings.hpp"
+#include "support/scratch_folder.hpp"
+
+namespace ccnn::testing {
+namespace {
+
+struct ThreeImages : ScratchFolder {
+  ThreeImages() {
+    for (char const* const name : {"1.jpg", "2.PNG", "3.jpg"})
+      write(detail::text("train_images/", name), name);
+    write("test_images/1.jpg", "another");
+  }
+
+  std::string refusal(std::string const& text) {
+    return message_of<FileError>([&] { return read_catalogue(write("train.csv", text)); });
+  }
+};
+
+TEST_CASE_FIXTURE(ThreeImages, "a manifest's columns go by their usual names") {
+  for (std::string const header :
+       {"path,label,split", "filename,class,set", "id,label,subset", "image,target,partition",
+        "File Name,Category,data set", "image_id,labels,split"}) {
+    for (char const* const rows :
+         {"\ntrain_images/1.jpg,a,train\ntrain_images/2.PNG,b,train\ntrain_images/3.jpg,a,test",
+          "\n1.jpg,a,train\n2.PNG,b,train\n3.jpg,a,test", "\n1,a,train\n2,b,train\n3,a,test"})
+      CHECK(listing(write("train.csv", header + rows)) == "1=a 2=b | 3=a ");
+  }
+  auto const pandas =
+      write("train.csv",
+            ",id,file,label,class,set,note\n0,7,1,a,x,A,\"one,\ntwo\"\n1,8,2,b,x,A\n2,9,3,a,x,B");
+  auto const data = read_catalogue(pandas);
+  CHECK(data.classes == std::vector<std::string>{"a", "b"});
+  check_mentions(all_said(data.notes),
+                 {"\"file\" is the path", R"("id", "class", "set" and "note")", "train_images"});
+  CHECK(read_listing(pandas, {.label_column = "Set"}).images[2].label == "B");
+  check_mentions(
+      message_of<FileError>([&] { return read_listing(pandas, {.split_column = "fold"}); }),
+      {"no column \"fold\""});
+}
+
+TEST_CASE_FIXTURE(ThreeImages, "what is ambiguous or damaged in a manifest is named") {
+  check_mentions(refusal("id,breed\n1,a"), {"id,breed", "`label_column`"});
+  check_mentions(refusal("file,image,label\n1,1,a"), {R"("file" or "image")", "`path_column`"});
+  check_mentions(refusal("path,label\n1,a\n2,caf\xe9\n"), {"line 3", "Windows-1252"});
+  check_mentions(refusal("path,label\n1,a\ncaf\xe9.jpg,b\n"), {"line 3", "Windows-1252"});
+  check_mentions(refusal("path,label\r\n1,a\r\n2,\"b\r\n3,\"a\"\r\n"), {"line 3", "quote"});
+  check_mentions(refusal("path,label\r1,\"a\r2,b\r3,a\"\r"), {"line 2", "quote"});
+  check_mentions(refusal("\"path,label\n1,a"), {"line 1", "quote"});
+  check_mentions(refusal("path,label,set\n1,a,train\n2,b,\n"), {"line 3", "\"set\""});
+  write("train_images/2.jpg", "");
+  check_mentions(refusal("id,label\n1,a\n2,b"), {"line 3", "2.PNG", "2.jpg"});
+}
+
+TEST_CASE_FIXTURE(ThreeImages, "the notes say what is held out, and why") {
+  auto const said = [&](std::string const& last_split, double validation) {
+    auto const text = "id,label,split\n1,a,train\n2,b,train\n3,a," + last_split;
+    return all_said(read_catalogue(write("train.csv", text), validation).notes);
+  };
+  check_mentions(said("train", 0), {"No image is in a test or val split, so a fifth"});
+  check_mentions(said("val", 0), {"the val split is tested on"});
+  CHECK(said("test", 0).find("No image") == std::string::npos);
+}
+
+TEST_CASE("the manifest that we write reads back as it was, whatever the names") {
+  ScratchFolder folder;
+  for (std::string const name : {"back\\slash", "cr\rlf\r\n,", "'=x", "=x", "''-x", "'", " pad ",
+                                 "' ", "pad", "q\"t", "caf\xe9", "\xc2\xa0"}) {
+    for (int i = 0; i < 3; ++i)
+      folder.write(detail::text("data/", name, '/', name, i, ".jpg"), detail::text(name, i));
+  }
+  auto const data = read_catalogue(folder.path() / "data");
+  write_manifest(folder.path() / "split.csv", data);
+  auto const again = read_catalogue(folder.path() / "split.csv");
+  CHECK(again.classes == data.classes);
+  CHECK(listing(folder.path() / "split.csv") == listing(folder.path() / "data"));
+}
+
+#ifdef CCNN_WITH_UTF8PROC
+TEST_CASE("a path that is typed finds the file that macOS named") {
+  ScratchFolder folder;
+  auto const file = folder.write("cafe\xcc\x81.jpg", "");
+  CHECK(equivalent(list_manifest(folder.write("list.csv", "path,label\ncaf\xc3\xa9.jpg,a"))[0].path,
+                   file));
+}
+#endif
+
+}  // namespace
+}  // namespace ccnn::testing

@@ -1,0 +1,93 @@
+// Pairs from people's folders, from two lists, and from CSV files as pandas writes them.
+#include <set>
+
+#include "ccnn/io/pair_set.hpp"
+#include "support/helpers.hpp"
+#include "support/listings.hpp"
+#include "support/scratch_folder.hpp"
+
+namespace ccnn::testing {
+namespace {
+
+void write_person(ScratchFolder& folder, std::string const& name, Index photos) {
+  for (Index i = 1; i <= photos; ++i) {
+    auto const file =
+        detail::text(name, '/', name, '_', std::setfill('0'), std::setw(4), i, ".jpg");
+    folder.write(file, file);
+  }
+}
+
+TEST_CASE("drawn pairs are balanced, rightly labelled and distinct, with no person in two folds") {
+  for (Index trial = 0; trial < 12; ++trial) {
+    ScratchFolder folder;
+    Random const random(static_cast<std::uint64_t>(trial));
+    for (Index person = 0; person < 4 + 3 * trial; ++person)
+      write_person(folder, detail::text('p', person),
+                   (person < 2 ? 2 : 1) + random.below(person % 2 == 0 ? 20 : 2, person));
+    for (char const* const name : {"p0/group.jpg", "p1/group.jpg"}) folder.write(name, "both");
+    auto const list = read_pairs(folder.path(), 1);
+    check_mentions(all_said(list.notes), {"group.jpg: this image is left out"});
+
+    std::map<std::filesystem::path, int> folds;
+    std::map<std::pair<int, bool>, Index> counts;
+    std::set<std::pair<Index, Index>> seen;
+    for (auto const& pair : list.pairs) {
+      auto const person = [&](Index image) { return list.paths.data()[image].parent_path(); };
+      REQUIRE(pair.same == (person(pair.first) == person(pair.second)));
+      REQUIRE(pair.first != pair.second);
+      REQUIRE(seen.insert(std::minmax(pair.first, pair.second)).second);
+      for (Index const image : {pair.first, pair.second})
+        REQUIRE(folds.emplace(person(image), pair.fold).first->second == pair.fold);
+      ++counts[{pair.fold, pair.same}];
+    }
+    REQUIRE(std::ssize(counts) == 2 * list.folds);
+    for (int fold = 0; fold < list.folds; ++fold)
+      CHECK(counts[{fold, true}] == counts[{fold, false}]);
+    CHECK(list.pairs.size() <= 6 * list.paths.size());
+    CHECK(read_pairs(folder.path(), 1).pairs == list.pairs);
+    CHECK(read_pairs(folder.path(), 2).pairs != list.pairs);
+  }
+}
+
+TEST_CASE("LFW's two development lists are a training and a test list") {
+  ScratchFolder folder;
+  for (char const* const name : {"A", "B", "C", "D"}) write_person(folder, name, 2);
+  auto const train =
+      folder.write("pairsDevTrain.txt", "2\nA\t1\t2\nB\t1\t2\nA\t1\tB\t1\nA\t2\tB\t2\n");
+  auto const test = folder.write("pairsDevTest.txt", "1\nC\t1\t2\nC\t1\tD\t1\n");
+  for (auto const& path : {folder.path(), train, test}) {
+    auto const list = read_pairs(path);
+    ImageSet const images{Tensor<std::uint8_t, 4>({std::ssize(list.paths), 1, 1, 1}), {}};
+    auto const data = split_pairs(list, images, 0);
+    CHECK(Shape{list.test_folds(), data.train.size(), data.test.size()} == Shape{1, 4, 2});
+    CHECK(list.paths.data()[list.pairs[0].first].stem() == "C_0001");
+    CHECK(list.notes.warnings.empty());
+  }
+  folder.write("pairsDevTest.txt", "C 1 2\nC 1 A 1\n");
+  check_mentions(all_said(read_pairs(train).notes),
+                 {"1 image is both trained and tested on", "A_0001"});
+  folder.write("pairsDevTest.txt", "2\nC 1 2\nD 1 2\nC 1 D 1\n");
+  check_mentions(message_of<FileError>([&] { return read_pairs(train); }),
+                 {"pairsDevTest", "cut short"});
+}
+
+TEST_CASE("a CSV file of pairs takes numbers as pandas writes them, and names an empty cell") {
+  ScratchFolder folder;
+  for (char const* const name : {"a.jpg", "b.jpg", "c.jpg"}) folder.write(name, name);
+  create_symlink(folder.path() / "a.jpg", folder.path() / "link.jpg");
+  auto const read = [&](std::string const& text) {
+    return read_pairs(folder.write("pairs.csv", text));
+  };
+  std::string const clean = "path1,path2,same,fold\na.jpg,b.jpg,1,0\na.jpg,c.jpg,0,1\n";
+  CHECK(read(",image_1,image_2,label,fold\n0,a,b,1.0,0.0\n1,a,c,0.0,1.0").pairs ==
+        read(clean).pairs);
+  auto const error_for = [&](char const* row) {
+    return message_of<FileError>([&] { return read(clean + row); });
+  };
+  check_mentions(error_for("b.jpg,c.jpg,1,"), {"line 4", "column \"fold\""});
+  check_mentions(error_for("b.jpg,link.jpg,1,1"), {"line 4", "line 2", "another fold"});
+  check_mentions(error_for("b.jpg,a.jpg,0,0"), {"line 4", "line 2", "other answer"});
+}
+
+}  // namespace
+}  // namespace ccnn::testing

@@ -1,0 +1,34 @@
+// Data sets as text, to compare with what a test expects.
+#pragma once
+
+#include <string>
+
+#include "ccnn/io/catalogue.hpp"
+#include "ccnn/io/describe.hpp"
+
+namespace ccnn::testing {
+
+/// Each image as its file's stem and its class.
+inline std::string listing(Catalogue const& data, Selection const& set,
+                           std::vector<std::string> const& names) {
+  std::string text;
+  for (std::size_t i = 0; i < set.rows.size(); ++i)
+    text +=
+        data.paths.data()[set.rows[i]].stem().string() + '=' + names.data()[set.labels[i]] + ' ';
+  return text;
+}
+
+/// The training images, and then the test images.
+inline std::string listing(std::filesystem::path const& path) {
+  auto const data = read_catalogue(path);
+  return listing(data, data.train, data.classes) + "| " +
+         listing(data, data.test, data.test_names());
+}
+
+inline std::string all_said(DataNotes const& notes) {
+  std::string text;
+  for (auto const& line : ccnn::describe(notes)) text += line + '\n';
+  return text;
+}
+
+}  // namespace ccnn::testing
