@@ -84,12 +84,13 @@ class Decoding:
             }
         )
 
-    def test_a_cut_jpeg_is_refused_although_it_ends_in_an_end_marker(self):
+    def test_a_cut_jpeg_is_refused_although_it_ends_in_an_end_marker_or_zeros(self):
         files = {}
         for name, file in samples.jpegs():
             first, last = file.index(b"\xff\xda"), file.rindex(b"\xff\xda")
             files[f"empty-{name}"] = file[:first] + END
             files[f"half-{name}"] = file[: (last + len(file)) // 2] + END
+            files[f"zeros-{name}"] = file[: (last + len(file)) // 2] + bytes(4 * len(file))
             if "restarts" in name:
                 files[f"rows-{name}"] = file[: file.index(b"\xff\xd0", first)] + END
         self.check_not_decoded(files)

@@ -1,11 +1,13 @@
 """What the programs say of the data that they are given."""
 
 import shutil
+import subprocess
 
 import numpy as np
 from PIL import Image
 
-from programs.harness import PhotoTest, memory_cap
+from peers.image_samples import END, picture, saved, without_huffman_tables
+from programs.harness import PROGRAMS, REPOSITORY, PhotoTest, memory_cap
 
 TRAIN = "grassmann_classify --size 16 --steps 1 --batch 8"
 VERIFY = "ccnn_verify --size 20 --steps 1 --batch 8"
@@ -84,6 +86,25 @@ class Data(PhotoTest):
                 Image.fromarray(pixels).save(self.folder / f"{bits}/{i % 2}/{i}.png")
         self.assertIn("nearly black", self.report(f"{TRAIN} --data 10")["warnings"][0])
         self.assertEqual(self.report(f"{TRAIN} --data 16")["warnings"], [])
+
+    def test_white_shapes_on_a_transparent_ground_get_a_warning(self):
+        shape = np.dstack([np.full((9, 9), 255), 255 * np.eye(9)]).astype(np.uint8)
+        Image.fromarray(shape).save(self.folder / self.photos[0])
+        self.assertIn("blank", self.report(f"{TRAIN} --data photos")["warnings"][0])
+
+    def test_a_model_of_the_release_keeps_its_decoder_but_not_that_decoders_faults(self):
+        model = REPOSITORY / "tests/models/version1/gp.safetensors"
+        photo = saved(picture(403, 301).convert("RGB"), "JPEG")
+        (self.folder / "photo.jpg").write_bytes(photo)
+        pixels = subprocess.check_output(
+            [PROGRAMS / "decode_with_stb", "0", "photo.jpg"], cwd=self.folder
+        )
+        (self.folder / "same.ppm").write_bytes(b"P6 403 301 255\n" + pixels.split(b"\n", 1)[1])
+        (self.folder / "webcam.jpg").write_bytes(without_huffman_tables(photo))
+        found = self.report(f"predict {model} photo.jpg same.ppm webcam.jpg")["predictions"]
+        self.assertEqual(found[0]["score"], found[1]["score"])
+        (self.folder / "cut.jpg").write_bytes(photo[: len(photo) // 2] + END)
+        self.check_refused(f"predict {model} cut.jpg", 1, "cut.jpg")
 
     def test_text_output_keeps_one_line_for_each_image(self):
         label = "a\tb\nc\x1b[2J\u2028"

@@ -102,6 +102,7 @@ class Retrieve(PhotoTest):
         report = self.report("grassmann_retrieve add store twice.csv --model run/model.safetensors")
         self.assertIn('"a" and "b"', report["warnings"][0])
         self.assertEqual(self.labels_in("store", self.photos[1]), {"0.png": "b"})
+        self.assertNotIn("relabelled", self.report("grassmann_retrieve add store photos/0/0.png"))
         (self.folder / "photos/0/0.png").rename(self.folder / "photos/1/moved.png")
         self.assertEqual(
             self.report("grassmann_retrieve add store photos/1/moved.png")["stored"], 1

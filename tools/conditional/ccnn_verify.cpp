@@ -2,7 +2,7 @@
 #include <fstream>
 #include <iostream>
 
-#include "ccnn/io/image_checks.hpp"
+#include "ccnn/io/dataset.hpp"
 #include "ccnn/recipes/verification.hpp"
 #include "conditional/front_end.hpp"
 #include "conditional/train.hpp"
@@ -20,11 +20,8 @@ ccnn::PairList list_pairs(TrainingOptions const& options, std::filesystem::path 
                           ccnn::VerificationOptions const& protocol) {
   if (!options.source.path) throw CLI::RequiredError("--data");
   std::string const& path = *options.source.path;
-  auto list = test_pairs.empty() ? ccnn::read_pairs(path, protocol.seed)
-                                 : ccnn::read_pair_lists(path, test_pairs, protocol.seed);
-  if (options.data.skip_bad_images)
-    list.remove_images(ccnn::find_bad_images(list.paths, list.notes));
-  ccnn::warn_of_dark_images(list.paths, list.notes);
+  auto list = ccnn::survey_pairs(
+      path, {.seed = protocol.seed, .skip_bad_images = options.data.skip_bad_images}, test_pairs);
   ccnn::check_folds(list, protocol, path);
   options.saving.settings["the data"] = ccnn::summary_of(list);
   claim_output_folder(options, Layout::by_fold);

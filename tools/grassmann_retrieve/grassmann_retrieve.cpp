@@ -4,7 +4,6 @@
 #include <iostream>
 #include <set>
 
-#include "ccnn/io/image_checks.hpp"
 #include "entry_points.hpp"
 #include "grassmann/io/feature_maps.hpp"
 #include "grassmann/io/image_items.hpp"
@@ -53,28 +52,12 @@ void list_maps(RetrieveArguments const& arguments, Retrieve& program) {
 }
 
 ccnn::DataNotes list_images(RetrieveArguments const& arguments, Retrieve& program) {
-  ccnn::Listing all;
-  for (auto const& input : arguments.inputs) {
-    ccnn::Listing listed;
-    if (arguments.split || has_extension(input, ".csv") || ccnn::published_in(input)) {
-      listed = ccnn::read_listing(input, arguments.manifest);
-    } else {
-      listed.images = ccnn::list_files({input}, &listed.notes);
-    }
-    all.notes.add(listed.notes);
-    for (auto& image : listed.images) {
-      if (!arguments.split || image.split == ccnn::split_named(*arguments.split))
-        all.images.push_back(std::move(image));
-    }
-    if (all.images.empty())
-      throw ccnn::FileError(input.string() + ": no image is in the split " +
-                            arguments.split.value_or(""));
-  }
-  if (arguments.skip_bad_images) ccnn::skip_bad_images(all);
-  auto items = grassmann::items_of(all);
-  program.images = ccnn::paths_of(all.images);
-  program.item_count = std::ssize(items);
-  program.item_at = [items = std::move(items)](Index n) { return items.data()[n]; };
+  auto const split = arguments.split ? ccnn::split_named(*arguments.split) : std::nullopt;
+  auto all = grassmann::list_items(arguments.inputs,
+                                   {split, arguments.skip_bad_images, arguments.manifest});
+  program.images = std::move(all.paths);
+  program.item_count = std::ssize(all.items);
+  program.item_at = [items = std::move(all.items)](Index n) { return items.data()[n]; };
   return all.notes;
 }
 
@@ -132,14 +115,18 @@ void retrieve(CLI::App const& app, RetrieveArguments const& arguments, Retrieve&
   if (program.adds) lock.emplace(program.folder);
   auto const result = run_on_backend(program, arguments.common);
   Report report{{"stored", result.stored}};
-  auto const of_search = notes_on(result);
-  show(of_search);
-  notes.add(of_search);
+  auto outcome = result.notes();
+  if (auto const& [count, before, after] = result.relabelled; count > 0) {
+    outcome.understood.push_back("Labels have changed, such as that of " + after.name + " from \"" +
+                                 before.label + "\" to \"" + after.label + "\".");
+  }
+  show(outcome);
+  notes.add(outcome);
   report_notes(report, notes, arguments.skip_bad_images);
   if (program.adds) {
     report["added"] = result.added;
     report["already_stored"] = program.item_count - result.added;
-    if (result.relabelled > 0) report["relabelled"] = result.relabelled;
+    if (result.relabelled.count > 0) report["relabelled"] = result.relabelled.count;
   } else {
     report_search(report, program, result, arguments.common.json);
   }

@@ -16,7 +16,7 @@ namespace tools {
 struct Retrieve {
   struct Result : grassmann::SearchResults {
     Index added = 0;
-    Index relabelled = 0;
+    grassmann::Relabelled relabelled{};
     Index stored = 0;
   };
 

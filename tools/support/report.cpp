@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "ccnn/io/files.hpp"
-#include "ccnn/io/image_checks.hpp"
 #include "support/chart.hpp"
 #include "support/command_line.hpp"
 #include "support/processes.hpp"
@@ -83,7 +82,7 @@ Report report_of(ccnn::TrainingResult const& result, Index train_images, Index t
 void report_notes(Report& report, ccnn::DataNotes const& notes, bool skips_bad_images) {
   auto counts = Report::object();
   for (auto const& [reason, files] : notes.left_out) counts[reason] = files.count;
-  if (skips_bad_images) report["skipped_images"] = counts.value(ccnn::undecodable, 0);
+  if (skips_bad_images) report["skipped_images"] = counts.value(ccnn::DataNotes::undecodable, 0);
   if (!counts.empty()) report["files_left_out"] = counts;
   for (auto const& warning : notes.warnings) report["warnings"].push_back(with_flags(warning));
 }

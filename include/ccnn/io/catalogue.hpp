@@ -67,7 +67,8 @@ inline std::map<std::string, std::int32_t> labels_in(std::vector<ListedImage> co
       detail::fail<FileError>(
           image.path.string(), ": its class \"", image.label, "\" has no ",
           matched ? "gallery" : "training", " image; add one, or ",
-          detail::spelling_advice(image.label, matched ? data.identities : data.classes));
+          detail::spelling_advice(image.label, matched ? data.identities : data.classes),
+          detail::warnings_in_brackets(data.notes));
     }
     detail::require_of_file(!matched || !classes.contains(image.label), image.path, '"',
                             image.label, "\" is trained on; a gallery is for unseen identities");

@@ -15,6 +15,8 @@ struct DataNotes {
     std::string first{};  ///< The path of one of them.
   };
 
+  static constexpr char const* undecodable = "cannot be decoded";  ///< One of the reasons.
+
   std::vector<std::string> understood{};      ///< Sentences, such as what was held out and why.
   std::map<std::string, LeftOut> left_out{};  ///< Files, by the reason.
   std::vector<std::string> warnings{};
@@ -52,6 +54,15 @@ inline std::string some_of(std::vector<std::string> const& names) {
   for (std::size_t i = 0; i < names.size() && i < most; ++i)
     words += text(i == 0 ? "" : i + 1 == names.size() ? " and " : ", ", '"', names[i], '"');
   return names.size() <= most ? words : text(words, " and ", names.size() - most, " more");
+}
+
+/// For an error that the warnings may explain.
+inline std::string warnings_in_brackets(DataNotes const& notes) {
+  constexpr std::size_t most = 5;
+  std::string words;
+  for (std::size_t i = 0; i < notes.warnings.size() && i < most; ++i)
+    words += " (" + notes.warnings[i] + ')';
+  return words;
 }
 
 }  // namespace detail

@@ -9,6 +9,7 @@
 #include "ccnn/io/detail/memory_limit.hpp"
 #include "ccnn/io/idx.hpp"
 #include "ccnn/io/image_checks.hpp"
+#include "ccnn/io/pair_list.hpp"
 
 namespace ccnn {
 
@@ -27,8 +28,20 @@ struct DatasetOptions {
   auto listing = read_listing(path, manifest);
   if (options.skip_bad_images) skip_bad_images(listing);
   auto data = catalogue_from(std::move(listing), options.validation, options.seed);
-  warn_of_dark_images(data.paths, data.notes);
+  warn_of_faint_images(data.paths, data.notes);
   return data;
+}
+
+/// The same for pairs: those of read_pairs(), or with a `test_list` those of read_pair_lists(). Of
+/// the options it takes `seed` and `skip_bad_images`.
+[[nodiscard]] inline PairList survey_pairs(std::filesystem::path const& path,
+                                           DatasetOptions const& options = {},
+                                           std::filesystem::path const& test_list = {}) {
+  auto list = test_list.empty() ? read_pairs(path, options.seed)
+                                : read_pair_lists(path, test_list, options.seed);
+  if (options.skip_bad_images) list.remove_images(find_bad_images(list.paths, list.notes));
+  warn_of_faint_images(list.paths, list.notes);
+  return list;
 }
 
 /// Decodes the selected files, on all cores.

@@ -153,7 +153,7 @@ class FeatureCache final : public SampleSource {
     }
   }
 
-  /// It is not flushed, since a file that a power cut leaves short is just computed again.
+  /// It is not flushed, since a file that a power cut leaves short or blank is just computed again.
   void write(Index row, float const* plain, float const* mirrored) const {
     detail::PartialFile file(path_of(row), detail::unique_partial_suffix());
     file.write([&](std::ostream& stream) {
@@ -171,9 +171,12 @@ class FeatureCache final : public SampleSource {
     return folder_ / detail::text(std::hex, keys_.at(static_cast<std::size_t>(row)), ".npy");
   }
 
-  [[nodiscard]] bool is_whole(Index row) const {
+  [[nodiscard]] bool is_whole(Index row) const try {
     std::error_code error;
-    return static_cast<Index>(file_size(path_of(row), error)) == file_bytes();
+    if (static_cast<Index>(file_size(path_of(row), error)) != file_bytes()) return false;
+    return detail::InputFile(path_of(row)).read(std::ssize(header_)) == header_;
+  } catch (FileError const&) {
+    return false;  // It has just been pruned.
   }
 
   /// A file's time of change is when it was last used.
@@ -183,11 +186,11 @@ class FeatureCache final : public SampleSource {
       ::utimensat(AT_FDCWD, path_of(row).c_str(), nullptr, 0);
       needed.insert(path_of(row).filename().string());
     }
-    if (limit_ == no_limit) return;
+    Index const missing = missing_samples();
+    if (limit_ == no_limit || missing == 0) return;
     detail::prune_all_but(
         [&](auto const& file) { return needed.contains(file.filename().string()); },
-        folder_.has_parent_path() ? folder_.parent_path() : ".",
-        limit_ - missing_samples() * file_bytes());
+        folder_.has_parent_path() ? folder_.parent_path() : ".", limit_ - missing * file_bytes());
   }
 
   void lock_folder() const {

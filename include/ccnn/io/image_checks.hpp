@@ -1,4 +1,4 @@
-// Looks inside a data set's files, for those that cannot be decoded or are nearly black.
+// Looks inside a data set's files, for those that cannot be decoded or show next to nothing.
 #pragma once
 
 #include <algorithm>
@@ -18,16 +18,13 @@ namespace ccnn {
   std::vector<std::string> errors(paths.size());
   detail::on_all_cores(std::ssize(paths), [&](Index i) {
     try {
-      detail::decode_file(paths.data()[i], /*least_side=*/1);
+      detail::decode_file(paths.data()[i], {.least_side = 1});
     } catch (ImageError const& error) {
       errors.data()[i] = error.what();
     }
   });
   return errors;
 }
-
-/// The reason under which DataNotes::left_out counts them.
-inline constexpr char const* undecodable = "cannot be decoded";
 
 /// Whether each file cannot be decoded. Those are counted in the notes, with a warning for each.
 [[nodiscard]] inline std::vector<bool> find_bad_images(
@@ -36,7 +33,7 @@ inline constexpr char const* undecodable = "cannot be decoded";
   for (auto path = paths.begin(); auto const& error : image_errors(paths)) {
     flags.push_back(!error.empty());
     if (flags.back()) {
-      notes.leave_out(undecodable, path->string());
+      notes.leave_out(DataNotes::undecodable, path->string());
       notes.warnings.push_back("Skipping " + error);
     }
     ++path;
@@ -69,41 +66,48 @@ inline void skip_bad_images(Listing& listing) {
 
 namespace detail {
 
-/// A sensor's 10 or 12 bits, saved unscaled as 16, leave next to nothing in the 8 that we keep.
-inline bool is_nearly_black(std::filesystem::path const& path) try {
-  constexpr int brightest_of_12_bits = 16;
-  auto const image = decode_file(path, full_scale);
-  if (!image.had_16_bits) return false;
-  Index const colours = image.pixels.extent(2) < 3 ? 1 : 3;
-  for (Index y = 0; y < image.pixels.extent(0); ++y) {
+enum class Look : std::uint8_t { usual, nearly_black, blank };
+
+inline Look look_of(std::filesystem::path const& path) try {
+  constexpr float brightest_of_12_bits = 16;
+  auto const image = decode_file(path);
+  bool const has_alpha = image.pixels.extent(2) % 2 == 0;
+  bool is_dark = image.had_16_bits;
+  bool is_blank = has_alpha;
+  for (Index y = 0; y < image.pixels.extent(0) && (is_dark || is_blank); ++y) {
     for (Index x = 0; x < image.pixels.extent(1); ++x) {
-      auto const* const pixel = &image.pixels(y, x, 0);
-      if (*std::max_element(pixel, pixel + colours) > brightest_of_12_bits) return false;
+      float const grey = channel_of<1>(image.pixels, y, x, 0);
+      is_dark = is_dark && grey < brightest_of_12_bits + 1;
+      is_blank = is_blank && grey > 250;
     }
   }
-  return true;
+  return is_dark ? Look::nearly_black : is_blank ? Look::blank : Look::usual;
 } catch (ImageError const&) {
-  return false;  // Reading it will say so.
+  return Look::usual;  // Reading it will say so.
 }
 
 }  // namespace detail
 
-/// Decodes up to 32 files, spread over those whose formats can have 16 bits.
-inline void warn_of_dark_images(std::vector<std::filesystem::path> paths, DataNotes& notes) {
+/// Warns of 16-bit images that are nearly black, as a sensor's unscaled 10 or 12 bits are, and of
+/// white shapes on a transparent ground. It decodes up to 32 files whose formats allow either.
+inline void warn_of_faint_images(std::vector<std::filesystem::path> paths, DataNotes& notes) {
   std::erase_if(paths, [](auto const& path) {
-    return !detail::has_extension_among(path, ".png.tif.tiff.pgm.ppm.pnm.");
+    return !detail::has_extension_among(path, ".png.tif.tiff.pgm.ppm.pnm.webp.gif.");
   });
   Index const tried = std::min<Index>(32, std::ssize(paths));
-  std::vector<std::string> dark(static_cast<std::size_t>(tried));
-  detail::on_all_cores(tried, [&](Index i) {
-    auto const& path = paths.data()[i * std::ssize(paths) / tried];
-    if (detail::is_nearly_black(path)) dark.data()[i] = path.string();
-  });
-  std::erase(dark, "");
-  if (dark.empty()) return;
-  notes.warnings.push_back(detail::text(
-      dark.size(), " of ", detail::counted(tried, "image"), " tried, such as ", dark.front(),
-      ", use at most 12 of their 16 bits and so are nearly black; scale them to the full range"));
+  auto const path_of = [&](Index i) { return paths.data()[i * std::ssize(paths) / tried]; };
+  std::vector<detail::Look> looks(static_cast<std::size_t>(tried));
+  detail::on_all_cores(tried, [&](Index i) { looks.data()[i] = detail::look_of(path_of(i)); });
+  auto const warn = [&](detail::Look look, char const* what) {
+    auto const first = std::find(looks.begin(), looks.end(), look);
+    if (first == looks.end()) return;
+    notes.warnings.push_back(detail::text(std::count(first, looks.end(), look), " of ",
+                                          detail::counted(tried, "image"), " tried, such as ",
+                                          path_of(first - looks.begin()).string(), ", ", what));
+  };
+  warn(detail::Look::nearly_black,
+       "use at most 12 of their 16 bits and so are nearly black; scale them to the full range");
+  warn(detail::Look::blank, "are blank once laid over white; give them a dark ground");
 }
 
 }  // namespace ccnn

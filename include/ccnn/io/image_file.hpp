@@ -1,8 +1,8 @@
 // Image files: JPEG, PNG, WebP, TIFF, BMP, GIF, TGA and PNM. docs/data.md has the rules.
 #pragma once
 
+#include <algorithm>
 #include <climits>
-#include <memory>
 
 #include "ccnn/io/detail/decoders/all.hpp"
 #include "ccnn/io/preprocess.hpp"
@@ -17,8 +17,11 @@ class ImageError : public FileError {
 
 namespace detail {
 
-inline Decoded decode_file(std::filesystem::path const& path, double least_side) try {
-  Decoded image = decode(read_file(path, INT_MAX), path, least_side);
+inline Decoded decode_file(std::filesystem::path const& path, JpegOptions const& jpeg = {}) try {
+  Decoded image = decode(read_file(path, INT_MAX), path, jpeg);
+  if (has_padding(image.pixels)) {  // Nothing of it shows, whereas preprocess() would show it all.
+    std::fill_n(image.pixels.data(), image.pixels.size(), 255);
+  }
   if (Index const banner = banner_rows(path); banner > 0) {
     image.whole[0] -= banner;
     require<Undecodable>(image.whole[0] >= image.reduction, "it is all banner");
@@ -37,8 +40,7 @@ inline Decoded decode_file(std::filesystem::path const& path, double least_side)
 /// A file, decoded at its full size.
 class Image {
  public:
-  explicit Image(std::filesystem::path const& path)
-      : decoded_(detail::decode_file(path, detail::full_scale)) {}
+  explicit Image(std::filesystem::path const& path) : decoded_(detail::decode_file(path)) {}
 
   /// (height, width, channels), upright: grey or RGB, with or without alpha.
   [[nodiscard]] View<std::uint8_t const, 3> pixels() const {
@@ -57,8 +59,8 @@ inline void read_image(std::filesystem::path const& path, ImageFormat const& for
                         format.shape());
   // With this much to spare, it is still the resizing that decides how sharp the result is.
   constexpr double spare = 2;
-  auto const image =
-      detail::decode_file(path, spare * static_cast<double>(format.size) / format.crop);
+  auto const image = detail::decode_file(
+      path, {spare * static_cast<double>(format.size) / format.crop, format.stb_jpeg});
   auto const extent = [&](int axis) {
     return static_cast<double>(image.whole[axis]) / static_cast<double>(image.reduction);
   };

@@ -30,8 +30,9 @@ class ImageFiles final : public SampleSource {
 
   /// Of each image's identity, the format, and the decoders' versions.
   [[nodiscard]] std::vector<std::uint64_t> sample_keys() const override {
-    Random const reading(detail::hash_more(
-        0, detail::text(detail::decoder_versions(), shape(), std::hexfloat, format_.crop)));
+    Random const reading(
+        detail::hash_more(0, detail::text(detail::decoder_versions(), shape(), format_.stb_jpeg,
+                                          std::hexfloat, format_.crop)));
     auto all = ids_.empty() ? image_ids(paths_) : ids_;
     for (auto& key : all) key = reading.bits(static_cast<Index>(key));
     return all;

@@ -61,6 +61,7 @@ void write_model(std::filesystem::path const& path, B& backend, Layer<B, T>& mod
       {"size", info.format.size},
       {"crop", info.format.crop},
       {"channels", info.format.channels},
+      {"jpeg", info.format.stb_jpeg ? "stb" : "libjpeg"},
       {"pairs", info.pairs},
       {"mirror", info.mirror}}.dump();
   std::vector<std::string> switched_on;
@@ -125,7 +126,7 @@ class ModelFile {
       auto const input = field("preprocessing");
       info_ = {detail::names_from_json(field("classes")),
                {input.at("size").get<Index>(), input.at("crop").get<double>(),
-                input.at("channels").get<Index>()},
+                input.at("channels").get<Index>(), input.value("jpeg", "stb") == "stb"},
                input.at("pairs").get<bool>(),
                input.at("mirror").get<bool>()};
       if (metadata.contains("switches")) switched_on_ = detail::names_from_json(field("switches"));

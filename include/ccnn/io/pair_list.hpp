@@ -12,6 +12,9 @@ namespace ccnn {
 [[nodiscard]] inline PairList read_pair_lists(std::filesystem::path const& train,
                                               std::filesystem::path const& test,
                                               std::uint64_t seed = 0) {
+  detail::require_of_file(
+      !detail::has_folder(train), train,
+      "with a list of pairs to test on, give a list to train on, and not a folder");
   detail::ListedPairs listed;
   PairList& list = listed.list;
   detail::read_pair_file(test, listed);
@@ -61,6 +64,11 @@ inline PairList read_people(std::filesystem::path const& folder, std::uint64_t s
                   [](auto const& image) { return image.split != Split::train; })) {
     listing.notes.warnings.emplace_back(
         "the folders of the splits are pooled, since the folds are drawn by person");
+  }
+  for (auto const& entry : entries_of(folder)) {
+    if (!has_extension_among(entry, ".csv.txt.") || is_hidden(entry)) continue;
+    listing.notes.warnings.push_back(entry.string() +
+                                     " is not read; if it lists pairs, give its path");
   }
   return draw_pairs(std::move(listing), Random(seed));
 }

@@ -15,6 +15,9 @@ struct ImageFormat {
   Index size = 32;     ///< The side in pixels, at most 4,096.
   double crop = 1;     ///< The centre square's fraction of the shorter side.
   Index channels = 1;  ///< 1 or 3.
+  /// Decode JPEG files with stb_image and at full scale. That is slow, but it gives a model from
+  /// before libjpeg-turbo the very pixels that it always had; loading such a model sets this.
+  bool stb_jpeg = false;
 
   [[nodiscard]] Shape<3> shape() const {
     detail::require(
@@ -84,8 +87,8 @@ void add_row(View<std::uint8_t const, 3> image, Index y, float weight, float* su
   }
 }
 
-/// Resizes a row (columns, Channels) that starts at the first tap. Both rows have a value to spare
-/// at their end, so that a pixel of three can be one vector of four.
+/// Resizes a row (columns, Channels) that starts at the first tap, and adds a half. Both rows have
+/// a value to spare at their end, so that a pixel of three can be one vector of four.
 template <int Channels>
 void resize_row(float const* row, Taps const& across, float* resized) {
   using Quad = float __attribute__((vector_size(16)));
@@ -93,7 +96,7 @@ void resize_row(float const* row, Taps const& across, float* resized) {
   Index const taps = across.weights.extent(1);
   Index const left = across.firsts.front();
   for (float const* weights = across.weights.data(); Index const first : across.firsts) {
-    Pixel sum{};
+    Pixel sum = Pixel{} + 0.5F;  // So that dropping the fraction rounds.
     for (Index j = 0; j < taps; ++j) {
       Pixel source;
       std::memcpy(&source, row + (first - left + j) * Channels, sizeof source);
@@ -114,7 +117,7 @@ void resize(View<std::uint8_t const, 3> image, Taps const& down, Taps const& acr
   Tensor<float, 1> row(Shape{window.extent(1) * Channels + 1});
   Tensor<float, 1> resized(Shape{count + 1});
   auto const rounded = [](float level) {
-    return static_cast<std::uint8_t>(std::min(level + 0.5F, 255.0F));
+    return static_cast<std::uint8_t>(std::min(level, 255.0F));
   };
   for (Index y = 0; y < target.extent(0); ++y) {
     std::fill_n(row.data(), row.size(), 0.0F);

@@ -38,7 +38,8 @@ inline void require_no_strangers(SafetensorsFile const& file, BackboneInfo const
     bool const is_unused = std::any_of(kind.unused_keys.begin(), kind.unused_keys.end(),
                                        [&](auto const& start) { return key.starts_with(start); });
     require_of_file(is_unused || places.contains(holder_of(key)), file.path(), "the tensor \"", key,
-                    "\" is not part of ", kind.summary.empty() ? kind.name : kind.summary);
+                    "\" is not part of ", kind.summary.empty() ? kind.name : kind.summary,
+                    "; if the features do not depend on it, save the weights without it");
   }
 }
 

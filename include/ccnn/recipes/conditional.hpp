@@ -102,7 +102,7 @@ template <Backend B>
   check_options(options, context.models);
   detail::require<OptionError>(!options.pairs,
                                "`pairs`: read them with read_pairs(), and see cross_validate()");
-  auto const format = image_format(options);
+  auto const format = detail::format_to_resume(image_format(options), options.saving);
   auto const images = detail::announced(
       read_dataset(data, dataset_options(options.data, format, options.training.seed),
                    options.manifest),

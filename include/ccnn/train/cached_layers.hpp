@@ -96,7 +96,9 @@ class CachedLayers {
           "The cache of \"", next_name(), "\" takes ", mebibytes(cache.bytes()), " MiB, with ",
           mebibytes(cache.missing_bytes()), " MiB still to compute, for ", missing, " of ",
           cache.size(), " images, in ", cache.folder().string(),
-          cache.bytes() > options_.limit ? "; that passes its limit, until the next run" : ""));
+          cache.bytes() > options_.limit
+              ? "; that passes its limit, and is kept until other features need the room"
+              : ""));
     }
     Stopwatch watch;
     auto const report = [&](Index done) {

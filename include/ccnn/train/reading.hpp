@@ -3,6 +3,7 @@
 
 #include "ccnn/io/dataset.hpp"
 #include "ccnn/io/describe.hpp"
+#include "ccnn/io/model_file.hpp"
 #include "ccnn/train/callbacks.hpp"
 #include "ccnn/train/options.hpp"
 
@@ -15,6 +16,14 @@ namespace ccnn {
 }
 
 namespace detail {
+
+/// A training goes on with the decoder that it began with, or it would be on other pixels.
+inline ImageFormat format_to_resume(ImageFormat format, SavingOptions const& saving) {
+  if (auto const checkpoint = saving.folder / "checkpoint.safetensors";
+      saving.resume && has_file(checkpoint))
+    format.stb_jpeg = ModelFile(checkpoint).info().format.stb_jpeg;
+  return format;
+}
 
 /// Passes the data on, once the first process has described it.
 template <class Data>

@@ -2,49 +2,104 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "ccnn/io/detail/repeats.hpp"
+#include "ccnn/io/image_checks.hpp"
+#include "ccnn/io/published.hpp"
 #include "grassmann/common.hpp"
 #include "grassmann/io/stored_item.hpp"
 
 namespace grassmann {
 
-/// An item for each image, named by its absolute path. A file that is listed twice stays in the
-/// listing once, with its last label. The listing's notes warn of that, and of copies.
-[[nodiscard]] inline std::vector<StoredItem> items_of(ccnn::Listing& listing) {
-  std::vector<StoredItem> items;
-  std::vector<ccnn::ListedImage> images;
-  std::map<std::string_view, std::size_t> rows;
-  items.reserve(listing.images.size());  // So that the names stay where they are.
-  for (auto& image : listing.images) {
-    std::string name = weakly_canonical(image.path).string();
-    if (auto const earlier = rows.find(name); earlier != rows.end()) {
-      std::string& label = items[earlier->second].label;
-      if (label != image.label) {
-        listing.notes.warnings.push_back(detail::text(
-            name, " is labelled both \"", label, "\" and \"", image.label, "\"; the last holds"));
-      }
-      label = images[earlier->second].label = image.label;
-      continue;
-    }
-    items.push_back({std::move(name), image.label});
-    rows.emplace(items.back().name, images.size());
-    images.push_back(std::move(image));
-  }
-  listing.images = std::move(images);
-  listing.lines.clear();
+struct ItemOptions {
+  std::optional<ccnn::Split>
+      split{};  ///< Take each input for a data set, and only this part of it.
+  bool skip_bad_images = false;
+  ccnn::ManifestOptions manifest{};
+};
 
-  auto const ids = ccnn::image_ids(ccnn::paths_of(listing.images));
+struct ImageItems {
+  std::vector<std::filesystem::path> paths{};
+  std::vector<StoredItem> items{};  ///< For each path, named by the absolute one.
+  ccnn::DataNotes notes{};
+};
+
+namespace detail {
+
+inline ccnn::Listing list_input(std::filesystem::path const& input, ItemOptions const& options) {
+  ccnn::Listing listing{input};
+  if (options.split || has_extension_among(input, ".csv.") || ccnn::published_in(input)) {
+    listing =
+        ccnn::read_listing(input, has_folder(input) ? ccnn::ManifestOptions() : options.manifest);
+  } else {
+    listing.images = ccnn::list_files({input}, &listing.notes);
+  }
+  listing.lines.clear();
+  if (options.split)
+    std::erase_if(listing.images, [&](auto const& image) { return image.split != options.split; });
+  return listing;
+}
+
+/// Fills in the items' identities.
+inline void identify(ImageItems& all) {
+  auto const ids = ccnn::image_ids(all.paths);
   std::map<ccnn::ImageId, std::size_t> first_rows;
-  detail::Repeats copies;
-  for (std::size_t row = 0; row < items.size(); ++row) {
-    items[row].image = ids[row];
+  Repeats copies;
+  ccnn::Listing listing;
+  for (std::size_t row = 0; row < ids.size(); ++row) {
+    all.items[row].image = ids[row];
+    listing.images.push_back({all.paths[row], ""});
     if (auto const [first, is_new] = first_rows.emplace(ids[row], row); !is_new)
       copies.add(row, first->second);
   }
   copies.warn(listing, "a copy of another");
-  return items;
+  all.notes.add(listing.notes);
+}
+
+}  // namespace detail
+
+/// Each input is an image, a folder of them at any depth, or a data set. A file that is listed
+/// twice gives one item, with its last label. The notes warn of that, and of copies.
+[[nodiscard]] inline ImageItems list_items(std::vector<std::filesystem::path> const& inputs,
+                                           ItemOptions const& options = {}) {
+  ImageItems all;
+  std::map<std::string, std::size_t> rows;
+  ccnn::Listing listing;
+  std::vector<bool> are_loose;  // In no class folder under their input.
+  for (auto const& input : inputs) {
+    auto const more = detail::list_input(input, options);
+    all.notes.add(more.notes);
+    for (auto const& image : more.images) {
+      listing.images.push_back(image);
+      are_loose.push_back(image.path == input || image.path == input / image.path.filename());
+    }
+    detail::require_of_file(!listing.images.empty(), input, "no image is in the split ",
+                            detail::name_of(options.split.value_or(ccnn::Split::train)));
+  }
+  auto const are_bad = options.skip_bad_images
+                           ? ccnn::find_bad_images(ccnn::paths_of(listing.images), all.notes)
+                           : std::vector<bool>(are_loose.size());
+
+  for (std::size_t i = 0; i < listing.images.size(); ++i) {
+    if (are_bad[i]) continue;
+    auto const& image = listing.images[i];
+    StoredItem const item{weakly_canonical(image.path).string(), image.label, 0, are_loose[i]};
+    auto const [row, is_new] = rows.emplace(item.name, all.items.size());
+    if (is_new) {
+      all.paths.push_back(image.path);
+      all.items.push_back(item);
+    }
+    StoredItem& kept = all.items[row->second];
+    if (item.label_is_guessed || item.label == kept.label) continue;
+    all.notes.warnings.push_back(detail::text(item.name, " is labelled both \"", kept.label,
+                                              "\" and \"", item.label, "\"; the last holds"));
+    kept = item;
+  }
+  detail::require<ccnn::FileError>(!all.items.empty(), "none of the images can be decoded");
+  detail::identify(all);
+  return all;
 }
 
 }  // namespace grassmann

@@ -20,16 +20,16 @@ struct SearchResults {
   ccnn::RetrievalScores scores{};                 ///< Of the queries whose label is in the store.
   /// The scored queries whose image is stored under another name, which flatters the scores.
   std::vector<std::string> copied_queries{};
-};
 
-/// A warning of the copied queries, if there are any.
-[[nodiscard]] inline ccnn::DataNotes notes_on(SearchResults const& results) {
-  auto const& copied = results.copied_queries;
-  if (copied.empty()) return {};
-  return {.warnings = {detail::text(
-              detail::counted(std::ssize(copied), "query is", "queries are"),
-              " a copy of a stored image, which flatters the scores, such as ", copied.front())}};
-}
+  /// A warning of those, if there are any.
+  [[nodiscard]] ccnn::DataNotes notes() const {
+    if (copied_queries.empty()) return {};
+    return {.warnings = {
+                detail::text(detail::counted(std::ssize(copied_queries), "query is", "queries are"),
+                             " a copy of a stored image, which flatters the scores, such as ",
+                             copied_queries.front())}};
+  }
+};
 
 /// Appends to `results` the `top` nearest items for each of the queries, whose subspaces are
 /// `bases` (n, channels, rank). A query that is itself in the store does not find itself. The

@@ -22,6 +22,13 @@ static_assert(store_format_version == detail::StorePart::version);
 /// How many items SubspaceStore::add_in_portions() pools and saves together.
 inline constexpr Index items_per_store_file = 256;
 
+/// How many stored items took another label, and the first of them.
+struct Relabelled {
+  Index count = 0;
+  StoredItem before{};
+  StoredItem after{};
+};
+
 /// What a store is opened for.
 enum class StoreUse : std::uint8_t {
   search_and_add,  ///< All its subspaces are held in the backend's memory.
@@ -60,7 +67,7 @@ class SubspaceStore {
     return row_of({name}, basis);
   }
 
-  /// The same, or else the row that holds this image under a path that no longer exists.
+  /// The same, or the row that holds this image, under this name or a path that no longer exists.
   [[nodiscard]] Index row_of(StoredItem const& item, In<B, float, 3> basis) const {
     require_in_memory("find");
     require_fit(basis.shape());
@@ -84,8 +91,8 @@ class SubspaceStore {
     return added;
   }
 
-  /// How many stored items have been given another label since the store was opened.
-  [[nodiscard]] Index relabelled() const { return relabelled_; }
+  /// Since the store was opened.
+  [[nodiscard]] Relabelled const& relabelled() const { return relabelled_; }
 
   /// Adds any number of items, a file at a time, and returns how many were new. item_at(i)
   /// gives a StoredItem, and bases_of(first, count) a tensor or view (count, channels, rank) on the
@@ -178,7 +185,9 @@ class SubspaceStore {
   }
 
   static StoredItem updated(StoredItem const& old, StoredItem const& given) {
-    return {given.name, given.label.empty() ? old.label : given.label,
+    bool const keeps_label = given.label.empty() || (given.label_is_guessed &&
+                                                     given.name == old.name && !old.label.empty());
+    return {given.name, keeps_label ? old.label : given.label,
             given.image == 0 ? old.image : given.image};
   }
 
@@ -188,7 +197,8 @@ class SubspaceStore {
     if (row < 0) return false;
     StoredItem const item = updated(index_.at(row), given);
     if (item == index_.at(row)) return true;
-    relabelled_ += item.label != index_.at(row).label ? 1 : 0;
+    if (item.label != index_.at(row).label && relabelled_.count++ == 0)
+      relabelled_ = {1, index_.at(row), item};
     index_.put(row, item);
     changes_[file_of(row)].insert(row);
     return true;
@@ -228,7 +238,7 @@ class SubspaceStore {
     std::vector<StoredItem> new_items;
     for (Index const place : places) {
       ccnn::assign(backend_, part[std::ssize(new_items)], bases[place]);
-      new_items.push_back(fresh.at(place));
+      new_items.push_back(updated({}, fresh.at(place)));
     }
     ccnn::TensorOn<B, float, 3> kept;
     if (in_memory_) {
@@ -261,7 +271,7 @@ class SubspaceStore {
   Shape<2> shape_;
   detail::ItemIndex index_;
   std::map<Index, std::set<Index>> changes_;  ///< The rows of each file that are yet to be saved.
-  Index relabelled_ = 0;
+  Relabelled relabelled_;
 
   // These stay empty unless the store is in memory.
   std::vector<ccnn::TensorOn<B, float, 3>> parts_;

@@ -18,7 +18,8 @@ template <Backend B>
     ClassifyContext<B> const& context = {}) {
   ClassifyChoices const choices{context.heads, context.backbones};
   check_options(options, choices);
-  auto const format = image_format(options, data, choices);
+  auto const format =
+      detail::format_to_resume(image_format(options, data, choices), options.saving);
   auto const reading = ccnn::dataset_options(options.data, format, options.training.seed);
   auto const announced = [&](auto read) {
     return ccnn::detail::announced(std::move(read), options.callbacks, context.processes);

@@ -93,7 +93,7 @@ struct Extractor {
         kept.format.size == given.format.size &&
             ccnn::fingerprint_of(backend, kept.net) == ccnn::fingerprint_of(backend, given.net),
         store.folder(), "this store was made with another model or other options; leave them out");
-    return given;
+    return kept;
   }
 
   /// The subspaces (n, channels, rank) of these rows of the images, which are in `format`.

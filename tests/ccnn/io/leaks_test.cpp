@@ -138,6 +138,16 @@ TEST_CASE("top folders that are named as splits are never classes") {
   check_mentions(refusal_of(folder.path()), {"bullet_train", "beside the splits"});
 }
 
+TEST_CASE("classes that merely have a split's word in their names stay classes") {
+  ScratchFolder folder;
+  for (std::string const name : {"bullet_train", "valley", "gallery", "forest"})
+    write_distinct(folder,
+                   {"scenes/" + name + "/images/1.jpg", "scenes/" + name + "/images/2.jpg"});
+  CHECK(read_catalogue(folder.path() / "scenes").classes.size() == 4);
+  write_distinct(folder, {"unsure/train_data/a/1.jpg", "unsure/test_images/a/2.jpg"});
+  check_mentions(refusal_of(folder.path() / "unsure"), {"may be splits or classes"});
+}
+
 TEST_CASE("sixteen nested folders are read, and seventeen are refused") {
   ScratchFolder folder;
   std::string deep = "a/";

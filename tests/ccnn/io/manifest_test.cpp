@@ -43,6 +43,7 @@ TEST_CASE_FIXTURE(ThreeImages, "a manifest's columns go by their usual names") {
 TEST_CASE_FIXTURE(ThreeImages, "what is ambiguous or damaged in a manifest is named") {
   check_mentions(refusal("id,breed\n1,a"), {"id,breed", "`label_column`"});
   check_mentions(refusal("file,image,label\n1,1,a"), {R"("file" or "image")", "`path_column`"});
+  check_mentions(refusal("id,photo,label\n1,3.jpg,a"), {R"("id" or "photo")"});
   check_mentions(refusal("path,label\n1,a\n2,caf\xe9\n"), {"line 3", "Windows-1252"});
   check_mentions(refusal("path,label\n1,a\ncaf\xe9.jpg,b\n"), {"line 3", "Windows-1252"});
   check_mentions(refusal("path,label\r\n1,a\r\n2,\"b\r\n3,\"a\"\r\n"), {"line 3", "quote"});
@@ -61,6 +62,14 @@ TEST_CASE_FIXTURE(ThreeImages, "the notes say what is held out, and why") {
   check_mentions(said("train", 0), {"No image is in a test or val split, so a fifth"});
   check_mentions(said("val", 0), {"the val split is tested on"});
   CHECK(said("test", 0).find("No image") == std::string::npos);
+}
+
+TEST_CASE_FIXTURE(ThreeImages,
+                  "a column that only resembles splits is left alone, with a warning") {
+  auto const file =
+      write("train.csv", "path,label,dataset,is_valid\n1,a,train,0\n2,b,web,0\n3,a,web,1");
+  check_mentions(all_said(read_catalogue(file).notes),
+                 {"\"dataset\" looks like splits", "\"is_valid\" looks"});
 }
 
 TEST_CASE("the manifest that we write reads back as it was, whatever the names") {

@@ -81,6 +81,10 @@ TEST_CASE("a CSV file of pairs takes numbers as pandas writes them, and names an
   std::string const clean = "path1,path2,same,fold\na.jpg,b.jpg,1,0\na.jpg,c.jpg,0,1\n";
   CHECK(read(",image_1,image_2,label,fold\n0,a,b,1.0,0.0\n1,a,c,0.0,1.0").pairs ==
         read(clean).pairs);
+  check_mentions(
+      all_said(
+          read("path1,path2,same,split\na,b,1,train\na,c,0,train\nb,c,1,test\nc,c,0,test").notes),
+      {"\"split\" looks like splits"});
   auto const error_for = [&](char const* row) {
     return message_of<FileError>([&] { return read(clean + row); });
   };

@@ -52,6 +52,13 @@ inline std::filesystem::path unwrapped(std::filesystem::path const& folder) {
 
 inline void pass_over(std::filesystem::path const& entry, DataNotes& notes) {
   std::error_code error;
+  if (is_hidden(entry) && has_folder(entry) && !is_clutter(entry)) {
+    std::filesystem::directory_iterator const inside(entry, error);
+    if (std::any_of(begin(inside), end(inside),
+                    [](auto const& file) { return is_image_name(file); }))
+      notes.warnings.push_back(entry.string() +
+                               ": this folder is hidden, so its images are left out");
+  }
   notes.leave_out(is_hidden(entry)        ? "hidden"
                   : !exists(entry, error) ? "a broken link"
                   : is_image_name(entry)  ? "outside any class folder"
@@ -75,16 +82,12 @@ inline void list_class(std::filesystem::path const& folder, ListedImage const& l
   }
 }
 
-/// Passes over an entry that stands beside the class folders, and warns if it may have been one.
-inline void pass_over_beside_classes(std::filesystem::path const& entry, DataNotes& notes) {
+/// Passes over an entry that stands beside the classes or the splits, and may have been one.
+inline void pass_over_beside_folders(std::filesystem::path const& entry, DataNotes& notes) {
   pass_over(entry, notes);
   std::error_code error;
   if (!exists(entry, error) && !is_hidden(entry))
-    notes.warnings.push_back(entry.string() + ": this link leads nowhere, so it is no class");
-  if (!has_folder(entry) || is_clutter(entry)) return;
-  std::filesystem::directory_iterator const inside(entry, error);
-  if (std::any_of(begin(inside), end(inside), [](auto const& file) { return is_image_name(file); }))
-    notes.warnings.push_back(entry.string() + ": this folder is hidden, so it is no class");
+    notes.warnings.push_back(entry.string() + ": this link leads nowhere");
 }
 
 /// folder/CLASS/…
@@ -93,7 +96,7 @@ inline void list_classes(std::filesystem::path const& folder, Split split, Listi
   Index strays = 0;
   for (auto const& entry : entries_of(folder)) {
     if (is_hidden(entry) || !has_folder(entry)) {
-      pass_over_beside_classes(entry, notes);
+      pass_over_beside_folders(entry, notes);
       strays += !is_hidden(entry) && is_image_name(entry) ? 1 : 0;
       continue;
     }

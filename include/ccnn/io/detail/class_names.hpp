@@ -37,6 +37,8 @@ inline void warn_of_like_names(std::vector<std::string> const& names, DataNotes&
   std::map<std::string, std::vector<std::string>> by_likeness;
   for (auto const& name : names) by_likeness[likeness_of(name)].push_back(name);
   for (auto const& [likeness, alike] : by_likeness) {
+    if (likeness == "nan" || likeness == "null" || likeness == "n/a" || likeness == "#n/a")
+      notes.warnings.push_back(some_of(alike) + " is a class, but may stand for a missing label");
     if (alike.size() == 1) continue;
     notes.warnings.push_back(some_of(alike) +
                              " are separate classes; if they are one, spell them alike");

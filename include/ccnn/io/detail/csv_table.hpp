@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "ccnn/io/data_notes.hpp"
 #include "ccnn/io/detail/csv.hpp"
 #include "ccnn/io/detail/unicode.hpp"
+#include "ccnn/io/listing.hpp"
 
 namespace ccnn::detail {
 
@@ -118,6 +118,29 @@ class CsvTable {
     require(!row.cell(column).empty(), row, "the ", what, " is missing; fill in the column \"",
             header_.at(column), '"');
     return row.cell(column);
+  }
+
+  [[nodiscard]] Index split_names_in(std::size_t column) const {
+    return std::count_if(rows_.begin(), rows_.end(), [&](auto const& row) {
+      return column < row.cells.size() && split_named(row.cells[column]);
+    });
+  }
+
+  /// Given a remedy, it also warns of any that looks like splits.
+  void note_unused(std::vector<std::size_t> const& used, DataNotes& notes,
+                   std::string const& remedy) const {
+    std::vector<std::string> unused;
+    for (std::size_t column = 0; column < header_.size(); ++column) {
+      if (std::count(used.begin(), used.end(), column) > 0 || header_[column].empty()) continue;
+      unused.push_back(header_[column]);
+      std::string const name = bare_name(header_[column]);
+      bool const is_flag =
+          name.starts_with("istrain") || name.starts_with("isval") || name == "istest";
+      if (remedy.empty() || (!is_flag && split_names_in(column) == 0)) continue;
+      notes.warnings.push_back(text("the column \"", header_[column],
+                                    "\" looks like splits, and is not used; to use it, ", remedy));
+    }
+    if (!unused.empty()) notes.understood.push_back("Columns not used: " + some_of(unused) + '.');
   }
 
   /// Whether two stray quotes have made one cell of several rows.

@@ -128,7 +128,7 @@ inline PairList draw_pairs(Listing listing, Random random) {
   }
   list.remove_images(is_unused);
   list.notes.understood.push_back(
-      text("There is no list of pairs, so they are drawn from ", people.size(),
+      text("The pairs are drawn from ", people.size(),
            " people's folders: as many matched as mismatched, and no person in two folds."));
   return list;
 }

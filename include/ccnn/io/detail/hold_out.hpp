@@ -70,9 +70,8 @@ void complete_splits(Splits<Set>& data, std::filesystem::path const& path, doubl
   require(0 <= validation && validation < 1, "validation must be at least 0 and under 1, not ",
           validation);
   if (data.classes.size() < 2) {
-    std::string why;
-    for (auto const& warning : data.notes.warnings) why += " (" + warning + ')';
-    fail<FileError>(path.string(), ": there is only the class \"", data.classes.front(), '"', why,
+    fail<FileError>(path.string(), ": there is only the class \"", data.classes.front(), '"',
+                    warnings_in_brackets(data.notes),
                     "; give the folder that holds the class folders, or a CSV manifest file with "
                     "two labels or more");
   }

@@ -17,10 +17,11 @@ class ManifestColumns {
         path(table.column(wanted_path(options))),
         label(table.column(wanted_label(options))),
         split(table.column(wanted_split(options),
-                           [this](std::size_t column) { return split_names_in(column) > 0; })),
+                           [this](std::size_t column) { return holds_splits(column); })),
         view(table.column({"view", {}, "view_column", options.view_column})) {
     require_of_file(path != label, manifest, "the column \"", table.header()[path],
                     "\" cannot be both the path and the label");
+    if (options.path_column.empty()) require_no_likelier_path();
     if (std::all_of(table.rows().begin(), table.rows().end(),
                     [&](auto const& row) { return row.cell(split).empty(); }))
       split = table.absent();
@@ -35,17 +36,10 @@ class ManifestColumns {
         used += text(used.empty() ? "The column \"" : ", \"", header[column], "\" is the ", role);
     }
     if (!used.empty()) notes.understood.push_back(used + '.');
-    std::vector<std::string> unused;
-    for (std::size_t column = 0; column < header.size(); ++column) {
-      if (column == path || column == label || column == split || column == view) continue;
-      if (!header[column].empty() && header[column] != "split") unused.push_back(header[column]);
-      if (split != table.absent() || 2 * split_names_in(column) <= std::ssize(table.rows()))
-        continue;
-      notes.warnings.push_back(text("the column \"", header[column],
-                                    "\" looks like splits, and is ",
-                                    "not used; to use it, name it with `split_column`"));
-    }
-    if (!unused.empty()) notes.understood.push_back("Columns not used: " + some_of(unused) + '.');
+    table.note_unused({path, label, split, view}, notes,
+                      split != table.absent()
+                          ? ""
+                          : "have it say train, val or test, and name it with `split_column`");
   }
 
   CsvTable table;
@@ -67,7 +61,8 @@ class ManifestColumns {
 
   static WantedColumn wanted_label(ManifestOptions const& options) {
     return {"label",
-            {" labels class classes classname target category "},
+            {" labels class classes classname classlabel target category ",
+             " classid labelid categoryid "},
             "label_column",
             options.label_column};
   }
@@ -76,10 +71,26 @@ class ManifestColumns {
     return {"split", {" set subset partition dataset "}, "split_column", options.split_column};
   }
 
-  [[nodiscard]] Index split_names_in(std::size_t column) const {
-    return std::count_if(table.rows().begin(), table.rows().end(), [&](auto const& row) {
-      return column < row.cells.size() && split_named(row.cells[column]);
-    });
+  /// Most of its cells name a split, and the others are empty.
+  [[nodiscard]] bool holds_splits(std::size_t column) const {
+    auto const& rows = table.rows();
+    Index const empty = std::count_if(rows.begin(), rows.end(),
+                                      [&](auto const& row) { return row.cell(column).empty(); });
+    Index const named = table.split_names_in(column);
+    return named >= empty && named + empty == std::ssize(rows);
+  }
+
+  /// A column of ids may just number the rows, beside one that names the files.
+  void require_no_likelier_path() const {
+    if (table.rows().empty() || table.header()[path] == "path") return;
+    auto const& cells = table.rows().front().cells;
+    if (is_image_name(table.rows().front().cell(path))) return;
+    for (std::size_t column = 0; column < cells.size(); ++column) {
+      require_of_file(
+          !is_image_name(cells[column]) || cells[column].find("://") != std::string::npos,
+          table.path(), "the path may be in the column \"", table.header()[path], "\" or \"",
+          table.header()[column], "\"; name the right one with `path_column`");
+    }
   }
 };
 

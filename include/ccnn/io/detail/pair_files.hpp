@@ -100,6 +100,8 @@ inline bool read_csv_pairs(std::filesystem::path const& file, ListedPairs& liste
   std::size_t const same = table.column({"same", {" issame match label target "}});
   std::size_t const fold = table.column({"fold"});
   require_of_file(same != table.absent(), file, R"(no header names the column "same")");
+  table.note_unused({paths[0], paths[1], same, fold}, listed.list.notes,
+                    fold == table.absent() ? "save the test pairs as a list of their own" : "");
   ImageFinder finder(table, paths[0], {}, listed.list.notes);
   for (auto const& row : table.rows()) {
     FileLine const line{file, row.line};

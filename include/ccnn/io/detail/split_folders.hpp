@@ -35,18 +35,27 @@ inline std::set<std::string> class_names_in(std::filesystem::path const& split) 
   return names;
 }
 
+inline bool share_a_class(std::filesystem::path const& a, std::filesystem::path const& b) {
+  auto const classes = class_names_in(a);
+  auto const others = class_names_in(b);
+  return std::any_of(classes.begin(), classes.end(),
+                     [&](auto const& name) { return others.contains(name); });
+}
+
 /// Whether two names with a split's word in them are splits, and not classes such as `bullet_train`
-/// and `test_tube`: they differ in that word alone, or their folders have a class in common.
-inline bool are_two_splits(std::filesystem::path const& a, std::filesystem::path const& b) {
+/// and `test_tube`. They are if they differ in that word alone; or if one is just the word, and
+/// their folders have a class in common that `others`, which have no such word, do not.
+inline bool are_two_splits(std::filesystem::path const& a, std::filesystem::path const& b,
+                           std::vector<std::filesystem::path> const& others) {
   auto const [split, pattern] = *split_within(a.filename().string());
   auto const [other_split, other_pattern] = *split_within(b.filename().string());
   if (split == other_split) return false;
-  bool const has_train = split == Split::train || other_split == Split::train;
-  if (has_train && pattern == other_pattern) return true;
-  auto const classes = class_names_in(a);
-  auto const others = class_names_in(b);
-  return std::find_first_of(classes.begin(), classes.end(), others.begin(), others.end()) !=
-         classes.end();
+  if (pattern == other_pattern && (split == Split::train || other_split == Split::train))
+    return true;
+  if (pattern != other_pattern && !pattern.empty() && !other_pattern.empty()) return false;
+  return share_a_class(a, b) && std::none_of(others.begin(), others.end(), [&](auto const& other) {
+           return share_a_class(a, other);
+         });
 }
 
 /// Alone, `train` is a split if it holds classes. With images straight in it, it is a class, like
@@ -55,16 +64,22 @@ inline SplitFolders split_folders_in(std::filesystem::path const& folder) {
   constexpr std::size_t most_candidates = 16;  // More are classes, such as kinds of train.
   SplitFolders candidates;
   SplitFolders plainly_named;
+  std::vector<std::filesystem::path> others;
   for (auto const& inner : folders_in(folder)) {
     std::string const name = inner.filename().string();
-    if (auto const found = split_within(name)) candidates.emplace(inner, found->first);
+    if (auto const found = split_within(name)) {
+      candidates.emplace(inner, found->first);
+    } else {
+      others.push_back(inner);
+    }
     if (auto const split = split_named(name)) plainly_named.emplace(inner, *split);
   }
   if (candidates.size() > most_candidates) candidates = plainly_named;
   SplitFolders splits;
   for (auto const& one : candidates) {
-    if (std::any_of(candidates.begin(), candidates.end(),
-                    [&](auto const& other) { return are_two_splits(one.first, other.first); }) ||
+    if (std::any_of(
+            candidates.begin(), candidates.end(),
+            [&](auto const& other) { return are_two_splits(one.first, other.first, others); }) ||
         (plainly_named.contains(one.first) && one.second == Split::train &&
          holds_classes(one.first)))
       splits.insert(one);
@@ -73,8 +88,8 @@ inline SplitFolders split_folders_in(std::filesystem::path const& folder) {
   return splits;
 }
 
-/// Warns where what is read as classes may well be meant otherwise.
-inline void warn_of_folders_within(std::filesystem::path const& folder, DataNotes& notes) {
+/// Warns or refuses where what is read as classes may well be meant otherwise.
+inline void check_class_folders(std::filesystem::path const& folder, DataNotes& notes) {
   std::set<std::vector<std::string>> layouts;
   std::vector<std::string> with_splits;
   std::vector<std::string> like_splits;
@@ -87,6 +102,11 @@ inline void warn_of_folders_within(std::filesystem::path const& folder, DataNote
     if (split_within(outer.filename().string())) like_splits.push_back(outer.filename().string());
     layouts.insert(std::move(names));
   }
+  require_of_file(
+      like_splits.size() < classes.size() || classes.size() < 2 || classes.size() > 4 ||
+          !share_a_class(classes[0], classes[1]),
+      folder, some_of(like_splits),
+      " may be splits or classes; name them train, val and test, or give a CSV manifest");
   if (like_splits.size() > 1 && 2 * like_splits.size() > classes.size())
     notes.warnings.push_back(some_of(like_splits) + " are read as classes, and not as splits");
   if (!with_splits.empty()) {
@@ -105,9 +125,7 @@ inline void list_splits(std::filesystem::path const& folder, SplitFolders const&
                         Listing& listing) {
   for (auto const& entry : entries_of(folder)) {
     if (is_hidden(entry) || !has_folder(entry)) {
-      pass_over(entry, listing.notes);
-      if (std::error_code error; !is_hidden(entry) && !exists(entry, error))
-        listing.notes.warnings.push_back(entry.string() + ": this link leads nowhere");
+      pass_over_beside_folders(entry, listing.notes);
       continue;
     }
     auto const classes = unwrapped(entry);
@@ -150,7 +168,7 @@ inline Listing read_folder(std::filesystem::path const& folder) {
   require_of_file(!listing.images.empty(), folder,
                   "no class folder here holds an image; lay them out as CLASS/image.jpg, or give a "
                   "CSV manifest with their labels");
-  warn_of_folders_within(folder, listing.notes);
+  check_class_folders(folder, listing.notes);
   return listing;
 }
 

@@ -34,13 +34,14 @@ class ItemIndex {
     return rows_with(by_image_, image);
   }
 
-  /// The first row that has this name, or else this image at a path that is gone, and that
-  /// fits(row). Otherwise −1.
+  /// The row with this name and this image. Otherwise the first with this name whose subspace
+  /// fits(row), or with this image and subspace at a path that is gone. Otherwise −1.
   [[nodiscard]] Index find(StoredItem const& item, auto const& fits) const {
+    constexpr Index most_copies = 64;  // Or a placeholder's many copies would each look at all.
     for (Index const row : rows_named(item.name)) {
-      if (fits(row)) return row;
+      if ((item.image != 0 && at(row).image == item.image) || fits(row)) return row;
     }
-    for (Index const row : rows_showing(item.image)) {
+    for (Index const row : rows_with(by_image_, item.image, most_copies)) {
       if (!ccnn::detail::has_file(at(row).name) && fits(row)) return row;
     }
     return -1;
@@ -48,10 +49,11 @@ class ItemIndex {
 
  private:
   template <class Key>
-  static std::vector<Index> rows_with(std::set<std::pair<Key, Index>> const& index,
-                                      Key const& key) {
+  static std::vector<Index> rows_with(std::set<std::pair<Key, Index>> const& index, Key const& key,
+                                      Index most = INT64_MAX) {
     std::vector<Index> rows;
-    for (auto at = index.lower_bound({key, 0}); at != index.end() && at->first == key; ++at)
+    for (auto at = index.lower_bound({key, 0});
+         at != index.end() && at->first == key && std::ssize(rows) < most; ++at)
       rows.push_back(at->second);
     return rows;
   }

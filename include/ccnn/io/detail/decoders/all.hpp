@@ -25,7 +25,25 @@
 
 namespace ccnn::detail {
 
-inline constexpr double full_scale = std::numeric_limits<double>::infinity();
+struct JpegOptions {
+  /// It may be reduced, as long as its shorter side keeps this many pixels.
+  double least_side = std::numeric_limits<double>::infinity();
+  bool prefers_stb = false;
+};
+
+inline Decoded decode_jpeg(std::string_view file, [[maybe_unused]] JpegOptions const& options) {
+#ifdef CCNN_WITH_JPEG
+  if (!options.prefers_stb) return JpegDecoder(file).decode(options.least_side);
+  static_cast<void>(JpegDecoder(file).decode(1));  // It refuses what stb_image would make up.
+  try {
+    return decode_whole_jpeg_with_stb(file);
+  } catch (Undecodable const&) {
+    return JpegDecoder(file).decode(JpegOptions().least_side);
+  }
+#else
+  return decode_jpeg_with_stb(file);
+#endif
+}
 
 /// What may change a file's pixels. Raise the first number with any change of ours that does.
 inline std::string decoder_versions() {
@@ -61,20 +79,13 @@ inline std::string shell_word(std::string_view word) {
                   shell_word(absolute(path).string()), ", and move the original away");
 }
 
-/// A JPEG may be reduced, as long as its shorter side keeps `least_side` pixels.
 inline Decoded decode(std::string_view file, std::filesystem::path const& path,
-                      [[maybe_unused]] double least_side) {
+                      JpegOptions const& jpeg) {
   using namespace std::string_view_literals;
   auto const has = [&](std::size_t at, std::string_view mark) {
     return at <= file.size() && file.substr(at).starts_with(mark);
   };
-  if (has(0, jpeg_signature)) {
-#ifdef CCNN_WITH_JPEG
-    return JpegDecoder(file).decode(least_side);
-#else
-    return decode_jpeg_with_stb(file);
-#endif
-  }
+  if (has(0, jpeg_signature)) return decode_jpeg(file, jpeg);
   if (has(0, png_signature)) {
 #ifdef CCNN_WITH_PNG
     return PngDecoder(file).decode();

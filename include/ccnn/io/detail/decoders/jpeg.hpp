@@ -17,7 +17,9 @@ namespace ccnn::detail {
 
 class JpegDecoder {
  public:
-  explicit JpegDecoder(std::string_view file) : file_(file) {
+  /// A broken download often ends in zeros, which would pass for coded pixels. Two may be real.
+  explicit JpegDecoder(std::string_view file)
+      : file_(file.substr(0, file.find_last_not_of('\0') + 3)) {
     jpeg_.err = jpeg_std_error(&errors_);
     errors_.error_exit = refuse;
     errors_.emit_message = on_message;

@@ -10,6 +10,7 @@
 #include "ccnn/io/detail/decoders/decoded.hpp"
 #include "ccnn/io/detail/decoders/orientation.hpp"
 #include "ccnn/io/detail/decoders/stb_image.hpp"
+#include "ccnn/io/preprocess.hpp"
 
 namespace ccnn::detail {
 
@@ -52,9 +53,25 @@ inline Decoded decode_with_stb(std::string_view file, int filler = 0) {
   auto* const pixels =
       stb::stbi_load_from_callbacks(&callbacks, &input, &width, &height, &channels, 0);
   Decoded image{{pixels, std::free}, {pixels, {height, width, channels}}, {height, width}};
-  require<Undecodable>(pixels != nullptr, pixels == nullptr ? stb::stbi_failure_reason() : "");
+  if (pixels == nullptr) {
+    char const* const why = stb::stbi_failure_reason();
+    throw Undecodable(why != nullptr && *why != 0 ? why : "the file is damaged or cut short");
+  }
   require<Undecodable>(!input.ran_out, cut_short);
   require_within_limit(height, width);
+  return image;
+}
+
+/// For a file that is known to be whole.
+inline Decoded decode_whole_jpeg_with_stb(std::string_view file) {
+  bool has_tables = false;
+  for_each_jpeg_segment(file, [&](JpegSegment const& segment) {
+    has_tables = segment.marker == JpegSegment::huffman_tables;
+    return !has_tables;
+  });
+  require<Undecodable>(has_tables, "it has no Huffman tables; such a JPEG needs libjpeg-turbo");
+  auto image = decode_with_stb(file);
+  image.orientation = jpeg_orientation(file);
   return image;
 }
 
@@ -64,24 +81,20 @@ inline Decoded decode_jpeg_with_stb(std::string_view file) {
   std::string padded;
   std::size_t copied = 0;
   std::size_t previous = 0;
-  bool has_tables = false;
   for_each_jpeg_segment(file, [&](JpegSegment const& segment) {
-    has_tables |= segment.marker == JpegSegment::huffman_tables;
     if (std::exchange(previous, segment.marker) == JpegSegment::start_of_scan) {
       padded.append(file, copied, segment.start - copied).append(8, '\xa5');
       copied = segment.start;
     }
     return true;
   });
-  require<Undecodable>(has_tables, "it has no Huffman tables; such a JPEG needs libjpeg-turbo");
-  auto image = decode_with_stb(file);
+  auto image = decode_whole_jpeg_with_stb(file);
   auto const again = decode_with_stb(padded.append(file, copied), 0xff);
   require<Undecodable>(
       image.pixels.shape() == again.pixels.shape() &&
           std::equal(again.pixels.data(), again.pixels.data() + again.pixels.size(),
                      image.pixels.data()),
       "some of its pixels are missing");
-  image.orientation = jpeg_orientation(file);
   return image;
 }
 
@@ -101,11 +114,13 @@ inline Decoded decode_bmp(std::string_view file) {
   return image;
 }
 
-/// stb_image ignores the flag for rows that run from right to left.
+/// stb_image ignores the flag for rows that run from right to left. Many writers leave alpha 0.
 inline Decoded decode_tga(std::string_view file) {
   constexpr std::size_t descriptor_field = 17;
   auto image = decode_with_stb(file);
   if ((integer_at(file, descriptor_field, 1) & 0x10) != 0) image.orientation = 2;
+  if (has_padding(image.pixels))
+    image.pixels = image.pixels.slice(2, 0, image.pixels.extent(2) - 1);
   return image;
 }
 
