@@ -81,9 +81,8 @@ class Pretrained(PhotoTest):
                 {rename(key): value for key, value in weights.items()},
                 self.folder / "w.safetensors",
             )
-            self.report(
-                f"grassmann_retrieve add store {self.photos[0]} --model w.safetensors --size 32 --layer layer2 --rank 2"
-            )
+            options = "--model w.safetensors --size 32 --layer layer2 --rank 2"
+            self.report(f"grassmann_retrieve add store {self.photos[0]} {options}")
             model = self.read("store/extractor.safetensors")
             shutil.rmtree(self.folder / "store")
             return hash(model)

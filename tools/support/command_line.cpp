@@ -34,7 +34,7 @@ void note_flags(CLI::App const& app) {
 
 /// The message with what the user of a program can do about it.
 std::string explained(ccnn::Error const& error) {
-  std::string const message = with_flags(error.what());
+  std::string message = with_flags(error.what());
   if (message.starts_with("out of memory") && flags_by_name.contains("`batch`"))
     return message + "; lower --batch or --size";
   if (dynamic_cast<ccnn::ImageError const*>(&error) == nullptr) return message;

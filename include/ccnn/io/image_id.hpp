@@ -30,8 +30,9 @@ inline std::uint64_t hash_more(std::uint64_t so_far, std::string_view bytes) {
       block += sizeof word;
     }
   };
-  for (; bytes.size() >= sizeof lanes; bytes.remove_prefix(sizeof lanes)) absorb(bytes.data());
-  char last[sizeof lanes]{};
+  constexpr std::size_t block_bytes = sizeof lanes;
+  for (; bytes.size() >= block_bytes; bytes.remove_prefix(block_bytes)) absorb(bytes.data());
+  char last[block_bytes]{};
   bytes.copy(last, sizeof last);
   absorb(last);
   for (std::uint64_t const lane : lanes) so_far = Random(so_far).bits(static_cast<Index>(lane));

@@ -81,7 +81,7 @@ TEST_CASE("one file under two labels is refused with both lines") {
   write_distinct(folder, {"1.jpg", "2.jpg"});
   check_mentions(
       refusal_of(folder.write("list.csv", "path,label\n1.jpg,cat\n2.jpg,dog\n./1.jpg,dog")),
-      {"line 2", "line 4", "\"cat\" and \"dog\""});
+      {"line 2", "line 4", R"("cat" and "dog")"});
 }
 
 TEST_CASE("a class folder that yields no image is named, whatever the reason") {

@@ -79,7 +79,7 @@ TEST_CASE("a CSV file of pairs takes numbers as pandas writes them, and names an
     return read_pairs(folder.write("pairs.csv", text));
   };
   std::string const clean = "path1,path2,same,fold\na.jpg,b.jpg,1,0\na.jpg,c.jpg,0,1\n";
-  CHECK(read(",image_1,image_2,label,fold\n0,a,b,1.0,0.0\n1,a,c,0.0,1.0").pairs ==
+  CHECK(read(",image_1,image_2,label,fold\n0,a,b,1.0,0.0\n1,a,c,0.0,1.0e+00").pairs ==
         read(clean).pairs);
   check_mentions(
       all_said(

@@ -71,13 +71,9 @@ class ManifestColumns {
     return {"split", {" set subset partition dataset "}, "split_column", options.split_column};
   }
 
-  /// Most of its cells name a split, and the others are empty.
+  /// With so many cells that name a split, the others are mistakes to point out.
   [[nodiscard]] bool holds_splits(std::size_t column) const {
-    auto const& rows = table.rows();
-    Index const empty = std::count_if(rows.begin(), rows.end(),
-                                      [&](auto const& row) { return row.cell(column).empty(); });
-    Index const named = table.split_names_in(column);
-    return named >= empty && named + empty == std::ssize(rows);
+    return 3 * table.split_names_in(column) >= 2 * std::ssize(table.rows());
   }
 
   /// A column of ids may just number the rows, beside one that names the files.

@@ -1,7 +1,8 @@
 // Reads the pairs that a file lists: in the form of LFW's pairs.txt, or as CSV.
 #pragma once
 
-#include <charconv>
+#include <algorithm>
+#include <cmath>
 #include <iomanip>
 #include <iterator>
 #include <map>
@@ -13,6 +14,18 @@
 
 namespace ccnn::detail {
 
+/// Or −1. pandas may write 1 as 1.0, NumPy as 1.0e+00, and a spreadsheet as 1,0.
+inline int whole_number_in(std::string word) {
+  std::replace(word.begin(), word.end(), ',', '.');
+  std::istringstream stream(word);
+  stream.imbue(std::locale::classic());
+  double value = -1;
+  stream >> value;
+  bool const fits =
+      stream && stream.eof() && 0 <= value && value < 1e9 && value == std::floor(value);
+  return fits ? static_cast<int>(value) : -1;
+}
+
 struct FileLine {
   std::filesystem::path file;
   Index number;
@@ -22,13 +35,9 @@ struct FileLine {
     require_of_file(holds, file, "line ", number, ": ", parts...);
   }
 
-  /// pandas writes a column of whole numbers as 1.0 once one of its cells was empty.
   [[nodiscard]] int whole_number(std::string const& word) const {
-    int value = -1;
-    auto const* const end = std::from_chars(word.data(), word.data() + word.size(), value).ptr;
-    std::string_view const rest(end, word.data() + word.size());
-    require(value >= 0 && (rest.empty() || rest == ".0" || rest == ",0"), '"', word,
-            "\" is not a whole number");
+    int const value = whole_number_in(word);
+    require(value >= 0, '"', word, "\" is not a whole number");
     return value;
   }
 };
@@ -106,11 +115,8 @@ inline bool read_csv_pairs(std::filesystem::path const& file, ListedPairs& liste
   for (auto const& row : table.rows()) {
     FileLine const line{file, row.line};
     std::string const answer = lower_case(table.filled_cell(row, same, "answer"));
-    auto const is_among = [&](std::string_view words) {
-      return words.find('|' + answer + '|') != words.npos;
-    };
-    bool const yes = is_among("|1|1.0|1,0|true|yes|");
-    line.require(yes || is_among("|0|0.0|0,0|false|no|"),
+    bool const yes = answer == "true" || answer == "yes" || whole_number_in(answer) == 1;
+    line.require(yes || answer == "false" || answer == "no" || whole_number_in(answer) == 0,
                  R"("same" must be 1 or 0, true or false, or yes or no, not ")", answer, '"');
     auto const one = finder.find(row, paths[0]);
     listed.add(

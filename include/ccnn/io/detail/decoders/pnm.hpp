@@ -41,7 +41,7 @@ class PnmDecoder {
     auto image = Decoded::with_room(height, width, channels_);
     image.had_16_bits = maximum > 255;
     if (!is_text_ && maximum == 255) {
-      std::copy_n(rest_.data(), count, image.pixels.data());
+      std::copy_n(rest_.begin(), count, image.pixels.data());
       return image;
     }
     for (Index i = 0; i < count; ++i) {
