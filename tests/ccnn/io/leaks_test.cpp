@@ -121,7 +121,7 @@ TEST_CASE("top folders that are named as splits are never classes") {
       CHECK(std::set<std::string>{"a", "b", "seg_pred"}.contains(image.label));
     folder.write("deep/training_more/b/5.jpg", "5");
     check_mentions(refusal_of(folder.path() / "deep"),
-                   {"training_more", "both be the train split"});
+                   {"training_more", test == "test" ? "both be the train split" : "move it away"});
     if (train == "train_data") {
       check_mentions(all_said(read_catalogue(folder.path() / "flat").notes), {"read as classes"});
     } else {

@@ -49,7 +49,7 @@ TEST_CASE_FIXTURE(ThreeImages, "what is ambiguous or damaged in a manifest is na
   check_mentions(refusal("path,label\r\n1,a\r\n2,\"b\r\n3,\"a\"\r\n"), {"line 3", "quote"});
   check_mentions(refusal("path,label\r1,\"a\r2,b\r3,a\"\r"), {"line 2", "quote"});
   check_mentions(refusal("\"path,label\n1,a"), {"line 1", "quote"});
-  check_mentions(refusal("path,label,set\n1,a,train\n2,b,\n"), {"line 3", "\"set\""});
+  check_mentions(refusal("path,label,set\n1,a,train\n2,b,\n3,a,test\n"), {"line 3", "\"set\""});
   write("train_images/2.jpg", "");
   check_mentions(refusal("id,label\n1,a\n2,b"), {"line 3", "2.PNG", "2.jpg"});
 }

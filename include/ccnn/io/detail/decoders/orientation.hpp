@@ -1,6 +1,7 @@
 // Which way up an image is. Cameras store pixels as the sensor saw them, and a tag from 1 to 8.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string_view>
 
@@ -34,7 +35,8 @@ struct OrientationTags {
       return integer_at(tiff, offset, size, tiff.starts_with("II"));
     };
     std::size_t const directory = read(4, 4);
-    for (std::size_t entry = 0; entry < read(directory, 2); ++entry) {
+    std::size_t const entries = std::min(read(directory, 2), tiff.size() / 12);
+    for (std::size_t entry = 0; entry < entries; ++entry) {
       std::size_t const field = directory + 2 + 12 * entry;
       if (read(field, 2) == orientation_tag)
         return read(field + 8, read(field + 2, 2) == long_type ? 4 : 2);
