@@ -1,8 +1,6 @@
 // The folder that feature caches share, and keeping it within a size.
 #pragma once
 
-#include <sys/file.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <functional>
@@ -23,24 +21,6 @@ namespace detail {
 
 inline constexpr std::string_view cache_prefix = "features-";
 
-/// Runs share the lock on a cache's folder, and pruning needs it alone.
-class CacheLock {
- public:
-  /// `operation` is flock()'s.
-  CacheLock(std::filesystem::path const& folder, int operation)
-      : descriptor_(::open(folder.c_str(), O_RDONLY | O_CLOEXEC)),
-        is_refused_(::flock(descriptor_, operation) != 0 && errno == EWOULDBLOCK) {}
-  CacheLock(CacheLock const&) = delete;
-  CacheLock& operator=(CacheLock const&) = delete;
-  ~CacheLock() { ::close(descriptor_); }
-
-  [[nodiscard]] bool is_refused() const { return is_refused_; }
-
- private:
-  int descriptor_;
-  bool is_refused_;
-};
-
 /// Only such names are ever deleted: a hexadecimal number, and `then`.
 inline bool is_numbered(std::string const& name, std::string_view then) {
   std::size_t const digits = std::min(name.find_first_not_of("0123456789abcdef"), name.size());
@@ -60,6 +40,7 @@ inline std::vector<std::filesystem::path> caches_in(std::filesystem::path const&
   return folders;
 }
 
+/// Runs share the lock on a cache's folder, and pruning needs it alone.
 inline Pruned prune_all_but(std::function<bool(std::filesystem::path const&)> const& is_needed,
                             std::filesystem::path const& root, Index limit) {
   struct File {
@@ -73,7 +54,7 @@ inline Pruned prune_all_but(std::function<bool(std::filesystem::path const&)> co
   Pruned pruned;
   std::error_code error;
   for (std::size_t i = 0; i < folders.size(); ++i) {
-    bool const is_in_use = CacheLock(folders[i], LOCK_EX | LOCK_NB).is_refused();
+    bool const is_in_use = HeldLock(folders[i], LOCK_EX | LOCK_NB).is_refused();
     for (auto const& entry : std::filesystem::directory_iterator(folders[i], error)) {
       File file{entry.last_write_time(error), static_cast<Index>(entry.file_size(error)), i,
                 entry.path().filename().string()};
@@ -91,7 +72,7 @@ inline Pruned prune_all_but(std::function<bool(std::filesystem::path const&)> co
     oldest[file.folder].push_back(std::move(file));
   }
   for (auto const& [folder, chosen] : oldest) {
-    CacheLock const lock(folders[folder], LOCK_EX | LOCK_NB);
+    HeldLock const lock(folders[folder], LOCK_EX | LOCK_NB);
     if (lock.is_refused()) continue;
     for (auto const& file : chosen)
       pruned.removed_bytes += remove(folders[folder] / file.name, error) ? file.bytes : 0;

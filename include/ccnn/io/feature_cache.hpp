@@ -76,8 +76,9 @@ class FeatureCache final : public SampleSource {
   [[nodiscard]] std::uint64_t fingerprint() const override { return detail::hash_of(keys_); }
   [[nodiscard]] std::vector<std::uint64_t> sample_keys() const override { return keys_; }
   [[nodiscard]] std::filesystem::path const& folder() const { return folder_; }
-  [[nodiscard]] Index bytes() const { return 2 * std::ssize(distinct_rows_) * sample_bytes(); }
-  [[nodiscard]] Index missing_bytes() const { return 2 * missing_samples() * sample_bytes(); }
+  [[nodiscard]] Index bytes_of(Index samples) const { return 2 * samples * sample_bytes(); }
+  [[nodiscard]] Index bytes() const { return bytes_of(std::ssize(distinct_rows_)); }
+  [[nodiscard]] Index missing_bytes() const { return bytes_of(missing_samples()); }
 
   /// How many fill() would compute. Samples with one key count once.
   [[nodiscard]] Index missing_samples() const {
@@ -95,16 +96,19 @@ class FeatureCache final : public SampleSource {
     if (process == 0) make_room();
     if (collective != nullptr) collective->wait_for_all(backend);
     lock_folder();
-    Index const missing = missing_samples();
-    require_room(missing);
 
     // A GPU wants larger batches.
     Index const batch =
         inference_batch(source.shape()) * (std::same_as<typename B::Space, Host> ? 1 : 4);
     Selection own;
+    Index missing = 0;
     for (Index i = 0; Index const row : distinct_rows_) {
-      if (i++ / batch % processes == process && !is_whole(row)) own.rows.push_back(row);
+      bool const is_own = i++ / batch % processes == process;
+      if (is_whole(row)) continue;
+      ++missing;
+      if (is_own) own.rows.push_back(row);
     }
+    require_room(missing);
     own.labels.resize(own.rows.size());
     if (own.size() > 0) {
       compute(backend, layer, source, own, batch, readers,
@@ -166,7 +170,7 @@ class FeatureCache final : public SampleSource {
   }
 
   [[nodiscard]] Index sample_bytes() const { return shape_.size() * Index{sizeof(float)}; }
-  [[nodiscard]] Index file_bytes() const { return std::ssize(header_) + 2 * sample_bytes(); }
+  [[nodiscard]] Index file_bytes() const { return std::ssize(header_) + bytes_of(1); }
   [[nodiscard]] std::filesystem::path path_of(Index row) const {
     return folder_ / detail::text(std::hex, keys_.at(static_cast<std::size_t>(row)), ".npy");
   }
@@ -186,8 +190,9 @@ class FeatureCache final : public SampleSource {
       ::utimensat(AT_FDCWD, path_of(row).c_str(), nullptr, 0);
       needed.insert(path_of(row).filename().string());
     }
+    if (limit_ == no_limit) return;
     Index const missing = missing_samples();
-    if (limit_ == no_limit || missing == 0) return;
+    if (missing == 0) return;
     detail::prune_all_but(
         [&](auto const& file) { return needed.contains(file.filename().string()); },
         folder_.has_parent_path() ? folder_.parent_path() : ".", limit_ - missing * file_bytes());
@@ -196,7 +201,7 @@ class FeatureCache final : public SampleSource {
   void lock_folder() const {
     do {  // Pruning may have removed the folder while we waited for it.
       create_folder(folder_);
-      lock_ = std::make_shared<detail::CacheLock>(folder_, LOCK_SH);
+      lock_ = std::make_shared<detail::HeldLock>(folder_, LOCK_SH);
     } while (!exists(folder_));
   }
 
@@ -215,7 +220,7 @@ class FeatureCache final : public SampleSource {
   std::filesystem::path folder_;
   Shape<3> shape_;
   std::string header_;
-  mutable std::shared_ptr<detail::CacheLock> lock_;
+  mutable std::shared_ptr<detail::HeldLock> lock_;
 };
 
 }  // namespace ccnn

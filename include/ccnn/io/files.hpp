@@ -1,12 +1,12 @@
 // Files and folders, with errors that name the path and the cause.
 #pragma once
 
-#include <sys/file.h>
-
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "ccnn/io/detail/held_lock.hpp"
 #include "ccnn/io/detail/text.hpp"
 #include "ccnn/io/detail/unicode.hpp"
 
@@ -42,18 +42,14 @@ class FolderLock {
  public:
   explicit FolderLock(std::filesystem::path const& folder) {
     create_folder(folder);
-    descriptor_ = ::open(folder.c_str(), O_RDONLY | O_CLOEXEC);
-    if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
-    ::close(descriptor_);
-    detail::require_of_file(false, folder,
+    detail::require_of_file(!lock_.emplace(folder, LOCK_EX | LOCK_NB).is_refused(), folder,
                             "another run is writing here; wait for it, or choose another folder");
   }
   FolderLock(FolderLock const&) = delete;
   FolderLock& operator=(FolderLock const&) = delete;
-  ~FolderLock() { ::close(descriptor_); }
 
  private:
-  int descriptor_ = -1;
+  std::optional<detail::HeldLock> lock_;
 };
 
 }  // namespace ccnn

@@ -94,7 +94,7 @@ class CachedLayers {
       auto const mebibytes = [](Index bytes) { return detail::divide_up(bytes, Index{1} << 20); };
       callbacks_.on_message(detail::text(
           "The cache of \"", next_name(), "\" takes ", mebibytes(cache.bytes()), " MiB, with ",
-          mebibytes(cache.missing_bytes()), " MiB still to compute, for ", missing, " of ",
+          mebibytes(cache.bytes_of(missing)), " MiB still to compute, for ", missing, " of ",
           cache.size(), " images, in ", cache.folder().string(),
           cache.bytes() > options_.limit
               ? "; that passes its limit, and is kept until other features need the room"

@@ -67,7 +67,7 @@ class SubspaceStore {
     return row_of({name}, basis);
   }
 
-  /// The same, or the row that holds this image, under this name or a path that no longer exists.
+  /// The same, or the row that holds this image, under this name or a path where no file is.
   [[nodiscard]] Index row_of(StoredItem const& item, In<B, float, 3> basis) const {
     require_in_memory("find");
     require_fit(basis.shape());
