@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <cstring>
 #include <vector>
 
 #include "ccnn/core/tensor.hpp"
@@ -16,7 +15,7 @@ struct ImageFormat {
   double crop = 1;     ///< The centre square's fraction of the shorter side.
   Index channels = 1;  ///< 1 or 3.
   /// Decode JPEG files with stb_image and at full scale. That is slow, but it gives a model from
-  /// before libjpeg-turbo the very pixels that it always had; loading such a model sets this.
+  /// before libjpeg-turbo the decoder that it was trained with; loading such a model sets this.
   bool stb_jpeg = false;
 
   [[nodiscard]] Shape<3> shape() const {
@@ -87,22 +86,31 @@ void add_row(View<std::uint8_t const, 3> image, Index y, float weight, float* su
   }
 }
 
+/// Fused wherever the processor can. In a chain of sums g++ decides that by its tuning, and a pixel
+/// would then move by a level from one processor to the next.
+inline float multiply_add(float a, float b, float c) {
+#ifdef FP_FAST_FMAF
+  return std::fma(a, b, c);
+#else
+  return a * b + c;
+#endif
+}
+
 /// Resizes a row (columns, Channels) that starts at the first tap, and adds a half. Both rows have
 /// a value to spare at their end, so that a pixel of three can be one vector of four.
 template <int Channels>
 void resize_row(float const* row, Taps const& across, float* resized) {
-  using Quad = float __attribute__((vector_size(16)));
-  using Pixel = std::conditional_t<Channels == 3, Quad, float>;
+  constexpr int lanes = Channels == 3 ? 4 : 1;
   Index const taps = across.weights.extent(1);
   Index const left = across.firsts.front();
   for (float const* weights = across.weights.data(); Index const first : across.firsts) {
-    Pixel sum = Pixel{} + 0.5F;  // So that dropping the fraction rounds.
-    for (Index j = 0; j < taps; ++j) {
-      Pixel source;
-      std::memcpy(&source, row + (first - left + j) * Channels, sizeof source);
-      sum += *weights++ * source;
+    float sums[lanes];
+    std::fill_n(sums, lanes, 0.5F);  // So that dropping the fraction rounds.
+    for (Index j = 0; j < taps; ++j, ++weights) {
+      float const* const source = row + (first - left + j) * Channels;
+      for (int c = 0; c < lanes; ++c) sums[c] = multiply_add(*weights, source[c], sums[c]);
     }
-    std::memcpy(resized, &sum, sizeof sum);
+    std::copy_n(sums, lanes, resized);
     resized += Channels;
   }
 }
