@@ -11,7 +11,13 @@ import torch_backbones
 from rows import Inputs, Job, Peer, Ready, Row, Script
 from torch_backbones import Weights, random_weights
 
-TITLES = {"resnet18": "ResNet-18", "resnet50": "ResNet-50", "vgg16": "VGG-16"}
+TITLES = {
+    "resnet18": "ResNet-18",
+    "resnet50": "ResNet-50",
+    "vgg16": "VGG-16",
+    "dinov2-small": "DINOv2 small",
+    "dinov2-base": "DINOv2 base",
+}
 BATCH = 4
 
 MakeStep = Callable[[Weights, torch.Tensor], Callable[[], torch.Tensor]]
@@ -24,7 +30,7 @@ def normalised(images: torch.Tensor) -> torch.Tensor:
 
 
 def onnx_step(weights: Weights, images: torch.Tensor) -> Callable[[], torch.Tensor]:
-    return onnx_networks.backbone(torch_backbones.folded(weights)).step(images)
+    return onnx_networks.backbone(torch_backbones.folded(weights), images).step(images)
 
 
 def inference(make_step: MakeStep, batch: int, inputs: Inputs) -> Ready:
@@ -49,7 +55,7 @@ def backbones(listing: Path, compiles: bool) -> Iterator[Row]:
                 Job({"job": "backbone", "side": side, "batch": BATCH, "photos": listing}, BATCH),
                 [Peer("ONNX Runtime", onnx), Peer("PyTorch", pytorch)],
                 partial(random_weights, name),
-                on_request=side > 224 or name == "vgg16",
+                on_request=side > 224 or not name.startswith("resnet"),
                 patience=4,
             )
 

@@ -7,8 +7,11 @@ import onnxruntime
 import torch
 from onnx import TensorProto, helper, numpy_helper
 
+import torch_transformer
 from torch_backbones import VGG_STAGES, Weights, resnet_blocks
 from torch_tree import LEVELS, head_of
+
+OWN_OPERATORS = "com.microsoft"  # ONNX Runtime's fused ones.
 
 
 class Graph:
@@ -48,7 +51,8 @@ class Graph:
             [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)],
             self.constants,
         )
-        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+        operators = [helper.make_opsetid("", 17), helper.make_opsetid(OWN_OPERATORS, 1)]
+        model = helper.make_model(graph, opset_imports=operators, ir_version=8)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = torch.get_num_threads()
         session = onnxruntime.InferenceSession(
@@ -108,6 +112,47 @@ def vgg(weights: Weights) -> Graph:
     return graph
 
 
-def backbone(weights: Weights) -> Graph:
+def transformer(weights: Weights, images: torch.Tensor) -> Graph:
+    """With the positions resized beforehand, and each branch's scales folded into its weights."""
+    graph = Graph()
+    count, channels = len(images), weights["cls_token"].shape[2]
+
+    def linear(x: str, name: str, scales: torch.Tensor | float = 1) -> str:
+        product = graph.add("MatMul", x, weights[f"{name}.weight"].T * scales)
+        return graph.add("Add", product, weights[f"{name}.bias"] * scales)
+
+    def norm(x: str, name: str) -> str:
+        affine = weights[f"{name}.weight"], weights[f"{name}.bias"]
+        return graph.add("LayerNormalization", x, *affine, epsilon=1e-6)
+
+    patch = torch_transformer.PATCH
+    filters = weights["patch_embed.proj.weight"], weights["patch_embed.proj.bias"]
+    x = graph.add("Conv", "images", *filters, strides=[patch] * 2)
+    x = graph.add("Reshape", x, torch.tensor([count, channels, -1]))
+    x = graph.add("Transpose", x, perm=[0, 2, 1])
+    x = graph.add("Concat", weights["cls_token"].expand(count, -1, -1), x, axis=1)
+    grid = (side // patch for side in images.shape[2:])
+    x = graph.add("Add", x, torch_transformer.positions(weights, *grid))
+    for block in torch_transformer.block_names(weights):
+        mixed = graph.add(
+            "Attention",
+            norm(x, f"{block}.norm1"),
+            weights[f"{block}.attn.qkv.weight"].T,
+            weights[f"{block}.attn.qkv.bias"],
+            num_heads=channels // torch_transformer.HEAD_CHANNELS,
+            domain=OWN_OPERATORS,
+        )
+        x = graph.add("Add", x, linear(mixed, f"{block}.attn.proj", weights[f"{block}.ls1.gamma"]))
+        hidden = linear(norm(x, f"{block}.norm2"), f"{block}.mlp.fc1")
+        hidden = graph.add("Gelu", hidden, domain=OWN_OPERATORS)
+        x = graph.add("Add", x, linear(hidden, f"{block}.mlp.fc2", weights[f"{block}.ls2.gamma"]))
+    x = graph.add("Transpose", norm(x, "norm"), perm=[0, 2, 1])
+    graph.add("Unsqueeze", x, torch.tensor([2]))
+    return graph
+
+
+def backbone(weights: Weights, images: torch.Tensor) -> Graph:
     """From folded weights."""
+    if "cls_token" in weights:
+        return transformer(weights, images)
     return (vgg if "features.0.weight" in weights else resnet)(weights)

@@ -1,4 +1,4 @@
-"""VGG-16 and the ResNets in PyTorch, from weights under timm's and torchvision's keys."""
+"""VGG-16, the ResNets and DINOv2 in PyTorch, from weights under timm's and torchvision's keys."""
 
 from collections.abc import Callable
 
@@ -6,6 +6,8 @@ import torch
 from torch._inductor import config as inductor
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_weights
+
+import torch_transformer
 
 Weights = dict[str, torch.Tensor]
 
@@ -73,7 +75,9 @@ def vgg(weights: Weights, x: torch.Tensor) -> torch.Tensor:
 
 
 def features(weights: Weights, images: torch.Tensor) -> torch.Tensor:
-    """Up to conv5_3 or layer4."""
+    """Up to conv5_3, layer4 or the last norm."""
+    if "cls_token" in weights:
+        return torch_transformer.tokens(weights, images)
     return (vgg if "features.0.weight" in weights else resnet)(weights, images)
 
 
@@ -82,8 +86,10 @@ def norm_after(conv: str) -> str:
 
 
 def random_weights(name: str) -> Weights:
-    """For "vgg16", "resnet18" or "resnet50"."""
+    """For "vgg16", "resnet18", "resnet50", "dinov2-small" or "dinov2-base"."""
     torch.manual_seed(0)
+    if name.startswith("dinov2"):
+        return torch_transformer.random_weights(768 if name.endswith("base") else 384)
     weights: Weights = {}
 
     def add(conv: str, inputs: int, to: int, kernel: int) -> None:
@@ -119,6 +125,8 @@ def random_weights(name: str) -> Weights:
 
 def folded(weights: Weights) -> Weights:
     """With each batch norm merged into the filters before it, and a bias."""
+    if "cls_token" in weights:
+        return weights
     merged: Weights = {}
     for conv in (key.removesuffix(".weight") for key in weights if weights[key].dim() == 4):
         filters, bias = weights[f"{conv}.weight"], weights.get(f"{conv}.bias")

@@ -73,18 +73,19 @@ SUMS
 download_weights() {
   local model file=$PWD/weights/$1.safetensors
   case $1 in
-    resnet18 | resnet34 | resnet50) model=$1.a1_in1k ;;
-    vgg16) model=vgg16.tv_in1k ;;
+    resnet18 | resnet34 | resnet50) model=timm/$1.a1_in1k ;;
+    vgg16) model=timm/vgg16.tv_in1k ;;
+    dinov2-small | dinov2-base) model=facebook/$1 ;;
     *)
-      echo "usage: ./run weights resnet18|resnet34|resnet50|vgg16" >&2
+      echo "usage: ./run weights resnet18|resnet34|resnet50|vgg16|dinov2-small|dinov2-base" >&2
       return 2
       ;;
   esac
   if [[ ! -f $file ]]; then
     install_packages curl ca-certificates
-    echo "Downloading timm/$model from huggingface.co; its page there gives its licence" >&2
+    echo "Downloading $model from huggingface.co; its page there gives its licence" >&2
     curl --fail --location --silent --show-error --create-dirs --output "$file.partial" \
-      "https://huggingface.co/timm/$model/resolve/main/model.safetensors"
+      "https://huggingface.co/$model/resolve/main/model.safetensors"
     mv "$file.partial" "$file"
   fi
   echo "$file"

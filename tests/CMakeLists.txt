@@ -107,7 +107,7 @@ if(NOT CCNN_SANITIZE AND NOT CCNN_CUDA)
   # The manual's programs become test cases, which programs/test_examples.py runs one by one, so
   # that they share the recipes' instantiations with these suites.
   set(manual)
-  foreach(name choosing matrices pairs photos tree)
+  foreach(name choosing in_use matrices pairs photos tree)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS manual/${name}.cpp)
     file(READ manual/${name}.cpp source)
     string(REPLACE "int main()" "TEST_CASE(\"${name}\" * doctest::skip())" source "${source}")
@@ -174,7 +174,8 @@ elseif(CCNN_BUILD_EXAMPLES)
     programs.test_pretrained programs.test_retrieve programs.test_resume programs.test_scripts
     programs.test_data programs.test_folders programs.test_toolchain package.test_package release.test_headers
     programs.test_examples programs.test_layout programs.test_bench package.test_extension
-    package.test_compile_errors release.test_programs peers.test_images peers.test_manifolds)
+    package.test_compile_errors release.test_programs peers.test_images peers.test_manifolds
+    peers.test_transformer programs.test_maps programs.test_in_use programs.test_review)
   set_tests_properties(package.package package.extension release.headers PROPERTIES COST 100)  # The longest go first.
   if(MPI_CXX_FOUND)
     add_python_tests(programs.test_mpi)

@@ -11,6 +11,7 @@
 #include "grassmann/nn/projection.hpp"
 #include "grassmann/nn/root_bilinear.hpp"
 #include "grassmann/nn/sketches.hpp"
+#include "grassmann/nn/tokens.hpp"
 #include "grassmann/optim/conjugate_gradient.hpp"
 #include "grassmann/optim/trust_region.hpp"
 #include "grassmann/svd/gradient.hpp"

@@ -9,6 +9,7 @@
 #include "ccnn/io/pair_list.hpp"
 #include "ccnn/io/pretrained.hpp"
 #include "grassmann/io/load.hpp"
+#include "grassmann/io/map_dataset.hpp"
 #include "grassmann/io/subspace_store.hpp"
 #include "support/scratch_folder.hpp"
 
@@ -17,7 +18,8 @@ namespace {
 using ccnn::testing::ScratchFolder;
 using Target = void (*)(ScratchFolder&, std::string const&);
 
-/// CSV manifests and pairs. The first byte picks one. Any text must also survive as a cell.
+/// CSV manifests, labels of maps, and pairs. The first byte picks one. Any text must also survive
+/// as a cell.
 void fuzz_table(ScratchFolder& folder, std::string const& bytes) {
   std::string const text = bytes.substr(1);
   std::string const cell = ccnn::detail::csv_cell(text);
@@ -25,6 +27,15 @@ void fuzz_table(ScratchFolder& folder, std::string const& bytes) {
   if (bytes[0] == 'm') {
     auto const data = ccnn::read_catalogue(folder.write("list.csv", text), 0.3);
     static_cast<void>(ccnn::describe(data));
+  } else if (bytes[0] == 'i') {
+    static_cast<void>(ccnn::list_inputs({folder.write("list.csv", text)}));
+  } else if (bytes[0] == 'l') {
+    static grassmann::MapSource const maps([&] {
+      std::vector<float> const values{1, 2, 3};
+      ccnn::write_npy<float>(folder.path() / "maps.npy", ccnn::view_of(values), {3, 1});
+      return folder.path() / "maps.npy";
+    }());
+    static_cast<void>(grassmann::survey_maps(maps, folder.write("list.csv", text)));
   } else {
     static_cast<void>(ccnn::read_pairs(folder.write("list.csv", text)));
   }
@@ -54,6 +65,7 @@ void fuzz_published(ScratchFolder& folder, std::string const& bytes) {
 
 void fuzz_npy(ScratchFolder& folder, std::string const& bytes) {
   static_cast<void>(ccnn::NpyFile(folder.write("array.npy", bytes)).read<float>());
+  grassmann::MapSource const maps(folder.path() / "array.npy");
 }
 
 void fuzz_idx(ScratchFolder& folder, std::string const& bytes) {

@@ -31,6 +31,9 @@ SEEDS = {
     "csv": [
         b"m" + MANIFEST.encode(),
         b"m" + MANIFEST.replace(",", ";").replace("y;test", "z;gallery").encode("utf-16"),
+        b"iFilename\na.jpg\nb\n",
+        b"l" + MANIFEST.encode(),
+        b"lx\ny\nx\n",
         b"ppath1,path2,same,fold\na.jpg,b.jpg,1,0\na.jpg,c.jpg,no,1\n",
         b"pimage1,image2,label\na,b,1.0\na,c,0.0\nb,c,1\nb,images/a,0\n",
         "mid;class;set;part\r\nd;café;train;val\r\na;1.0;train;test\r\n".encode(),

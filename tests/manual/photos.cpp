@@ -4,7 +4,7 @@
 int main() {
   ccnn::Cpu backend;
   auto const model = grassmann::train_classifier(
-      backend, "photos", {.backbone = "weights/resnet18.safetensors", .data = {.size = 224}});
+      backend, "photos", {.backbone = "weights/dinov2-base.safetensors", .head = {.name = "fc"}});
   std::printf("accuracy %.3f\n", model.accuracy());
   model.save("model.safetensors");
 }

@@ -2,12 +2,14 @@
 
 import os
 
+from PIL import Image
 from safetensors.numpy import save_file
 
 from programs.harness import PROGRAMS, REPOSITORY, PhotoTest
-from programs.weights import resnet_weights
+from programs.weights import dinov2_weights, resnet_weights
 
 WEIGHTS = "weights/resnet18.safetensors"
+TRANSFORMER = "weights/dinov2-base.safetensors"
 
 
 class PrintingTest(PhotoTest):
@@ -22,6 +24,7 @@ class PrintingTest(PhotoTest):
     def write_weights(self):
         (self.folder / "weights").mkdir()
         save_file(resnet_weights(), self.folder / WEIGHTS)
+        save_file(dinov2_weights(), self.folder / TRANSFORMER)
 
 
 class Examples(PrintingTest):
@@ -84,8 +87,23 @@ class Manual(PrintingTest):
     def test_photos(self):
         self.write_weights()
         self.keep_few_photos()
-        command = f"grassmann_classify --data photos --backbone {WEIGHTS} --size 224"
+        command = f"grassmann_classify --data photos --backbone {TRANSFORMER} --head fc"
         self.check_gives_the_programs_model("photos", "model.safetensors", command)
+
+    def test_in_use(self):
+        self.write_weights()
+        self.keep_few_photos()
+        (self.folder / "new_birds/plain").mkdir(parents=True)
+        for name in ("new_birds/plain/1.png", "photo.png"):
+            Image.new("RGB", (9, 9), "red").save(self.folder / name)
+        output = self.run_program("in_use")[1]
+        command = "grassmann_classify --data"
+        self.report(f"{command} photos --backbone {TRANSFORMER} --head fc --out run")
+        for name in ("predictions.csv", "report.html"):
+            self.assertEqual(self.read(name), self.read(f"run/{name}"))
+        self.report(f"{command} new_birds --extend run/model.safetensors --out more")
+        (found,) = self.report("predict more/model.safetensors photo.png --top 3")["predictions"]
+        self.assertEqual(output[:3], [f"{one['label']} {one['score']:.3f}" for one in found["top"]])
 
     def test_tree(self):
         self.keep_few_photos()

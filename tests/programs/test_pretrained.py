@@ -9,7 +9,7 @@ from PIL import Image
 from safetensors.numpy import load_file, save_file
 
 from programs.harness import PhotoTest
-from programs.weights import as_transformers_names, resnet_weights
+from programs.weights import as_transformers_names, dinov2_weights, resnet_weights
 
 COMMAND = "grassmann_classify --data list.csv --backbone w.safetensors --layer layer2 --size 40"
 
@@ -118,7 +118,8 @@ class Pretrained(PhotoTest):
         self.check_refused(f"grassmann_classify {options}", 1, "--backbone")
 
     def test_fine_tuning_moves_the_backbone_and_the_saved_model_predicts_as_tested(self):
-        report = self.report(f"{COMMAND} --rank 3 --steps 5 --finetune --export maps --out run")
+        tuning = "--finetune --finetune-epochs 3"
+        report = self.report(f"{COMMAND} --rank 3 --steps 5 {tuning} --export maps --out run")
         saved = load_file(self.folder / "run/model.safetensors")
         moved = saved["features.conv1.weight"] - self.weights["conv1.weight"].transpose(0, 2, 3, 1)
         self.assertTrue(0 < abs(moved).max() < 0.01)
@@ -130,12 +131,48 @@ class Pretrained(PhotoTest):
         self.assertEqual(np.load(self.folder / "maps/singular_values.npy").shape, (12, 3))
 
     def test_fine_tuning_on_single_images_keeps_the_statistics_and_the_accuracy(self):
-        report = self.report(f"{COMMAND} --rank 3 --steps 5 --finetune --batch 1 --out run")
+        tuning = "--finetune --finetune-epochs 1"
+        report = self.report(f"{COMMAND} --rank 3 --steps 5 {tuning} --batch 1 --out run")
         self.assertGreater(report["accuracy"], 0.9)
         saved = load_file(self.folder / "run/model.safetensors")
         for name, kept in (("running_var", True), ("bias", False)):
             same = saved[f"features.conv1.norm.{name}"] == self.weights[f"bn1.{name}"]
             self.assertEqual(same.all(), kept)
+
+    def test_the_last_layers_train_behind_a_cache_and_resume_to_the_same_bits(self):
+        command = f"{COMMAND} --rank 3 --steps 2 --validation 0.2 --batch 12 --finetune"
+        command += " --finetune-from layer2 --finetune-epochs 2"
+        report = self.report(f"{command} --out whole")
+        self.assertEqual(self.cached(), 80)
+        saved = load_file(self.folder / "whole/model.safetensors")
+        for block, kept in (("layer1.1", True), ("layer2.0", False)):
+            same = saved[f"features.{block}.branch.conv1.norm.bias"]
+            self.assertEqual((same == self.weights[f"{block}.bn1.bias"]).all(), kept)
+        self.assertIn(b"validation accuracy", self.read("whole/report.html"))
+        for stop in (3, 4):
+            self.check_refused(f"{command} --out parts --resume --stop-after {stop}", 1, "stopped")
+        resumed = self.report(f"{command} --out parts --resume")
+        self.assertEqual(resumed["frozen_accuracy"], report["frozen_accuracy"])
+        self.assertTrue(
+            self.read("parts/model.safetensors") == self.read("whole/model.safetensors")
+        )
+        self.check_refused(f"{COMMAND} --finetune --finetune-from layer4", 2, "layer1 or layer2")
+
+    def test_a_transformer_stays_frozen_under_each_head(self):
+        save_file(dinov2_weights(), self.folder / "w.safetensors")
+        command = "grassmann_classify --data list.csv --backbone w.safetensors"
+        for head in ("fc", "gp", "isqrt"):
+            report = self.report(f"{command} --size 42 --steps 20 --head {head} --out {head}")
+            found = self.report(f"predict {head}/model.safetensors list.csv --split test")
+            right = [one["label"] == str(i % 2) for i, one in enumerate(found["predictions"])]
+            self.assertEqual(np.mean(right), report["accuracy"])
+            self.assertGreater(report["accuracy"], 0.8, head)
+        self.check_refused(f"{command} --finetune", 2, "--finetune is not offered for dinov2")
+        self.check_refused(f"{command} --size 40", 2, "multiple of 14", "42")
+        for extra, cause in (("reg_token", "registers"), ("dist_token", "not part of")):
+            changed = dinov2_weights() | {extra: np.zeros((1, 1, 64), np.float32)}
+            save_file(changed, self.folder / "w.safetensors")
+            self.check_refused(command, 1, cause)
 
     def test_wrong_weights_are_refused_by_the_name_of_the_tensor(self):
         name = "layer2.0.conv1.weight"

@@ -51,6 +51,56 @@ def as_transformers_names(key):
     return key
 
 
+def dinov2_weights(channels=64, blocks=2, grid=5):
+    random = np.random.default_rng(0)
+
+    def normal(*shape):
+        return random.standard_normal(shape, np.float32)
+
+    weights = {
+        "cls_token": normal(1, 1, channels) / 4,
+        "pos_embed": normal(1, 1 + grid**2, channels) / 4,
+    }
+
+    def add(name, *shape):
+        values = normal(*shape) / int(np.prod(shape[1:])) ** 0.5
+        weights[f"{name}.weight"] = values if shape[1:] else 1 + values / 8
+        weights[f"{name}.bias"] = normal(shape[0]) / 8
+
+    add("patch_embed.proj", channels, 3, 14, 14)
+    add("norm", channels)
+    for block in (f"blocks.{i}" for i in range(blocks)):
+        add(f"{block}.attn.qkv", 3 * channels, channels)
+        add(f"{block}.attn.proj", channels, channels)
+        add(f"{block}.mlp.fc1", 4 * channels, channels)
+        add(f"{block}.mlp.fc2", channels, 4 * channels)
+        for i in (1, 2):
+            add(f"{block}.norm{i}", channels)
+            weights[f"{block}.ls{i}.gamma"] = normal(channels)
+    return weights
+
+
+def dinov2_as_transformers(weights):
+    renamed = {"embeddings.mask_token": weights["cls_token"][0]}
+    for key, value in weights.items():
+        for pattern, replacement in [
+            (r"^cls", "embeddings.cls"),
+            (r"^pos_embed", "embeddings.position_embeddings"),
+            (r"^patch_embed.proj", "embeddings.patch_embeddings.projection"),
+            (r"^norm", "layernorm"),
+            (r"^blocks", "encoder.layer"),
+            (r"attn.proj", "attention.output.dense"),
+            (r"ls(\d).gamma", r"layer_scale\1.lambda1"),
+        ]:
+            key = re.sub(pattern, replacement, key)
+        if "qkv" not in key:
+            renamed[key] = value
+            continue
+        for name, piece in zip(("query", "key", "value"), np.split(value, 3), strict=True):
+            renamed[key.replace("attn.qkv", f"attention.attention.{name}")] = piece
+    return renamed
+
+
 def vgg_weights():
     random = np.random.default_rng(0)
     weights, inputs = {}, 3

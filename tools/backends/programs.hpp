@@ -27,6 +27,8 @@ typename Program::Result run_on(Program const& program, B& backend) {
   template ccnn::ConditionalResult run(TrainConditional const&, CommonOptions const&); \
   template grassmann::ClassifyResult run(FromScratch const&, CommonOptions const&);    \
   template grassmann::ClassifyResult run(Pretrained const&, CommonOptions const&);     \
+  template grassmann::ClassifyResult run(OnMaps const&, CommonOptions const&);         \
+  template grassmann::ExtendResult run(Extend const&, CommonOptions const&);           \
   template Pool<float>::Result run(Pool<float> const&, CommonOptions const&);          \
   template Pool<double>::Result run(Pool<double> const&, CommonOptions const&);        \
   template Retrieve::Result run(Retrieve const&, CommonOptions const&);                \

@@ -38,7 +38,8 @@ int run_ccnn_identify(int argc, char** argv) {
     if (!result.accuracy_by_tree.empty()) report["accuracy_by_tree"] = result.accuracy_by_tree;
     report_routing(report, result);
     draw_leaves(options.saving.folder, data.test, image_format(options), result.routing);
-    publish(report, result, training, common);
+    publish(report, result, ccnn::review_of(result, data, result.routing.leaf_of), training,
+            common);
   });
 }
 

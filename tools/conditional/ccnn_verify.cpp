@@ -1,4 +1,5 @@
 // The command line of ccnn::cross_validate().
+#include <deque>
 #include <fstream>
 #include <iostream>
 
@@ -8,7 +9,6 @@
 #include "conditional/train.hpp"
 #include "entry_points.hpp"
 #include "support/backends.hpp"
-#include "support/chart.hpp"
 #include "support/data.hpp"
 #include "support/output_folder.hpp"
 #include "support/processes.hpp"
@@ -22,9 +22,10 @@ ccnn::PairList list_pairs(TrainingOptions const& options, std::filesystem::path 
   std::string const& path = *options.source.path;
   auto list = ccnn::survey_pairs(
       path, {.seed = protocol.seed, .skip_bad_images = options.data.skip_bad_images}, test_pairs);
-  ccnn::check_folds(list, protocol, path);
+  bool const has_folds = !options.data.train_on_all;
+  if (has_folds) ccnn::check_folds(list, protocol, path);
   options.saving.settings["the data"] = ccnn::summary_of(list);
-  claim_output_folder(options, Layout::by_fold);
+  claim_output_folder(options, has_folds ? Layout::by_fold : Layout::flat);
   if (!is_first_process()) return list;
   std::cerr << ccnn::printable(path) << ": " << list.pairs.size() << " pairs of "
             << list.paths.size() << " images"
@@ -57,16 +58,33 @@ void verify(DataSource& source, std::filesystem::path const& test_pairs,
   auto const format = image_format(options);
   std::filesystem::path const& out = options.saving.folder;
 
+  auto const faces = decode_images(list.paths, format);
+  if (options.data.train_on_all) {
+    auto const data = ccnn::pairs_to_train_on(list, faces, protocol);
+    auto const result = run_on_backend(TrainConditional{data, options}, common);
+    return publish(report_of(result, data.train.size(), 0, 2), result,
+                   ccnn::review_of(result, data), training, common);
+  }
+
+  ccnn::Review review;
+  std::deque<ccnn::Dataset> tested;  // The review shows their pictures.
   auto const train = [&](int fold, ccnn::Dataset const& data) {
     if (is_first_process()) std::cerr << "Fold " << fold + 1 << '\n';
     auto of_fold = options;
     if (!out.empty()) of_fold.saving.folder /= "fold" + std::to_string(fold + 1);
     auto trained = run_on_backend(TrainConditional{data, of_fold}, common);
     if (fold == 0) draw_leaves(out, data.test, format, trained.routing);
+    if (out.empty()) return trained;
+    tested.push_back({.classes = data.classes,
+                      .test = data.test.select(ccnn::Selection::all(data.test.size()).rows)});
+    // Each fold's model has leaves of its own.
+    auto const more = ccnn::review_of(trained, tested.back(),
+                                      fold == 0 ? trained.routing.leaf_of : std::vector<int>());
+    if (fold == 0) review = {more.classes, {}, more.loss_curve};
+    review.images.insert(review.images.end(), more.images.begin(), more.images.end());
     return trained;
   };
-  auto const result =
-      ccnn::cross_validate(list, decode_images(list.paths, format), protocol, train);
+  auto const result = ccnn::cross_validate(list, faces, protocol, train);
 
   if (!out.empty() && is_first_process()) {
     write_svg(out / "roc.svg", {"false positive rate", "true positive rate", result.roc.points});
@@ -74,7 +92,7 @@ void verify(DataSource& source, std::filesystem::path const& test_pairs,
       stream << std::ifstream(out / "fold1/model.safetensors", std::ios::binary).rdbuf();
     });
   }
-  publish(report_of_folds(result), result.first_fold, training, common);
+  publish(report_of_folds(result), result.first_fold, review, training, common);
 }
 
 }  // namespace
@@ -102,6 +120,7 @@ int run_ccnn_verify(int argc, char** argv) {
     is_incidental(
         app.add_option("--folds", protocol.folds, "Test on only this many folds, from the first")
             ->check(within(1, 1e6))
+            ->excludes("--train-on-all")
             ->group("Data"));
     app.add_flag("--occlude", protocol.occlude,
                  "Make eight pairs of each, with a part of each face hidden")

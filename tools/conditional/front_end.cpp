@@ -1,9 +1,6 @@
 #include "conditional/front_end.hpp"
 
-#define STB_IMAGE_WRITE_IMPLEMENTATION
-#define STBI_WRITE_NO_STDIO
-#include <stb_image_write.h>
-
+#include "ccnn/io/encode.hpp"
 #include "ccnn/io/files.hpp"
 #include "ccnn/recipes/models/all.hpp"
 #include "support/processes.hpp"
@@ -37,14 +34,7 @@ void write_mosaic(std::filesystem::path const& path, ccnn::ImageSet const& set, 
         std::copy_n(&set.pixels(n, y * step, x * step, 0), channels, &sheet(top + y, left + x, 0));
     }
   }
-  ccnn::write_file(path, [&](std::ostream& stream) {
-    auto const write = [](void* target, void* bytes, int count) {
-      static_cast<std::ostream*>(target)->write(static_cast<char const*>(bytes), count);
-    };
-    stbi_write_png_to_func(write, &stream, static_cast<int>(sheet.extent(1)),
-                           static_cast<int>(sheet.extent(0)), static_cast<int>(channels),
-                           sheet.data(), 0);
-  });
+  ccnn::write_file(path, [&](std::ostream& stream) { stream << ccnn::encode_png(sheet); });
 }
 
 }  // namespace
@@ -104,6 +94,7 @@ void add_options(CLI::App& app, DataSource& source, ccnn::ConditionalOptions& op
 }
 
 void report_routing(Report& report, ccnn::ConditionalResult const& result) {
+  if (result.test_guesses.empty()) return;
   ccnn::Routing const& routing = result.routing;
   report["ms_per_image"] = result.ms_per_image;
   report["leaf_share"] = routing.leaf_fractions;

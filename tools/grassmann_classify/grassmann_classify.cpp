@@ -2,10 +2,8 @@
 #include <sstream>
 
 #include "entry_points.hpp"
-#include "grassmann_classify/train.hpp"
-#include "support/backends.hpp"
+#include "grassmann_classify/runs.hpp"
 #include "support/command_line.hpp"
-#include "support/data.hpp"
 #include "support/report.hpp"
 
 namespace tools {
@@ -92,16 +90,22 @@ void add_pretrained_options(CLI::App& app, ClassifyOptions& options,
   app.add_flag("--fixed-projection", options.head.fixed_projection,
                help("fixed_projection",
                     "Do not train the reduction, so that pooled features can be cached"));
-  auto* const finetune = app.add_flag("--finetune", options.finetune,
-                                      "After the head has trained, train the backbone too");
+  auto* const finetune =
+      app.add_flag("--finetune", options.finetune,
+                   "After the head has trained, train the backbone's last layers too");
   app.add_option("--finetune-epochs", options.finetune_epochs,
                  "Fine-tune for this many passes over the images")
       ->check(within(1, 1e6))
-      ->default_str("3")
+      ->default_str(std::to_string(grassmann::usual_finetune_epochs))
+      ->needs(finetune);
+  app.add_option(
+         "--finetune-from", options.finetune_from,
+         "The backbone's first layer to train; those before it are cached\n  default: " +
+             for_each_kind(choices.backbones, [](auto const& kind) { return kind.finetune_from; }))
       ->needs(finetune);
   app.add_option("--finetune-rate", options.finetune_rate,
-                 "The first learning rate of fine-tuning\n"
-                 "  default: 0.0001, or in the paper's recipe 0.001; less for a batch under 16")
+                 "The backbone's highest learning rate in fine-tuning\n"
+                 "  default: 0.0005, or in the paper's recipe 0.001; less for a batch under 32")
       ->check(within(0, 1e3))
       ->needs(finetune);
   is_incidental(app.add_option("--cache", options.cache.folder,
@@ -123,7 +127,8 @@ ccnn::Settings defaults_in_words(ClassifyChoices const& choices) {
       {"size", "by backbone, " +
                    for_each_kind(choices.backbones, [](auto const& kind) { return kind.size; }) +
                    "; for Fashion-MNIST 28"},
-      {"crop", "1"},
+      {"crop", "by backbone, " +
+                   for_each_kind(choices.backbones, [](auto const& kind) { return kind.crop; })},
       {"colour", "rgb; for Fashion-MNIST grey"},
       {"epochs",
        "from scratch 3, but at least 1,000 steps; if pretrained at least 300 steps,\n  and by "
@@ -131,29 +136,71 @@ ccnn::Settings defaults_in_words(ClassifyChoices const& choices) {
            for_each_kind(choices.heads, [](auto const& kind) { return kind.epochs; })},
       {"batch", "from scratch 64; if pretrained 32"},
       {"rate", "in the paper's recipe 0.1; else from scratch 0.004, and if pretrained by head\n  " +
-                   for_each_kind(choices.heads, [](auto const& kind) { return kind.rate; })},
+                   for_each_kind(choices.heads, [](auto const& kind) { return kind.rate; }) +
+                   "; fc on a class token 0.02"},
       {"decay", "0; in the paper's recipe 0.0001"},
       {"dropout", "0"}};
 }
 
-void classify(TrainingOptions const& training, ClassifyOptions const& options,
-              CommonOptions const& common) {
-  auto const train = [&](auto const& program) {
-    auto const result = run_on_backend(program, common);
-    auto report = report_of(result, program.data);
-    if (result.frozen_accuracy) report["frozen_accuracy"] = *result.frozen_accuracy;
-    report["features"] = result.features;
-    report["head_parameters"] = result.head_parameters;
-    report["head_macs_per_image"] = result.head_multiply_adds;
-    publish(report, result, training, common);
-  };
-  bool const pretrained = is_pretrained(options);
-  if (pretrained && !training.source.path)
-    throw CLI::ValidationError("--backbone", "a pretrained backbone needs --data with image files");
-  auto const format = image_format(options, data_path(training.source));
-  if (!pretrained) return train(FromScratch{read_data(training, format), format, options});
-  auto const data = list_data(training, format);
-  train(Pretrained{data, *open_images(data.paths, format, data.ids), format, options});
+void add_map_options(CLI::App& app, grassmann::MapOptions& maps) {
+  app.option_defaults()->group("With feature maps or tokens, as an npy file in --data");
+  is_incidental(
+      app.add_option("--labels", maps.labels,
+                     "A label for each map: one to a line, or a CSV file with the column label\n"
+                     "and optionally split"))
+      ->needs("--data");
+  add_layout_option(app, maps.layout);
+  app.add_flag("--class-token", maps.has_class_token,
+               "The first position is a transformer's class token, for the heads fc and gp to use");
+}
+
+/// A checkpoint always notes the length of fine-tuning, except for one from when that was 3 by
+/// default, which leaves a 3 out.
+void note_finetune_epochs(ClassifyOptions& options) {
+  if (!options.finetune) return;
+  std::string const flag = "--finetune-epochs";
+  auto& saving = options.saving;
+  auto const checkpoint = saving.folder / "checkpoint.safetensors";
+  if (saving.resume && exists(checkpoint) && options.finetune_epochs.value_or(3) == 3 &&
+      !ccnn::ModelFile(checkpoint).training_state().settings.contains(flag)) {
+    options.finetune_epochs = 3;
+    saving.settings.erase(flag);
+  } else {
+    saving.settings.emplace(flag, std::to_string(grassmann::usual_finetune_epochs));
+  }
+}
+
+struct ExtendArguments {
+  std::filesystem::path model;
+  double bias = 0;
+};
+
+void add_extend_options(CLI::App& app, ExtendArguments& arguments) {
+  app.option_defaults()->group("Adding classes");
+  auto* const model =
+      app.add_option(
+             "--extend", arguments.model,
+             "Train nothing, and add the classes of --data to this model, whose head is gp\n"
+             "or fc. A few images of each will do, and no old image is needed.")
+          ->needs("--data", "--out");
+  app.add_option("--extend-bias", arguments.bias,
+                 "Add this to the new classes' logits. Over 0, they are chosen more often.")
+      ->check(within(-1e6, 1e6))
+      ->capture_default_str()
+      ->needs(model);
+}
+
+/// The model fixes all the rest.
+void require_only_options_to_extend(CLI::App const& app) {
+  constexpr std::string_view taken =
+      " --extend --extend-bias --data --out --overwrite --labels --channels-last --skip-bad-images"
+      " --cache --cache-limit ";
+  for (auto const* const option : app.get_options()) {
+    auto const& group = option->get_group();
+    if (option->count() > 0 && taken.find(' ' + option->get_name() + ' ') == taken.npos &&
+        group != "Hardware and output" && group != "For a CSV manifest")
+      throw CLI::ValidationError(option->get_name(), "not with --extend, which trains nothing");
+  }
 }
 
 }  // namespace
@@ -163,6 +210,7 @@ int run_grassmann_classify(int argc, char** argv) {
   DataSource source;
   ClassifyOptions options;
   std::optional<Index> prune_to;
+  ExtendArguments extension;
   auto const training = TrainingOptions::of(source, options);
   auto const define = [&](CLI::App& app) {
     app.description(
@@ -175,15 +223,21 @@ int run_grassmann_classify(int argc, char** argv) {
     add_gibibytes(app, "--prune-cache", prune_to,
                   "Train nothing, and just cut the cache down to this many GiB")
         ->excludes("--data", "--out", "--backbone", "--cache-limit");
+    add_map_options(app, options.maps);
+    add_extend_options(app, extension);
     add_options(app, common);
   };
   return run_program(argc, argv, define, [&](CLI::App const& app) {
     auto const& cache = options.cache.folder;
     if (prune_to)
       return prune(cache.empty() ? ccnn::default_cache_folder() : cache, *prune_to, common);
+    bool const extends = app.count("--extend") > 0;
+    if (extends) require_only_options_to_extend(app);
     check_options(options);
     prepare_training(app, training);
+    note_finetune_epochs(options);
     options.cache.readers = common.readers();
+    if (extends) return extend(extension.model, extension.bias, training, options, common);
     classify(training, options, common);
   });
 }

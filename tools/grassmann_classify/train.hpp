@@ -1,6 +1,7 @@
-// The two trainings of grassmann_classify, for a backend to run.
+// The trainings of grassmann_classify, for a backend to run.
 #pragma once
 
+#include "grassmann/recipes/extend.hpp"
 #include "grassmann/recipes/from_scratch.hpp"
 #include "grassmann/recipes/pretrained.hpp"
 
@@ -31,6 +32,37 @@ struct Pretrained {
   Result run(B& backend, ccnn::Collective<B>* processes) const {
     return grassmann::train_on_pretrained(backend, data, images, format, options, {processes})
         .result();
+  }
+};
+
+struct OnMaps {
+  using Result = grassmann::ClassifyResult;
+
+  ccnn::Catalogue const& data;
+  ccnn::SampleSource const& maps;
+  grassmann::ClassifyOptions const& options;
+
+  template <ccnn::Backend B>
+  Result run(B& backend, ccnn::Collective<B>* processes) const {
+    return grassmann::train_on_maps(backend, data, maps, options, {processes}).result();
+  }
+};
+
+struct Extend {
+  using Result = grassmann::ExtendResult;
+
+  std::filesystem::path model;
+  ccnn::Catalogue const& data;
+  ccnn::SampleSource const& source;
+  grassmann::ExtendOptions const& options;
+  std::filesystem::path out;
+
+  template <ccnn::Backend B>
+  Result run(B& backend) const {
+    auto extended = grassmann::extend_classifier(backend, model, data, source, options);
+    options.callbacks.before_saving();
+    extended.save(out / "model.safetensors");
+    return std::move(extended).result();
   }
 };
 

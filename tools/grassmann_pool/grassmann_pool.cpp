@@ -7,6 +7,7 @@
 #include "grassmann_pool/pool.hpp"
 #include "support/backends.hpp"
 #include "support/command_line.hpp"
+#include "support/data.hpp"
 #include "support/report.hpp"
 #include "support/signals.hpp"
 
@@ -18,6 +19,7 @@ struct PoolArguments {
   PoolFiles files;
   Index rank = 16;
   Index repeats = 1;
+  grassmann::MapLayout layout = grassmann::MapLayout::channels_first;
 };
 
 /// An output must not replace an input or the other output.
@@ -38,7 +40,10 @@ void require_distinct_files(PoolFiles const& files) {
 
 template <class T>
 Report pool_files(PoolArguments const& arguments) {
-  grassmann::FeatureMapFile<T> maps(arguments.files.input, arguments.rank);
+  grassmann::FeatureMapFile<T> maps(arguments.files.input, arguments.rank, arguments.layout);
+  auto const notes =
+      grassmann::describe_maps(arguments.files.input, maps.file_shape(), arguments.layout);
+  show(notes);
   auto const shape = maps.shape();
   std::optional<ccnn::NpyFile> gradient;
   if (!arguments.files.gradient.empty()) {
@@ -67,6 +72,7 @@ Report pool_files(PoolArguments const& arguments) {
       {"matrices", shape[0]},
       {"ms_per_matrix", result.median_ms / static_cast<double>(std::max<Index>(shape[0], 1))}};
   report["status"] = std::move(status);
+  report_notes(report, notes, false);
   return report;
 }
 
@@ -98,6 +104,7 @@ int run_grassmann_pool(int argc, char** argv) {
                    "Pool this many times, and report the median time")
         ->check(within(1, 1e7))
         ->capture_default_str();
+    add_layout_option(app, arguments.layout);
     add_options(app, arguments.common);
   };
   return run_program(argc, argv, define, [&](CLI::App const& /*app*/) {

@@ -50,6 +50,12 @@ struct Pool {
     Index const portion = std::min(maps->portion_size(backend), count);
     ccnn::Tensor<T, 1> staging(ccnn::Shape{maps->shape().with(0, portion).size()});
     auto const to_host = [&](ccnn::In<B, T, 3> array) {
+      ccnn::Workspace scratch(backend);
+      if (!array.is_dense()) {
+        auto const dense = scratch.template take<T>(array.shape());
+        ccnn::assign(backend, dense, array);
+        array = dense;
+      }
       backend.download(staging.data(), array.data(), array.size() * Index{sizeof(T)});
       return ccnn::View<T const, 3>(staging.data(), array.shape());
     };
@@ -72,7 +78,9 @@ struct Pool {
       result.status.insert(result.status.end(), status.begin(), status.end());
       output.append(to_host(arrays.subspaces).flat());
       if (gradient == nullptr) continue;
-      auto const maps_gradient = to_host(arrays.maps_gradient);
+      auto const maps_gradient = to_host(maps->layout() == grassmann::MapLayout::channels_last
+                                             ? arrays.maps_gradient.transposed()
+                                             : arrays.maps_gradient);
       if (auto const bad = grassmann::first_non_finite(maps_gradient)) {
         refuse_sample(files.input, first + *bad,
                       "has a gradient too large for its precision; rescale it or use float64");

@@ -7,6 +7,7 @@
 #include "entry_points.hpp"
 #include "grassmann/io/feature_maps.hpp"
 #include "grassmann/io/image_items.hpp"
+#include "grassmann/io/item_choice.hpp"
 #include "grassmann_retrieve/retrieve.hpp"
 #include "support/backends.hpp"
 #include "support/command_line.hpp"
@@ -25,6 +26,8 @@ struct RetrieveArguments {
   fs::path labels;
   ccnn::ManifestOptions manifest;
   bool skip_bad_images = false;
+  grassmann::MapLayout layout = grassmann::MapLayout::channels_first;
+  std::optional<std::string> label;
 };
 
 /// In either case.
@@ -33,10 +36,10 @@ bool has_extension(fs::path const& path, char const* extension) {
 }
 
 /// Each map is named by the file and its row there.
-void list_maps(RetrieveArguments const& arguments, Retrieve& program) {
+ccnn::DataNotes list_maps(RetrieveArguments const& arguments, Retrieve& program) {
   fs::path const& path = arguments.inputs[0];
-  program.maps =
-      std::make_unique<grassmann::FeatureMapFile<>>(path, program.extractor.rank.value_or(1));
+  program.maps = std::make_unique<grassmann::FeatureMapFile<>>(
+      path, program.extractor.rank.value_or(1), arguments.layout);
   Index const count = program.item_count = program.maps->shape()[0];
   if (count == 0) throw ccnn::FileError(path.string() + ": the array holds no maps");
   bool const has_labels = !arguments.labels.empty();
@@ -49,6 +52,7 @@ void list_maps(RetrieveArguments const& arguments, Retrieve& program) {
   program.item_at = [name = canonical(path).string() + '#', labels = std::move(labels)](Index n) {
     return grassmann::StoredItem{name + std::to_string(n), labels.empty() ? "" : labels.data()[n]};
   };
+  return grassmann::describe_maps(path, program.maps->file_shape(), arguments.layout);
 }
 
 ccnn::DataNotes list_images(RetrieveArguments const& arguments, Retrieve& program) {
@@ -83,8 +87,29 @@ void report_search(Report& report, Retrieve const& program, Retrieve::Result con
   report["mean_average_precision"] = result.scores.mean_average_precision();
 }
 
+void remove_items(CLI::App const& app, RetrieveArguments const& arguments, Retrieve& program) {
+  for (auto const* const option : app.get_options()) {
+    if (option->count() > 0 && option->nonpositional() && option->get_name() != "--label" &&
+        option->get_group() != "Hardware and output")
+      throw CLI::ValidationError(option->get_name(), "not for remove");
+  }
+  if (arguments.inputs.empty() && !arguments.label) throw CLI::RequiredError("INPUT or --label");
+  grassmann::ItemChoice choice(arguments.inputs, arguments.label);
+  program.is_unwanted = std::ref(choice);
+  std::optional<ccnn::FolderLock> lock;
+  if (exists(program.folder)) lock.emplace(program.folder);
+  auto const result = run_on_backend(program, arguments.common);
+  Report report{{"stored", result.stored}, {"removed", result.removed}};
+  show(choice.notes());
+  report_notes(report, choice.notes(), false);
+  print(report, arguments.common);
+}
+
 void retrieve(CLI::App const& app, RetrieveArguments const& arguments, Retrieve& program) {
-  program.adds = arguments.action == "add";
+  if (arguments.action == "remove") return remove_items(app, arguments, program);
+  if (arguments.inputs.empty()) throw CLI::RequiredError("INPUT");
+  program.replaces = arguments.action == "replace";
+  program.adds = arguments.action != "query";
   program.readers = arguments.common.readers();
   auto const is_npy = [](fs::path const& path) { return has_extension(path, ".npy"); };
   bool const of_maps = std::any_of(arguments.inputs.begin(), arguments.inputs.end(), is_npy);
@@ -95,7 +120,8 @@ void retrieve(CLI::App const& app, RetrieveArguments const& arguments, Retrieve&
     }
   };
   only_if(!program.adds, "query", {"--top"});
-  only_if(of_maps, "an npy file", {"--labels"});
+  only_if(of_maps, "an npy file", {"--labels", "--channels-last"});
+  only_if(false, "remove", {"--label"});
   only_if(!of_maps, "images", {"--model", "--size", "--layer", "--split", "--skip-bad-images"});
   only_if(std::any_of(arguments.inputs.begin(), arguments.inputs.end(),
                       [](fs::path const& path) { return has_extension(path, ".csv"); }),
@@ -104,12 +130,7 @@ void retrieve(CLI::App const& app, RetrieveArguments const& arguments, Retrieve&
   if (of_maps && arguments.inputs.size() > 1)
     throw CLI::ValidationError("INPUT", "give an npy file on its own");
 
-  ccnn::DataNotes notes;
-  if (of_maps) {
-    list_maps(arguments, program);
-  } else {
-    notes = list_images(arguments, program);
-  }
+  auto notes = of_maps ? list_maps(arguments, program) : list_images(arguments, program);
   show(notes);
   std::optional<ccnn::FolderLock> lock;
   if (program.adds) lock.emplace(program.folder);
@@ -126,6 +147,7 @@ void retrieve(CLI::App const& app, RetrieveArguments const& arguments, Retrieve&
   if (program.adds) {
     report["added"] = result.added;
     report["already_stored"] = program.item_count - result.added;
+    if (program.replaces) report["removed"] = result.removed;
     if (result.relabelled.count > 0) report["relabelled"] = result.relabelled.count;
   } else {
     report_search(report, program, result, arguments.common.json);
@@ -143,31 +165,37 @@ int run_grassmann_retrieve(int argc, char** argv) {
         "Finds similar images. It pools each image or feature map into a subspace, keeps those in "
         "a\n"
         "store, and lists the stored ones that are nearest to a query.");
-    app.add_option("ACTION", arguments.action, "Add the inputs to the store, or search it for each")
-        ->check(CLI::IsMember({"add", "query"}))
+    app.add_option("ACTION", arguments.action,
+                   "add: put the inputs in the store\nquery: search it for each\n"
+                   "replace: add them, and remove what was stored under their paths before\n"
+                   "remove: take out the items at these paths, which need not exist any more")
+        ->check(CLI::IsMember({"add", "query", "replace", "remove"}))
         ->required();
     app.add_option("STORE", program.folder, "The folder that holds the store")->required();
     app.add_option("INPUT", arguments.inputs,
                    "Image files, folders of them or a data set; or one npy array of feature maps,\n"
-                   "as (maps, channels, height, width) or (maps, channels, positions)")
-        ->required();
+                   "as (maps, channels, height, width) or (maps, channels, positions)");
     auto& extractor = program.extractor;
     app.add_option(
         "--model", extractor.model,
         "What turns images into subspaces: a model from grassmann_classify --head gp,\n"
         "or a backbone's weights. The store keeps a copy, so only the first add needs it.");
     app.add_option("--size", extractor.size,
-                   "For a backbone, resize each image to this many pixels a side; default: 448")
+                   "For a backbone, resize each image to this many pixels a side; default: 448, or "
+                   "for DINOv2 224")
         ->check(within(1, 4096));
     app.add_option("--layer", extractor.layer,
                    "The backbone's layer whose output is pooled; default: its last feature map");
     app.add_option("--rank", extractor.rank,
-                   "The subspaces' dimension; default: the store's, or for a new store 16")
+                   "The subspaces' dimension; default: the store's, or for a new store 16, or with "
+                   "DINOv2 4")
         ->check(within(1, 16384));
     app.add_option("--split", arguments.split, "Take only this part of a data set")
         ->check(CLI::IsMember({"train", "val", "test", "gallery"}));
     app.add_option("--labels", arguments.labels,
                    "A text file with the label of each map of the npy array, one to a line");
+    add_layout_option(app, arguments.layout);
+    app.add_option("--label", arguments.label, "Remove only the items that have this label");
     app.add_option("--top", program.top, "How many of the nearest to list for each query")
         ->check(within(1, 1e9))
         ->capture_default_str();

@@ -1,4 +1,5 @@
-// Pools images or feature maps, and adds them to a store or searches it with them.
+// Pools images or feature maps, and adds them to a store or searches it with them. Or removes
+// items.
 #pragma once
 
 #include <functional>
@@ -16,11 +17,15 @@ namespace tools {
 struct Retrieve {
   struct Result : grassmann::SearchResults {
     Index added = 0;
+    Index removed = 0;
     grassmann::Relabelled relabelled{};
     Index stored = 0;
   };
 
   bool adds = false;
+  bool replaces = false;  ///< As it adds.
+  /// If it is set, it picks the items to remove, and nothing else is done.
+  std::function<bool(grassmann::StoredItem const&)> is_unwanted;
   std::filesystem::path folder;
   grassmann::ExtractorOptions extractor;
   Index top = 5;
@@ -33,12 +38,13 @@ struct Retrieve {
   template <ccnn::Backend B>
   Result run(B& backend) const {
     using grassmann::StoreUse;
-    grassmann::SubspaceStore<B> store(backend, folder,
-                                      adds ? StoreUse::add_only : StoreUse::search_and_add);
+    grassmann::SubspaceStore<B> store(
+        backend, folder, adds || is_unwanted ? StoreUse::add_only : StoreUse::search_and_add);
     if (!adds && store.size() == 0) {
       throw ccnn::FileError(folder.string() +
                             ": there is no store here; make one with grassmann_retrieve add");
     }
+    if (is_unwanted) return {{}, 0, store.remove(is_unwanted), {}, store.size()};
     if (maps) {
       Index const rank = extractor.rank.value_or(store.size() > 0 ? store.shape()[1] : 16);
       ccnn::TensorOn<B, float, 3> room(
@@ -68,9 +74,12 @@ struct Retrieve {
   template <ccnn::Backend B>
   Result use(grassmann::SubspaceStore<B>& store, auto const& pool) const {
     Result result;
-    if (adds) {
+    if (replaces) {
+      auto const replaced = store.replace(item_count, item_at, pool);
+      result.added = replaced.added;
+      result.removed = replaced.removed;
+    } else if (adds) {
       result.added = store.add_in_portions(item_count, item_at, pool);
-      result.relabelled = store.relabelled();
     } else {
       for (Index first = 0; first < item_count; first += grassmann::items_per_store_file) {
         Index const count = std::min(grassmann::items_per_store_file, item_count - first);
@@ -80,6 +89,7 @@ struct Retrieve {
         grassmann::search(store, queries, bases, top, result);
       }
     }
+    result.relabelled = store.relabelled();
     result.stored = store.size();
     return result;
   }

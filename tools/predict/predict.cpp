@@ -20,6 +20,10 @@ struct PredictArguments {
   std::vector<fs::path> pair;
   fs::path gallery;
   fs::path embeddings;
+  std::vector<fs::path> known;
+  std::optional<std::string> split;
+  ccnn::ManifestOptions manifest;
+  grassmann::MapLayout layout = grassmann::MapLayout::channels_first;
   bool skip_bad_images = false;
 };
 
@@ -31,7 +35,7 @@ std::string identity_of(fs::path const& image, fs::path const& gallery) {
 }
 
 Report describe_pair(Predict const& program, Predict::Result const& result) {
-  Report pair{{"paths", {program.images[0].string(), program.images[1].string()}}};
+  Report pair{{"paths", {program.inputs.paths[0].string(), program.inputs.paths[1].string()}}};
   if (result.pair)
     pair.update({{"label", result.pair->label}, {"score", result.pair->scores.back()}});
   auto const both = ccnn::embeddings_of(result.images);
@@ -42,7 +46,7 @@ Report describe_pair(Predict const& program, Predict::Result const& result) {
 Report describe_image(Predict const& program, Predict::Result const& result, std::size_t i,
                       fs::path const& gallery) {
   ccnn::Prediction const& found = result.images[i];
-  Report entry{{"path", program.images[i].string()}};
+  Report entry{{"path", program.inputs.paths[i].string()}};
   if (!result.matches.empty()) {
     fs::path const& match = program.gallery.data()[result.matches[i].row];
     entry["label"] = identity_of(match, gallery);
@@ -51,6 +55,13 @@ Report describe_image(Predict const& program, Predict::Result const& result, std
   } else if (!result.of_pairs) {
     entry.update({{"label", found.label}, {"score", found.score}});
   }
+  if (program.reject) {
+    if (result.rejected[i]) entry["label"] = nullptr;
+    entry["typicality"] = found.typicality;
+  }
+  for (std::size_t place = 0; program.top && place < result.top[i].size(); ++place)
+    entry["top"].push_back(
+        {{"label", result.top[i][place].label}, {"score", result.top[i][place].score}});
   if (!found.route.empty()) entry["route"] = found.route;
   return entry;
 }
@@ -65,6 +76,12 @@ void print_line(Report const& entry) {
       std::cout << as_field(item.value());
     } else if (item.value().is_number()) {
       std::cout << item.key() << ' ' << item.value().get<double>();
+    } else if (item.value().is_null()) {
+      std::cout << "(rejected)";
+    } else if (item.key() == "top") {
+      std::cout << "top";
+      for (auto const& one : item.value())
+        std::cout << '\t' << as_field(one["label"]) << '\t' << one["score"].get<double>();
     } else if (item.key() == "paths") {
       std::cout << as_field(item.value()[0]) << '\t' << as_field(item.value()[1]);
     } else {
@@ -74,27 +91,68 @@ void print_line(Report const& entry) {
   std::cout << '\n';
 }
 
-void predict(PredictArguments& arguments, Predict& program) {
+/// `chooses` says that the options for a manifest are meant for these inputs.
+Inputs list_inputs(std::vector<fs::path> const& inputs, PredictArguments const& arguments,
+                   bool takes_maps, bool chooses, ccnn::DataNotes& notes) {
+  Inputs listed;
+  if (inputs.empty()) return listed;
+  bool const is_npy = inputs[0].extension() == ".npy" || inputs[0].extension() == ".NPY";
+  if (takes_maps != is_npy || (takes_maps && inputs.size() > 1)) {
+    throw ccnn::FileError(inputs[0].string() +
+                          (takes_maps ? ": this model takes feature maps; give one npy file of them"
+                                      : ": this model takes images, and not feature maps"));
+  }
+  if (takes_maps) {
+    listed.maps = std::make_unique<grassmann::MapSource>(inputs[0], arguments.layout);
+    notes.add(listed.maps->notes());
+    for (Index row = 0; row < listed.maps->size(); ++row)
+      listed.paths.emplace_back(listed.maps->name_of(row));
+    return listed;
+  }
+  auto listing = chooses ? ccnn::list_inputs(inputs, arguments.manifest,
+                                             ccnn::split_named(arguments.split.value_or("")))
+                         : ccnn::list_inputs(inputs);
+  if (arguments.skip_bad_images) ccnn::skip_bad_images(listing);
+  notes.add(listing.notes);
+  listed.paths = ccnn::paths_of(listing.images);
+  return listed;
+}
+
+void require_fit(ccnn::ModelInfo const& model, CLI::App const& app, Predict const& program) {
+  auto const refuse = [&](bool is_unfit, std::vector<std::string> const& names, char const* why) {
+    for (auto const& name : names) {
+      if (is_unfit && app.count(name) > 0) throw CLI::ValidationError(name, why);
+    }
+  };
+  refuse(model.pairs, {"--top", "--reject"}, "this model compares faces, and has no classes");
+  refuse(model.maps.has_value(),
+         {"--gallery", "--pair", "--split", "--skip-bad-images", "--path-column", "--image-folder"},
+         "only for images, and this model takes feature maps");
+  refuse(!model.maps, {"--channels-last"}, "only for a model that takes feature maps");
+  if (!program.keeps_embeddings && model.pairs) {
+    throw ccnn::FileError(program.model.string() +
+                          ": this model compares faces; add --pair, --gallery or --embeddings");
+  }
+}
+
+void predict(CLI::App const& app, PredictArguments& arguments, Predict& program) {
   program.is_pair = !arguments.pair.empty();
   if (!program.is_pair && arguments.inputs.empty()) throw CLI::RequiredError("IMAGE or --pair");
   if (!arguments.embeddings.empty() && arguments.embeddings.extension() != ".npy")
     throw CLI::ValidationError("--embeddings", "give a name that ends in .npy");
   program.keeps_embeddings =
       program.is_pair || !arguments.gallery.empty() || !arguments.embeddings.empty();
-  if (!program.keeps_embeddings && ccnn::ModelFile(program.model).info().pairs) {
-    throw ccnn::FileError(program.model.string() +
-                          ": this model compares faces; add --pair, --gallery or --embeddings");
-  }
+  auto const model = ccnn::ModelFile(program.model).info();
+  require_fit(model, app, program);
   ccnn::DataNotes notes;
-  auto const list = [&](std::vector<fs::path> const& inputs) {
-    ccnn::Listing listing;
-    listing.images = ccnn::list_files(inputs, &listing.notes);
-    if (arguments.skip_bad_images) ccnn::skip_bad_images(listing);
-    notes.add(listing.notes);
-    return ccnn::paths_of(listing.images);
-  };
-  program.images = program.is_pair ? arguments.pair : list(arguments.inputs);
-  if (!arguments.gallery.empty()) program.gallery = list({arguments.gallery});
+  bool const takes_maps = model.maps.has_value();
+  program.inputs = list_inputs(arguments.inputs, arguments, takes_maps, true, notes);
+  if (program.is_pair) program.inputs.paths = arguments.pair;
+  program.known = list_inputs(arguments.known, arguments, takes_maps, false, notes);
+  if (auto const kind = arguments.gallery.extension(); kind == ".csv" || kind == ".tsv")
+    throw CLI::ValidationError("--gallery", "give a folder, and not a manifest");
+  if (!arguments.gallery.empty())
+    program.gallery = list_inputs({arguments.gallery}, arguments, false, false, notes).paths;
   show(notes);
 
   auto const result = run_on_backend(program, arguments.common);
@@ -104,9 +162,12 @@ void predict(PredictArguments& arguments, Predict& program) {
                            {rows.extent(0), rows.extent(1)});
   }
   Report report;
-  for (std::size_t i = 0; i < program.images.size(); ++i)
+  for (std::size_t i = 0; i < result.images.size(); ++i)
     report["predictions"].push_back(describe_image(program, result, i, arguments.gallery));
   if (program.is_pair) report["pair"] = describe_pair(program, result);
+  if (!program.gallery.empty()) report["gallery_embedded"] = result.gallery_embedded;
+  show(result.notes);
+  notes.add(result.notes);
   report_notes(report, notes, arguments.skip_bad_images);
   if (arguments.common.json) return print(report, arguments.common);
   if (program.is_pair) return print_line(report["pair"]);
@@ -123,23 +184,50 @@ int run_predict(int argc, char** argv) {
         "Applies a saved model to images, and prints each one's label and its probability.");
     app.add_option("MODEL", program.model, "The model.safetensors that a training wrote to --out")
         ->required();
-    auto* const images =
-        app.add_option("IMAGE", arguments.inputs, "Image files, or folders of them");
+    auto* const images = app.add_option(
+        "IMAGE", arguments.inputs,
+        "Image files, folders of them, or CSV manifests with the column path; or for a\n"
+        "model that was trained on feature maps, one npy file of those");
     auto* const gallery = app.add_option(
         "--gallery", arguments.gallery,
         "A folder of known people or things, as NAME.jpg or NAME/any.jpg. Each image\n"
         "gets the name of the one that is most like it.");
-    app.add_option("--pair", arguments.pair, "Say how alike these two images are")
-        ->expected(2)
-        ->excludes(images, gallery);
+    auto* const pair =
+        app.add_option("--pair", arguments.pair, "Say how alike these two images are")
+            ->expected(2)
+            ->excludes(images, gallery);
     app.add_option("--embeddings", arguments.embeddings,
                    "An npy file to write each image's embedding to: a row of length 1, such that\n"
                    "like images have a large dot product");
+    app.add_option("--top", program.top, "List this many of the likeliest labels for each image")
+        ->check(within(1, 1e9))
+        ->excludes(gallery, pair);
+    auto* const reject =
+        app.add_option(
+               "--reject", program.reject,
+               "Give no label to an image that is less typical than this fraction, such as\n"
+               "0.05, of the images that were held out in training")
+            ->check(within(1e-9, 0.999999))
+            ->excludes(gallery, pair);
+    app.add_option(
+           "--calibrate", arguments.known,
+           "For --reject, go by these images instead. They must be of the model's classes,\n"
+           "and not have been trained on.")
+        ->allow_extra_args(false)
+        ->needs(reject);
+    app.add_option("--cache", program.cache.folder,
+                   "A folder to keep the gallery's embeddings in; default: ~/.cache/ccnn")
+        ->needs(gallery);
+    add_layout_option(app, arguments.layout);
+    add_options(app, arguments.manifest);
+    app.add_option("--split", arguments.split, "Take only this part of the manifest")
+        ->check(CLI::IsMember({"train", "val", "test", "gallery"}))
+        ->group("For a CSV manifest");
     add_skip_option(app, arguments.skip_bad_images);
     add_options(app, arguments.common);
   };
   return run_program(argc, argv, define,
-                     [&](CLI::App const& /*app*/) { predict(arguments, program); });
+                     [&](CLI::App const& app) { predict(app, arguments, program); });
 }
 
 }  // namespace tools

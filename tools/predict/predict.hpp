@@ -1,42 +1,66 @@
-// Applies a saved model to image files, a few at a time.
+// Applies a saved model to image files or feature maps, a few at a time.
 #pragma once
 
+#include "ccnn/eval/predict_files.hpp"
 #include "grassmann/io/load.hpp"
+#include "grassmann/io/map_dataset.hpp"
 #include "support/data.hpp"
 
 namespace tools {
+
+/// Images, or else the maps of an npy file.
+struct Inputs {
+  std::vector<std::filesystem::path> paths{};  ///< Or the maps' names.
+  std::unique_ptr<grassmann::MapSource> maps{};
+};
 
 struct Predict {
   struct Result {
     bool of_pairs = false;
     std::vector<ccnn::Prediction> images{};
-    std::vector<ccnn::Prediction> gallery{};
-    std::optional<ccnn::Prediction> pair{};  ///< From a model of pairs.
-    std::vector<ccnn::Match> matches{};      ///< For each image, if there is a gallery.
-    std::vector<float> match_scores{};       ///< Their probabilities, from a model of pairs.
+    std::vector<std::vector<ccnn::Candidate>> top{};  ///< For each image, if it is asked for.
+    std::vector<bool> rejected{};                     ///< The same.
+    std::optional<ccnn::Prediction> pair{};           ///< From a model of pairs.
+    std::vector<ccnn::Match> matches{};               ///< For each image, if there is a gallery.
+    std::vector<float> match_scores{};  ///< Their probabilities, from a model of pairs.
+    Index gallery_embedded = 0;
+    ccnn::DataNotes notes{};
   };
 
   std::filesystem::path model;
-  std::vector<std::filesystem::path> images;
+  Inputs inputs;
+  Inputs known;  ///< To calibrate on.
   std::vector<std::filesystem::path> gallery;
+  ccnn::CacheOptions cache;
+  std::optional<Index> top;
+  std::optional<double> reject;
   bool is_pair = false;
   bool keeps_embeddings = false;
 
   template <ccnn::Backend B>
   Result run(B& backend) const {
-    auto const predictor = grassmann::load_predictor(backend, model);
-    Result result{predictor.info().pairs, predict_all(backend, predictor, images),
-                  predict_all(backend, predictor, gallery)};
+    auto predictor = grassmann::load_predictor(backend, model);
+    if (!known.paths.empty()) predictor.calibrate(predict_all(backend, predictor, known));
+    if (reject) static_cast<void>(predictor.rejects({}, *reject));  // Refuses before the work.
+    Result result{predictor.info().pairs, predict_all(backend, predictor, inputs)};
+    for (auto const& found : result.images) {
+      if (top) result.top.push_back(predictor.top(found, *top));
+      if (reject) result.rejected.push_back(predictor.rejects(found, *reject));
+    }
     auto const compare = [&](std::filesystem::path const& a, std::filesystem::path const& b) {
       auto const both = decode_images({a, b}, predictor.info().format);
       auto const pixels = both.pixels.view();
       return predictor.compare_batch(backend, pixels.slice(0, 0, 1), pixels.slice(0, 1, 1))[0];
     };
+    auto const& images = inputs.paths;
     if (is_pair && result.of_pairs) result.pair = compare(images[0], images[1]);
     if (gallery.empty()) return result;
     auto const probes = ccnn::embeddings_of(result.images);
-    auto const known = ccnn::embeddings_of(result.gallery);
-    result.matches = ccnn::match_to_gallery(backend, probes, known);
+    auto const embedded =
+        ccnn::embed_gallery(backend, predictor, model, gallery, decode_images, cache);
+    result.gallery_embedded = embedded.computed;
+    result.notes = embedded.notes;
+    result.matches = ccnn::match_to_gallery(backend, probes, embedded.rows);
     for (std::size_t i = 0; result.of_pairs && i < images.size(); ++i)
       result.match_scores.push_back(
           compare(images[i], gallery.data()[result.matches[i].row]).scores.back());
@@ -46,18 +70,16 @@ struct Predict {
  private:
   template <ccnn::Backend B>
   std::vector<ccnn::Prediction> predict_all(B& backend, ccnn::Predictor<B> const& predictor,
-                                            std::vector<std::filesystem::path> const& paths) const {
-    auto const& format = predictor.info().format;
+                                            Inputs const& given) const {
     std::vector<ccnn::Prediction> all;
-    for (auto first = paths.begin(); first != paths.end();) {
-      auto const last =
-          first + std::min<Index>(ccnn::inference_batch(format.shape()), paths.end() - first);
-      auto const batch = decode_images({first, last}, format);
-      for (auto& one : predictor.predict_batch(backend, batch.pixels)) {
-        if (!keeps_embeddings) one.embedding = std::vector<float>();
-        all.push_back(std::move(one));
-      }
-      first = last;
+    auto const keep = [&](ccnn::Prediction one) {
+      if (!keeps_embeddings) one.embedding = std::vector<float>();
+      all.push_back(std::move(one));
+    };
+    if (given.maps) {
+      ccnn::predict_source(backend, predictor, *given.maps, keep);
+    } else {
+      ccnn::predict_files(backend, predictor, given.paths, decode_images, keep);
     }
     return all;
   }

@@ -137,6 +137,13 @@ void add_options(CLI::App& app, ccnn::ManifestOptions& options) {
       "  default: the manifest's, or the one beside it that holds the first image");
 }
 
+void add_layout_option(CLI::App& app, grassmann::MapLayout& layout) {
+  app.add_flag_callback(
+      "--channels-last", [&layout] { layout = grassmann::MapLayout::channels_last; },
+      "The npy array is (maps, positions, channels) or (maps, height, width, channels), as\n"
+      "a transformer's tokens are. Otherwise the channels come right after the maps.");
+}
+
 void add_skip_option(CLI::App& app, bool& skip_bad_images) {
   app.add_flag("--skip-bad-images", skip_bad_images,
                "Name, count and leave out the files that cannot be decoded");
@@ -170,6 +177,9 @@ void add_options(CLI::App& app, TrainingOptions const& options, ccnn::Settings c
                     help("colour", "Read the images in grey or in colour"));
   add_number("validation", options.data.validation, 0, 0.9,
              "Hold out this fraction of the training data, and report its accuracy too");
+  app.add_flag("--train-on-all", options.data.train_on_all,
+               "Train on every image, also those of a test split, and report no accuracy")
+      ->excludes("--validation");
 
   app.option_defaults()->group("Training");
   ccnn::TrainingOptions& training = options.training;

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "grassmann/io/map_layout.hpp"
 #include "support/training_options.hpp"
 
 namespace tools {
@@ -60,6 +61,7 @@ std::string option_help(std::string help, ccnn::Table<Kind> const& table, char c
 
 void add_options(CLI::App& app, CommonOptions& options);
 void add_options(CLI::App& app, ccnn::ManifestOptions& options);
+void add_layout_option(CLI::App& app, grassmann::MapLayout& layout);
 void add_skip_option(CLI::App& app, bool& skip_bad_images);
 /// `defaults` has the words for the help, by each option's name without its dashes.
 void add_options(CLI::App& app, TrainingOptions const& options, ccnn::Settings const& defaults,

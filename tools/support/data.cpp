@@ -15,18 +15,30 @@ namespace {
 
 template <class Set>
 void announce(ccnn::Splits<Set> const& data, std::string const& summary,
-              ccnn::ImageFormat const& format, TrainingOptions const& options) {
+              std::optional<ccnn::ImageFormat> const& format, TrainingOptions const& options) {
   options.saving.settings["the data"] = summary;
   claim_output_folder(options);
   if (!is_first_process()) return;
   auto lines = ccnn::describe(data);
-  std::cerr << ccnn::printable(data_path(options.source)) << ": " << lines[0] << ", read as "
-            << format.shape() << '\n';
+  std::cerr << ccnn::printable(data_path(options.source)) << ": " << lines[0];
+  if (format) std::cerr << ", read as " << format->shape();
+  std::cerr << '\n';
   for (auto const& line : std::span(lines).subspan(1)) std::cerr << with_flags(line) << '\n';
 }
 
 ccnn::DatasetOptions reading(TrainingOptions const& options, ccnn::ImageFormat const& format) {
   return ccnn::dataset_options(options.data, format, options.training.seed);
+}
+
+void save_drawn_split(ccnn::Catalogue const& data, TrainingOptions const& options,
+                      void (*write)(std::filesystem::path const&, ccnn::Catalogue const&)) {
+  if (!data.test_was_drawn && options.data.validation == 0) return;
+  auto& before_saving = options.callbacks.before_saving;
+  before_saving = [first = before_saving, split = options.saving.folder / "split.csv", data,
+                   write] {
+    first();
+    if (!exists(split)) write(split, data);
+  };
 }
 
 }  // namespace
@@ -44,13 +56,16 @@ ccnn::Catalogue list_data(TrainingOptions const& options, ccnn::ImageFormat cons
   auto data =
       ccnn::survey_dataset(data_path(options.source), reading(options, format), options.manifest);
   announce(data, ccnn::summary_of(data), format, options);
-  if (data.test_was_drawn || options.data.validation > 0) {
-    auto& before_saving = options.callbacks.before_saving;
-    before_saving = [first = before_saving, split = options.saving.folder / "split.csv", data] {
-      first();
-      if (!exists(split)) ccnn::write_manifest(split, data);
-    };
-  }
+  save_drawn_split(data, options, ccnn::write_manifest);
+  return data;
+}
+
+ccnn::Catalogue list_maps(TrainingOptions const& options, grassmann::MapSource const& maps,
+                          std::filesystem::path const& labels) {
+  auto data = grassmann::survey_maps(maps, labels, reading(options, {}), options.manifest);
+  announce(data, ccnn::summary_of(data) + ", of maps " + std::to_string(maps.fingerprint()), {},
+           options);
+  save_drawn_split(data, options, grassmann::write_map_labels);
   return data;
 }
 

@@ -6,6 +6,7 @@
 #include "ccnn/io/catalogue.hpp"
 #include "ccnn/io/preprocess.hpp"
 #include "ccnn/io/stream.hpp"
+#include "grassmann/io/map_dataset.hpp"
 #include "support/training_options.hpp"
 
 namespace tools {
@@ -13,9 +14,11 @@ namespace tools {
 /// --data, or else Fashion-MNIST's folder.
 std::string data_path(DataSource const& source);
 
-/// These two also claim --out, note the data among its settings, and have a drawn split saved.
+/// These three also claim --out, note the data among its settings, and have a drawn split saved.
 ccnn::Dataset read_data(TrainingOptions const& options, ccnn::ImageFormat const& format);
 ccnn::Catalogue list_data(TrainingOptions const& options, ccnn::ImageFormat const& format);
+ccnn::Catalogue list_maps(TrainingOptions const& options, grassmann::MapSource const& maps,
+                          std::filesystem::path const& labels);
 
 /// Prints on standard error what was understood, left out and suspected.
 void show(ccnn::DataNotes const& notes);

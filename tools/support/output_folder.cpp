@@ -21,8 +21,9 @@ void require_of_file(bool holds, fs::path const& path, std::string const& otherw
 /// The files in a folder whose names are among those that a run writes.
 std::vector<fs::path> run_files_in(fs::path const& folder) {
   std::vector<fs::path> found;
-  for (char const* const name : {"checkpoint.safetensors", "model.safetensors", "report.json",
-                                 "split.csv", "leaves.png", "loss.svg", "roc.svg"}) {
+  for (char const* const name :
+       {"checkpoint.safetensors", "model.safetensors", "report.json", "split.csv", "leaves.png",
+        "loss.svg", "roc.svg", "predictions.csv", "report.html"}) {
     if (exists(symlink_status(folder / name))) found.push_back(folder / name);
   }
   return found;

@@ -1,31 +1,26 @@
 #include "support/report.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <iomanip>
 #include <iostream>
 #include <utility>
 #include <vector>
 
 #include "ccnn/io/files.hpp"
-#include "support/chart.hpp"
+#include "ccnn/train/report_page.hpp"
 #include "support/command_line.hpp"
 #include "support/processes.hpp"
 
 namespace tools {
 namespace {
 
-/// Views that are angles or other numbers go in numerical order.
 Report accuracy_by_view(ccnn::Scores const& scores) {
-  std::vector<std::pair<std::string, ccnn::Score>> views(scores.by_view.begin(),
-                                                         scores.by_view.end());
-  auto const number = [](auto const& view) {
-    return std::strtoll(view.first.c_str(), nullptr, 10);
-  };
-  std::stable_sort(views.begin(), views.end(),
-                   [&](auto const& a, auto const& b) { return number(a) < number(b); });
+  std::vector<std::string> views;
+  views.reserve(scores.by_view.size());
+  for (auto const& entry : scores.by_view) views.push_back(entry.first);
+  ccnn::sort_views(views);
   Report report;
-  for (auto const& [view, score] : views) report[view] = score.accuracy();
+  for (auto const& view : views) report[view] = scores.by_view.at(view).accuracy();
   return report;
 }
 
@@ -65,7 +60,8 @@ void print_entry(std::string label, Report const& value) {
 
 Report report_of(ccnn::TrainingResult const& result, Index train_images, Index test_images,
                  Index classes) {
-  Report report{{"accuracy", result.test.overall.accuracy()}};
+  auto report = Report::object();
+  if (test_images > 0) report["accuracy"] = result.test.overall.accuracy();
   if (result.validation_accuracy) report["validation_accuracy"] = *result.validation_accuracy;
   if (!result.test.by_view.empty()) report["accuracy_by_view"] = accuracy_by_view(result.test);
   report["train_images"] = train_images;
@@ -87,17 +83,23 @@ void report_notes(Report& report, ccnn::DataNotes const& notes, bool skips_bad_i
   for (auto const& warning : notes.warnings) report["warnings"].push_back(with_flags(warning));
 }
 
-void publish(Report report, ccnn::TrainingResult const& result, TrainingOptions const& training,
-             CommonOptions const& options) {
+void publish(Report report, ccnn::TrainingResult const& result, ccnn::Review const& review,
+             TrainingOptions const& training, CommonOptions const& options) {
   report["warnings"] = Report::array();
   report_notes(report, result.data_notes, training.data.skip_bad_images);
   print(report, options);
   ccnn::SavingOptions const& out = training.saving;
   if (out.folder.empty() || !is_first_process()) return;
-  write_svg(out.folder / "loss.svg",
-            {"step", "training loss", {result.loss_curve.begin(), result.loss_curve.end()}});
+  if (auto const& curve = result.loss_curve; !curve.empty())
+    write_svg(out.folder / "loss.svg", {"step", "training loss", {curve.begin(), curve.end()}});
   ccnn::write_file(out.folder / "report.json",
                    [&](std::ostream& stream) { stream << as_json(report); });
+  if (!review.images.empty()) ccnn::write_predictions(out.folder / "predictions.csv", review);
+  ccnn::write_report_page(out.folder / "report.html", review);
+}
+
+void write_svg(std::filesystem::path const& path, ccnn::Chart const& chart) {
+  ccnn::write_file(path, [&](std::ostream& stream) { stream << ccnn::svg_of(chart); });
 }
 
 void print(Report const& report, CommonOptions const& options) {

@@ -3,8 +3,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "ccnn/eval/chart.hpp"
 #include "ccnn/io/describe.hpp"
-#include "ccnn/train/result.hpp"
+#include "ccnn/train/review.hpp"
 #include "support/training_options.hpp"
 
 namespace tools {
@@ -25,9 +26,11 @@ Report report_of(ccnn::TrainingResult const& result, ccnn::Splits<Set> const& da
 /// Adds what was left out and suspected. Only JSON shows it, since standard error has had it.
 void report_notes(Report& report, ccnn::DataNotes const& notes, bool skips_bad_images);
 
-/// Prints a training's report, and saves it and the loss curve in --out.
-void publish(Report report, ccnn::TrainingResult const& result, TrainingOptions const& training,
-             CommonOptions const& options);
+/// Prints a training's report, and saves it, the loss curve and the review in --out.
+void publish(Report report, ccnn::TrainingResult const& result, ccnn::Review const& review,
+             TrainingOptions const& training, CommonOptions const& options);
+
+void write_svg(std::filesystem::path const& path, ccnn::Chart const& chart);
 
 void print(Report const& report, CommonOptions const& options);
 

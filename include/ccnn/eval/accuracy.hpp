@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <map>
 #include <span>
 #include <string>
@@ -60,6 +61,13 @@ struct Scores {
   Score overall;
   std::map<std::string, Score> by_view;  ///< Empty if the set has no views.
 };
+
+/// Puts views that are angles or other numbers in numerical order. Others keep theirs.
+inline void sort_views(std::vector<std::string>& views) {
+  std::stable_sort(views.begin(), views.end(), [](auto const& a, auto const& b) {
+    return std::strtoll(a.c_str(), nullptr, 10) < std::strtoll(b.c_str(), nullptr, 10);
+  });
+}
 
 /// `set` is an ImageSet or a Selection.
 [[nodiscard]] Scores score(std::span<std::int32_t const> predicted, auto const& set) {

@@ -2,6 +2,7 @@
 // can share one, each with its own backend.
 #pragma once
 
+#include "ccnn/eval/guesses.hpp"
 #include "ccnn/eval/identification.hpp"
 #include "ccnn/io/model_file.hpp"
 #include "ccnn/models/all_layers.hpp"
@@ -16,6 +17,13 @@ struct Prediction {
   std::vector<float> embedding{};
   /// The leaf reached in each tree; for a pair, by each image in turn. Empty if nothing routes.
   std::vector<int> route{};
+  float typicality = 0;  ///< As in a Guess.
+};
+
+/// A class, with its probability.
+struct Candidate {
+  std::string label;
+  float score = 0;
 };
 
 /// (height, width, channels), of any size: grey or RGB, with or without alpha.
@@ -76,20 +84,54 @@ class Predictor {
     return apply(backend, first, second, false);
   }
 
+  /// For a model that was trained on feature maps: (n, positions, channels), dense and on the host.
+  [[nodiscard]] std::vector<Prediction> predict_maps(B& backend, View<float const, 3> maps) const {
+    detail::require(info_.maps.has_value(), "this model takes images, and not feature maps");
+    Index const channels = info_.sample_shape()[3];
+    detail::require<ShapeError>(maps.extent(2) == channels, "the model takes maps of ", channels,
+                                " channels, and these have ", maps.extent(2), " channels and ",
+                                maps.extent(1), " positions; check `channels_last`");
+    Trace trace;
+    auto const input = maps.reshaped(maps.extent(0), 1, maps.extent(1), channels);
+    return predictions_from(logits_of(backend, input, &trace), trace, true);
+  }
+
+  /// The `count` likeliest classes of a prediction, best first.
+  [[nodiscard]] std::vector<Candidate> top(Prediction const& prediction, Index count) const {
+    detail::require(count > 0, "top: the count must be positive, not ", count);
+    std::vector<Candidate> all;
+    for (float const score : prediction.scores)
+      all.push_back({info_.classes.at(all.size()), score});
+    std::stable_sort(all.begin(), all.end(),
+                     [](auto const& a, auto const& b) { return a.score > b.score; });
+    if (count < std::ssize(all)) all.erase(all.begin() + count, all.end());
+    return all;
+  }
+
+  /// Whether an image is less typical than this fraction of the held-out images of the model's
+  /// classes, and so may be of none of them.
+  [[nodiscard]] bool rejects(Prediction const& prediction, double fraction) const {
+    return prediction.typicality < rejection_threshold(info_.typicality, fraction);
+  }
+
+  /// From now on rejects() goes by these predictions, which are for images of the model's classes
+  /// that it was not trained on.
+  void calibrate(std::vector<Prediction> const& known) { info_.typicality = typicality_of(known); }
+
  private:
   void require_a_score_for_each_class() const {
-    Index const scores = model_->output_shape(sample_shape()).size();
+    Index const scores = model_->output_shape(info_.sample_shape()).size();
     detail::require(scores == std::ssize(info_.classes) && scores > 0, "the model gives ", scores,
                     " scores for ", info_.classes.size(), " classes");
   }
 
-  [[nodiscard]] Shape<4> sample_shape() const {
-    Shape<3> const image = info_.format.shape();
-    return {1, image[0], image[1], image[2] * (info_.pairs ? 2 : 1)};
+  [[nodiscard]] Shape<4> image_shape() const {
+    detail::require(!info_.maps, "this model takes feature maps, and not images; give an npy file");
+    return info_.sample_shape();
   }
 
   [[nodiscard]] Tensor<std::uint8_t, 4> prepared(Pixels image) const {
-    Tensor<std::uint8_t, 4> pixels(sample_shape().with(3, info_.format.channels));
+    Tensor<std::uint8_t, 4> pixels(image_shape().with(3, info_.format.channels));
     preprocess(image, info_.format, pixels.view()[0]);
     return pixels;
   }
@@ -97,7 +139,7 @@ class Predictor {
   std::vector<Prediction> apply(B& backend, View<std::uint8_t const, 4> first,
                                 View<std::uint8_t const, 4> second, bool twins) const {
     Index const channels = info_.format.channels;
-    Shape<4> const shape = sample_shape().with(0, first.extent(0));
+    Shape<4> const shape = image_shape().with(0, first.extent(0));
     for (auto const& images : {first, second}) {
       detail::require_shape("Predictor", "the images", images.shape(), shape.with(3, channels),
                             "the model's image", info_.format.shape());
@@ -117,13 +159,7 @@ class Predictor {
           }
         }
       }
-      auto pass = inference_pass(backend, shape[0]);
-      detail::KeepingFilters<B> const keeping(pass, filters_.get());
-      auto const there = pass.template take<float>(shape);
-      upload(backend, input, there);
-      auto const output =
-          download(backend, side == 0 ? detail::traced_forward(*model_, there, trace, pass)
-                                      : model_->forward(there, pass));
+      auto const output = logits_of(backend, input, side == 0 ? &trace : nullptr);
       for (Index i = 0; i < logits.size(); ++i)
         logits.data()[i] += output.data()[i] / static_cast<float>(sides);
     }
@@ -131,9 +167,24 @@ class Predictor {
       drop_every_second(trace.embeddings);
       drop_every_second(trace.leaves);
     }
+    return predictions_from(logits, trace, !twins);
+  }
+
+  Tensor<float, 2> logits_of(B& backend, View<float const, 4> input, Trace* trace) const {
+    auto pass = inference_pass(backend, input.extent(0));
+    detail::KeepingFilters<B> const keeping(pass, filters_.get());
+    auto const there = pass.template take<float>(input.shape());
+    upload(backend, input, there);
+    auto const output = trace != nullptr ? detail::traced_forward(*model_, there, *trace, pass)
+                                         : model_->forward(there, pass);
+    return download(backend, output.rows());
+  }
+
+  [[nodiscard]] std::vector<Prediction> predictions_from(Tensor<float, 2> const& logits,
+                                                         Trace const& trace, bool labelled) const {
     std::vector<Prediction> predictions;
-    for (Index n = 0; n < shape[0]; ++n) {
-      predictions.push_back(twins ? Prediction() : label_from(&logits(n, 0)));
+    for (Index n = 0; n < logits.extent(0); ++n) {
+      predictions.push_back(labelled ? label_from(&logits(n, 0)) : Prediction());
       Prediction& last = predictions.back();
       last.embedding.resize(static_cast<std::size_t>(detail::embedding_length(trace)));
       detail::join_embeddings(trace, n, last.embedding.data());
@@ -148,13 +199,11 @@ class Predictor {
   }
 
   [[nodiscard]] Prediction label_from(float const* logits) const {
-    float const* const best = std::max_element(logits, logits + info_.classes.size());
-    Prediction prediction{info_.classes.data()[best - logits]};
-    double sum = 0;
+    Guess const best = guess_from({logits, info_.classes.size()});
+    Prediction prediction{info_.classes.data()[best.label], best.score};
     for (std::size_t i = 0; i < info_.classes.size(); ++i)
-      sum += prediction.scores.emplace_back(std::exp(logits[i] - *best));
-    for (float& score : prediction.scores) score = static_cast<float>(score / sum);
-    prediction.score = prediction.scores.data()[best - logits];
+      prediction.scores.push_back(best.score * std::exp(logits[i] - logits[best.label]));
+    prediction.typicality = best.typicality;
     return prediction;
   }
 

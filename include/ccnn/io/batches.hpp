@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <numeric>
 #include <span>
@@ -20,6 +21,12 @@ inline Index samples_that_fit(Shape<3> sample, Index most) {
   return std::clamp<Index>(values / std::max<Index>(sample.size(), 1), 1, most);
 }
 
+inline Index window_side(Index side, double window) {
+  require(0 < window && window <= 1, "Stream: the window must be over 0 and at most 1, not ",
+          window);
+  return std::min(side, std::max<Index>(std::llround(static_cast<double>(side) * window), 1));
+}
+
 }  // namespace detail
 
 /// How many samples to take through a deep network at a time.
@@ -35,6 +42,8 @@ struct LoaderOptions {
   Index shift = 0;       ///< Moves each image by up to this many pixels, repeating its edge.
   bool pairs = false;    ///< The channels are two images, each flipped and shifted on its own.
   std::uint64_t seed = 0;
+  /// Crops each image to this fraction of its sides, at a random place. Only a Stream does.
+  double window = 1;
 };
 
 /// A sample's id is its position in the set.

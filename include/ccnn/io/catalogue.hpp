@@ -10,6 +10,7 @@
 #include "ccnn/io/detail/hold_out.hpp"
 #include "ccnn/io/detail/repeats.hpp"
 #include "ccnn/io/image_set.hpp"
+#include "ccnn/io/preprocess.hpp"
 #include "ccnn/io/published.hpp"
 
 namespace ccnn {
@@ -19,7 +20,20 @@ struct Catalogue : Splits<Selection> {
   std::vector<ImageId> ids{};                ///< Of each path.
 };
 
+struct DatasetOptions {
+  ImageFormat format{};
+  /// The fraction of the training images to hold out, if the data has no such split.
+  double validation = 0;
+  std::uint64_t seed = 0;        ///< Chooses the images that are held out.
+  bool skip_bad_images = false;  ///< Leave out the files that cannot be decoded, with a warning.
+  bool train_on_all = false;     ///< Put the images of every split in the training split.
+};
+
 namespace detail {
+
+inline SplitOptions split_options(DatasetOptions const& options) {
+  return {options.validation, options.seed, options.train_on_all};
+}
 
 /// The labels of one split, numbered in order of name.
 inline std::map<std::string, std::int32_t> labels_in(std::vector<ListedImage> const& images,
@@ -35,28 +49,25 @@ inline std::map<std::string, std::int32_t> labels_in(std::vector<ListedImage> co
   return numbers;
 }
 
-}  // namespace detail
-
-/// Reads each file once, for its identity. One file under two labels or in two splits is refused,
-/// and copies of an image are never on both sides of a split that is drawn. `validation` is the
-/// fraction of the training images to hold out, if the data has no such split.
-[[nodiscard]] inline Catalogue catalogue_from(Listing listing, double validation = 0,
-                                              std::uint64_t seed = 0) {
+/// `ids` has the identity of each of the listing's images.
+inline Catalogue catalogue_with(Listing listing, std::vector<ImageId> ids,
+                                SplitOptions const& options) {
   auto const& images = listing.images;
   auto const& path = listing.source;
   Catalogue data;
   data.paths = paths_of(images);
-  data.ids = image_ids(data.paths);
-  detail::unite_spellings(listing.images);
-  detail::require_one_role_for_each_file(listing, data.ids);
-  detail::warn_of_copies(listing, data.ids);
+  data.ids = std::move(ids);
+  if (options.train_on_all) {
+    for (auto& image : listing.images) image.split = Split::train;
+  }
+  warn_of_copies(listing, data.ids);
   data.notes = std::move(listing.notes);
 
-  auto const classes = detail::labels_in(images, Split::train, data.classes);
-  auto const identities = detail::labels_in(images, Split::gallery, data.identities);
-  detail::require_of_file(!classes.empty(), path, "there are no training images");
-  detail::warn_of_like_names(data.classes, data.notes);
-  detail::warn_of_like_names(data.identities, data.notes);
+  auto const classes = labels_in(images, Split::train, data.classes);
+  auto const identities = labels_in(images, Split::gallery, data.identities);
+  require_of_file(!classes.empty(), path, "there are no training images");
+  warn_of_like_names(data.classes, data.notes);
+  warn_of_like_names(data.identities, data.notes);
   bool const has_views = std::any_of(images.begin(), images.end(),
                                      [](auto const& image) { return !image.view.empty(); });
   for (Index row = 0; auto const& image : images) {
@@ -64,26 +75,42 @@ inline std::map<std::string, std::int32_t> labels_in(std::vector<ListedImage> co
         !identities.empty() && (image.split == Split::test || image.split == Split::gallery);
     auto const& numbers = matched ? identities : classes;
     if (!numbers.contains(image.label)) {
-      detail::fail<FileError>(
-          image.path.string(), ": its class \"", image.label, "\" has no ",
-          matched ? "gallery" : "training", " image; add one, or ",
-          detail::spelling_advice(image.label, matched ? data.identities : data.classes),
-          detail::warnings_in_brackets(data.notes));
+      fail<FileError>(image.path.string(), ": its class \"", image.label, "\" has no ",
+                      matched ? "gallery" : "training", " image; add one, or ",
+                      spelling_advice(image.label, matched ? data.identities : data.classes),
+                      warnings_in_brackets(data.notes));
     }
-    detail::require_of_file(!matched || !classes.contains(image.label), image.path, '"',
-                            image.label, "\" is trained on; a gallery is for unseen identities");
+    require_of_file(!matched || !classes.contains(image.label), image.path, '"', image.label,
+                    "\" is trained on; a gallery is for unseen identities");
     Selection* const sets[] = {&data.train, &data.validation, &data.test, &data.gallery};
     Selection& set = *sets[static_cast<int>(image.split)];
     set.rows.push_back(row++);
     set.labels.push_back(numbers.at(image.label));
     if (has_views) set.views.push_back(image.view);
   }
-  detail::require_of_file(identities.empty() || data.test.size() > 0, path,
-                          "there is a gallery, but no test image to match against it");
-  detail::complete_splits(data, path, validation, seed, [&](Selection const& set, Index at) {
+  require_of_file(identities.empty() || data.test.size() > 0, path,
+                  "there is a gallery, but no test image to match against it");
+  complete_splits(data, path, options, [&](Selection const& set, Index at) {
     return data.ids.data()[set.rows.data()[at]];
   });
   return data;
+}
+
+inline Catalogue catalogue_of_files(Listing listing, SplitOptions const& options) {
+  auto ids = image_ids(paths_of(listing.images));
+  unite_spellings(listing.images);
+  require_one_role_for_each_file(listing, ids);
+  return catalogue_with(std::move(listing), std::move(ids), options);
+}
+
+}  // namespace detail
+
+/// Reads each file once, for its identity. One file under two labels or in two splits is refused,
+/// and copies of an image are never on both sides of a split that is drawn. `validation` is the
+/// fraction of the training images to hold out, if the data has no such split.
+[[nodiscard]] inline Catalogue catalogue_from(Listing listing, double validation = 0,
+                                              std::uint64_t seed = 0) {
+  return detail::catalogue_of_files(std::move(listing), {validation, seed});
 }
 
 /// The same for a list of your own. `path` is for messages.

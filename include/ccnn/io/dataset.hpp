@@ -13,13 +13,19 @@
 
 namespace ccnn {
 
-struct DatasetOptions {
-  ImageFormat format{};
-  /// The fraction of the training images to hold out, if the data has no such split.
-  double validation = 0;
-  std::uint64_t seed = 0;        ///< Chooses the images that are held out.
-  bool skip_bad_images = false;  ///< Leave out the files that cannot be decoded, with a warning.
-};
+namespace detail {
+
+/// For sets with no views or names.
+inline ImageSet joined(ImageSet const& first, ImageSet const& second) {
+  ImageSet both{Tensor<std::uint8_t, 4>(first.pixels.shape().with(0, first.size() + second.size())),
+                first.labels};
+  std::copy_n(second.pixels.data(), second.pixels.size(),
+              std::copy_n(first.pixels.data(), first.pixels.size(), both.pixels.data()));
+  both.labels.insert(both.labels.end(), second.labels.begin(), second.labels.end());
+  return both;
+}
+
+}  // namespace detail
 
 /// The catalogue of a data set of image files, after the checks that look inside them.
 [[nodiscard]] inline Catalogue survey_dataset(std::filesystem::path const& path,
@@ -27,7 +33,7 @@ struct DatasetOptions {
                                               ManifestOptions const& manifest = {}) {
   auto listing = read_listing(path, manifest);
   if (options.skip_bad_images) skip_bad_images(listing);
-  auto data = catalogue_from(std::move(listing), options.validation, options.seed);
+  auto data = detail::catalogue_of_files(std::move(listing), detail::split_options(options));
   warn_of_faint_images(data.paths, data.notes);
   return data;
 }
@@ -51,6 +57,7 @@ struct DatasetOptions {
   detail::require_memory_for_images(chosen.size(), shape.size());
   ImageSet set{Tensor<std::uint8_t, 4>({chosen.size(), shape[0], shape[1], shape[2]}),
                chosen.labels, chosen.views};
+  for (Index const row : chosen.rows) set.names.push_back(paths.data()[row].string());
   detail::on_all_cores(set.size(), [&](Index i) {
     read_image(paths.data()[chosen.rows.data()[i]], format, set.pixels.view()[i]);
   });
@@ -87,8 +94,9 @@ struct DatasetOptions {
     while (std::ssize(data.classes) <= *std::max_element(set->labels.begin(), set->labels.end()))
       data.classes.push_back(std::to_string(data.classes.size()));
   }
+  if (options.train_on_all) data.train = detail::joined(data.train, std::exchange(data.test, {}));
   detail::complete_splits(
-      data, path, options.validation, options.seed,
+      data, path, detail::split_options(options),
       [](ImageSet const& /*set*/, Index at) { return static_cast<ImageId>(at); });
   return data;
 }

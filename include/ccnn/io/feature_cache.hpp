@@ -1,9 +1,9 @@
 // The outputs of a frozen layer, for every sample and for its mirror image, kept on disk.
 //
 // Each sample has an npy file (2, height, width, channels), named for its key, in a folder named
-// for the layer's blueprint and weights. So any data set that has the sample finds it. A file
-// appears whole or not at all, so filling picks up where it was stopped, and processes divide the
-// work.
+// for the layer's blueprint and weights; with no mirror image, the 2 is a 1. So any data set that
+// has the sample finds it. A file appears whole or not at all, so filling picks up where it was
+// stopped, and processes divide the work.
 #pragma once
 
 #include <sys/stat.h>
@@ -54,11 +54,11 @@ class FeatureCache final : public SampleSource {
   template <Backend B>
   FeatureCache(B& backend, Layer<B>& layer, SampleSource const& source,
                std::filesystem::path const& root, Index limit = no_limit)
-      : keys_(source.sample_keys()), limit_(limit) {
+      : keys_(source.sample_keys()), sides_(source.has_mirror_images() ? 2 : 1), limit_(limit) {
     Shape<3> const input = source.shape();
     Shape<4> const output = layer.output_shape({1, input[0], input[1], input[2]});
     shape_ = {output[1], output[2], output[3]};
-    header_ = detail::npy_header<float>({2, shape_[0], shape_[1], shape_[2]});
+    header_ = detail::npy_header<float>({sides_, shape_[0], shape_[1], shape_[2]});
     std::uint64_t const layer_key = detail::hash_more(key_of(backend, layer), detail::text(input));
     folder_ = root / detail::text(detail::cache_prefix, std::hex, layer_key);
     std::unordered_set<std::uint64_t> seen;
@@ -75,8 +75,9 @@ class FeatureCache final : public SampleSource {
   [[nodiscard]] Shape<3> shape() const override { return shape_; }
   [[nodiscard]] std::uint64_t fingerprint() const override { return detail::hash_of(keys_); }
   [[nodiscard]] std::vector<std::uint64_t> sample_keys() const override { return keys_; }
+  [[nodiscard]] bool has_mirror_images() const override { return sides_ == 2; }
   [[nodiscard]] std::filesystem::path const& folder() const { return folder_; }
-  [[nodiscard]] Index bytes_of(Index samples) const { return 2 * samples * sample_bytes(); }
+  [[nodiscard]] Index bytes_of(Index samples) const { return sides_ * samples * sample_bytes(); }
   [[nodiscard]] Index bytes() const { return bytes_of(std::ssize(distinct_rows_)); }
   [[nodiscard]] Index missing_bytes() const { return bytes_of(missing_samples()); }
 
@@ -119,7 +120,7 @@ class FeatureCache final : public SampleSource {
 
   void read(Index row, bool mirrored, float* target) const override {
     detail::InputFile file(path_of(row));
-    file.seek(std::ssize(header_) + (mirrored ? sample_bytes() : 0));
+    file.seek(std::ssize(header_) + (mirrored && sides_ == 2 ? sample_bytes() : 0));
     file.read(target, sample_bytes());
   }
 
@@ -144,7 +145,7 @@ class FeatureCache final : public SampleSource {
     detail::KeptFilters<B> filters;
     for (Index first = 0; first < rows.size(); first += batch_size) {
       Index const count = std::min(batch_size, rows.size() - first);
-      for (int side = 0; side < 2; ++side) {
+      for (int side = 0; side < sides_; ++side) {
         auto const batch = sides[side].batch(first / batch_size);
         auto pass = inference_pass(backend, batch);
         detail::KeepingFilters<B> const keeping(pass, &filters);
@@ -162,8 +163,8 @@ class FeatureCache final : public SampleSource {
     detail::PartialFile file(path_of(row), detail::unique_partial_suffix());
     file.write([&](std::ostream& stream) {
       stream << header_;
-      for (float const* const side : {plain, mirrored})
-        stream.write(reinterpret_cast<char const*>(side), sample_bytes());
+      stream.write(reinterpret_cast<char const*>(plain), sample_bytes());
+      if (sides_ == 2) stream.write(reinterpret_cast<char const*>(mirrored), sample_bytes());
       stream.flush();
     });
     file.commit();
@@ -216,6 +217,7 @@ class FeatureCache final : public SampleSource {
 
   std::vector<std::uint64_t> keys_;
   std::vector<Index> distinct_rows_;  ///< The first with each key.
+  int sides_;
   Index limit_;
   std::filesystem::path folder_;
   Shape<3> shape_;

@@ -45,6 +45,31 @@ inline std::string class_of(std::filesystem::path const& image, std::filesystem:
   return std::move(images);
 }
 
+/// The same where an input may also be a CSV manifest, which needs no labels. With a `split`, just
+/// that part of each manifest is taken.
+[[nodiscard]] inline Listing list_inputs(std::vector<std::filesystem::path> const& inputs,
+                                         ManifestOptions const& manifest = {},
+                                         std::optional<Split> split = {}) {
+  Listing all;
+  for (auto const& input : inputs) {
+    Listing more;
+    if (detail::has_extension_among(input, ".csv.tsv.") && !detail::has_folder(input)) {
+      more = detail::read_manifest(input, manifest, /*needs_labels=*/false);
+      std::erase_if(more.images, [&](auto const& image) { return split && image.split != split; });
+      detail::require_of_file(!more.images.empty(), input, "no image is in the split ",
+                              detail::name_of(split.value_or(Split::train)));
+    } else {
+      detail::require<OptionError>(!split && manifest == ManifestOptions(), input.string(),
+                                   ": `split`, `image_folder` and the options that name columns "
+                                   "are for a CSV manifest");
+      more.images = list_files({input}, &more.notes);
+    }
+    all.images.insert(all.images.end(), more.images.begin(), more.images.end());
+    all.notes.add(more.notes);
+  }
+  return all;
+}
+
 /// folder/CLASS/…, or folder/train/CLASS/… with test/ and val/ beside it. read_listing() also says
 /// what was passed over.
 [[nodiscard]] inline std::vector<ListedImage> list_folder(std::filesystem::path const& folder) {

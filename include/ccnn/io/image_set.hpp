@@ -17,6 +17,7 @@ struct ImageSet {
   Tensor<std::uint8_t, 4> pixels;  ///< (n, height, width, channels)
   std::vector<std::int32_t> labels;
   std::vector<std::string> views{};  ///< A pose or the like for each image, or empty. For reports.
+  std::vector<std::string> names{};  ///< Each image's path, or empty. For reports.
 
   [[nodiscard]] Index size() const { return pixels.extent(0); }
   [[nodiscard]] Shape<3> image_shape() const {
@@ -31,6 +32,7 @@ struct ImageSet {
       target = std::copy_n(pixels.view().slice(0, row, 1).data(), bytes, target);
       chosen.labels.push_back(labels.at(static_cast<std::size_t>(row)));
       if (!views.empty()) chosen.views.push_back(views.at(static_cast<std::size_t>(row)));
+      if (!names.empty()) chosen.names.push_back(names.at(static_cast<std::size_t>(row)));
     }
     return chosen;
   }
@@ -84,6 +86,14 @@ struct Splits {
 using Dataset = Splits<ImageSet>;
 
 namespace detail {
+
+/// At most so many of the images.
+inline Selection evenly_spaced(Selection const& set, Index most) {
+  std::vector<Index> positions(static_cast<std::size_t>(std::min(set.size(), most)));
+  for (Index i = 0; Index & position : positions)
+    position = i++ * set.size() / std::ssize(positions);
+  return set.select(positions);
+}
 
 /// What a model sees of a byte: 0 … 255 become −1 … 1.
 template <class T>

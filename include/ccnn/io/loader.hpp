@@ -66,6 +66,7 @@ class Loader final : public Batches<B, T> {
       : Batches<B, T>(set.size(), options, collective), backend_(&backend) {
     detail::require_shape("Loader", "labels", Shape{set.labels.size()}, {set.size()}, "pixels",
                           set.pixels.shape());
+    detail::require(options.window == 1, "Loader: only a Stream crops to a window");
     detail::require<ShapeError>(!options.pairs || set.pixels.extent(3) % 2 == 0,
                                 "Loader: pairs need an even number of channels");
     pixels_ = upload(backend, set.pixels);

@@ -1,6 +1,7 @@
 // Models and checkpoints as safetensors files. docs/formats.md describes their metadata.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,6 +23,20 @@ struct ModelInfo {
   ImageFormat format{};
   bool pairs = false;   ///< It takes two images, joined along the channels.
   bool mirror = false;  ///< Its scores are the mean of an image's and of the mirror image's.
+  /// If it takes feature maps and no images, the (positions, channels) that it was trained on.
+  std::optional<Shape<2>> maps{};
+  /// The Prediction::typicality of held-out images of its classes, in rising order. It may be
+  /// empty.
+  std::vector<float> typicality{};
+  /// The mean of what a linear classifier reads, for adding classes. It may be empty.
+  std::vector<float> feature_mean{};
+
+  /// Of the network's input, for one sample.
+  [[nodiscard]] Shape<4> sample_shape() const {
+    if (maps) return {1, 1, (*maps)[0], (*maps)[1]};
+    Shape<3> const image = format.shape();
+    return {1, image[0], image[1], image[2] * (pairs ? 2 : 1)};
+  }
 };
 
 /// Where a training stood.
@@ -64,6 +79,10 @@ void write_model(std::filesystem::path const& path, B& backend, Layer<B, T>& mod
       {"jpeg", info.format.stb_jpeg ? "stb" : "libjpeg"},
       {"pairs", info.pairs},
       {"mirror", info.mirror}}.dump();
+  if (info.maps) metadata["maps"] = nlohmann::json{(*info.maps)[0], (*info.maps)[1]}.dump();
+  if (!info.typicality.empty()) metadata["typicality"] = nlohmann::json(info.typicality).dump();
+  if (!info.feature_mean.empty())
+    metadata["feature_mean"] = nlohmann::json(info.feature_mean).dump();
   std::vector<std::string> switched_on;
   for (auto const& [name, is_on] : ListInternals::switches(parameters)) {
     if (*is_on) switched_on.push_back(name);
@@ -83,6 +102,23 @@ void write_model(std::filesystem::path const& path, B& backend, Layer<B, T>& mod
   write_safetensors(path, tensors, metadata);
 }
 
+/// `parameters` are the model's, and any other arrays to keep.
+template <Backend B, Real T>
+void write_checkpoint(std::filesystem::path const& path, B& backend, Layer<B, T>& model,
+                      ModelInfo const& info, TrainingState const& state, Optimiser<B, T>* optimiser,
+                      ParameterList<B, T> parameters) {
+  nlohmann::json training{
+      {"step", state.step}, {"notes", state.notes}, {"settings", state.settings}};
+  if (optimiser != nullptr) {
+    parameters.add("__optimiser__", optimiser->state());
+    training["updates"] = optimiser->updates();
+    auto const missed = optimiser->missed_updates();
+    if (std::any_of(missed.begin(), missed.end(), [](Index count) { return count > 0; }))
+      training["missed_updates"] = std::vector(missed.begin(), missed.end());
+  }
+  write_model(path, backend, model, info, parameters, {{"training", training.dump()}});
+}
+
 }  // namespace detail
 
 /// An earlier file survives if the write fails or is cut off.
@@ -97,17 +133,7 @@ template <Backend B, Real T>
 void save_checkpoint(std::filesystem::path const& path, B& backend, Layer<B, T>& model,
                      ModelInfo const& info, TrainingState const& state,
                      std::type_identity_t<Optimiser<B, T>>* optimiser) {
-  auto parameters = model.parameters();
-  nlohmann::json training{
-      {"step", state.step}, {"notes", state.notes}, {"settings", state.settings}};
-  if (optimiser != nullptr) {
-    parameters.add("__optimiser__", optimiser->state());
-    training["updates"] = optimiser->updates();
-    auto const missed = optimiser->missed_updates();
-    if (std::any_of(missed.begin(), missed.end(), [](Index count) { return count > 0; }))
-      training["missed_updates"] = std::vector(missed.begin(), missed.end());
-  }
-  detail::write_model(path, backend, model, info, parameters, {{"training", training.dump()}});
+  detail::write_checkpoint(path, backend, model, info, state, optimiser, model.parameters());
 }
 
 /// A saved model or checkpoint. Opening reads and checks the header.
@@ -129,6 +155,14 @@ class ModelFile {
                 input.at("channels").get<Index>(), input.value("jpeg", "stb") == "stb"},
                input.at("pairs").get<bool>(),
                input.at("mirror").get<bool>()};
+      if (metadata.contains("maps")) {
+        auto const sides = field("maps").get<std::array<std::int32_t, 2>>();
+        detail::require_of_file(sides[0] > 0 && sides[1] > 0, path, "its maps have no values");
+        info_.maps = Shape<2>{sides[0], sides[1]};
+      }
+      if (metadata.contains("typicality")) field("typicality").get_to(info_.typicality);
+      if (metadata.contains("feature_mean")) field("feature_mean").get_to(info_.feature_mean);
+      std::sort(info_.typicality.begin(), info_.typicality.end());
       if (metadata.contains("switches")) switched_on_ = detail::names_from_json(field("switches"));
     });
   }

@@ -46,6 +46,8 @@ class NpyFile {
 
   [[nodiscard]] std::vector<Index> const& shape() const { return shape_; }
   [[nodiscard]] bool holds_doubles() const { return item_bytes_ == 8; }
+  /// Then a row is spread over the whole file, and slow to read by itself.
+  [[nodiscard]] bool is_in_fortran_order() const { return fortran_order_; }
 
   /// Throws a ShapeError unless the array has this shape. `what` names it in the message.
   void require_shape(std::vector<Index> const& wanted, std::string_view what) const {

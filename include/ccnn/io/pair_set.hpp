@@ -10,6 +10,16 @@ namespace ccnn {
 
 inline constexpr Index occluded_copies = 8;
 
+namespace detail {
+
+inline void require_memory_for_pairs(PairList const& list, ImageSet const& images, bool occluded) {
+  require_memory_for_images(
+      images.size() + 2 * std::ssize(list.pairs) * (occluded ? occluded_copies : 1),
+      images.image_shape().size());
+}
+
+}  // namespace detail
+
 /// The pairs whose fold is wanted(fold); `images` has the list's paths. With occluders, each pair
 /// gives eight, whose view is the first image's occluder. They depend only on the seed and the
 /// pair.
@@ -27,6 +37,8 @@ inline constexpr Index occluded_copies = 8;
     if (!wanted(pair.fold)) continue;
     auto const sample = set.pixels.view()[std::ssize(set.labels)];
     set.labels.push_back(pair.same ? 1 : 0);
+    set.names.push_back(list.paths.data()[pair.first].string() + " + " +
+                        list.paths.data()[pair.second].string());
     for (Index half = 0; half < 2; ++half) {
       auto const target = sample.slice(2, half * shape[2], shape[2]);
       std::uint8_t const* const source =
@@ -44,6 +56,17 @@ inline constexpr Index occluded_copies = 8;
   return set;
 }
 
+/// Trains on all the pairs, and tests on none.
+[[nodiscard]] inline Dataset all_pairs(PairList const& list, ImageSet const& images,
+                                       Occluders const* occluders = nullptr,
+                                       std::uint64_t seed = 0) {
+  detail::require_memory_for_pairs(list, images, occluders != nullptr);
+  auto const any = [](int /*fold*/) { return true; };
+  return {.classes = {"different", "same"},
+          .train = join_pairs(list, images, any, occluders, seed),
+          .notes = list.notes};
+}
+
 /// Tests on one fold, validates on the `validation_folds` after it, and trains on the rest.
 [[nodiscard]] inline Dataset split_pairs(PairList const& list, ImageSet const& images,
                                          int test_fold, int validation_folds = 0,
@@ -53,9 +76,7 @@ inline constexpr Index occluded_copies = 8;
                       validation_folds + 1 < list.folds,
                   "there are ", list.folds, " folds, too few to test on fold ", test_fold + 1,
                   ", validate on ", validation_folds, " and train on the rest");
-  detail::require_memory_for_images(
-      images.size() + 2 * std::ssize(list.pairs) * (occluders != nullptr ? occluded_copies : 1),
-      images.image_shape().size());
+  detail::require_memory_for_pairs(list, images, occluders != nullptr);
   auto const after_test = [&](int first, int last) {
     auto const wanted = [&](int fold) {
       int const distance = (fold - test_fold + list.folds) % list.folds;

@@ -12,12 +12,23 @@
 namespace ccnn {
 namespace detail {
 
-/// "conv1.weight" gives "conv1.".
-inline std::string holder_of(std::string const& key) { return key.substr(0, key.rfind('.') + 1); }
+/// "conv1.weight" gives "conv1", and a name with no dot itself.
+inline std::string holder_of(std::string const& key) { return key.substr(0, key.rfind('.')); }
 
 inline std::string key_in(SafetensorsFile const& file, BackboneInfo const& kind,
                           std::string const& parameter) {
   return kind.key_of ? kind.key_of(parameter, file) : parameter;
+}
+
+/// The tensors that hold a parameter: one, or its pieces.
+inline std::vector<std::string> keys_in(SafetensorsFile const& file, BackboneInfo const& kind,
+                                        std::string const& parameter) {
+  std::string const key = key_in(file, kind, parameter);
+  if (file.has(key) || !kind.pieces_of) return {key};
+  auto const pieces = kind.pieces_of(key);
+  bool const has_any =
+      std::any_of(pieces.begin(), pieces.end(), [&](auto const& piece) { return file.has(piece); });
+  return has_any ? pieces : std::vector{key};
 }
 
 /// A tensor that the whole network has no place for would silently change what it computes. This
@@ -29,8 +40,9 @@ inline void require_no_strangers(SafetensorsFile const& file, BackboneInfo const
                          std::string const& path) -> void {
     for (auto const& part : layer.parts) self(self, part, path + part.name + '.');
     if (!layer.parts.empty()) return;
-    for (char const* const parameter : {"weight", "norm.weight"})
-      places.insert(holder_of(key_in(file, kind, path + parameter)));
+    for (auto const& parameter : kind.inner_parameters) {
+      for (auto const& key : keys_in(file, kind, path + parameter)) places.insert(holder_of(key));
+    }
   };
   visit(visit, whole, "");
   for (auto const& entry : file.entries()) {
@@ -65,6 +77,19 @@ void load_from_pytorch(B& backend, SafetensorsFile& file, std::string const& key
   assign(backend, parameter.value.reshaped(source.shape()), source);
 }
 
+template <Backend B, Real T>
+void load_pieces(B& backend, SafetensorsFile& file, std::vector<std::string> const& keys,
+                 Parameter<B, T> const& whole) {
+  Index const size = whole.value.size() / std::ssize(keys);
+  for (Index first = 0; auto const& key : keys) {
+    auto piece = whole;
+    piece.shape.at(0) /= std::ssize(keys);
+    piece.value = whole.value.flat().slice(0, first, size).reshaped(1, 1, size);
+    load_from_pytorch(backend, file, key, piece);
+    first += size;
+  }
+}
+
 }  // namespace detail
 
 [[nodiscard]] inline bool holds_vgg(SafetensorsFile const& file) {
@@ -92,8 +117,9 @@ template <std::derived_from<BackboneInfo> Kind>
   return *found;
 }
 
-/// The network in the file up to the layer `last`: by default conv5_3 of VGG-16, or layer4 of a
-/// ResNet. A Sequential that it is added to leaves its weights alone in initialise().
+/// The network in the file up to the layer `last`: by default conv5_3 of VGG-16, layer4 of a
+/// ResNet, or norm of DINOv2, which comes frozen. A Sequential that it is added to leaves its
+/// weights alone in initialise().
 template <Real T = float, Backend B>
 [[nodiscard]] Sequential<B, T> load_backbone(B& backend, std::filesystem::path const& path,
                                              std::string_view last,
@@ -107,7 +133,8 @@ template <Real T = float, Backend B>
   if (!last.empty()) net.end_at(last);
   net.initialise(backend, 0);
   for (auto const& parameter : net.parameters())
-    detail::load_from_pytorch(backend, file, detail::key_in(file, kind, parameter.name), parameter);
+    detail::load_pieces(backend, file, detail::keys_in(file, kind, parameter.name), parameter);
+  if (!kind.can_finetune) net.freeze();
   backend.synchronise();
   net.keep_weights();
   return net;

@@ -33,9 +33,33 @@ class SampleSource {
   }
   /// With `mirrored`, the sample of the image mirrored left to right.
   virtual void read(Index row, bool mirrored, float* target) const = 0;
+  /// False if read() gives the same sample either way.
+  [[nodiscard]] virtual bool has_mirror_images() const { return true; }
 };
 
 namespace detail {
+
+/// A source as it is, or without its mirror images.
+class MirroredIf final : public SampleSource {
+ public:
+  MirroredIf(bool mirrors, SampleSource const& source)
+      : source_(source), mirrors_(mirrors && source.has_mirror_images()) {}
+
+  [[nodiscard]] Index size() const override { return source_.size(); }
+  [[nodiscard]] Shape<3> shape() const override { return source_.shape(); }
+  [[nodiscard]] std::uint64_t fingerprint() const override { return source_.fingerprint(); }
+  [[nodiscard]] std::vector<std::uint64_t> sample_keys() const override {
+    return source_.sample_keys();
+  }
+  [[nodiscard]] bool has_mirror_images() const override { return mirrors_; }
+  void read(Index row, bool mirrored, float* target) const override {
+    source_.read(row, mirrored && mirrors_, target);
+  }
+
+ private:
+  SampleSource const& source_;
+  bool mirrors_;
+};
 
 inline std::uint64_t hash_of(std::vector<std::uint64_t> const& keys) {
   return hash_more(0, {reinterpret_cast<char const*>(keys.data()), keys.size() * sizeof keys[0]});
@@ -54,7 +78,10 @@ class Stream final : public Batches<B, float> {
         source_(source),
         selection_(std::move(selection)),
         readers_(std::max(readers, 1)),
-        shape_(source.shape()),
+        shape_{detail::window_side(source.shape()[0], options.window),
+               detail::window_side(source.shape()[1], options.window), source.shape()[2]},
+        uncropped_(
+            {options.window < 1 ? readers_ : 0, source.shape()[0], source.shape()[1], shape_[2]}),
         staged_{{backend, bytes_for(this->largest_share())},
                 {backend, bytes_for(this->largest_share())}} {
     detail::require(options.shift == 0 && !options.pairs, "Stream: only a Loader shifts or pairs");
@@ -129,20 +156,29 @@ class Stream final : public Batches<B, float> {
     next_step_ = step;
   }
 
-  void read(Parts<Host> const& parts, Index step, int reader) const {
+  void read(Parts<Host> const& parts, Index step, int reader) {
     for (Index i = reader; i < parts.ids.size(); i += readers_) {
       Index const id = parts.ids(i);
-      bool const flipped =
-          this->options().flip && this->augmentation(step).fork(id).uniform(2) < 0.5F;
+      Random const random = this->augmentation(step).fork(id);
+      bool const flipped = this->options().flip && random.uniform(2) < 0.5F;
+      bool const crops = uncropped_.size() > 0;
       source_.read(selection_.rows.data()[id], flipped || this->options().mirror,
-                   &parts.samples(i, 0, 0, 0));
+                   crops ? &uncropped_(reader, 0, 0, 0) : &parts.samples(i, 0, 0, 0));
+      if (!crops) continue;
+      Index const top = random.below(uncropped_.extent(1) - shape_[0] + 1, 0);
+      Index const left = random.below(uncropped_.extent(2) - shape_[1] + 1, 1);
+      for (Index y = 0; y < shape_[0]; ++y) {
+        std::copy_n(&uncropped_(reader, top + y, left, 0), shape_[1] * shape_[2],
+                    &parts.samples(i, y, 0, 0));
+      }
     }
   }
 
   SampleSource const& source_;
   Selection selection_;
   int readers_;
-  Shape<3> shape_;
+  Shape<3> shape_;              ///< Of a sample in a batch.
+  Tensor<float, 4> uncropped_;  ///< A whole sample for each reader, if they are cropped.
   detail::Staging<B> staged_[2];
   int filling_ = 0;
   Index next_step_ = -1;

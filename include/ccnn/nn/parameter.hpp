@@ -60,6 +60,7 @@ struct Parameter {
   Role role = Role::weight;
   Manifold<B, T> const* manifold = nullptr;
   detail::LayerState<B, T>* owner = nullptr;  ///< Internal.
+  double rate_factor = 1;                     ///< An optimiser multiplies its rate by this.
 
   [[nodiscard]] bool is_frozen() const { return owner != nullptr && owner->mode.frozen; }
 };
@@ -122,6 +123,20 @@ class ParameterList {
   /// Those whose path ends in this name, such as "bias".
   [[nodiscard]] ParameterList named(std::string const& name) const {
     return only([&](auto const& entry) { return ('.' + entry.name).ends_with('.' + name); });
+  }
+
+  /// Makes an optimiser that is given this list move a part, such as "features", at a multiple of
+  /// its rate.
+  void scale_rate(std::string const& part, double factor) {
+    bool found = false;
+    for (auto& entry : entries_) {
+      if (!(entry.name + '.').starts_with(part + '.')) continue;
+      entry.rate_factor = factor;
+      found = true;
+    }
+    detail::require(found, "scale_rate: no parameter is in a part named \"", part, '"');
+    detail::require(factor >= 0 && detail::is_finite(factor),
+                    "scale_rate: the factor must be finite and not negative, not ", factor);
   }
 
   /// The numbers in all of them.

@@ -77,7 +77,7 @@ class Adam final : public Optimiser<B, T> {
 
   detail::AdamStep<T> step_of(Parameter<B, T> const& parameter, TensorOn<B, T, 3>* state,
                               Pass<B> const& pass) const {
-    double const rate = options_.rate(pass.step());
+    double const rate = options_.rate(pass.step()) * parameter.rate_factor;
     auto const t = static_cast<double>(this->updates_of(parameter));
     return {.value = parameter.manifold == nullptr ? parameter.value.data() : nullptr,
             .gradient = parameter.gradient.data(),

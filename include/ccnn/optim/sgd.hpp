@@ -47,7 +47,7 @@ class Sgd final : public Optimiser<B, T> {
       return detail::SgdStep<T>{parameter.value.data(),
                                 parameter.gradient.data(),
                                 state->data(),
-                                rate,
+                                rate * static_cast<T>(parameter.rate_factor),
                                 momentum,
                                 this->decay_of(parameter, options_.decay)};
     });
@@ -56,7 +56,7 @@ class Sgd final : public Optimiser<B, T> {
   /// On a manifold.
   void update(Parameter<B, T> const& parameter, TensorOn<B, T, 3>* state, Pass<B>& pass) override {
     B& backend = pass.backend();
-    auto const rate = static_cast<T>(options_.rate(pass.step()));
+    auto const rate = static_cast<T>(options_.rate(pass.step()) * parameter.rate_factor);
     auto const momentum = static_cast<T>(options_.momentum(pass.step()));
     auto const velocity = state->view();
     // One projection serves as the Riemannian gradient and as the old velocity's transport.

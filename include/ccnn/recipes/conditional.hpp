@@ -87,11 +87,13 @@ template <Backend B>
                      context.processes);
   detail::ConditionalTraining<B> const training{backend, context.processes, data, plan, *trees};
   trees->use(data.train);
-  ConditionalResult result{trainer.run(training.stages())};
-  result.data_notes = data.notes;
-  training.test(result);
+  ConditionalResult result;
+  trainer.run(training.stages(), [&](TrainingResult const& trained, ModelInfo& saved) {
+    result = {trained};
+    training.test(result, saved);
+  });
   trees->use({});  // No other image is to be routed by a test image's view.
-  return {backend, {trees, &trees->whole()}, info, std::move(result)};
+  return {backend, {trees, &trees->whole()}, trainer.info(), std::move(result)};
 }
 
 /// On class folders, a CSV manifest, IDX files or a published data set; see docs/data.md.

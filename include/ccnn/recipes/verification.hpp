@@ -91,4 +91,12 @@ inline void check_folds(PairList const& list, VerificationOptions const& options
   return result;
 }
 
+/// The data for one model that trains on every pair, with the options `pairs` and `train_on_all`.
+[[nodiscard]] inline Dataset pairs_to_train_on(PairList const& list, ImageSet const& faces,
+                                               VerificationOptions const& options) {
+  if (!options.occlude) return all_pairs(list, faces);
+  Occluders const occluders(faces.image_shape(), options.seed);
+  return all_pairs(list, faces, &occluders, options.seed);
+}
+
 }  // namespace ccnn

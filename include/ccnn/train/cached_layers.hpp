@@ -2,9 +2,9 @@
 // not computed again in each epoch.
 #pragma once
 
-#include <cstdlib>
 #include <deque>
 #include <memory>
+#include <optional>
 
 #include "ccnn/eval/accuracy.hpp"
 #include "ccnn/eval/stopwatch.hpp"
@@ -14,23 +14,6 @@
 #include "ccnn/train/options.hpp"
 
 namespace ccnn {
-
-/// $XDG_CACHE_HOME/ccnn, or else ~/.cache/ccnn.
-[[nodiscard]] inline std::filesystem::path default_cache_folder() {
-  for (auto const& [variable, folder] :
-       {std::pair{"XDG_CACHE_HOME", "ccnn"}, {"HOME", ".cache/ccnn"}}) {
-    char const* const root = std::getenv(variable);
-    if (root != nullptr && *root != 0) return std::filesystem::path(root) / folder;
-  }
-  throw OptionError("`cache`: there is no home folder for cached features, so name a folder");
-}
-
-struct CacheOptions {
-  std::filesystem::path folder{};  ///< By default default_cache_folder(). Processes must share it.
-  int readers = 1;                 ///< The threads that read each batch, ahead of the model.
-  /// The most bytes to keep there. What a training needs is kept even if it is more.
-  Index limit = Index{20} << 30;
-};
 
 template <Backend B>
 class CachedLayers {
@@ -44,9 +27,7 @@ class CachedLayers {
         images_(images),
         options_(std::move(options)),
         callbacks_(processes == nullptr || processes->index() == 0 ? callbacks : Callbacks()),
-        processes_(processes) {
-    if (options_.folder.empty()) options_.folder = default_cache_folder();
-  }
+        processes_(processes) {}
 
   /// From now on, just the first `count` layers are read from the cache. This computes what the
   /// cache lacks. Before a cached layer's weights change, call it with a count that leaves it out.
@@ -76,17 +57,29 @@ class CachedLayers {
     return batches(set, {.batch = count * inference_batch(source().shape()), .mirror = mirror});
   }
 
-  /// Scores each image by the mean over it and its mirror image.
-  [[nodiscard]] Scores test(Selection const& set) const {
+  /// The network's output as a row for each image: the mean over it and its mirror image.
+  [[nodiscard]] Tensor<float, 2> outputs(Selection const& set) const {
     if (set.size() == 0) return {};
     auto scores = outputs_of(backend_, rest(), *batches_in_order(set));
+    if (!source().has_mirror_images()) return scores;
     auto const mirrored = outputs_of(backend_, rest(), *batches_in_order(set, true));
-    for (Index i = 0; i < scores.size(); ++i) scores.data()[i] += mirrored.data()[i];
-    return score(best_labels(scores), set);
+    for (Index i = 0; i < scores.size(); ++i)
+      scores.data()[i] = (scores.data()[i] + mirrored.data()[i]) / 2;
+    return scores;
+  }
+
+  /// Scores each image by those.
+  [[nodiscard]] Scores test(Selection const& set) const {
+    return score(best_labels(outputs(set)), set);
   }
 
  private:
   void cache_next() {
+    if (net_[next_name()].blueprint() == Sequential<B>().blueprint()) {
+      caches_.emplace_back();  // It passes its input on.
+      return;
+    }
+    if (options_.folder.empty()) options_.folder = default_cache_folder();
     auto layer = net_.part(next_name(), next_name());
     FeatureCache cache(backend_, layer, source(), options_.folder, options_.limit);
     Index const missing = cache.missing_samples();
@@ -108,12 +101,15 @@ class CachedLayers {
                                 watch.total_seconds()});
     };
     cache.fill(backend_, layer, source(), report, processes_, options_.readers);
-    caches_.push_back(std::move(cache));
+    caches_.emplace_back(std::move(cache));
   }
 
   [[nodiscard]] std::string next_name() const { return net_.names().at(caches_.size()); }
   [[nodiscard]] SampleSource const& source() const {
-    return caches_.empty() ? images_ : caches_.back();
+    for (auto cache = caches_.rbegin(); cache != caches_.rend(); ++cache) {
+      if (auto const& last = *cache; last) return *last;
+    }
+    return images_;
   }
 
   B& backend_;
@@ -122,7 +118,7 @@ class CachedLayers {
   CacheOptions options_;
   Callbacks callbacks_;
   Collective<B>* processes_;
-  std::deque<FeatureCache> caches_;
+  std::deque<std::optional<FeatureCache>> caches_;
 };
 
 }  // namespace ccnn

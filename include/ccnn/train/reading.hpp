@@ -12,7 +12,7 @@ namespace ccnn {
 /// For read_dataset() and survey_dataset().
 [[nodiscard]] inline DatasetOptions dataset_options(DataOptions const& data,
                                                     ImageFormat const& format, std::uint64_t seed) {
-  return {format, data.validation, seed, data.skip_bad_images};
+  return {format, data.validation, seed, data.skip_bad_images, data.train_on_all};
 }
 
 namespace detail {

@@ -3,8 +3,10 @@
 
 #include <map>
 #include <optional>
+#include <vector>
 
 #include "ccnn/eval/accuracy.hpp"
+#include "ccnn/eval/guesses.hpp"
 #include "ccnn/io/data_notes.hpp"
 
 namespace ccnn {
@@ -18,6 +20,8 @@ struct TrainingResult {
   double ms_per_step = 0;                       ///< The median.
   std::map<Index, double> loss_curve{};         ///< That mean at up to 100 steps.
   DataNotes data_notes{};                       ///< Of a recipe's data, with any warnings.
+  std::map<Index, double> validation_curve{};   ///< What Stage::validate gave, by step.
+  std::vector<Guess> test_guesses{};            ///< A recipe's, for each test image.
 };
 
 }  // namespace ccnn

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
+#include <string>
 #include <variant>
 
 #include "ccnn/io/batches.hpp"
@@ -59,6 +61,12 @@ struct Stage {
   std::function<void(bool resumed)> on_entry{};
   /// After its last step has been saved.
   std::function<void()> on_exit{};
+  /// Parts of what trains, such as "features", each with a multiple of the optimiser's rate.
+  std::map<std::string, double> rate_factors{};
+  /// If set, it scores the model before the first step, after every `validate_every` steps and
+  /// after the last. The stage then ends on the weights that scored highest; of equals, the latest.
+  std::function<double()> validate{};
+  Index validate_every = 0;  ///< With 0, it is asked only at the two ends.
 };
 
 }  // namespace ccnn

@@ -8,6 +8,7 @@
 
 #include "ccnn/eval/stopwatch.hpp"
 #include "ccnn/train/callbacks.hpp"
+#include "ccnn/train/detail/best_weights.hpp"
 #include "ccnn/train/detail/checkpoints.hpp"
 #include "ccnn/train/detail/step_memory.hpp"
 #include "ccnn/train/result.hpp"
@@ -29,11 +30,9 @@ class Trainer {
         callbacks_(std::move(callbacks)),
         resumed_(checkpoints_.open(model.blueprint())),
         state_(resumed_ ? resumed_->training_state() : TrainingState{.settings = saving.settings}) {
-    auto const image = info_.format.shape();
-    Index const images = info_.pairs ? 2 : 1;
-    Shape<4> const sample{1, image[0], image[1], image[2] * images};
+    Shape<4> const sample = info_.sample_shape();
     static_cast<void>(model.output_shape(sample));  // Or the saved model could not be applied.
-    multiply_adds_ = model.multiply_adds(sample) / images;
+    multiply_adds_ = model.multiply_adds(sample) / (info_.pairs ? 2 : 1);
     if (resumed_) resumed_->load(backend, model.parameters());
     if (saving.resume && is_first_process_ && callbacks_.on_message) {
       callbacks_.on_message(detail::text(checkpoints_.path().string(),
@@ -48,33 +47,46 @@ class Trainer {
   [[nodiscard]] Index step() const { return state_.step; }
 
   /// A number of your own that checkpoints keep. It starts at 0. The trainer keeps for itself the
-  /// names "loss" and "ms per step", and those that start with "loss at ".
+  /// names "loss" and "ms per step", and those that start with "loss at " or "validated at ".
   [[nodiscard]] double& note(std::string const& name) {
-    detail::require(name != loss_note && name != time_note && !name.starts_with(curve_note),
+    detail::require(name != loss_note && name != time_note && !name.starts_with(curve_note) &&
+                        !name.starts_with(score_note),
                     "Trainer: the note \"", name, "\" is the trainer's own; choose another name");
     return state_.notes[name];
   }
 
   /// Runs the stages in turn, and saves the model if there is a folder. A resumed training passes
   /// over the stages that ended before its checkpoint, so give it the same list. Call it once.
-  TrainingResult run(std::vector<Stage<B>> const& stages) {
+  /// finish(result, info) comes before the model is saved, to test it and note what it found.
+  TrainingResult run(std::vector<Stage<B>> const& stages,
+                     std::function<void(TrainingResult&, ModelInfo&)> const& finish) {
     detail::require(!std::exchange(has_run_, true),
                     "Trainer: it has run already; give run() all the stages at once");
+    TrainingResult trained;
     try {
       run_stages(stages);
+      trained = result();
+      if (finish) finish(trained, info_);
+      save_final_model();
     } catch (...) {
       checkpoints_.unlock();
       set_stepping(false);
       throw;
     }
     checkpoints_.unlock();
-    return result();
+    return trained;
   }
+
+  TrainingResult run(std::vector<Stage<B>> const& stages) { return run(stages, {}); }
+
+  /// As the model is saved with it.
+  [[nodiscard]] ModelInfo const& info() const { return info_; }
 
  private:
   static constexpr char const* loss_note = "loss";
   static constexpr char const* time_note = "ms per step";
   static constexpr std::string_view curve_note = "loss at ";
+  static constexpr std::string_view score_note = "validated at ";
 
   void run_stages(std::vector<Stage<B>> const& stages) {
     for (auto const& stage : stages) {
@@ -88,13 +100,15 @@ class Trainer {
       Index const first = std::exchange(end, end + stage.steps);
       if (step() > end) continue;
       if (stage.on_entry) stage.on_entry(step() > first);
-      if (step() < end) take_steps(stage, end);
+      if (step() < end) take_steps(stage, first, end);
       if (stage.on_exit) stage.on_exit();
     }
-    if (checkpoints_.are_kept() && is_first_process_) {
-      create_folder(checkpoints_.options().folder);
-      save_model(checkpoints_.model_path(), backend_, model_, info_);
-    }
+  }
+
+  void save_final_model() {
+    if (!checkpoints_.are_kept() || !is_first_process_) return;
+    create_folder(checkpoints_.options().folder);
+    save_model(checkpoints_.model_path(), backend_, model_, info_);
   }
 
   void set_stepping(bool now) {
@@ -102,11 +116,20 @@ class Trainer {
       callbacks_.on_stepping(now);
   }
 
-  void take_steps(Stage<B> const& stage, Index end) {
+  void take_steps(Stage<B> const& stage, Index start, Index end) {
     Layer<B>& network = stage.network != nullptr ? *stage.network : model_;
     Layer<B>& trained = stage.trained != nullptr ? *stage.trained : network;
     auto const batches = stage.batches();
-    auto const optimiser = make_optimiser(backend_, trained.parameters(), stage.optimiser);
+    auto parameters = trained.parameters();
+    for (auto const& [part, factor] : stage.rate_factors) parameters.scale_rate(part, factor);
+    auto const optimiser = make_optimiser(backend_, parameters, stage.optimiser);
+    detail::BestWeights<B> best(backend_,
+                                stage.validate ? model_.parameters() : ParameterList<B, float>());
+    if (stage.validate && resumed_ && step() > start && best_score(start)) {
+      resumed_->load(backend_, best.copies());
+    } else if (stage.validate) {
+      validate(stage, start, best);
+    }
     if (resumed_) resumed_->load(backend_, *optimiser);  // It has none if it ended a stage.
     resumed_.reset();
 
@@ -117,16 +140,51 @@ class Trainer {
     for (Index const first = step(); step() < end;) {
       auto const batch = batches->batch(step());
       if (step() == first) detail::require_memory_for_step(backend_, network, stage.loss, batch);
-      auto pass = training_pass(backend_, batch);
-      auto const scores = network.forward(batch.images, pass);
-      network.backward(stage.loss(scores, batch.labels, pass), pass);
-      count_step(optimiser->step(pass));
-      if (is_first_process_) save_or_stop(step() < end ? optimiser.get() : nullptr);
+      take_step(network, stage.loss, *optimiser, batch);
+      bool const is_due = stage.validate_every > 0 && (step() - start) % stage.validate_every == 0;
+      if (stage.validate && (is_due || step() == end)) validate(stage, start, best);
+      if (step() == end) best.restore();
+      if (is_first_process_) save_or_stop(step() < end ? optimiser.get() : nullptr, best);
     }
     set_stepping(false);
     detail::free_idle_blocks(backend_.arenas());
     // Gradients have piled up in whatever the optimiser left out.
     if (&trained != &network) zero_gradients(backend_, network.parameters());
+  }
+
+  void take_step(Layer<B>& network, Loss<B> const& loss, Optimiser<B>& optimiser,
+                 Batch<B> const& batch) {
+    auto pass = training_pass(backend_, batch);
+    auto const scores = network.forward(batch.images, pass);
+    network.backward(loss(scores, batch.labels, pass), pass);
+    count_step(optimiser.step(pass));
+  }
+
+  /// The notes whose names are `kind` and a step, by step.
+  [[nodiscard]] std::map<Index, double> curve(std::string_view kind) const {
+    std::map<Index, double> points;
+    for (auto const& [name, value] : state_.notes) {
+      if (name.starts_with(kind)) points[std::stoll(name.substr(kind.size()))] = value;
+    }
+    return points;
+  }
+
+  /// Of the stage that began at `start`, so far.
+  [[nodiscard]] std::optional<double> best_score(Index start) const {
+    std::optional<double> best;
+    for (auto const& [at, score] : curve(score_note)) {
+      if (at >= start) best = std::max(best.value_or(score), score);
+    }
+    return best;
+  }
+
+  void validate(Stage<B> const& stage, Index start, detail::BestWeights<B>& best) {
+    detail::free_idle_blocks(backend_.arenas());
+    double const score = stage.validate();
+    detail::free_idle_blocks(backend_.arenas());
+    detail::require<NumericError>(detail::is_finite(score), "Trainer: validate() gave ", score);
+    state_.notes[detail::text(score_note, step())] = score;
+    if (score == best_score(start)) best.keep();
   }
 
   void count_step(double loss) {
@@ -143,7 +201,7 @@ class Trainer {
   }
 
   /// `optimiser` is null at the end of a stage.
-  void save_or_stop(Optimiser<B>* optimiser) {
+  void save_or_stop(Optimiser<B>* optimiser, detail::BestWeights<B>& best) {
     auto const is_told_to_stop = [&] {
       return step() == checkpoints_.options().stop_after ||
              (callbacks_.should_stop && callbacks_.should_stop());
@@ -151,7 +209,8 @@ class Trainer {
     bool stops = is_told_to_stop();
     if (checkpoints_.are_kept() && (stops || optimiser == nullptr || checkpoints_.is_due())) {
       if (callbacks_.before_saving) callbacks_.before_saving();
-      checkpoints_.save(backend_, model_, info_, state_, optimiser);
+      checkpoints_.save(backend_, model_, info_, state_, optimiser,
+                        optimiser != nullptr ? best.copies() : ParameterList<B, float>());
       stops = stops || is_told_to_stop();  // Saving takes a while, and this may be the last chance.
     }
     if (!stops || step() == steps_) return;
@@ -162,15 +221,12 @@ class Trainer {
   }
 
   [[nodiscard]] TrainingResult result() {
-    TrainingResult result{.parameters = model_.parameters().element_count(),
-                          .multiply_adds = multiply_adds_,
-                          .final_loss = state_.notes[loss_note],
-                          .ms_per_step = state_.notes[time_note]};
-    for (auto const& [name, value] : state_.notes) {
-      if (name.starts_with(curve_note))
-        result.loss_curve[std::stoll(name.substr(curve_note.size()))] = value;
-    }
-    return result;
+    return {.parameters = model_.parameters().element_count(),
+            .multiply_adds = multiply_adds_,
+            .final_loss = state_.notes[loss_note],
+            .ms_per_step = state_.notes[time_note],
+            .loss_curve = curve(curve_note),
+            .validation_curve = curve(score_note)};
   }
 
   B& backend_;

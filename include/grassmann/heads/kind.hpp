@@ -51,6 +51,9 @@ struct HeadInfo {
   Index epochs = 10;         ///< Its default length there.
   /// It takes a backbone up to its last hidden layer, if it has any, and not up to its last map.
   bool takes_hidden_layers = false;
+  /// Its classifier is linear, and a model keeps the mean of its features so as to take more
+  /// classes.
+  bool keeps_feature_mean = false;
 };
 
 /// What a head is built for.
@@ -60,6 +63,7 @@ struct HeadRequest {
   Index classes = 0;
   ccnn::Recipe recipe = ccnn::Recipe::tuned;
   bool from_scratch = false;  ///< The backbone is small and untrained, and so suits a smaller head.
+  bool has_class_token = false;  ///< The map is a transformer's tokens, of which that is the first.
 };
 
 /// The training images, as a part of a head sees them.
@@ -91,6 +95,8 @@ struct Head {
   std::function<void(TrainingFeatures<B> const&)> start_classifier{};
   /// The size of the features, for reports, if that is not the size of the pooling's output.
   std::optional<Index> features{};
+  /// On a pretrained backbone, it replaces the description's `rate` if it is set.
+  std::optional<double> rate{};
 
   /// Sets the classifier. The reference stays valid when the head is moved.
   template <std::derived_from<ccnn::Layer<B>> Concrete>

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ccnn/io/npy.hpp"
+#include "grassmann/io/map_layout.hpp"
 #include "grassmann/svd/subspace.hpp"
 
 namespace grassmann {
@@ -23,11 +24,10 @@ template <Real T>
 namespace detail {
 
 /// (n, c, hw) of an array that can be pooled to this rank.
-inline Shape<3> shape_of_maps(std::vector<Index> const& stored, std::string const& file,
-                              Index rank) {
-  require<ShapeError>(stored.size() == 3 || stored.size() == 4, file, ": the array has shape ",
-                      shape_text(stored), "; it must be (n, c, h, w) or (n, c, hw)");
-  Shape<3> const shape{stored[0], stored[1], stored[2] * (stored.size() == 4 ? stored[3] : 1)};
+inline Shape<3> shape_of_maps(std::vector<Index> const& stored, std::string const& file, Index rank,
+                              MapLayout layout) {
+  require_axes_of_maps(stored, file, layout);
+  Shape<3> const shape = maps_in(stored, layout);
   require<ShapeError>(rank <= std::min(shape[1], shape[2]), file, ": the rank ", rank,
                       " is too large for maps of ", shape[1], " channels and ", shape[2],
                       " positions; lower `rank`");
@@ -41,16 +41,21 @@ inline void require_no_bad_sample(std::optional<Index> bad, std::string const& f
 
 }  // namespace detail
 
-/// The maps of an npy array (n, c, h, w) or (n, c, hw), all of them on the host.
+/// The maps of an npy array in either MapLayout, all of them on the host.
 template <Real T = float>
 class FeatureMaps {
  public:
   /// Throws unless they are finite, and large enough for subspaces of this rank.
-  explicit FeatureMaps(std::filesystem::path const& path, Index rank = 1) {
+  explicit FeatureMaps(std::filesystem::path const& path, Index rank = 1,
+                       MapLayout layout = MapLayout::channels_first) {
     ccnn::NpyFile file(path);
     file_shape_ = file.shape();
-    shape_ = detail::shape_of_maps(file_shape_, path.string(), rank);
+    shape_ = detail::shape_of_maps(file_shape_, path.string(), rank, layout);
     values_ = file.template read<T>();
+    if (layout == MapLayout::channels_last) {
+      auto const stored = std::exchange(values_, ccnn::Tensor<T, 1>(values_.shape()));
+      detail::swap_layout(stored.data(), {shape_[0], shape_[2], shape_[1]}, values_.data());
+    }
     detail::require_no_bad_sample(first_non_finite(view()), path.string());
   }
 
@@ -66,20 +71,24 @@ class FeatureMaps {
   ccnn::Tensor<T, 1> values_;
 };
 
-/// The maps of an npy array (n, c, h, w) or (n, c, hw) of any length, read in portions.
+/// The maps of an npy array in either MapLayout and of any length, read in portions.
 template <Real T = float>
 class FeatureMapFile {
  public:
   /// Goes through the file once, and throws where FeatureMaps would, so that bad input is refused
   /// before any of it is used.
-  explicit FeatureMapFile(std::filesystem::path const& path, Index rank = 1)
-      : file_(path), shape_(detail::shape_of_maps(file_.shape(), path.string(), rank)) {
+  explicit FeatureMapFile(std::filesystem::path const& path, Index rank = 1,
+                          MapLayout layout = MapLayout::channels_first)
+      : file_(path),
+        layout_(layout),
+        shape_(detail::shape_of_maps(file_.shape(), path.string(), rank, layout)) {
     detail::require_no_bad_sample(file_.first_non_finite_row<T>(), path.string());
   }
 
   /// (n, c, hw)
   [[nodiscard]] Shape<3> shape() const { return shape_; }
   [[nodiscard]] std::vector<Index> const& file_shape() const { return file_.shape(); }
+  [[nodiscard]] MapLayout layout() const { return layout_; }
 
   /// How many maps to pool together: enough to keep the backend busy, however long the file is.
   /// That is about 8 MiB on a host and 256 MiB on a device, and at least a map for each thread.
@@ -101,7 +110,11 @@ class FeatureMapFile {
     if (staging_.size() < maps.size()) staging_ = ccnn::Tensor<T, 1>(Shape{maps.size()});
     auto const on_host = staging_.view().slice(0, 0, maps.size());
     file_.read_rows(first, maps.extent(0), on_host);
-    ccnn::upload(backend, on_host, maps.flat());
+    if (layout_ == MapLayout::channels_first) return ccnn::upload(backend, on_host, maps.flat());
+    Workspace scratch(backend);
+    auto const stored = scratch.template take<T>(maps.transposed().shape());
+    ccnn::upload(backend, on_host, stored.flat());
+    ccnn::assign(backend, maps, stored.transposed());
   }
 
   /// Pools the maps from `first` on into `bases` (count, c, rank), a portion at a time. Returns
@@ -125,6 +138,7 @@ class FeatureMapFile {
 
  private:
   ccnn::NpyFile file_;
+  MapLayout layout_;
   Shape<3> shape_;
   ccnn::Tensor<T, 1> staging_;  ///< Kept, since allocating for each portion fragments the heap.
 };

@@ -10,6 +10,7 @@ template <Backend B, Real T = float>
 [[nodiscard]] ccnn::LayerFactory<B, T> all_layers() {
   auto factory = ccnn::all_layers<B, T>();
   factory.template add<Bilinear<B, T>>("Bilinear");
+  factory.template add<ClassToken<B, T>>("ClassToken");
   factory.template add<Classifier<B, T>>("Classifier");
   factory.template add<L2Normalise<B, T>>("L2Normalise");
   factory.template add<LowRankBilinear<B, T>>("LowRankBilinear");
@@ -22,6 +23,7 @@ template <Backend B, Real T = float>
   factory.template add<SubspaceEmbedding<B, T>>("SubspaceEmbedding");
   factory.template add<TensorSketch<B, T>>("TensorSketch");
   factory.template add<Triangle<B, T>>("Triangle");
+  factory.template add<WeighTokens<B, T>>("WeighTokens");
   return factory;
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -29,28 +30,26 @@ struct Relabelled {
   StoredItem after{};
 };
 
+/// What SubspaceStore::replace() did.
+struct Replaced {
+  Index added = 0;
+  Index removed = 0;
+};
+
 /// What a store is opened for.
 enum class StoreUse : std::uint8_t {
   search_and_add,  ///< All its subspaces are held in the backend's memory.
   add_only,        ///< They stay on the disk. item(), find() and distances_from() throw.
 };
 
-/// Only one process at a time may add.
+/// Only one process at a time may add or remove.
 template <Backend B>
 class SubspaceStore {
  public:
   /// A folder that does not exist yet is an empty store.
   SubspaceStore(B& backend, std::filesystem::path folder, StoreUse use = StoreUse::search_and_add)
       : backend_(backend), folder_(std::move(folder)), in_memory_(use != StoreUse::add_only) {
-    for (Index const count = detail::StorePart::count_in(folder_); files() < count;) {
-      detail::StorePart file(folder_, files());
-      require_fit(file.shape());
-      if (in_memory_) {
-        keep(file.read(backend_, 0, file.shape()[0]));
-        for (Index row = size_; auto const& one : file.items()) index_.put(row++, one);
-      }
-      count_file(file.shape());
-    }
+    open();
   }
 
   [[nodiscard]] std::filesystem::path const& folder() const { return folder_; }
@@ -115,6 +114,25 @@ class SubspaceStore {
     return added;
   }
 
+  /// As add_in_portions(), and then removes the other subspaces that are stored under these items'
+  /// names, such as an edited photo's old one. If it is cut off, both stay until it is run again.
+  Replaced replace(Index count, auto const& item_at, auto const& bases_of) {
+    std::set<std::string> names;
+    for (Index i = 0; i < count; ++i) names.insert(StoredItem(item_at(i)).name);
+    Index const old_size = size_;
+    is_given_again_.assign(static_cast<std::size_t>(old_size), false);
+    Index const added = add_in_portions(count, item_at, bases_of);
+    return {added, remove_rows([&](Index row, StoredItem const& item) {
+              return row < old_size && !is_given_again_[static_cast<std::size_t>(row)] &&
+                     names.contains(item.name);
+            })};
+  }
+
+  /// Removes each item that is_unwanted(item), and returns how many. The later ones move up.
+  Index remove(std::function<bool(StoredItem const&)> const& is_unwanted) {
+    return remove_rows([&](Index /*row*/, StoredItem const& item) { return is_unwanted(item); });
+  }
+
   /// The projection distance from each query (n, channels, rank) to each stored subspace.
   [[nodiscard]] ccnn::Tensor<float, 2> distances_from(In<B, float, 3> queries) const {
     require_in_memory("distances_from");
@@ -122,6 +140,7 @@ class SubspaceStore {
     Workspace scratch(backend_);
     auto const distances = scratch.template take<float>(queries.extent(0), size());
     for (Index first = 0; auto const& part : parts_) {
+      if (part.extent(0) == 0) continue;
       pairwise_projection_distances(backend_, queries, part,
                                     distances.slice(1, first, part.extent(0)));
       first += part.extent(0);
@@ -130,6 +149,38 @@ class SubspaceStore {
   }
 
  private:
+  void open() {
+    first_rows_.clear();
+    parts_.clear();
+    bases_.clear();
+    open_.reset();
+    index_ = {};
+    size_ = 0;
+    shape_ = {};
+    for (Index const count = detail::StorePart::count_in(folder_); files() < count;) {
+      detail::StorePart file(folder_, files());
+      require_fit(file.shape());
+      if (in_memory_) {
+        keep(file.read(backend_, 0, file.shape()[0]));
+        for (Index row = size_; auto const& one : file.items()) index_.put(row++, one);
+      }
+      count_file(file.shape());
+    }
+  }
+
+  Index remove_rows(std::function<bool(Index row, StoredItem const&)> const& is_unwanted) {
+    save_changes();
+    Index const before = size_;
+    try {
+      detail::remove_from_parts(backend_, folder_, is_unwanted);
+    } catch (...) {
+      open();
+      throw;
+    }
+    open();
+    return before - size_;
+  }
+
   void require_in_memory(char const* operation) const {
     detail::require(in_memory_, "SubspaceStore::", operation, ": ", folder_.string(),
                     " was opened with StoreUse::add_only; open it without, to search it");
@@ -195,6 +246,7 @@ class SubspaceStore {
   bool update(StoredItem const& given, In<B, float, 3> basis) {
     Index const row = index_.find(given, [&](Index other) { return holds_at(other, basis); });
     if (row < 0) return false;
+    if (row < std::ssize(is_given_again_)) is_given_again_[static_cast<std::size_t>(row)] = true;
     StoredItem const item = updated(index_.at(row), given);
     if (item == index_.at(row)) return true;
     if (item.label != index_.at(row).label && relabelled_.count++ == 0)
@@ -272,6 +324,7 @@ class SubspaceStore {
   detail::ItemIndex index_;
   std::map<Index, std::set<Index>> changes_;  ///< The rows of each file that are yet to be saved.
   Relabelled relabelled_;
+  std::vector<bool> is_given_again_;  ///< For each row, since replace() began.
 
   // These stay empty unless the store is in memory.
   std::vector<ccnn::TensorOn<B, float, 3>> parts_;

@@ -14,7 +14,7 @@ struct ExtractorOptions {
   /// A saved model that has a Pooling layer, or a pretrained backbone's weights. A model fixes the
   /// other three.
   std::filesystem::path model{};
-  std::optional<Index> rank{};  ///< 16 by default.
+  std::optional<Index> rank{};  ///< 16 by default, or for a transformer 4.
   std::optional<Index> size{};  ///< The side of the images, by default the backbone's own.
   std::string layer{};          ///< The backbone's layer whose output is pooled.
 };
@@ -35,13 +35,18 @@ struct Extractor {
     auto const& path = options.model;
     ccnn::SafetensorsFile const weights(path);
     if (auto metadata = weights.metadata(); metadata["format"] != "ccnn-model") {
-      format = {options.size.value_or(ccnn::backbone_in(weights, context.backbones).size), 1, 3};
+      auto const backbone = ccnn::backbone_in(weights, context.backbones);
+      format = {options.size.value_or(backbone.size), backbone.crop, 3};
+      backbone.require_size(format.size);
       net.add("features", ccnn::load_backbone(backend, path, options.layer, context.backbones));
-      net.add("pooling", Pooling<B>({.rank = options.rank.value_or(16)}));
+      if (backbone.has_class_token) net.add("weigh", WeighTokens<B>());
+      net.add("pooling",
+              Pooling<B>({.rank = options.rank.value_or(backbone.has_class_token ? 4 : 16)}));
       net.initialise(backend, 0);
       return;
     }
     ccnn::ModelFile file(path);
+    detail::require_of_file(!file.info().maps, path, "this model takes feature maps, not images");
     auto whole = file.build(backend, context.layers);
     if (auto* const layers = dynamic_cast<ccnn::Sequential<B>*>(whole.get())) {
       net = std::move(*layers);

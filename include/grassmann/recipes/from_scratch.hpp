@@ -49,15 +49,16 @@ template <Backend B>
 
   ccnn::Trainer<B> trainer(backend, net, info, detail::saving_of(options, format, data),
                            options.callbacks, context.processes);
-  auto result = model.result(trainer.run(stages));
-  result.data_notes = data.notes;
-  auto const scores = [&](ccnn::ImageSet const& set) {
-    return ccnn::score(ccnn::predict_labels(backend, net, set, context.processes), set);
+  auto const guess = [&](ccnn::ImageSet const& set) {
+    ccnn::Loader<B> loader(backend, set,
+                           {.batch = detail::samples_that_fit(set.image_shape(), 250)},
+                           context.processes);
+    return ccnn::guesses_from(ccnn::outputs_of(backend, net, loader));
   };
-  if (data.test.size() > 0) result.test = scores(data.test);
-  if (data.validation.size() > 0)
-    result.validation_accuracy = scores(data.validation).overall.accuracy();
-  return {backend, model.net, info, std::move(result)};
+  auto const result = trainer.run(stages, [&](auto& trained, ccnn::ModelInfo& saved) {
+    detail::note_tests(trained, saved, data, guess);
+  });
+  return {backend, model.net, trainer.info(), model.result(result)};
 }
 
 }  // namespace grassmann

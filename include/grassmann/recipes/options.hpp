@@ -8,8 +8,19 @@
 #include "ccnn/train/detail/settings.hpp"
 #include "ccnn/train/result.hpp"
 #include "grassmann/heads/all.hpp"
+#include "grassmann/io/map_layout.hpp"
 
 namespace grassmann {
+
+inline constexpr Index usual_finetune_epochs = 10;
+
+/// For data that is an npy file of feature maps or tokens, from any backbone.
+struct MapOptions {
+  /// A label for each map: one to a line, or a CSV file with `label` and optionally `split`.
+  std::filesystem::path labels{};
+  MapLayout layout = MapLayout::channels_first;
+  bool has_class_token = false;  ///< The first position is a transformer's class token.
+};
 
 /// From `layer` to `export_to`, all but `head` need a pretrained backbone.
 struct ClassifyOptions {
@@ -17,9 +28,10 @@ struct ClassifyOptions {
   std::string backbone = "small";
   std::string layer{};  ///< The backbone's layer whose output is pooled. By default its last map.
   HeadOptions head{};
-  bool finetune = false;                   ///< After the head, train the whole network.
-  std::optional<Index> finetune_epochs{};  ///< 3 by default.
-  /// By default 1e-4, or in the paper's recipe 1e-3; in proportion less for a batch under 16.
+  bool finetune = false;  ///< After the head, train the backbone's last layers too.
+  std::optional<Index> finetune_epochs{};  ///< By default usual_finetune_epochs.
+  /// The backbone's highest rate. By default 5e-4, or in the paper's recipe 1e-3; less for a batch
+  /// under 32.
   std::optional<double> finetune_rate{};
   ccnn::CacheOptions cache{};  ///< For the frozen backbone's features.
   /// A folder that gets the test images' distances.npy, singular_values.npy and labels.npy.
@@ -29,6 +41,9 @@ struct ClassifyOptions {
   ccnn::SavingOptions saving{};
   ccnn::Callbacks callbacks{};
   ccnn::ManifestOptions manifest{};  ///< For data that is a CSV manifest.
+  /// The backbone's first layer that `finetune` trains. By default as its description says.
+  std::string finetune_from{};
+  MapOptions maps{};  ///< With its `labels`, there is no backbone.
 };
 
 /// What a classifier's training takes that depends on the backend.
@@ -77,7 +92,8 @@ inline Given head_settings(HeadOptions const& head) {
 
 /// Those that only a pretrained backbone takes, and that change what is learnt.
 inline Given& add_pretrained_settings(Given& given, ClassifyOptions const& options) {
-  given("layer", options.layer)("finetune", options.finetune);
+  given("layer", options.layer)("finetune", options.finetune)("finetune_from",
+                                                              options.finetune_from);
   return given("finetune_epochs", options.finetune_epochs)("finetune_rate", options.finetune_rate);
 }
 
@@ -91,7 +107,22 @@ inline ccnn::BackboneInfo pretrained_backbone(ClassifyOptions const& options,
   std::error_code error;
   require_of_file(std::filesystem::exists(options.backbone, error) || error, options.backbone,
                   "there is no such file; `backbone` is ", alternatives(others));
-  return ccnn::backbone_in(ccnn::SafetensorsFile(options.backbone), choices.backbones);
+  auto backbone = ccnn::backbone_in(ccnn::SafetensorsFile(options.backbone), choices.backbones);
+  require<ccnn::OptionError>(backbone.can_finetune || !options.finetune,
+                             "`finetune` is not offered for ", backbone.name,
+                             ", which stays frozen; leave it out");
+  return backbone;
+}
+
+inline void check_options_for_maps(ClassifyOptions const& options) {
+  ccnn::DataOptions const& data = options.data;
+  Given given;
+  given("size", data.size)("crop", data.crop)("colour", data.channels);
+  given("skip_bad_images", data.skip_bad_images);
+  given("backbone", options.backbone != ClassifyOptions().backbone);
+  auto const& unfit = add_pretrained_settings(given, options).settings();
+  if (!unfit.empty())
+    fail<ccnn::OptionError>('`', unfit.begin()->first, "`: only for images, and not with `labels`");
 }
 
 /// The baseline with no pooling is the backbone as it was trained, up to its last hidden layer.
@@ -120,6 +151,14 @@ inline void check_options(ClassifyOptions const& options, ClassifyChoices const&
                        "`projection_start`: a convolution starts at random");
   require<OptionError>(options.finetune || (!options.finetune_epochs && !options.finetune_rate),
                        "`finetune_epochs` and `finetune_rate` need `finetune`");
+  require<OptionError>(options.finetune || options.finetune_from.empty(),
+                       "`finetune_from` needs `finetune`");
+  require<OptionError>(options.export_to.empty() || !options.data.train_on_all,
+                       "`export_to` is of the test images, and with `train_on_all` there are none");
+  if (!options.maps.labels.empty()) return detail::check_options_for_maps(options);
+  require<OptionError>(
+      options.maps.layout == MapLayout::channels_first && !options.maps.has_class_token,
+      "`channels_last` and `class_token` are for an npy file of maps, which needs `labels`");
   if (is_pretrained(options, choices)) {
     return require<OptionError>(options.data.channels.value_or(3) == 3,
                                 "a pretrained `backbone` takes colour images, not grey ones");
@@ -132,11 +171,13 @@ inline void check_options(ClassifyOptions const& options, ClassifyChoices const&
 }
 
 /// How the images at `data` are read for these options. By default they are in colour, at the size
-/// that the backbone's description gives; IDX files are grey, at 28 pixels; and Food-101 is read at
-/// no more than 224, as in the paper.
+/// and crop that the backbone's description gives; IDX files are grey, at 28 pixels; and Food-101
+/// is read at no more than 224, as in the paper.
 [[nodiscard]] inline ccnn::ImageFormat image_format(ClassifyOptions const& options,
                                                     std::filesystem::path const& data,
                                                     ClassifyChoices const& choices = {}) {
+  detail::require<ccnn::OptionError>(!detail::has_extension_among(data, ".npy."),
+                                     "`data`: an npy file of feature maps needs `labels`");
   bool const pretrained = is_pretrained(options, choices);
   bool const of_idx = ccnn::is_idx_folder(data);
   detail::require<ccnn::OptionError>(!pretrained || !of_idx,
@@ -147,11 +188,9 @@ inline void check_options(ClassifyOptions const& options, ClassifyChoices const&
                    ? backbone.hidden_size
                    : backbone.size;
   if (ccnn::published_in(data) == ccnn::Published::food) size = std::min<Index>(size, 224);
-  auto const format =
-      options.data.format(of_idx ? ccnn::ImageFormat{28, 1, 1} : ccnn::ImageFormat{size, 1, 3});
-  detail::require<ccnn::OptionError>(format.size >= backbone.least_size,
-                                     "`size`: the backbone needs at least ", backbone.least_size,
-                                     " pixels");
+  auto const format = options.data.format(of_idx ? ccnn::ImageFormat{28, 1, 1}
+                                                 : ccnn::ImageFormat{size, backbone.crop, 3});
+  backbone.require_size(format.size);
   return format;
 }
 

@@ -1,15 +1,51 @@
 // Trains a head on a frozen pretrained backbone, whose features are cached, and then if asked
-// fine-tunes the whole network.
+// fine-tunes the backbone's last layers. Or it trains a head on feature maps that it is given.
 #pragma once
 
 #include "grassmann/recipes/detail/export.hpp"
 #include "grassmann/recipes/detail/pretrained_stages.hpp"
 
 namespace grassmann {
+namespace detail {
+
+/// `features` turns the source's samples into maps, as `backbone` describes.
+template <Backend B>
+ccnn::TrainedModel<B, ClassifyResult> train_on_features(
+    B& backend, ccnn::Catalogue const& data, ccnn::SampleSource const& source,
+    ccnn::Sequential<B> features, ccnn::BackboneInfo const& backbone, ccnn::ModelInfo const& info,
+    ClassifyOptions const& options, ClassifyContext<B> const& context) {
+  auto const& head = context.heads[options.head.name];
+  ClassifierNetwork<B> const model(backend, std::move(features), head, info, options,
+                                   /*from_scratch=*/false, backbone.has_class_token);
+  auto const& pooling = static_cast<ccnn::Sequential<B> const&>((*model.net)["pooling"]);
+  if (!options.export_to.empty()) prepare_export(pooling, options.export_to);
+
+  auto saving = saving_of(options, info.format, data);
+  if (info.maps && wants_settings(options.saving))
+    saving.settings["the maps"] = text(std::hex, source.fingerprint());
+  ccnn::Trainer<B> trainer(backend, *model.net, info, saving, options.callbacks, context.processes);
+  PretrainedStages<B> recipe(backend, context.processes, model, head, source, data, options);
+  auto result = model.result(trainer.run(
+      recipe.all(trainer, backbone), [&](ccnn::TrainingResult& trained, ccnn::ModelInfo& saved) {
+        if (head.keeps_feature_mean) saved.feature_mean = recipe.feature_mean();
+        note_tests(trained, saved, data, [&](ccnn::Selection const& set) {
+          return ccnn::guesses_from(recipe.outputs(set));
+        });
+      }));
+  if (options.finetune && data.test.size() > 0)
+    result.frozen_accuracy = trainer.note("frozen accuracy");
+  if (!options.export_to.empty()) {
+    export_subspaces(backend, recipe.cached_maps(), pooling, model.map, data.test,
+                     options.export_to);
+  }
+  return {backend, model.net, trainer.info(), std::move(result)};
+}
+
+}  // namespace detail
 
 /// `images` has the image of each of the catalogue's paths, in `format`, as ccnn::ImageFiles does.
 /// `options.backbone` is a file of weights. A test image is scored by the mean over it and its
-/// mirror image.
+/// mirror image, if the backbone's description says so.
 template <Backend B>
 [[nodiscard]] ccnn::TrainedModel<B, ClassifyResult> train_on_pretrained(
     B& backend, ccnn::Catalogue const& data, ccnn::SampleSource const& images,
@@ -27,39 +63,30 @@ template <Backend B>
   auto const backbone = detail::pretrained_backbone(options, choices);
   auto const& layer =
       detail::takes_hidden_layers(options, head, backbone) ? backbone.hidden_layer : options.layer;
-  ccnn::ModelInfo const info{.classes = data.classes, .format = format, .mirror = true};
-  detail::ClassifierNetwork<B> const model(
-      backend, ccnn::load_backbone(backend, options.backbone, layer, context.backbones), head, info,
-      options, /*from_scratch=*/false);
-  auto const& pooling = static_cast<ccnn::Sequential<B> const&>((*model.net)["pooling"]);
-  if (!options.export_to.empty()) detail::prepare_export(pooling, options.export_to);
+  return detail::train_on_features(
+      backend, data, detail::MirroredIf(backbone.takes_mirror_images, images),
+      ccnn::load_backbone(backend, options.backbone, layer, context.backbones), backbone,
+      {.classes = data.classes, .format = format, .mirror = backbone.takes_mirror_images}, options,
+      context);
+}
 
-  ccnn::Trainer<B> trainer(backend, *model.net, info, detail::saving_of(options, format, data),
-                           options.callbacks, context.processes);
-  ccnn::CachedLayers<B> cache(backend, *model.net, images, options.cache, options.callbacks,
-                              context.processes);
-  detail::PretrainedStages<B> recipe(backend, context.processes, model, head, cache, data.train,
-                                     options);
-  std::vector<ccnn::Stage<B>> stages{recipe.head_alone()};
-  if (options.finetune) {
-    stages.back().on_exit = [&] {
-      trainer.note("frozen accuracy") = cache.test(data.test).overall.accuracy();
-    };
-    stages.push_back(recipe.fine_tuning());
-    if (model.head.final_loss) stages.push_back(recipe.classifier_alone());
-  }
-
-  auto result = model.result(trainer.run(stages));
-  result.data_notes = data.notes;
-  if (options.finetune) result.frozen_accuracy = trainer.note("frozen accuracy");
-  result.test = cache.test(data.test);
-  if (data.validation.size() > 0)
-    result.validation_accuracy = cache.test(data.validation).overall.accuracy();
-  if (!options.export_to.empty()) {
-    cache.cache_first(detail::through_backbone);
-    detail::export_subspaces(backend, cache, pooling, model.map, data.test, options.export_to);
-  }
-  return {backend, model.net, info, std::move(result)};
+/// Trains a head on maps (1, positions, channels), such as a MapSource gives, with a catalogue from
+/// survey_maps(). Apply the model with Predictor::predict_maps().
+template <Backend B>
+[[nodiscard]] ccnn::TrainedModel<B, ClassifyResult> train_on_maps(
+    B& backend, ccnn::Catalogue const& data, ccnn::SampleSource const& maps,
+    ClassifyOptions options = {}, ClassifyContext<B> const& context = {}) {
+  if (options.maps.labels.empty()) options.maps.labels = "the catalogue's";
+  check_options(options, {context.heads, context.backbones});
+  detail::require_classes(data);
+  detail::require_read_as_given(data, {}, options.data);
+  Shape<3> const map = maps.shape();
+  detail::require<ShapeError>(map[0] == 1, "train_on_maps: the maps have shape ", map,
+                              ", not (1, positions, channels)");
+  return detail::train_on_features(
+      backend, data, maps, ccnn::Sequential<B>(),
+      {.name = "maps", .has_class_token = options.maps.has_class_token},
+      {.classes = data.classes, .maps = Shape{map[1], map[2]}}, options, context);
 }
 
 }  // namespace grassmann

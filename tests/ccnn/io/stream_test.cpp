@@ -1,4 +1,6 @@
 // Batches that other threads read, and on a GPU send, while the backend works.
+#include <set>
+
 #include "ccnn/io/feature_cache.hpp"
 #include "ccnn/nn/relu.hpp"
 #include "support/backend_under_test.hpp"
@@ -43,6 +45,27 @@ TEST_CASE("a stream's batch stays whole for the work that was queued on it") {
   }
   CHECK(total(backend, wrong) == 0);
   CHECK(total(backend, seen) == 3 * 55 * 15);
+}
+
+TEST_CASE("a stream crops whole windows, at every place that there is") {
+  struct Grid final : SampleSource {
+    [[nodiscard]] Index size() const override { return 60; }
+    [[nodiscard]] Shape<3> shape() const override { return {4, 8, 2}; }
+    [[nodiscard]] std::uint64_t fingerprint() const override { return 0; }
+    void read(Index /*row*/, bool /*mirrored*/, float* target) const override {
+      std::iota(target, target + shape().size(), 0.0F);
+    }
+  } const source;
+  B backend = make_backend();
+  Stream<B> stream(backend, source, Selection::all(60), {.window = 0.75}, nullptr, 2);
+  auto const crops = download(backend, stream.batch(0).images);
+  REQUIRE(crops.shape() == Shape{60, 3, 6, 2});
+  std::set<float> corners;
+  for (Index n = 0; n < 60; ++n) {
+    corners.insert(crops(n, 0, 0, 0));
+    CHECK(crops(n, 2, 5, 1) - crops(n, 0, 0, 0) == 2 * 16 + 5 * 2 + 1);
+  }
+  CHECK(corners == std::set<float>{0, 2, 4, 16, 18, 20});
 }
 
 TEST_CASE("a feature cache holds each sample and its mirror image, over several files") {

@@ -1,7 +1,9 @@
 #include "ccnn/models/backbones.hpp"
+#include "ccnn/models/vision_transformer.hpp"
 #include "ccnn/nn/average_pool.hpp"
 #include "ccnn/nn/hinge.hpp"
 #include "ccnn/nn/prepared_layer.hpp"
+#include "ccnn/nn/shift.hpp"
 #include "support/backend_under_test.hpp"
 #include "support/layer_checks.hpp"
 
@@ -19,9 +21,40 @@ TEST_CASE("the backbones' layers pass the gradient check") {
   check(ConvNorm<B, double>({.from = 2, .to = 3, .stride = 2, .relu = true}), {3, 5, 5, 2});
   check(MaxPool<B, double>({.window = 3, .stride = 2, .padding = 1}), {2, 5, 4, 2});
   check(AveragePool<B, double>(), {2, 3, 2, 4});
+  check(Shift<B, double>({3}), {2, 2, 2, 3});
   check(Standardise<B, double>(), {2, 2, 2, 3});
   check(detail::residual_block<B, double>(3, 3, 1, false), {2, 3, 3, 3});
   check(detail::residual_block<B, double>(3, 2, 2, true), {3, 4, 4, 3});
+}
+
+// peers/test_transformer.py compares the whole network with NumPy.
+TEST_CASE("a transformer gives the tokens that Reference gives, and has no backward pass") {
+  B backend = make_backend();
+  Reference host;
+  TransformerShape const shape{{.channels = 128, .patch = 2, .grid = 4}, 1};
+  auto net = vision_transformer<B>(shape);
+  auto plain = vision_transformer<Reference>(shape);
+  net.initialise(backend, 1);
+  plain.initialise(host, 1);
+  auto const images = normal<float>(Shape{2, 4, 10, 3}, 2);
+  CHECK(difference(infer(backend, net, images), infer(host, plain, images)) < tolerance<float>);
+  check_mentions(message_of([&] { trip(backend, net, images); }), {"no backward pass"});
+  check_mentions(message_of([&] { static_cast<void>(net.output_shape({1, 4, 5, 3})); }),
+                 {"multiples of 2"});
+}
+
+TEST_CASE("the transformer's own exponential and GELU agree with the standard library's") {
+  double worst[2]{};
+  for (int step = 0; step < 5000; ++step) {
+    float const x = -0.0119F * static_cast<float>(step);
+    worst[0] = std::max(worst[0], std::abs(detail::exp_of_negative(x) / std::exp(double{x}) - 1));
+    float const y = x / 3 + 10;
+    double const exact = y * (1 + std::erf(y / std::sqrt(2.0))) / 2;
+    worst[1] = std::max(worst[1], std::abs(detail::Gelu{}(y)-exact));
+  }
+  CHECK(worst[0] < 3e-7);
+  CHECK(worst[1] < 1e-6);
+  CHECK(detail::exp_of_negative(-1e30F) == 0);
 }
 
 TEST_CASE("batch norm standardises a batch, and in inference uses its running statistics") {

@@ -81,6 +81,59 @@ TEST_CASE("a training that is stopped at any step resumes to the same bits") {
   }
 }
 
+TEST_CASE("a stage ends on the weights that validated best, also if it is resumed") {
+  auto const run = [](ThreeStages& parts, Index steps, std::vector<double> const& scores,
+                      SavingOptions const& saving) {
+    Trainer<Cpu> trainer(parts.backend, parts.net, {{"a", "b", "c"}, {.size = 6}}, saving);
+    Stage<Cpu> stage{.steps = steps, .batches = [&] {
+                       return std::make_unique<Loader<Cpu>>(parts.backend, parts.images,
+                                                            ThreeStages::shuffled);
+                     }};
+    if (!scores.empty()) stage.validate = [&] { return scores.data()[trainer.step()]; };
+    stage.validate_every = 2;
+    return trainer.run({stage});
+  };
+  for (Index const best : {0, 2, 5}) {
+    std::vector<double> scores{1, 9, 1, 9, 0, 1};  // Steps 1 and 3 are not validated.
+    scores.data()[best] = 2;
+    ThreeStages plain;
+    run(plain, best, {}, {});
+    for (Index const stop : {1, 2, 3}) {
+      ScratchFolder const folder;
+      ThreeStages first;
+      CHECK_THROWS_AS(run(first, 5, scores, {.folder = folder.path(), .stop_after = stop}),
+                      Stopped);
+      ThreeStages resumed;
+      CHECK(run(resumed, 5, scores, {.folder = folder.path(), .resume = true})
+                .validation_curve.size() == 4);
+      CHECK(weights_of(resumed.net) == weights_of(plain.net));
+    }
+  }
+}
+
+TEST_CASE("a part with a rate factor moves that many times as far") {
+  for (OptimiserOptions const& optimiser :
+       {OptimiserOptions(AdamOptions{.rate = 0.1}), OptimiserOptions(SgdOptions{.rate = 1})}) {
+    auto const moves = [&](double factor) {
+      ThreeStages parts;
+      auto const before = weights_of(parts.net);
+      Trainer<Cpu>(parts.backend, parts.net, {{"a", "b", "c"}, {.size = 6}})
+          .run({{.steps = 1,
+                 .batches =
+                     [&] {
+                       return std::make_unique<Loader<Cpu>>(parts.backend, parts.images,
+                                                            ThreeStages::shuffled);
+                     },
+                 .optimiser = optimiser,
+                 .rate_factors = {{"hidden", factor}}}});
+      auto const after = weights_of(parts.net);
+      return std::pair(after.front() - before.front(), after.back() - before.back());
+    };
+    CHECK(moves(0.25).first / moves(1).first == doctest::Approx(0.25).epsilon(1e-3));
+    CHECK(moves(0.25).second == moves(1).second);
+  }
+}
+
 TEST_CASE("a trainer does not replace another run unless it is told to") {
   ScratchFolder const folder;
   auto const error_for = [&](SavingOptions saving) {

@@ -59,8 +59,18 @@ class SoloTeam {
 
   template <std::integral Count>
   CCNN_HD static auto max(Count count, auto const& term) {
+    constexpr int lanes = 8;  // One running maximum would wait for each comparison in turn.
     decltype(term(count)) largest{};
-    for (Count i = 0; i < count; ++i) largest = larger(largest, term(i));
+    Count const whole = count - count % lanes;
+    if (whole > 0) {
+      decltype(largest) partial[lanes]{};
+      for (Count i = 0; i < whole; i += lanes) {
+        for (int lane = 0; lane < lanes; ++lane)
+          partial[lane] = larger(partial[lane], term(i + lane));
+      }
+      for (auto const one : partial) largest = larger(largest, one);
+    }
+    for (Count i = whole; i < count; ++i) largest = larger(largest, term(i));
     return largest;
   }
 

@@ -1,6 +1,7 @@
 // The backbones that the library comes with. To add one, include its description here.
 #pragma once
 
+#include "ccnn/io/backbones/detail/dinov2.hpp"
 #include "ccnn/io/backbones/detail/resnet.hpp"
 #include "ccnn/io/backbones/detail/small.hpp"
 #include "ccnn/io/backbones/detail/vgg.hpp"

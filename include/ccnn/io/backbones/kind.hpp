@@ -34,8 +34,30 @@ struct BackboneInfo {
   /// If another library names the tensors otherwise, the name that `first_key` and `key_of` expect
   /// for one of those. Any other name is returned as it is.
   std::function<std::string(std::string const& key)> usual_key{};
+  /// If a file may hold the tensor of this name in pieces, to be joined along the first axis, their
+  /// names.
+  std::function<std::vector<std::string>(std::string const& key)> pieces_of{};
+  /// A parameter of each part that its layers may have. A tensor that lies beside none is refused.
+  std::vector<std::string> inner_parameters{"weight", "norm.weight"};
+
+  Index size_step = 1;  ///< The side of its images must be a multiple of this.
+  double crop = 1;      ///< The fraction of an image's shorter side that it is given by default.
+  bool has_class_token = false;  ///< The first position of its output sums up the image.
+  bool can_finetune = true;      ///< Its layers have a backward pass.
+  /// A head trains and tests on each image's mirror image too, which doubles the backbone's work.
+  bool takes_mirror_images = true;
+  /// The first layer that fine-tuning trains by default. Empty for the very first.
+  std::string finetune_from{};
 
   [[nodiscard]] bool is_pretrained() const { return !first_key.empty(); }
+
+  /// Throws an OptionError unless it takes images of this side.
+  void require_size(Index side) const {
+    detail::require<OptionError>(side >= least_size, "`size`: the backbone needs at least ",
+                                 least_size, " pixels");
+    detail::require<OptionError>(side % size_step == 0, "`size`: ", name, " takes a multiple of ",
+                                 size_step, " pixels, such as ", detail::round_up(side, size_step));
+  }
 };
 
 /// What a backbone is built for.

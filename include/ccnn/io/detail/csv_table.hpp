@@ -172,6 +172,10 @@ class CsvTable {
     require_of_file(is_utf8(line), path_, "line 1: ", not_utf8);
     require_of_file(std::count(line.begin(), line.end(), '"') % 2 == 0, path_,
                     "line 1 opens a quote that is never closed");
+    require_of_file(first.name != second.name, path_, "no header names the column \"",
+                    first.plain_name(), "\", and the first line is \"", line.substr(0, most_shown),
+                    "\"; start the file with the line ", first.name, ", or name the column with `",
+                    first.option, '`');
     fail<FileError>(
         path_.string(), ": no header names the columns \"", first.plain_name(), "\" and \"",
         second.plain_name(), "\", and the first line is \"", line.substr(0, most_shown),

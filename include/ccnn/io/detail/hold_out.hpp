@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ccnn/core/random.hpp"
+#include "ccnn/core/table.hpp"
 #include "ccnn/io/image_id.hpp"
 #include "ccnn/io/image_set.hpp"
 
@@ -62,11 +63,20 @@ void warn_of_untested_classes(Splits<Set>& data) {
            data.test_was_drawn ? "a second image to hold out" : "a test image"));
 }
 
+struct SplitOptions {
+  double validation = 0;
+  std::uint64_t seed = 0;
+  bool train_on_all = false;  ///< Then the caller has put all the images in the training split.
+};
+
 /// Data with no test split is tested on its validation split, or failing that on a seeded fifth of
 /// each class.
 template <class Set>
-void complete_splits(Splits<Set>& data, std::filesystem::path const& path, double validation,
-                     std::uint64_t seed, auto const& id_of) {
+void complete_splits(Splits<Set>& data, std::filesystem::path const& path,
+                     SplitOptions const& options, auto const& id_of) {
+  auto const [validation, seed, train_on_all] = options;
+  require<OptionError>(!train_on_all || validation == 0,
+                       "`validation`: give this or `train_on_all`, not both");
   require(0 <= validation && validation < 1, "validation must be at least 0 and under 1, not ",
           validation);
   if (data.classes.size() < 2) {
@@ -76,6 +86,10 @@ void complete_splits(Splits<Set>& data, std::filesystem::path const& path, doubl
                     "two labels or more");
   }
   auto& understood = data.notes.understood;
+  if (train_on_all) {
+    understood.emplace_back("Everything is trained on, so there will be no accuracy to report.");
+    return;
+  }
   if (data.test.size() == 0 && data.validation.size() > 0) {
     std::swap(data.test, data.validation);
     understood.emplace_back("No image is in a test split, so the val split is tested on.");

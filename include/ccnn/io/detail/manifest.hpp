@@ -10,21 +10,50 @@
 
 namespace ccnn::detail {
 
+inline WantedColumn wanted_label(ManifestOptions const& options) {
+  return {"label",
+          {" labels class classes classname classlabel target category ",
+           " classid labelid categoryid "},
+          "label_column",
+          options.label_column};
+}
+
+/// One that is wholly empty counts as absent.
+inline std::size_t split_column_in(CsvTable const& table, ManifestOptions const& options) {
+  auto const& rows = table.rows();
+  // With so many cells that name a split, the others are mistakes to point out.
+  auto const holds_splits = [&](std::size_t column) {
+    return 3 * table.split_names_in(column) >= 2 * std::ssize(rows);
+  };
+  std::size_t const found = table.column(
+      {"split", {" set subset partition dataset "}, "split_column", options.split_column},
+      holds_splits);
+  bool const is_empty = std::all_of(rows.begin(), rows.end(),
+                                    [&](auto const& row) { return row.cell(found).empty(); });
+  return is_empty ? table.absent() : found;
+}
+
+inline Split split_of(CsvTable const& table, CsvRow const& row, std::size_t column) {
+  if (column == table.absent()) return Split::train;
+  auto const split = split_named(table.filled_cell(row, column, "split"));
+  table.require(split.has_value(), row, "the split \"", row.cell(column),
+                "\" is not train, val, test or gallery");
+  return split.value_or(Split::train);
+}
+
 class ManifestColumns {
  public:
-  ManifestColumns(std::filesystem::path const& manifest, ManifestOptions const& options)
-      : table(manifest, wanted_path(options), wanted_label(options)),
+  ManifestColumns(std::filesystem::path const& manifest, ManifestOptions const& options,
+                  bool needs_labels)
+      : table(manifest, wanted_path(options),
+              needs_labels ? wanted_label(options) : wanted_path(options)),
         path(table.column(wanted_path(options))),
         label(table.column(wanted_label(options))),
-        split(table.column(wanted_split(options),
-                           [this](std::size_t column) { return holds_splits(column); })),
+        split(split_column_in(table, options)),
         view(table.column({"view", {}, "view_column", options.view_column})) {
     require_of_file(path != label, manifest, "the column \"", table.header()[path],
                     "\" cannot be both the path and the label");
     if (options.path_column.empty()) require_no_likelier_path();
-    if (std::all_of(table.rows().begin(), table.rows().end(),
-                    [&](auto const& row) { return row.cell(split).empty(); }))
-      split = table.absent();
   }
 
   void explain(DataNotes& notes) const {
@@ -59,23 +88,6 @@ class ManifestColumns {
         options.path_column};
   }
 
-  static WantedColumn wanted_label(ManifestOptions const& options) {
-    return {"label",
-            {" labels class classes classname classlabel target category ",
-             " classid labelid categoryid "},
-            "label_column",
-            options.label_column};
-  }
-
-  static WantedColumn wanted_split(ManifestOptions const& options) {
-    return {"split", {" set subset partition dataset "}, "split_column", options.split_column};
-  }
-
-  /// With so many cells that name a split, the others are mistakes to point out.
-  [[nodiscard]] bool holds_splits(std::size_t column) const {
-    return 3 * table.split_names_in(column) >= 2 * std::ssize(table.rows());
-  }
-
   /// A column of ids may just number the rows, beside one that names the files.
   void require_no_likelier_path() const {
     if (table.rows().empty() || table.header()[path] == "path") return;
@@ -99,9 +111,9 @@ inline std::string checked_name(CsvTable const& table, CsvRow const& row, std::s
   return name;
 }
 
-inline Listing read_manifest(std::filesystem::path const& manifest,
-                             ManifestOptions const& options) {
-  ManifestColumns const columns(manifest, options);
+inline Listing read_manifest(std::filesystem::path const& manifest, ManifestOptions const& options,
+                             bool needs_labels = true) {
+  ManifestColumns const columns(manifest, options, needs_labels);
   CsvTable const& table = columns.table;
   require_of_file(!table.rows().empty(), manifest, "the manifest lists no images");
   Listing listing{manifest};
@@ -110,15 +122,12 @@ inline Listing read_manifest(std::filesystem::path const& manifest,
   std::map<std::string, std::size_t> first_rows;
   for (auto const& row : table.rows()) {
     ListedImage image{finder.find(row, columns.path), ""};
-    image.label =
-        checked_name(table, row, table.filled_cell(row, columns.label, "label"), image.path);
+    image.label = checked_name(
+        table, row,
+        needs_labels ? table.filled_cell(row, columns.label, "label") : row.cell(columns.label),
+        image.path);
     image.view = checked_name(table, row, row.cell(columns.view), image.path);
-    if (columns.split != table.absent()) {
-      auto const split = split_named(table.filled_cell(row, columns.split, "split"));
-      table.require(split.has_value(), row, "the split \"", row.cell(columns.split),
-                    "\" is not train, val, test or gallery");
-      image.split = *split;
-    }
+    image.split = split_of(table, row, columns.split);
     std::size_t const first =
         first_rows.emplace(image.path.lexically_normal(), listing.images.size()).first->second;
     listing.images.push_back(image);

@@ -3,6 +3,7 @@
 
 #include "ccnn/recipes/models/kind.hpp"
 #include "ccnn/recipes/result.hpp"
+#include "ccnn/train/detail/testing.hpp"
 #include "ccnn/train/trainer.hpp"
 #include "ccnn/tree/forest.hpp"
 
@@ -63,33 +64,32 @@ struct ConditionalTraining {
     model.branch(sample.images.slice(3, 0, plan.shape.image[2]), sample.labels);
   }
 
-  void test(ConditionalResult& result) const {
-    if (data.validation.size() > 0) {
-      auto const found = describe_split(trees.whole(), data.validation);
-      result.validation_accuracy =
-          score(best_labels(found.logits), data.validation).overall.accuracy();
-    }
-    if (data.test.size() == 0) return;
+  void test(ConditionalResult& result, ModelInfo& info) const {
     double ms = 0;
-    result.test_images = describe_split(trees.whole(), data.test, &ms);
+    if (data.test.size() > 0) result.test_images = describe_split(trees.whole(), data.test, &ms);
+    note_tests(result, info, data, [&](ImageSet const& set) {
+      return &set == &data.test ? test_guesses(trees.whole(), result.test_images)
+                                : guesses_from(describe_split(trees.whole(), set).logits);
+    });
+    if (data.test.size() == 0) return;
     result.ms_per_image = ms / static_cast<double>(data.test.size() * (plan.pairs ? 2 : 1));
-    result.test = test_scores(trees.whole(), result.test_images);
     result.routing = routing_of(result.test_images, data.test, plan.leaves(), plan.pairs);
     for (Index i = 0; trees.forest.size() > 1 && i < trees.forest.size(); ++i) {
       Layer<B> const& tree = trees.forest.tree(i);
-      result.accuracy_by_tree.push_back(
-          test_scores(tree, describe_split(tree, data.test)).overall.accuracy());
+      auto const guesses = test_guesses(tree, describe_split(tree, data.test));
+      result.accuracy_by_tree.push_back(score(labels_of(guesses), data.test).overall.accuracy());
     }
   }
 
   /// By the logits, or for people who were not trained on by the nearest image of the gallery.
-  [[nodiscard]] Scores test_scores(Layer<B> const& model, Description const& found) const {
-    if (data.gallery.size() == 0) return score(best_labels(found.logits), data.test);
+  [[nodiscard]] std::vector<Guess> test_guesses(Layer<B> const& model,
+                                                Description const& found) const {
+    if (data.gallery.size() == 0) return guesses_from(found.logits);
     auto const gallery = describe_split(model, data.gallery);
-    std::vector<std::int32_t> identities;
+    std::vector<Guess> identities;
     for (auto const match : match_to_gallery(backend, found.embeddings, gallery.embeddings))
-      identities.push_back(data.gallery.labels.data()[match.row]);
-    return score(identities, data.test);
+      identities.push_back({data.gallery.labels.data()[match.row], match.cosine});
+    return identities;
   }
 
   [[nodiscard]] Description describe_split(Layer<B> const& model, ImageSet const& set,

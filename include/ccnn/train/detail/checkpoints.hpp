@@ -54,13 +54,16 @@ class Checkpoints {
     return std::chrono::duration<double>(Clock::now() - saved_).count() >= options_.save_every;
   }
 
+  /// `best` are the copies of the best weights so far, if a stage keeps any.
   template <Backend B>
   void save(B& backend, Layer<B>& model, ModelInfo const& info, TrainingState const& state,
-            Optimiser<B>* optimiser) {
+            Optimiser<B>* optimiser, ParameterList<B, float> const& best) {
     create_folder(options_.folder);
     // It would pass for the result of this run.
     if (options_.overwrite) std::filesystem::remove(model_path());
-    save_checkpoint(path(), backend, model, info, state, optimiser);
+    auto parameters = model.parameters();
+    for (auto const& copy : best) ListInternals::entries(parameters).push_back(copy);
+    write_checkpoint(path(), backend, model, info, state, optimiser, parameters);
     saved_ = Clock::now();
   }
 

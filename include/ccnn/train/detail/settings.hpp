@@ -95,6 +95,9 @@ inline void require_read_as_given(auto const& data, ImageFormat const& format,
   require<OptionError>(asked.shape() == format.shape() && asked.crop == format.crop,
                        "the options ask for images ", asked.shape(), " at `crop` ", asked.crop,
                        ", but they were read as ", format.shape(), " at ", format.crop);
+  require<OptionError>(
+      !given.train_on_all || data.test.size() + data.validation.size() == 0,
+      "`train_on_all`: the data has images held out; give it as you read the data");
   bool const has_none_to_spare = data.train.size() <= std::ssize(data.classes);
   require<OptionError>(
       given.validation == 0 || data.validation.size() > 0 || has_none_to_spare,

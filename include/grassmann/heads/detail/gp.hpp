@@ -4,22 +4,25 @@
 #include "grassmann/heads/detail/reduction.hpp"
 #include "grassmann/nn/classifier.hpp"
 #include "grassmann/nn/embedding.hpp"
+#include "grassmann/nn/tokens.hpp"
 
 namespace grassmann::detail {
 
 template <>
 struct BuiltInHead<0> {
   static constexpr Index usual_channels = 64;
+  static constexpr Index channels_of_tokens = 128;
 
   static HeadInfo info() {
     return {.name = "gp",
             .summary = "Grassmann pooling: the map's top singular subspace",
-            .options = with_reduction(usual_channels,
-                                      {{"rank", "16, or from scratch 4"},
-                                       {"scale", "32 divided by the rank"},
-                                       {"projection_start", "pca, or in the paper's recipe random"},
-                                       {"classifier_start", "centres"},
-                                       {"export_to", ""}}),
+            .options = with_reduction(
+                usual_channels, {{"channels", "64; with a class token 128, and from scratch 32"},
+                                 {"rank", "16; with a class token or from scratch 4"},
+                                 {"scale", "32 divided by the rank"},
+                                 {"projection_start", "pca, or in the paper's recipe random"},
+                                 {"classifier_start", "centres"},
+                                 {"export_to", ""}}),
             .rate = 3e-3};
   }
 
@@ -28,8 +31,11 @@ struct BuiltInHead<0> {
     HeadOptions const& options = request.options;
     bool const through_svd = request.recipe == ccnn::Recipe::paper;
     Head<B> head;
-    Index const channels = add_reduction(head, request, usual_channels, through_svd);
-    Index const rank = options.rank.value_or(request.from_scratch ? 4 : 16);
+    bool const of_tokens = request.has_class_token;
+    if (of_tokens) head.pooling.add("weigh", WeighTokens<B>());
+    Index const channels =
+        add_reduction(head, request, of_tokens ? channels_of_tokens : usual_channels, through_svd);
+    Index const rank = options.rank.value_or(request.from_scratch || of_tokens ? 4 : 16);
     Index const positions = request.map[1] * request.map[2];
     require(rank < channels, "the rank ", rank, " must be under the ", channels,
             " channels, or all images get the same subspace; lower `rank`");

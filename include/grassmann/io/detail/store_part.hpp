@@ -68,6 +68,12 @@ class StorePart {
     replace_file(path_of(folder, index), [&](std::ostream& stream) { stream << header << values; });
   }
 
+  static void erase(std::filesystem::path const& folder, Index index) {
+    std::error_code error;
+    std::filesystem::remove(path_of(folder, index), error);
+    require_of_file(!error, path_of(folder, index), "cannot be removed: ", error.message());
+  }
+
   /// (n, channels, rank)
   [[nodiscard]] Shape<3> shape() const { return shape_; }
   [[nodiscard]] std::vector<StoredItem> const& items() const { return items_; }
@@ -105,5 +111,32 @@ class StorePart {
   Shape<3> shape_;
   std::vector<StoredItem> items_;
 };
+
+/// Each part is replaced whole. One that is left empty stays, so that the parts' numbers have no
+/// gap, unless no other follows it.
+template <Backend B>
+void remove_from_parts(B& backend, std::filesystem::path const& folder, auto const& is_unwanted) {
+  Index const count = StorePart::count_in(folder);
+  Index parts_in_use = 0;
+  for (Index index = 0, row = 0; index < count; ++index) {
+    StorePart part(folder, index);
+    std::vector<Index> places;
+    for (Index place = 0; place < part.shape()[0]; ++place) {
+      if (!is_unwanted(row++, part.items().data()[place])) places.push_back(place);
+    }
+    if (!places.empty()) parts_in_use = index + 1;
+    if (std::ssize(places) == part.shape()[0]) continue;
+    auto const all = part.read(backend, 0, part.shape()[0]);
+    Workspace scratch(backend);
+    auto const bases = scratch.template take<float>(part.shape().with(0, std::ssize(places)));
+    std::vector<StoredItem> items;
+    for (Index const place : places) {
+      ccnn::assign(backend, bases[std::ssize(items)], all.view()[place]);
+      items.push_back(part.items().data()[place]);
+    }
+    StorePart::write(folder, index, backend, bases, items);
+  }
+  for (Index index = count; index-- > parts_in_use;) StorePart::erase(folder, index);
+}
 
 }  // namespace grassmann::detail

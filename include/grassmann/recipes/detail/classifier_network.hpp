@@ -4,6 +4,7 @@
 #include "ccnn/nn/dropout.hpp"
 #include "ccnn/nn/embedding.hpp"
 #include "ccnn/train/data_summary.hpp"
+#include "ccnn/train/detail/testing.hpp"
 #include "ccnn/train/trained_model.hpp"
 #include "ccnn/train/trainer.hpp"
 #include "grassmann/recipes/options.hpp"
@@ -19,12 +20,12 @@ struct ClassifierNetwork {
   std::shared_ptr<ccnn::Sequential<B>> net = std::make_shared<ccnn::Sequential<B>>();
 
   ClassifierNetwork(B& backend, ccnn::Sequential<B> backbone, HeadKind<B> const& kind,
-                    ccnn::ModelInfo const& info, ClassifyOptions const& options,
-                    bool from_scratch) {
-    auto const image = info.format.shape();
+                    ccnn::ModelInfo const& info, ClassifyOptions const& options, bool from_scratch,
+                    bool has_class_token = false) {
     Index const classes = std::ssize(info.classes);
-    map = backbone.output_shape({1, image[0], image[1], image[2]});
-    head = kind.build({options.head, map, classes, options.training.recipe, from_scratch});
+    map = backbone.output_shape(info.sample_shape());
+    head = kind.build(
+        {options.head, map, classes, options.training.recipe, from_scratch, has_class_token});
     require(head.classifier != nullptr, "the head \"", kind.name, "\" has no classifier");
     if (!head.embedding) head.embedding = std::make_unique<ccnn::Embedding<B>>();
     net->add("features", std::move(backbone));
@@ -32,7 +33,7 @@ struct ClassifierNetwork {
     net->add("embedding", std::move(head.embedding));
     net->add("dropout", ccnn::Dropout<B>({.rate = options.training.dropout.value_or(0)}));
     net->add("classify", std::move(head.classifier));
-    Index const scores = net->output_shape({1, image[0], image[1], image[2]}).size();
+    Index const scores = net->output_shape(info.sample_shape()).size();
     require<ShapeError>(scores == classes, "the head \"", kind.name, "\" gives ", scores,
                         " scores for ", classes, " classes");
     net->initialise(backend, options.training.seed);
@@ -45,11 +46,13 @@ struct ClassifierNetwork {
   }
 };
 
-/// The paper's SGD, or Adam. The rate falls linearly to 0 over `length` steps from `first`.
+/// The paper's SGD, or Adam. The rate falls linearly to 0 over `length` steps from `first`, and
+/// is scaled up from nearly 0 over the first `warm_up` of them.
 inline ccnn::OptimiserOptions optimiser_for(ccnn::TrainingOptions const& given, double rate,
-                                            Index first, Index length) {
-  auto const falling =
-      ccnn::Schedule::linear(rate, 0, std::max<Index>(length, 1)).starting_at(first);
+                                            Index first, Index length, Index warm_up = 0) {
+  auto const falling = ccnn::Schedule::linear(rate, 0, std::max<Index>(length, 1))
+                           .with_warm_up(warm_up)
+                           .starting_at(first);
   if (given.recipe == ccnn::Recipe::paper)
     return ccnn::SgdOptions{.rate = falling, .momentum = 0.9, .decay = given.decay.value_or(1e-4)};
   return ccnn::AdamOptions{.rate = falling, .decay = given.decay.value_or(0)};
@@ -71,6 +74,7 @@ inline ccnn::SavingOptions saving_of(ClassifyOptions const& options,
   if (!wants_settings(saving)) return saving;
   auto given = head_settings(options.head);
   given(options.training, format)("head", options.head.name)("the data", ccnn::summary_of(data));
+  given("class_token", options.maps.has_class_token);
   add_pretrained_settings(given, options).add_to(saving.settings);
   return saving;
 }

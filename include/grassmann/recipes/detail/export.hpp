@@ -26,11 +26,8 @@ template <Backend B>
 void export_subspaces(B& backend, ccnn::CachedLayers<B> const& cache,
                       ccnn::Sequential<B> const& pooling, Shape<4> map, ccnn::Selection const& test,
                       std::filesystem::path const& folder) {
-  Index const count = std::min(test.size(), most_exported);
-  std::vector<Index> positions;
-  positions.reserve(static_cast<std::size_t>(count));
-  for (Index i = 0; i < count; ++i) positions.push_back(i * test.size() / count);
-  auto const chosen = test.select(positions);
+  auto const chosen = evenly_spaced(test, most_exported);
+  Index const count = chosen.size();
   Index const channels = pooling.output_shape(map)[2];
   Index const rank = pooling.output_shape(map)[3];
   auto before_pooling = pooling.names();

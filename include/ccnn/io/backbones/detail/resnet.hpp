@@ -18,7 +18,8 @@ struct BuiltInBackbone<1> {
             .layer = "layer4",
             .first_key = "conv1.weight",
             .key_of = key_of,
-            .usual_key = from_transformers};
+            .usual_key = from_transformers,
+            .finetune_from = "layer3"};
   }
 
   template <Backend B, Real T>

@@ -15,7 +15,8 @@ struct BuiltInBackbone<2> {
             .hidden_layer = "fc7",
             .hidden_size = 224,
             .first_key = "features.0.weight",
-            .key_of = key_of};
+            .key_of = key_of,
+            .finetune_from = "conv5_1"};
   }
 
   template <Backend B, Real T>

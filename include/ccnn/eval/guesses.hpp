@@ -1,0 +1,77 @@
+// A model's best class for an image, how sure it is, and whether the image is of any class at all.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "ccnn/core/tensor.hpp"
+
+namespace ccnn {
+
+/// What a model makes of one image.
+struct Guess {
+  std::int32_t label = 0;
+  float score = 0;  ///< The label's probability, or for a match in a gallery the cosine.
+  /// How far the label's logit is above the mean logit. It is low for an image of no known class.
+  float typicality = 0;
+};
+
+/// From a logit for each class.
+[[nodiscard]] inline Guess guess_from(std::span<float const> logits) {
+  detail::require(!logits.empty(), "guess_from: there are no logits");
+  auto const best = std::max_element(logits.begin(), logits.end());
+  double odds = 0;
+  double lead = 0;
+  for (float const logit : logits) {
+    odds += std::exp(logit - *best);
+    lead += *best - logit;
+  }
+  return {static_cast<std::int32_t>(best - logits.begin()), static_cast<float>(1 / odds),
+          static_cast<float>(lead / static_cast<double>(logits.size()))};
+}
+
+/// The same for each row of (n, classes).
+[[nodiscard]] inline std::vector<Guess> guesses_from(Tensor<float, 2> const& logits) {
+  std::vector<Guess> guesses;
+  for (Index n = 0; n < logits.extent(0); ++n)
+    guesses.push_back(guess_from({&logits(n, 0), static_cast<std::size_t>(logits.extent(1))}));
+  return guesses;
+}
+
+[[nodiscard]] inline std::vector<std::int32_t> labels_of(std::vector<Guess> const& guesses) {
+  std::vector<std::int32_t> labels(guesses.size());
+  std::transform(guesses.begin(), guesses.end(), labels.begin(),
+                 [](Guess const& guess) { return guess.label; });
+  return labels;
+}
+
+/// The typicality of each Guess or Prediction, in rising order. Of more than 2,000, it keeps that
+/// many, evenly spaced.
+template <class Found>
+[[nodiscard]] std::vector<float> typicality_of(std::vector<Found> const& known) {
+  std::vector<float> all(known.size());
+  std::transform(known.begin(), known.end(), all.begin(),
+                 [](Found const& one) { return one.typicality; });
+  std::sort(all.begin(), all.end());
+  std::size_t const kept = std::min<std::size_t>(all.size(), 2000);
+  for (std::size_t i = 0; i < kept; ++i) all[i] = all[(2 * i + 1) * all.size() / (2 * kept)];
+  all.resize(kept);
+  return all;
+}
+
+/// The typicality that about this fraction of new images of the known classes fall under, given
+/// what typicality_of() gave for n others. A fraction under 1 / (n + 1) counts as that.
+[[nodiscard]] inline float rejection_threshold(std::span<float const> known, double fraction) {
+  detail::require(0 < fraction && fraction < 1, "`reject`: it must be over 0 and under 1, not ",
+                  fraction);
+  detail::require(!known.empty(),
+                  "`reject`: the model keeps no scores of held-out images, as it was trained on "
+                  "all its images or by an older release; give some with `calibrate`");
+  auto const place = static_cast<std::size_t>(fraction * static_cast<double>(known.size() + 1));
+  return known[std::max<std::size_t>(place, 1) - 1];
+}
+
+}  // namespace ccnn

@@ -1,0 +1,63 @@
+// Adds a fixed number to each channel.
+#pragma once
+
+#include "ccnn/nn/layer.hpp"
+
+namespace ccnn {
+
+/// The channels that a Shift takes.
+struct ShiftOptions {
+  Index channels = 0;
+
+  void fields(auto&& visit) { visit("channels", channels); }
+};
+
+/// The numbers start at 0, and no optimiser moves them. The shape stays the same.
+template <Backend B, Real T = float>
+class Shift final : public Layer<B, T> {
+  using Features = In<B, T, 4>;
+
+ public:
+  using Options = ShiftOptions;
+
+  explicit Shift(Options const& options) : options_(options) {
+    detail::require_positive("Shift", "channels", options.channels);
+  }
+
+  /// Sets the numbers (channels), such as to minus the features' mean.
+  void start_from(B& backend, In<B, T, 1> shift) {
+    this->require_initialised();
+    assign(backend, shift_, shift);
+  }
+
+  [[nodiscard]] std::string_view kind() const override { return "Shift"; }
+  [[nodiscard]] Blueprint blueprint() const override { return Blueprint::of(kind(), options_); }
+
+  [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
+    detail::require_shape(kind(), "the input", input, input.with(3, options_.channels), "the shift",
+                          Shape{options_.channels});
+    return input;
+  }
+
+ private:
+  void set_up(B& backend, Random /*random*/) override {
+    detail::reset_to_zeros(backend, shift_, Shape{options_.channels});
+  }
+
+  void list_parameters(ParameterList<B, T>& list) override { list.add("shift", shift_); }
+
+  Features compute(Features input, Pass<B>& pass) const override {
+    auto const output = pass.template take<T>(input.shape());
+    assign(pass.backend(), output, input + shift_);
+    return output;
+  }
+
+  Features differentiate(Backward<B, T> const& call, Pass<B>& /*pass*/) override {
+    return call.gradient;
+  }
+
+  Options options_;
+  TensorOn<B, T, 1> shift_;
+};
+
+}  // namespace ccnn

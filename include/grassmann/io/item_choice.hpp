@@ -1,0 +1,66 @@
+// Some of a store's items, chosen by path and by label.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ccnn/io/data_notes.hpp"
+#include "ccnn/io/detail/unicode.hpp"
+#include "grassmann/common.hpp"
+#include "grassmann/io/stored_item.hpp"
+
+namespace grassmann {
+
+/// For SubspaceStore::remove(); pass it by std::ref to keep its notes.
+class ItemChoice {
+ public:
+  /// A path is an image, a folder of them at any depth, an npy file, or one map as "maps.npy#7". It
+  /// need not exist. With no paths, the label alone chooses.
+  explicit ItemChoice(std::vector<std::filesystem::path> const& paths,
+                      std::optional<std::string> label = {})
+      : label_(std::move(label)) {
+    for (auto const& path : paths) {
+      detail::require<ccnn::FileError>(!path.empty(), "the path of an item must not be empty");
+      auto const whole = weakly_canonical(absolute(path));
+      counts_[whole.has_filename() ? whole : whole.parent_path()];
+    }
+  }
+
+  bool operator()(StoredItem const& item) {
+    if (label_ && !detail::are_one_name(item.label, *label_)) return false;
+    bool is_chosen = counts_.empty();
+    auto const look_up = [&](std::filesystem::path const& path) {
+      auto const found = counts_.find(path);
+      if (found == counts_.end()) return;
+      ++found->second;
+      is_chosen = true;
+    };
+    for (std::filesystem::path path = item.name; path.has_filename(); path = path.parent_path())
+      look_up(path);
+    std::size_t const mark = item.name.find_last_not_of("0123456789");
+    if (mark != std::string::npos && item.name[mark] == '#') look_up(item.name.substr(0, mark));
+    chosen_ += is_chosen ? 1 : 0;
+    return is_chosen;
+  }
+
+  /// A warning of each path, or of the label, that has chosen nothing so far.
+  [[nodiscard]] ccnn::DataNotes notes() const {
+    ccnn::DataNotes notes;
+    std::string const none = label_ ? "no item with the label \"" + *label_ + '"' : "no item";
+    for (auto const& [path, count] : counts_) {
+      if (count == 0)
+        notes.warnings.push_back(detail::text("the store has ", none, " at ", path.string()));
+    }
+    if (counts_.empty() && chosen_ == 0) notes.warnings.push_back("the store has " + none);
+    return notes;
+  }
+
+ private:
+  std::map<std::filesystem::path, Index> counts_;
+  std::optional<std::string> label_;
+  Index chosen_ = 0;
+};
+
+}  // namespace grassmann

@@ -1,0 +1,63 @@
+// A classifier's weights for more classes, from a few images of each and the weights that it has.
+// The constants were chosen on a validation split of CUB; see docs/results.md.
+#pragma once
+
+#include <vector>
+
+#include "ccnn/io/model_file.hpp"
+#include "grassmann/heads/detail/class_sums.hpp"
+#include "grassmann/manifold/mean.hpp"
+#include "grassmann/nn/classifier.hpp"
+
+namespace grassmann::detail {
+
+/// A row of weights and a bias for each new class.
+template <Backend B>
+struct NewWeights {
+  ccnn::TensorOn<B, float, 3> rows;
+  ccnn::TensorOn<B, float, 1> biases;
+};
+
+/// Each class is the projection mean of its images' subspaces. That holds more of what all images
+/// share than a trained class does, so it starts a little behind. The new labels count from 0.
+template <Backend B>
+NewWeights<B> new_subspaces(ClassifierOptions const& classifier, Index classes,
+                            TrainingFeatures<B> const& subspaces) {
+  constexpr double handicap = 1.0 / 6;  // In projection distance.
+  B& backend = subspaces.backend;
+  SecondMoments<B> moments(backend, classifier.channels, classes);
+  subspaces.for_each([&](ccnn::Batch<B> const& batch, ccnn::Pass<B>& /*pass*/) {
+    moments.add(as_bases(batch.images), batch.labels);
+  });
+  NewWeights<B> made{moments.top(classifier.rank), {backend, Shape{classes}}};
+  ccnn::assign(backend, made.biases, -handicap * classifier.scale);
+  return made;
+}
+
+/// Each class is the direction from the training images' mean to its own images' mean. It is scaled
+/// and shifted to suit the `weights` (known, features) and `biases` (known) that there are.
+template <Backend B>
+NewWeights<B> new_directions(In<B, float, 2> weights, In<B, float, 1> biases,
+                             std::vector<float> const& feature_mean, Index classes,
+                             TrainingFeatures<B> const& features, bool of_class_tokens) {
+  double const length = of_class_tokens ? 1 : 0.55;  // Of a trained class's.
+  B& backend = features.backend;
+  Index const size = weights.extent(1);
+  auto const centre = ccnn::upload(backend, ccnn::view_of(feature_mean));
+  auto const sums = sums_by_class<B>(features, classes, size, centre.view());
+  NewWeights<B> made{{backend, Shape{1, classes, size}}, {backend, Shape{classes}}};
+  auto const rows = made.rows.view()[0];
+  // What all the classes share decides nothing among them, so the new ones get it too.
+  auto const shared = ccnn::evaluate(backend, ccnn::mean<0>(weights));
+  auto const known = static_cast<double>(weights.extent(0));
+  double const usual = std::sqrt(ccnn::total(backend, squared(weights - shared)) / known);
+  auto const scales =
+      ccnn::evaluate(backend, length * usual / sqrt(ccnn::sum<1>(squared(sums)) + 1e-30));
+  ccnn::assign(backend, rows, sums * scales);
+  ccnn::assign(backend, made.biases.view().reshaped(classes, 1),
+               ccnn::total(backend, biases) / known - ccnn::sum<1>(rows * centre));
+  ccnn::assign(backend, rows, rows + shared);
+  return made;
+}
+
+}  // namespace grassmann::detail

@@ -1,0 +1,177 @@
+// Adds classes to a trained classifier from a few images of each. It needs none of the old images,
+// and changes none of the old weights.
+#pragma once
+
+#include "ccnn/train/cached_layers.hpp"
+#include "ccnn/train/trained_model.hpp"
+#include "grassmann/io/load.hpp"
+#include "grassmann/io/new_classes.hpp"
+#include "grassmann/recipes/detail/new_weights.hpp"
+#include "grassmann/recipes/options.hpp"
+
+namespace grassmann {
+
+/// How classes are added, and how their images are read.
+struct ExtendOptions {
+  /// Is added to the new classes' logits. Over 0 they are chosen more often, rightly or wrongly.
+  double bias = 0;
+  bool skip_bad_images = false;
+  ccnn::ManifestOptions manifest{};
+  MapOptions maps{};           ///< For a model that takes feature maps.
+  ccnn::CacheOptions cache{};  ///< For the features of the test images, if there are any.
+  ccnn::Callbacks callbacks{};
+};
+
+/// If the data has test images, `test` is of them all, and these three are of a part.
+struct ExtendResult : ccnn::TrainingResult {
+  ccnn::Score old_classes_before{};  ///< By the model as it was.
+  ccnn::Score old_classes{};
+  ccnn::Score new_classes{};
+};
+
+namespace detail {
+
+/// A saved classifier, and the same with room for more classes.
+template <Backend B>
+class Extension {
+ public:
+  Extension(B& backend, ccnn::ModelFile& file, Index classes, ccnn::LayerFactory<B> const& factory)
+      : backend_(backend),
+        info_(file.info()),
+        known_(std::ssize(info_.classes)),
+        added_(classes - known_) {
+    auto blueprint = file.blueprint();
+    auto& parts = blueprint.parts;
+    if (!parts.empty() && parts.back().name == "offsets") parts.pop_back();
+    require_of_file(blueprint.kind == "Sequential" && parts.size() == 5 &&
+                        parts[0].name == "features" && parts[4].name == "classify",
+                    file.path(), "only a model from grassmann_classify can take more classes");
+    auto const old = file.build(backend, factory);
+    auto const* const classifier = &static_cast<ccnn::Sequential<B>&>(*old)["classify"];
+    if (dynamic_cast<Classifier<B> const*>(classifier) != nullptr) {
+      subspaces_ = parts[4].read<ClassifierOptions>();
+      parts[4].options["classes"] = static_cast<double>(classes);
+      blueprint.add_part("offsets", ccnn::Shift<B>({classes}).blueprint());
+    } else {
+      require_of_file(
+          dynamic_cast<ccnn::Linear<B> const*>(classifier) != nullptr &&
+              std::ssize(info_.feature_mean) == parts[4].read<ccnn::LinearOptions>().from,
+          file.path(),
+          "this model cannot take more classes; train one with the head gp, or with fc "
+          "on a pretrained backbone, in this release or a later one");
+      parts[4].options["to"] = static_cast<double>(classes);
+    }
+    require_of_file(old->output_shape(info_.sample_shape()).size() == known_, file.path(),
+                    "the model does not give a score for each of its classes");
+    net = std::make_shared<ccnn::Sequential<B>>(ccnn::Sequential<B>::rebuild(blueprint, factory));
+    net->initialise(backend, 0);
+    auto const parameters = net->parameters();
+    for (auto const& kept : old->parameters()) {
+      ccnn::assign(backend, parameters[kept.name].value.flat().slice(0, 0, kept.value.size()),
+                   kept.value.flat());
+    }
+  }
+
+  /// `images` are labelled from 0, and in order.
+  void learn(ccnn::SampleSource const& source, ccnn::Selection const& images, double bias) {
+    auto const pooling = net->part("features", "pooling");
+    TrainingFeatures<B> const features{
+        backend_, nullptr, [&](typename TrainingFeatures<B>::Visit const& visit) {
+          for (int side = 0; side < (info_.mirror ? 2 : 1); ++side) {
+            ccnn::Stream<B> batches(
+                backend_, source, images,
+                {.batch = ccnn::inference_batch(source.shape()), .mirror = side == 1});
+            for (Index step = 0; step < batches.steps_per_epoch(); ++step) {
+              auto batch = batches.batch(step);
+              auto pass = ccnn::inference_pass(backend_, batch);
+              batch.images = pooling.forward(batch.images, pass);
+              visit(batch, pass);
+            }
+          }
+        }};
+    auto const parameters = net->parameters();
+    auto const weights = parameters["classify.weight"].value.flat();
+    auto const biases = parameters[subspaces_ ? "offsets.shift" : "classify.bias"].value.flat();
+    auto const rows = weights.reshaped(biases.size(), weights.size() / biases.size());
+    auto const steps = (*net)["pooling"].blueprint().parts;
+    bool const of_class_tokens = !steps.empty() && steps[0].kind == "ClassToken";
+    auto const made = subspaces_
+                          ? new_subspaces(*subspaces_, added_, features)
+                          : new_directions(rows.slice(0, 0, known_), biases.slice(0, 0, known_),
+                                           info_.feature_mean, added_, features, of_class_tokens);
+    ccnn::assign(backend_, rows.slice(0, known_, added_).flat(), made.rows.view().flat());
+    ccnn::assign(backend_, biases.slice(0, known_, added_), made.biases + bias);
+  }
+
+  /// `logits` has a row for each of the test images.
+  void test(ccnn::Tensor<float, 2> const& logits, ccnn::Selection const& images,
+            ExtendResult& result) const {
+    result.test_guesses = ccnn::guesses_from(logits);
+    result.test = ccnn::score(ccnn::labels_of(result.test_guesses), images);
+    for (Index n = 0; std::int32_t const label : images.labels) {
+      auto const count = [&](ccnn::Score& score, Index classes) {
+        score.right +=
+            ccnn::guess_from({&logits(n, 0), static_cast<std::size_t>(classes)}).label == label ? 1
+                                                                                                : 0;
+        ++score.count;
+      };
+      count(label < known_ ? result.old_classes : result.new_classes, known_ + added_);
+      if (label < known_) count(result.old_classes_before, known_);
+      ++n;
+    }
+  }
+
+  std::shared_ptr<ccnn::Sequential<B>> net;
+
+ private:
+  B& backend_;
+  ccnn::ModelInfo info_;
+  Index known_;
+  Index added_;
+  std::optional<ClassifierOptions> subspaces_;  ///< Or else the classifier is linear.
+};
+
+}  // namespace detail
+
+/// `model` is a file from a training with the head gp, or with fc on a pretrained backbone. `data`
+/// is from catalogue_of_new_classes(), and `source` has its images in the model's format, or its
+/// maps.
+template <Backend B>
+[[nodiscard]] ccnn::TrainedModel<B, ExtendResult> extend_classifier(
+    B& backend, std::filesystem::path const& model, ccnn::Catalogue const& data,
+    ccnn::SampleSource const& source, ExtendOptions const& options = {},
+    ccnn::LayerFactory<B> const& factory = grassmann::all_layers<B>()) {
+  detail::require<ccnn::OptionError>(std::abs(options.bias) < 1e30,
+                                     "`extend_bias`: it must be finite");
+  ccnn::ModelFile file(model);
+  auto info = file.info();
+  auto const known = static_cast<std::int32_t>(info.classes.size());
+  auto added = data.train;
+  for (auto& label : added.labels) label -= known;
+  detail::require(std::ssize(data.classes) > known &&
+                      std::equal(info.classes.begin(), info.classes.end(), data.classes.begin()) &&
+                      added.size() > 0 &&
+                      *std::min_element(added.labels.begin(), added.labels.end()) >= 0,
+                  "extend_classifier: make the catalogue with catalogue_of_new_classes()");
+  detail::require<ShapeError>(source.shape()[2] == info.sample_shape()[3], "the model takes ",
+                              info.sample_shape()[3], " channels, and the data has ",
+                              source.shape()[2], info.maps ? "; check `channels_last`" : "");
+  detail::Extension<B> extension(backend, file, std::ssize(data.classes), factory);
+  extension.learn(source, added, options.bias);
+  info.classes = data.classes;
+
+  auto& net = *extension.net;
+  ExtendResult result;
+  result.parameters = net.parameters().element_count();
+  result.multiply_adds = net.multiply_adds(info.sample_shape());
+  result.data_notes = data.notes;
+  if (data.test.size() > 0) {
+    detail::MirroredIf const images(info.mirror, source);
+    ccnn::CachedLayers<B> cache(backend, net, images, options.cache, options.callbacks);
+    cache.cache_first(1);
+    extension.test(cache.outputs(data.test), data.test, result);
+  }
+  return {backend, extension.net, std::move(info), std::move(result)};
+}
+
+}  // namespace grassmann
