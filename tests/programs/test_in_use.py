@@ -67,6 +67,10 @@ class InUse(PhotoTest):
         (found,) = self.report("predict more/model.safetensors photos/dots/5.png")["predictions"]
         self.assertEqual(found["label"], "dots")
 
+        (self.folder / "twice.csv").write_text(
+            "path,label\nphotos/dots/0.png,x\nphotos/dots/0.png,y"
+        )
+        self.check_refused(f"{command} twice.csv --out none", 1, "labelled both")
         self.check_refused(f"{command} list.csv --out none", 1, "that the model lacks")
         self.check_refused(f"{command} photos --out more", 1, "--overwrite")
         self.check_refused(f"{command} photos --out run --overwrite", 2, "another folder")
@@ -104,13 +108,26 @@ class Stores(PhotoTest):
         Image.new("L", (9, 9)).save(self.folder / self.photos[2])
         report = self.report("grassmann_retrieve replace store photos")
         self.assertEqual([report[key] for key in ("added", "removed", "stored")], [1, 1, 40])
+        (self.folder / "links").mkdir()
+        (self.folder / "links/a.png").symlink_to(self.folder / self.photos[2])
+        self.assertEqual(self.report("grassmann_retrieve remove store links")["removed"], 1)
         (self.folder / self.photos[1]).unlink()
         report = self.report(f"grassmann_retrieve remove store {self.photos[1]} photos/0/ phot")
-        self.assertEqual((report["removed"], len(report["warnings"])), (21, 1))
+        self.assertEqual((report["removed"], len(report["warnings"])), (20, 1))
         self.assertEqual(self.names("query.png"), set(self.photos[3::2]))
         self.check_refused("grassmann_retrieve remove store", 2, "--label")
         self.assertEqual(self.report("grassmann_retrieve remove store --label 1")["stored"], 0)
         self.assertEqual(self.report("grassmann_retrieve add store query.png")["stored"], 1)
+
+    def test_replacing_keeps_labels_and_drops_what_has_gone_from_the_path(self):
+        for name, count in (("a", 3), ("q", 1)):
+            np.save(self.folder / f"{name}.npy", self.random.random((count, 4, 5)))
+        (self.folder / "labels.csv").write_text("id,label\n0,x\n1,y\n2,z")
+        self.report("grassmann_retrieve add store a.npy --rank 2 --labels labels.csv")
+        np.save(self.folder / "a.npy", self.random.random((2, 4, 5)))
+        self.assertEqual(self.report("grassmann_retrieve replace store a.npy")["removed"], 3)
+        (found,) = self.report("grassmann_retrieve query store q.npy")["results"]
+        self.assertEqual(sorted(one["label"] for one in found["nearest"]), ["x", "y"])
 
     def test_a_store_opens_with_a_file_in_its_middle_emptied(self):
         for name in "abcq":

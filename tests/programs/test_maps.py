@@ -73,11 +73,32 @@ class Maps(ProgramTest):
         self.report(f"{command} --out drawn")
         self.report(f"{command.replace('labels.txt', 'drawn/split.csv')} --out given --seed 0")
         self.assertEqual(self.read("drawn/model.safetensors"), self.read("given/model.safetensors"))
+        again = command.replace("labels.txt", "drawn/split.csv")
+        self.report(f"{again} --out drawn --overwrite")
+        self.assertTrue((self.folder / "drawn/split.csv").exists())
         rows = [
             f"{n};{label};{'Test' if n < 7 else 'train'}" for n, label in enumerate(self.labels)
         ]
         self.write_labels("labels.txt", ["id;Label;split", *rows])
         self.assertEqual(self.report(command)["test_images"], 7)
+
+    def test_labels_as_people_save_them(self):
+        command = "grassmann_classify --data tokens.npy --channels-last --head fc --steps 1"
+        names = [("target", "a, b")[n % 2] for n in range(100)]
+        quoted = [f'"{name}"' for name in names[1:]]
+        for name, lines in (
+            ("plain.txt", names),
+            ("bare.csv", ['"a, b"', *quoted]),
+            ("titled.csv", ["My birds", "", "label", '"a, b"', *quoted]),
+        ):
+            self.write_labels(name, lines)
+            self.report(f"{command} --labels {name} --out run --overwrite")
+            (found, *_) = self.report(
+                "predict run/model.safetensors tokens.npy --channels-last --top 9"
+            )["predictions"]
+            self.assertEqual({one["label"] for one in found["top"]}, set(names), name)
+        self.write_labels("two.txt", [f"{name}\ttrain" for name in names])
+        self.check_refused(f"{command} --labels two.txt", 1, "no header")
 
     def test_the_class_token_is_centred_and_the_patches_are_weighed_by_it(self):
         command = "grassmann_classify --data tokens.npy --channels-last --labels labels.txt"

@@ -236,6 +236,7 @@ int run_grassmann_classify(int argc, char** argv) {
     check_options(options);
     prepare_training(app, training);
     note_finetune_epochs(options);
+    source.labels = options.maps.labels;
     options.cache.readers = common.readers();
     if (extends) return extend(extension.model, extension.bias, training, options, common);
     classify(training, options, common);

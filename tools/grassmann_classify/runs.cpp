@@ -40,8 +40,15 @@ void extend(std::filesystem::path const& model, double bias, TrainingOptions con
             grassmann::ClassifyOptions const& options, CommonOptions const& common) {
   if (processes().count > 1) throw CLI::ValidationError("--extend", "run it as one process");
   std::error_code error;
-  if (equivalent(model, options.saving.folder / "model.safetensors", error))
-    throw CLI::ValidationError("--out", "choose another folder, so that the model stays as it is");
+  for (char const* const name : {"model.safetensors", "checkpoint.safetensors"}) {
+    auto const earlier = options.saving.folder / name;
+    if (equivalent(model, earlier, error))
+      throw CLI::ValidationError("--out",
+                                 "choose another folder, so that the model stays as it is");
+    if (exists(earlier) && !options.saving.overwrite)
+      throw ccnn::FileError(earlier.string() +
+                            ": this is from another run; add --overwrite, or choose another --out");
+  }
   auto const info = ccnn::ModelFile(model).info();
   grassmann::ExtendOptions given{bias, options.data.skip_bad_images, options.manifest, options.maps,
                                  options.cache};

@@ -45,9 +45,9 @@ ccnn::DataNotes list_maps(RetrieveArguments const& arguments, Retrieve& program)
   bool const has_labels = !arguments.labels.empty();
   auto labels = has_labels ? ccnn::read_labels(arguments.labels) : std::vector<std::string>();
   if (has_labels && std::ssize(labels) != count) {
-    throw ccnn::FileError(arguments.labels.string() + ": there are " +
-                          std::to_string(labels.size()) + " labels for " + std::to_string(count) +
-                          " maps; give one to a line");
+    labels.clear();  // It may be a table.
+    for (auto& row : grassmann::read_map_labels(arguments.labels, count).images)
+      labels.push_back(std::move(row.label));
   }
   program.item_at = [name = canonical(path).string() + '#', labels = std::move(labels)](Index n) {
     return grassmann::StoredItem{name + std::to_string(n), labels.empty() ? "" : labels.data()[n]};
@@ -132,6 +132,9 @@ void retrieve(CLI::App const& app, RetrieveArguments const& arguments, Retrieve&
 
   auto notes = of_maps ? list_maps(arguments, program) : list_images(arguments, program);
   show(notes);
+  // The other parts of a data set lie in the same folder.
+  if (program.replaces && !arguments.split)
+    program.is_outdated = grassmann::ItemChoice(arguments.inputs);
   std::optional<ccnn::FolderLock> lock;
   if (program.adds) lock.emplace(program.folder);
   auto const result = run_on_backend(program, arguments.common);

@@ -26,6 +26,7 @@ struct Retrieve {
   bool replaces = false;  ///< As it adds.
   /// If it is set, it picks the items to remove, and nothing else is done.
   std::function<bool(grassmann::StoredItem const&)> is_unwanted;
+  std::function<bool(grassmann::StoredItem const&)> is_outdated;  ///< For replacing.
   std::filesystem::path folder;
   grassmann::ExtractorOptions extractor;
   Index top = 5;
@@ -41,8 +42,9 @@ struct Retrieve {
     grassmann::SubspaceStore<B> store(
         backend, folder, adds || is_unwanted ? StoreUse::add_only : StoreUse::search_and_add);
     if (!adds && store.size() == 0) {
-      throw ccnn::FileError(folder.string() +
-                            ": there is no store here; make one with grassmann_retrieve add");
+      throw ccnn::FileError(
+          folder.string() +
+          ": there is no store here, or it is empty; fill one with grassmann_retrieve add");
     }
     if (is_unwanted) return {{}, 0, store.remove(is_unwanted), {}, store.size()};
     if (maps) {
@@ -75,7 +77,7 @@ struct Retrieve {
   Result use(grassmann::SubspaceStore<B>& store, auto const& pool) const {
     Result result;
     if (replaces) {
-      auto const replaced = store.replace(item_count, item_at, pool);
+      auto const replaced = store.replace(item_count, item_at, pool, is_outdated);
       result.added = replaced.added;
       result.removed = replaced.removed;
     } else if (adds) {

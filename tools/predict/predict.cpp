@@ -91,11 +91,13 @@ void print_line(Report const& entry) {
   std::cout << '\n';
 }
 
-/// `chooses` says that the options for a manifest are meant for these inputs.
+enum class Role : std::uint8_t { input, calibration, gallery };
+
 Inputs list_inputs(std::vector<fs::path> const& inputs, PredictArguments const& arguments,
-                   bool takes_maps, bool chooses, ccnn::DataNotes& notes) {
+                   ccnn::ModelInfo const& model, Role role, ccnn::DataNotes& notes) {
   Inputs listed;
   if (inputs.empty()) return listed;
+  bool const takes_maps = model.maps.has_value();
   bool const is_npy = inputs[0].extension() == ".npy" || inputs[0].extension() == ".NPY";
   if (takes_maps != is_npy || (takes_maps && inputs.size() > 1)) {
     throw ccnn::FileError(inputs[0].string() +
@@ -105,13 +107,22 @@ Inputs list_inputs(std::vector<fs::path> const& inputs, PredictArguments const& 
   if (takes_maps) {
     listed.maps = std::make_unique<grassmann::MapSource>(inputs[0], arguments.layout);
     notes.add(listed.maps->notes());
+    if (Index const usual = model.sample_shape()[2]; listed.maps->shape()[1] != usual) {
+      notes.warnings.push_back("the model was trained on maps of " + std::to_string(usual) +
+                               " positions, and " + inputs[0].string() + " has another number");
+    }
     for (Index row = 0; row < listed.maps->size(); ++row)
       listed.paths.emplace_back(listed.maps->name_of(row));
     return listed;
   }
-  auto listing = chooses ? ccnn::list_inputs(inputs, arguments.manifest,
-                                             ccnn::split_named(arguments.split.value_or("")))
-                         : ccnn::list_inputs(inputs);
+  auto listing = role == Role::input
+                     ? ccnn::list_inputs(inputs, arguments.manifest,
+                                         ccnn::split_named(arguments.split.value_or("")))
+                     : ccnn::list_inputs(inputs);
+  auto const is_trained_on = [](auto const& image) { return image.split == ccnn::Split::train; };
+  if (role == Role::calibration &&
+      !std::all_of(listing.images.begin(), listing.images.end(), is_trained_on))
+    std::erase_if(listing.images, is_trained_on);
   if (arguments.skip_bad_images) ccnn::skip_bad_images(listing);
   notes.add(listing.notes);
   listed.paths = ccnn::paths_of(listing.images);
@@ -135,6 +146,20 @@ void require_fit(ccnn::ModelInfo const& model, CLI::App const& app, Predict cons
   }
 }
 
+void note_calibration(ccnn::ModelInfo const& model, Predict const& program,
+                      ccnn::DataNotes& notes) {
+  auto const given = program.known.paths.size();
+  if (given == 1)
+    throw CLI::ValidationError("--calibrate", "give a folder, a manifest or an npy file of many");
+  auto const count = given > 0 ? given : model.typicality.size();
+  if (count == 0) return;
+  notes.understood.push_back("Rejection goes by " + std::to_string(count) + " known images.");
+  if (program.reject < 1 / static_cast<double>(count + 1)) {
+    notes.warnings.push_back("they are too few for this fraction, so about 1 in " +
+                             std::to_string(count + 1) + " known images will be rejected");
+  }
+}
+
 void predict(CLI::App const& app, PredictArguments& arguments, Predict& program) {
   program.is_pair = !arguments.pair.empty();
   if (!program.is_pair && arguments.inputs.empty()) throw CLI::RequiredError("IMAGE or --pair");
@@ -145,14 +170,15 @@ void predict(CLI::App const& app, PredictArguments& arguments, Predict& program)
   auto const model = ccnn::ModelFile(program.model).info();
   require_fit(model, app, program);
   ccnn::DataNotes notes;
-  bool const takes_maps = model.maps.has_value();
-  program.inputs = list_inputs(arguments.inputs, arguments, takes_maps, true, notes);
+  program.inputs = list_inputs(arguments.inputs, arguments, model, Role::input, notes);
   if (program.is_pair) program.inputs.paths = arguments.pair;
-  program.known = list_inputs(arguments.known, arguments, takes_maps, false, notes);
+  program.known = list_inputs(arguments.known, arguments, model, Role::calibration, notes);
+  if (program.reject) note_calibration(model, program, notes);
   if (auto const kind = arguments.gallery.extension(); kind == ".csv" || kind == ".tsv")
     throw CLI::ValidationError("--gallery", "give a folder, and not a manifest");
   if (!arguments.gallery.empty())
-    program.gallery = list_inputs({arguments.gallery}, arguments, false, false, notes).paths;
+    program.gallery =
+        list_inputs({arguments.gallery}, arguments, model, Role::gallery, notes).paths;
   show(notes);
 
   auto const result = run_on_backend(program, arguments.common);
@@ -209,13 +235,13 @@ int run_predict(int argc, char** argv) {
                "0.05, of the images that were held out in training")
             ->check(within(1e-9, 0.999999))
             ->excludes(gallery, pair);
-    app.add_option(
-           "--calibrate", arguments.known,
-           "For --reject, go by these images instead. They must be of the model's classes,\n"
-           "and not have been trained on.")
+    app.add_option("--calibrate", arguments.known,
+                   "For --reject, go by this folder or manifest instead. Its images must be of the "
+                   "model's classes,\n"
+                   "and not have been trained on.")
         ->allow_extra_args(false)
         ->needs(reject);
-    app.add_option("--cache", program.cache.folder,
+    app.add_option("--cache", program.cache,
                    "A folder to keep the gallery's embeddings in; default: ~/.cache/ccnn")
         ->needs(gallery);
     add_layout_option(app, arguments.layout);

@@ -1,7 +1,7 @@
 // Applies a saved model to image files or feature maps, a few at a time.
 #pragma once
 
-#include "ccnn/eval/predict_files.hpp"
+#include "ccnn/eval/predict_each.hpp"
 #include "grassmann/io/load.hpp"
 #include "grassmann/io/map_dataset.hpp"
 #include "support/data.hpp"
@@ -31,7 +31,7 @@ struct Predict {
   Inputs inputs;
   Inputs known;  ///< To calibrate on.
   std::vector<std::filesystem::path> gallery;
-  ccnn::CacheOptions cache;
+  std::filesystem::path cache;
   std::optional<Index> top;
   std::optional<double> reject;
   bool is_pair = false;
@@ -56,8 +56,8 @@ struct Predict {
     if (is_pair && result.of_pairs) result.pair = compare(images[0], images[1]);
     if (gallery.empty()) return result;
     auto const probes = ccnn::embeddings_of(result.images);
-    auto const embedded =
-        ccnn::embed_gallery(backend, predictor, model, gallery, decode_images, cache);
+    auto const embedded = ccnn::embed_gallery(
+        backend, predictor, model, *open_images(gallery, predictor.info().format), cache);
     result.gallery_embedded = embedded.computed;
     result.notes = embedded.notes;
     result.matches = ccnn::match_to_gallery(backend, probes, embedded.rows);
@@ -76,11 +76,9 @@ struct Predict {
       if (!keeps_embeddings) one.embedding = std::vector<float>();
       all.push_back(std::move(one));
     };
-    if (given.maps) {
-      ccnn::predict_source(backend, predictor, *given.maps, keep);
-    } else {
-      ccnn::predict_files(backend, predictor, given.paths, decode_images, keep);
-    }
+    auto const images = given.maps ? nullptr : open_images(given.paths, predictor.info().format);
+    ccnn::predict_each(backend, predictor, given.maps ? *given.maps : *images,
+                       ccnn::Selection::all(std::ssize(given.paths)).rows, keep);
     return all;
   }
 };

@@ -29,6 +29,7 @@ void note_flags(CLI::App const& app) {
     std::string name = '`' + (renamed.contains(flag) ? renamed.at(flag) : flag.substr(2)) + '`';
     std::replace(name.begin(), name.end(), '-', '_');
     flags_by_name[name] = flag;
+    flags_by_name.emplace('`' + flag.substr(2) + '`', flag);  // Also where it is not renamed.
   }
 }
 

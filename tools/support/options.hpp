@@ -26,6 +26,7 @@ struct CommonOptions {
 /// What --data names.
 struct DataSource {
   std::optional<std::string> path;
+  std::string labels{};  ///< The file of them, if the data is an npy file.
 };
 
 }  // namespace tools

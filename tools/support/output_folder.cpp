@@ -90,7 +90,9 @@ void claim(TrainingOptions const& options, Layout layout) {
   require_of_file(out.overwrite, earlier[0],
                   "this is from another run; add --resume or --overwrite, or choose another --out");
   std::error_code error;
-  std::erase_if(earlier, [&](fs::path const& path) { return equivalent(path, data, error); });
+  std::erase_if(earlier, [&](fs::path const& path) {
+    return equivalent(path, data, error) || equivalent(path, options.source.labels, error);
+  });
   options.callbacks.before_saving =
       [left = std::make_shared<std::vector<fs::path>>(std::move(earlier))] {
         for (auto const& path : std::exchange(*left, {})) fs::remove(path);

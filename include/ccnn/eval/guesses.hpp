@@ -41,12 +41,16 @@ struct Guess {
   return guesses;
 }
 
-[[nodiscard]] inline std::vector<std::int32_t> labels_of(std::vector<Guess> const& guesses) {
+namespace detail {
+
+inline std::vector<std::int32_t> labels_of(std::vector<Guess> const& guesses) {
   std::vector<std::int32_t> labels(guesses.size());
   std::transform(guesses.begin(), guesses.end(), labels.begin(),
                  [](Guess const& guess) { return guess.label; });
   return labels;
 }
+
+}  // namespace detail
 
 /// The typicality of each Guess or Prediction, in rising order. Of more than 2,000, it keeps that
 /// many, evenly spaced.
@@ -67,9 +71,10 @@ template <class Found>
 [[nodiscard]] inline float rejection_threshold(std::span<float const> known, double fraction) {
   detail::require(0 < fraction && fraction < 1, "`reject`: it must be over 0 and under 1, not ",
                   fraction);
-  detail::require(!known.empty(),
-                  "`reject`: the model keeps no scores of held-out images, as it was trained on "
-                  "all its images or by an older release; give some with `calibrate`");
+  detail::require(
+      !known.empty(),
+      "`reject`: the model keeps no scores of held-out images, as it is a checkpoint, or was "
+      "trained on all its images or by an older release; give some with `calibrate`");
   auto const place = static_cast<std::size_t>(fraction * static_cast<double>(known.size() + 1));
   return known[std::max<std::size_t>(place, 1) - 1];
 }

@@ -31,6 +31,15 @@ inline std::uint64_t hash_more(std::uint64_t hash, Blueprint const& blueprint) {
   return hash;
 }
 
+/// What TF32 rounded is kept apart from what is exact.
+template <Backend B>
+std::uint64_t key_on([[maybe_unused]] B& backend, std::uint64_t key) {
+  if constexpr (requires { backend.uses_tf32(); }) {
+    if (backend.uses_tf32()) return hash_more(key, "tf32");
+  }
+  return key;
+}
+
 }  // namespace detail
 
 /// Changes if the layer's structure or any of its weights does.
@@ -59,7 +68,8 @@ class FeatureCache final : public SampleSource {
     Shape<4> const output = layer.output_shape({1, input[0], input[1], input[2]});
     shape_ = {output[1], output[2], output[3]};
     header_ = detail::npy_header<float>({sides_, shape_[0], shape_[1], shape_[2]});
-    std::uint64_t const layer_key = detail::hash_more(key_of(backend, layer), detail::text(input));
+    std::uint64_t const layer_key = detail::hash_more(
+        detail::key_on(backend, fingerprint_of(backend, layer)), detail::text(input));
     folder_ = root / detail::text(detail::cache_prefix, std::hex, layer_key);
     std::unordered_set<std::uint64_t> seen;
     for (Index row = 0; std::uint64_t & key : keys_) {
@@ -125,16 +135,6 @@ class FeatureCache final : public SampleSource {
   }
 
  private:
-  /// Features that TF32 rounded are kept apart from exact ones.
-  template <Backend B>
-  static std::uint64_t key_of(B& backend, Layer<B>& layer) {
-    std::uint64_t hash = fingerprint_of(backend, layer);
-    if constexpr (requires { backend.uses_tf32(); }) {
-      if (backend.uses_tf32()) hash = detail::hash_more(hash, "tf32");
-    }
-    return hash;
-  }
-
   template <Backend B>
   void compute(B& backend, Layer<B> const& layer, SampleSource const& source, Selection const& rows,
                Index batch_size, int readers, std::function<void(Index)> const& report) const {

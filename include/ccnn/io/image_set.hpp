@@ -101,5 +101,10 @@ CCNN_HD T level_of(std::uint8_t byte) {
   return static_cast<T>(byte) * T(2.0 / 255) - 1;
 }
 
+/// The reverse.
+inline std::uint8_t byte_of(float level) {
+  return static_cast<std::uint8_t>(std::clamp(128 + 127.5F * level, 0.0F, 255.0F));
+}
+
 }  // namespace detail
 }  // namespace ccnn

@@ -28,8 +28,10 @@ struct ModelInfo {
   /// The Prediction::typicality of held-out images of its classes, in rising order. It may be
   /// empty.
   std::vector<float> typicality{};
-  /// The mean of what a linear classifier reads, for adding classes. It may be empty.
+  /// For adding classes to a linear classifier: the mean of what it reads, which may be empty, and
+  /// the length of a new class's weights as a fraction of a trained one's.
   std::vector<float> feature_mean{};
+  double new_class_length = 1;
 
   /// Of the network's input, for one sample.
   [[nodiscard]] Shape<4> sample_shape() const {
@@ -81,8 +83,10 @@ void write_model(std::filesystem::path const& path, B& backend, Layer<B, T>& mod
       {"mirror", info.mirror}}.dump();
   if (info.maps) metadata["maps"] = nlohmann::json{(*info.maps)[0], (*info.maps)[1]}.dump();
   if (!info.typicality.empty()) metadata["typicality"] = nlohmann::json(info.typicality).dump();
-  if (!info.feature_mean.empty())
+  if (!info.feature_mean.empty()) {
     metadata["feature_mean"] = nlohmann::json(info.feature_mean).dump();
+    metadata["new_class_length"] = nlohmann::json(info.new_class_length).dump();
+  }
   std::vector<std::string> switched_on;
   for (auto const& [name, is_on] : ListInternals::switches(parameters)) {
     if (*is_on) switched_on.push_back(name);
@@ -161,7 +165,10 @@ class ModelFile {
         info_.maps = Shape<2>{sides[0], sides[1]};
       }
       if (metadata.contains("typicality")) field("typicality").get_to(info_.typicality);
-      if (metadata.contains("feature_mean")) field("feature_mean").get_to(info_.feature_mean);
+      if (metadata.contains("feature_mean")) {
+        field("feature_mean").get_to(info_.feature_mean);
+        field("new_class_length").get_to(info_.new_class_length);
+      }
       std::sort(info_.typicality.begin(), info_.typicality.end());
       if (metadata.contains("switches")) switched_on_ = detail::names_from_json(field("switches"));
     });

@@ -62,9 +62,7 @@ inline Tensor<std::uint8_t, 3> picture_of(SampleSource const& images, Index row)
   Tensor<float, 3> levels(images.shape());
   images.read(row, false, levels.data());
   Tensor<std::uint8_t, 3> pixels(levels.shape());
-  std::transform(levels.data(), levels.data() + levels.size(), pixels.data(), [](float level) {
-    return static_cast<std::uint8_t>(std::clamp(128 + 127.5F * level, 0.0F, 255.0F));
-  });
+  std::transform(levels.data(), levels.data() + levels.size(), pixels.data(), byte_of);
   return picture_of(pixels);
 }
 

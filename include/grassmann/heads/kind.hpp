@@ -51,9 +51,6 @@ struct HeadInfo {
   Index epochs = 10;         ///< Its default length there.
   /// It takes a backbone up to its last hidden layer, if it has any, and not up to its last map.
   bool takes_hidden_layers = false;
-  /// Its classifier is linear, and a model keeps the mean of its features so as to take more
-  /// classes.
-  bool keeps_feature_mean = false;
 };
 
 /// What a head is built for.
@@ -97,6 +94,9 @@ struct Head {
   std::optional<Index> features{};
   /// On a pretrained backbone, it replaces the description's `rate` if it is set.
   std::optional<double> rate{};
+  /// Set it to let extend_classifier() add classes to a linear classifier. It is the length of a
+  /// new class's weights, as a fraction of a trained one's.
+  std::optional<double> new_class_length{};
 
   /// Sets the classifier. The reference stays valid when the head is moved.
   template <std::derived_from<ccnn::Layer<B>> Concrete>

@@ -24,7 +24,14 @@ class ItemChoice {
     for (auto const& path : paths) {
       detail::require<ccnn::FileError>(!path.empty(), "the path of an item must not be empty");
       auto const whole = weakly_canonical(absolute(path));
-      counts_[whole.has_filename() ? whole : whole.parent_path()];
+      auto const& chosen =
+          counts_.try_emplace(whole.has_filename() ? whole : whole.parent_path()).first->first;
+      // An item is named for the file that a link leads to.
+      std::error_code error;
+      for (auto const& entry : std::filesystem::recursive_directory_iterator(
+               chosen, std::filesystem::directory_options::skip_permission_denied, error)) {
+        if (entry.is_symlink(error)) linked_from_[weakly_canonical(entry.path(), error)] = chosen;
+      }
     }
   }
 
@@ -32,7 +39,9 @@ class ItemChoice {
     if (label_ && !detail::are_one_name(item.label, *label_)) return false;
     bool is_chosen = counts_.empty();
     auto const look_up = [&](std::filesystem::path const& path) {
-      auto const found = counts_.find(path);
+      auto const link = linked_from_.find(path);
+      auto const found =
+          counts_.find(link != linked_from_.end() && !counts_.contains(path) ? link->second : path);
       if (found == counts_.end()) return;
       ++found->second;
       is_chosen = true;
@@ -59,6 +68,7 @@ class ItemChoice {
 
  private:
   std::map<std::filesystem::path, Index> counts_;
+  std::map<std::filesystem::path, std::filesystem::path> linked_from_;
   std::optional<std::string> label_;
   Index chosen_ = 0;
 };

@@ -96,18 +96,31 @@ class MapSource final : public ccnn::SampleSource {
 
 namespace detail {
 
-/// A table is known by its header, or else by its extension if it has one line too many.
+/// A table has more lines than there are maps, so with just as many only a clear header counts.
 inline bool is_table_of_labels(std::filesystem::path const& labels,
                                ccnn::ManifestOptions const& options, Index count) {
   auto const lines = read_lines(labels);
   if (options != ccnn::ManifestOptions()) return true;
+  bool const is_csv = has_extension_among(labels, ".csv.tsv.");
+  bool const fits = std::ssize(lines) == count;
   for (char const separator : {',', ';', '\t', '|'}) {
     auto const header =
         as_header(CsvParser(lines.empty() ? "" : lines[0].text, separator, 1).next());
-    if (!wanted_label(options).matches_in(header).empty()) return true;
-    if (header.size() > 1 && has_extension_among(labels, ".csv.tsv.")) return true;
+    if (!wanted_label(options).matches_in(header, /*by_synonyms=*/is_csv || !fits).empty())
+      return true;
+    if (header.size() > 1 && (is_csv || ccnn::split_named(header.back()))) return true;
   }
-  return has_extension_among(labels, ".csv.tsv.") && std::ssize(lines) == count + 1;
+  return is_csv && std::ssize(lines) > count;
+}
+
+inline ccnn::Listing labels_in_lines(std::filesystem::path const& labels) {
+  ccnn::Listing listing{labels};
+  bool const is_csv = has_extension_among(labels, ".csv.tsv.");
+  for (auto const& line : ccnn::read_labels(labels)) {
+    bool const is_quoted = is_csv && line.starts_with('"');
+    listing.images.push_back({"", is_quoted ? CsvParser(line, ',', 1).next().cell(0) : line});
+  }
+  return listing;
 }
 
 inline ccnn::Listing labels_in_table(std::filesystem::path const& labels,
@@ -130,23 +143,27 @@ inline ccnn::Listing labels_in_table(std::filesystem::path const& labels,
 
 }  // namespace detail
 
-/// `labels` has a label for each map, in order: one to a line, or as a CSV file with the column
-/// `label`, and optionally `split` and `view`. Each map is named as by MapSource::name_of().
+/// `labels` has a label for each of `count` maps, in order: one to a line, or as a CSV file with
+/// the column `label`, and optionally `split` and `view`. The listing's paths are empty.
+[[nodiscard]] inline ccnn::Listing read_map_labels(std::filesystem::path const& labels, Index count,
+                                                   ccnn::ManifestOptions const& columns = {}) {
+  detail::require<ccnn::OptionError>(columns.path_column.empty() && columns.image_folder.empty(),
+                                     "`path_column` and `image_folder` are only for images");
+  bool const is_table = detail::is_table_of_labels(labels, columns, count);
+  auto listing =
+      is_table ? detail::labels_in_table(labels, columns) : detail::labels_in_lines(labels);
+  detail::require_of_file(std::ssize(listing.images) == count, labels, "there are ",
+                          listing.images.size(), " labels for the ", count, " maps",
+                          is_table ? ", apart from the header" : "",
+                          "; give one to a line, or a CSV file with the column label");
+  return listing;
+}
+
+/// The same, with each map named as by MapSource::name_of().
 [[nodiscard]] inline ccnn::Listing list_maps(MapSource const& maps,
                                              std::filesystem::path const& labels,
                                              ccnn::ManifestOptions const& columns = {}) {
-  detail::require<ccnn::OptionError>(columns.path_column.empty() && columns.image_folder.empty(),
-                                     "`path_column` and `image_folder` are only for images");
-  ccnn::Listing listing{labels};
-  if (detail::is_table_of_labels(labels, columns, maps.size())) {
-    listing = detail::labels_in_table(labels, columns);
-  } else {
-    for (auto& label : ccnn::read_labels(labels)) listing.images.push_back({"", std::move(label)});
-  }
-  detail::require_of_file(std::ssize(listing.images) == maps.size(), labels, "there are ",
-                          listing.images.size(), " labels for the ", maps.size(), " maps of ",
-                          maps.path().string(),
-                          "; give one to a line, or a CSV file with the column label");
+  auto listing = read_map_labels(labels, maps.size(), columns);
   for (Index row = 0; auto& image : listing.images) image.path = maps.name_of(row++);
   listing.notes.add(maps.notes());
   detail::unite_spellings(listing.images);

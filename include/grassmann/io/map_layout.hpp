@@ -80,6 +80,9 @@ void swap_layout(T const* source, Shape<3> shape, T* target) {
                                   " is read as ", detail::counted(maps[0], "map"), " of ",
                                   detail::counted(maps[1], "channel"), " at ",
                                   detail::counted(maps[2], "position"), '.')}};
+  if (maps[1] == maps[2] && maps[1] > 1)
+    notes.understood.emplace_back(
+        "The shape cannot tell whether `channels_last` is right, so check that.");
   bool const is_last = layout == MapLayout::channels_last;
   MapLayout const other = is_last ? MapLayout::channels_first : MapLayout::channels_last;
   if (stored.size() > 2 && detail::has_square_grid(stored, other) &&

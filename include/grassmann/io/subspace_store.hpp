@@ -115,16 +115,31 @@ class SubspaceStore {
   }
 
   /// As add_in_portions(), and then removes the other subspaces that are stored under these items'
-  /// names, such as an edited photo's old one. If it is cut off, both stay until it is run again.
-  Replaced replace(Index count, auto const& item_at, auto const& bases_of) {
+  /// names, such as an edited photo's old one, whose label passes to an item that has none. Of the
+  /// items that were not given again, it also removes each that is_outdated(item). If it is cut
+  /// off, old and new both stay until it is run again.
+  Replaced replace(Index count, auto const& item_at, auto const& bases_of,
+                   std::function<bool(StoredItem const&)> const& is_outdated = {}) {
     std::set<std::string> names;
     for (Index i = 0; i < count; ++i) names.insert(StoredItem(item_at(i)).name);
+    std::map<std::string, StoredItem> namesakes;
+    for (Index file = 0; file < files(); ++file) {
+      for (detail::StorePart const part(folder_, file); auto const& one : part.items()) {
+        if (names.contains(one.name)) namesakes[one.name] = one;
+      }
+    }
+    auto const labelled_at = [&](Index i) {
+      StoredItem item = item_at(i);
+      if (auto const old = namesakes.find(item.name); old != namesakes.end())
+        item.label = updated(old->second, item).label;
+      return item;
+    };
     Index const old_size = size_;
     is_given_again_.assign(static_cast<std::size_t>(old_size), false);
-    Index const added = add_in_portions(count, item_at, bases_of);
+    Index const added = add_in_portions(count, labelled_at, bases_of);
     return {added, remove_rows([&](Index row, StoredItem const& item) {
               return row < old_size && !is_given_again_[static_cast<std::size_t>(row)] &&
-                     names.contains(item.name);
+                     (names.contains(item.name) || (is_outdated && is_outdated(item)));
             })};
   }
 

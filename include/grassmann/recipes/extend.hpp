@@ -57,8 +57,8 @@ class Extension {
           dynamic_cast<ccnn::Linear<B> const*>(classifier) != nullptr &&
               std::ssize(info_.feature_mean) == parts[4].read<ccnn::LinearOptions>().from,
           file.path(),
-          "this model cannot take more classes; train one with the head gp, or with fc "
-          "on a pretrained backbone, in this release or a later one");
+          "this model cannot take more classes; give one with the head gp, or with fc on a "
+          "pretrained backbone a model.safetensors that is not from the first release");
       parts[4].options["to"] = static_cast<double>(classes);
     }
     require_of_file(old->output_shape(info_.sample_shape()).size() == known_, file.path(),
@@ -93,12 +93,10 @@ class Extension {
     auto const weights = parameters["classify.weight"].value.flat();
     auto const biases = parameters[subspaces_ ? "offsets.shift" : "classify.bias"].value.flat();
     auto const rows = weights.reshaped(biases.size(), weights.size() / biases.size());
-    auto const steps = (*net)["pooling"].blueprint().parts;
-    bool const of_class_tokens = !steps.empty() && steps[0].kind == "ClassToken";
     auto const made = subspaces_
                           ? new_subspaces(*subspaces_, added_, features)
                           : new_directions(rows.slice(0, 0, known_), biases.slice(0, 0, known_),
-                                           info_.feature_mean, added_, features, of_class_tokens);
+                                           info_, added_, features);
     ccnn::assign(backend_, rows.slice(0, known_, added_).flat(), made.rows.view().flat());
     ccnn::assign(backend_, biases.slice(0, known_, added_), made.biases + bias);
   }
@@ -107,12 +105,11 @@ class Extension {
   void test(ccnn::Tensor<float, 2> const& logits, ccnn::Selection const& images,
             ExtendResult& result) const {
     result.test_guesses = ccnn::guesses_from(logits);
-    result.test = ccnn::score(ccnn::labels_of(result.test_guesses), images);
+    result.test = ccnn::score(labels_of(result.test_guesses), images);
     for (Index n = 0; std::int32_t const label : images.labels) {
       auto const count = [&](ccnn::Score& score, Index classes) {
-        score.right +=
-            ccnn::guess_from({&logits(n, 0), static_cast<std::size_t>(classes)}).label == label ? 1
-                                                                                                : 0;
+        auto const guess = ccnn::guess_from({&logits(n, 0), static_cast<std::size_t>(classes)});
+        score.right += guess.label == label ? 1 : 0;
         ++score.count;
       };
       count(label < known_ ? result.old_classes : result.new_classes, known_ + added_);

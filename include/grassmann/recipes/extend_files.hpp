@@ -26,22 +26,26 @@ struct NewClasses {
                  : "`labels`: the model takes images, and not feature maps");
   if (model.maps) {
     auto maps = std::make_unique<MapSource>(data, options.maps.layout);
-    return {catalogue_of_new_classes(list_maps(*maps, options.maps.labels, options.manifest),
-                                     model.classes),
-            std::move(maps)};
+    auto listing = list_maps(*maps, options.maps.labels, options.manifest);
+    detail::warn_of_copies(listing, maps->sample_keys());
+    return {catalogue_of_new_classes(std::move(listing), model.classes), std::move(maps)};
   }
   auto listing = ccnn::read_listing(data, options.manifest);
   if (options.skip_bad_images) ccnn::skip_bad_images(listing);
+  auto const ids = ccnn::image_ids(ccnn::paths_of(listing.images));
+  detail::require_one_role_for_each_file(listing, ids);
+  detail::warn_of_copies(listing, ids);
   auto catalogue = catalogue_of_new_classes(std::move(listing), model.classes);
   // Only the files that are used, since a cache reads all that its source has.
   auto const listed = std::exchange(catalogue.paths, {});
   for (auto* const set : {&catalogue.train, &catalogue.test}) {
     for (Index& row : set->rows) {
       catalogue.paths.push_back(listed.data()[row]);
+      catalogue.ids.push_back(ids.data()[row]);
       row = std::ssize(catalogue.paths) - 1;
     }
   }
-  auto images = std::make_unique<ccnn::ImageFiles>(catalogue.paths, model.format);
+  auto images = std::make_unique<ccnn::ImageFiles>(catalogue.paths, model.format, catalogue.ids);
   return {std::move(catalogue), std::move(images)};
 }
 

@@ -131,22 +131,18 @@ inline bool takes_hidden_layers(ClassifyOptions const& options, HeadInfo const& 
   return head.takes_hidden_layers && options.layer.empty() && !backbone.hidden_layer.empty();
 }
 
-}  // namespace detail
-
-/// Throws an OptionError if the options do not fit together. Training checks this too.
-inline void check_options(ClassifyOptions const& options, ClassifyChoices const& choices = {}) {
+inline void check_common_options(ClassifyOptions const& options, ClassifyChoices const& choices) {
   using ccnn::OptionError;
-  using detail::require;
   HeadOptions const& head = options.head;
-  detail::check_training(options.training);
-  detail::require_count("channels", head.channels);
-  detail::require_count("rank", head.rank);
-  detail::require_count("sketch", head.sketch);
-  detail::require_not_negative("scale", head.scale);
-  detail::require_count("finetune_epochs", options.finetune_epochs);
-  detail::require_not_negative("finetune_rate", options.finetune_rate);
+  check_training(options.training);
+  require_count("channels", head.channels);
+  require_count("rank", head.rank);
+  require_count("sketch", head.sketch);
+  require_not_negative("scale", head.scale);
+  require_count("finetune_epochs", options.finetune_epochs);
+  require_not_negative("finetune_rate", options.finetune_rate);
   choices.heads.require_options(
-      head.name, detail::head_settings(head)("export_to", options.export_to.string()).settings());
+      head.name, head_settings(head)("export_to", options.export_to.string()).settings());
   require<OptionError>(head.reduction != ChannelReduction::conv || !head.projection_start,
                        "`projection_start`: a convolution starts at random");
   require<OptionError>(options.finetune || (!options.finetune_epochs && !options.finetune_rate),
@@ -155,6 +151,15 @@ inline void check_options(ClassifyOptions const& options, ClassifyChoices const&
                        "`finetune_from` needs `finetune`");
   require<OptionError>(options.export_to.empty() || !options.data.train_on_all,
                        "`export_to` is of the test images, and with `train_on_all` there are none");
+}
+
+}  // namespace detail
+
+/// Throws an OptionError if the options do not fit together. Training checks this too.
+inline void check_options(ClassifyOptions const& options, ClassifyChoices const& choices = {}) {
+  using ccnn::OptionError;
+  using detail::require;
+  detail::check_common_options(options, choices);
   if (!options.maps.labels.empty()) return detail::check_options_for_maps(options);
   require<OptionError>(
       options.maps.layout == MapLayout::channels_first && !options.maps.has_class_token,
@@ -163,7 +168,7 @@ inline void check_options(ClassifyOptions const& options, ClassifyChoices const&
     return require<OptionError>(options.data.channels.value_or(3) == 3,
                                 "a pretrained `backbone` takes colour images, not grey ones");
   }
-  auto given = detail::start_settings(head);
+  auto given = detail::start_settings(options.head);
   given("export_to", options.export_to.string())("cache", options.cache.folder.string());
   auto const& unfit = detail::add_pretrained_settings(given, options).settings();
   if (!unfit.empty())

@@ -27,7 +27,10 @@ ccnn::TrainedModel<B, ClassifyResult> train_on_features(
   PretrainedStages<B> recipe(backend, context.processes, model, head, source, data, options);
   auto result = model.result(trainer.run(
       recipe.all(trainer, backbone), [&](ccnn::TrainingResult& trained, ccnn::ModelInfo& saved) {
-        if (head.keeps_feature_mean) saved.feature_mean = recipe.feature_mean();
+        if (auto const length = model.head.new_class_length) {
+          saved.feature_mean = recipe.feature_mean();
+          saved.new_class_length = *length;
+        }
         note_tests(trained, saved, data, [&](ccnn::Selection const& set) {
           return ccnn::guesses_from(recipe.outputs(set));
         });
@@ -75,9 +78,9 @@ template <Backend B>
 template <Backend B>
 [[nodiscard]] ccnn::TrainedModel<B, ClassifyResult> train_on_maps(
     B& backend, ccnn::Catalogue const& data, ccnn::SampleSource const& maps,
-    ClassifyOptions options = {}, ClassifyContext<B> const& context = {}) {
-  if (options.maps.labels.empty()) options.maps.labels = "the catalogue's";
-  check_options(options, {context.heads, context.backbones});
+    ClassifyOptions const& options = {}, ClassifyContext<B> const& context = {}) {
+  detail::check_common_options(options, {context.heads, context.backbones});
+  detail::check_options_for_maps(options);
   detail::require_classes(data);
   detail::require_read_as_given(data, {}, options.data);
   Shape<3> const map = maps.shape();

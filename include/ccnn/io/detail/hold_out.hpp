@@ -8,6 +8,7 @@
 
 #include "ccnn/core/random.hpp"
 #include "ccnn/core/table.hpp"
+#include "ccnn/io/detail/image_names.hpp"
 #include "ccnn/io/image_id.hpp"
 #include "ccnn/io/image_set.hpp"
 
@@ -80,10 +81,13 @@ void complete_splits(Splits<Set>& data, std::filesystem::path const& path,
   require(0 <= validation && validation < 1, "validation must be at least 0 and under 1, not ",
           validation);
   if (data.classes.size() < 2) {
-    fail<FileError>(path.string(), ": there is only the class \"", data.classes.front(), '"',
-                    warnings_in_brackets(data.notes),
-                    "; give the folder that holds the class folders, or a CSV manifest file with "
-                    "two labels or more");
+    fail<FileError>(
+        path.string(), ": there is only the class \"", data.classes.front(), '"',
+        warnings_in_brackets(data.notes),
+        has_extension_among(path, ".txt.")
+            ? "; give two labels or more"
+            : "; give the folder that holds the class folders, or a CSV manifest file with "
+              "two labels or more");
   }
   auto& understood = data.notes.understood;
   if (train_on_all) {

@@ -18,8 +18,7 @@ struct BuiltInHead<1> {
                 "a linear classifier on the map's mean or the class token; from scratch,\n    one "
                 "hidden layer",
             .rate = 0.1,
-            .takes_hidden_layers = true,
-            .keeps_feature_mean = true};
+            .takes_hidden_layers = true};
   }
 
   template <Backend B>
@@ -34,6 +33,8 @@ struct BuiltInHead<1> {
       head.pooling.add("pool", ccnn::AveragePool<B>());
     }
     head.classify_linearly(request);
+    // A few maps' mean is mostly noise along the directions in which all images vary.
+    head.new_class_length = request.has_class_token ? 1 : 0.55;
     if (request.has_class_token) start_at_class_means(head, request.classes, request.map[3]);
     return head;
   }

@@ -39,6 +39,9 @@ struct BuiltInHead<0> {
     Index const positions = request.map[1] * request.map[2];
     require(rank < channels, "the rank ", rank, " must be under the ", channels,
             " channels, or all images get the same subspace; lower `rank`");
+    require(rank <= positions || positions > 1,
+            "the feature map has one position, and so nothing to pool; choose the `head` fc, or "
+            "give larger maps by a larger `size`");
     require(rank <= positions, "the rank ", rank, " is more than the ", positions,
             " positions of the feature map; raise `size` or lower `rank`");
     head.pooling.add("pool", Pooling<B>({.rank = rank}));

@@ -1,8 +1,6 @@
 // A classifier's weights for more classes, from a few images of each and the weights that it has.
-// The constants were chosen on a validation split of CUB; see docs/results.md.
+// The handicap was chosen on a validation split of CUB; see docs/results.md.
 #pragma once
-
-#include <vector>
 
 #include "ccnn/io/model_file.hpp"
 #include "grassmann/heads/detail/class_sums.hpp"
@@ -38,12 +36,11 @@ NewWeights<B> new_subspaces(ClassifierOptions const& classifier, Index classes,
 /// and shifted to suit the `weights` (known, features) and `biases` (known) that there are.
 template <Backend B>
 NewWeights<B> new_directions(In<B, float, 2> weights, In<B, float, 1> biases,
-                             std::vector<float> const& feature_mean, Index classes,
-                             TrainingFeatures<B> const& features, bool of_class_tokens) {
-  double const length = of_class_tokens ? 1 : 0.55;  // Of a trained class's.
+                             ccnn::ModelInfo const& model, Index classes,
+                             TrainingFeatures<B> const& features) {
   B& backend = features.backend;
   Index const size = weights.extent(1);
-  auto const centre = ccnn::upload(backend, ccnn::view_of(feature_mean));
+  auto const centre = ccnn::upload(backend, ccnn::view_of(model.feature_mean));
   auto const sums = sums_by_class<B>(features, classes, size, centre.view());
   NewWeights<B> made{{backend, Shape{1, classes, size}}, {backend, Shape{classes}}};
   auto const rows = made.rows.view()[0];
@@ -51,8 +48,8 @@ NewWeights<B> new_directions(In<B, float, 2> weights, In<B, float, 1> biases,
   auto const shared = ccnn::evaluate(backend, ccnn::mean<0>(weights));
   auto const known = static_cast<double>(weights.extent(0));
   double const usual = std::sqrt(ccnn::total(backend, squared(weights - shared)) / known);
-  auto const scales =
-      ccnn::evaluate(backend, length * usual / sqrt(ccnn::sum<1>(squared(sums)) + 1e-30));
+  auto const scales = ccnn::evaluate(
+      backend, model.new_class_length * usual / sqrt(ccnn::sum<1>(squared(sums)) + 1e-30));
   ccnn::assign(backend, rows, sums * scales);
   ccnn::assign(backend, made.biases.view().reshaped(classes, 1),
                ccnn::total(backend, biases) / known - ccnn::sum<1>(rows * centre));
