@@ -97,7 +97,7 @@ class Maps(ProgramTest):
                 "predict run/model.safetensors tokens.npy --channels-last --top 9"
             )["predictions"]
             self.assertEqual({one["label"] for one in found["top"]}, set(names), name)
-        self.write_labels("two.txt", [f"{name}\ttrain" for name in names])
+        self.write_labels("two.txt", [f"{label}\ttrain" for label in self.labels])
         self.check_refused(f"{command} --labels two.txt", 1, "no header")
 
     def test_the_class_token_is_centred_and_the_patches_are_weighed_by_it(self):

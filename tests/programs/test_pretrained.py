@@ -160,6 +160,9 @@ class Pretrained(PhotoTest):
 
     def test_a_transformer_stays_frozen_under_each_head(self):
         save_file(dinov2_weights(), self.folder / "w.safetensors")
+        for photo in self.photos[1::2]:  # Random weights tell tints apart better than stripes.
+            pixels = np.array(Image.open(self.folder / photo).convert("RGB"))
+            Image.fromarray(pixels // np.uint8([1, 1, 2])).save(self.folder / photo)
         command = "grassmann_classify --data list.csv --backbone w.safetensors"
         for head in ("fc", "gp", "isqrt"):
             report = self.report(f"{command} --size 42 --steps 20 --head {head} --out {head}")

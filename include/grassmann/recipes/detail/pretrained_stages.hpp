@@ -39,8 +39,12 @@ class PretrainedStages {
     // A checkpoint that began to fine-tune without this note did so for 3 epochs, on every layer.
     double& is_current = trainer.note("fine-tunes the last layers");
     if (trainer.step() <= head_steps_) is_current = 1;
-    stages.push_back(is_current != 0 ? fine_tuning(first_to_thaw(backbone), usual_finetune_epochs)
-                                     : fine_tuning("", 3));
+    // A small set needs more steps than full batches give it, and its short last batch is noisy.
+    Index const batch =
+        options_.training.batch.value_or(std::clamp<Index>(data_.train.size() / 25, 4, 32));
+    stages.push_back(is_current != 0
+                         ? fine_tuning(first_to_thaw(backbone), usual_finetune_epochs, batch)
+                         : fine_tuning("", 3, batch_));
     if (head_.final_loss) stages.push_back(classifier_alone());
     return stages;
   }
@@ -102,20 +106,22 @@ class PretrainedStages {
   }
 
   /// The head and the backbone's layers from `first` on train, on crops of what the others give.
-  [[nodiscard]] ccnn::Stage<B> fine_tuning(std::string const& first, Index usual_epochs) {
+  [[nodiscard]] ccnn::Stage<B> fine_tuning(std::string const& first, Index usual_epochs,
+                                           Index batch) {
+    Index const epoch = divide_up(data_.train.size(), batch);
     // A smaller batch takes more and noisier steps.
-    double const damping = std::sqrt(std::min(static_cast<double>(batch_) / 32, 1.0));
+    double const damping = std::sqrt(std::min(static_cast<double>(batch) / 32, 1.0));
     double const rate = options_.finetune_rate.value_or(
         (options_.training.recipe == ccnn::Recipe::paper ? 1e-3 : 5e-4) * damping);
     double const head_rate = std::max(head_rate_ * damping / 3, 2 * rate);
-    Index const steps = options_.finetune_epochs.value_or(usual_epochs) * epoch_;
+    Index const steps = options_.finetune_epochs.value_or(usual_epochs) * epoch;
     thawed_ = std::make_unique<ThawedNetwork<B>>(backend_, net_, first);
     Shape<3> const image = images_.shape();
     double const window = thawed_->window({1, image[0], image[1], image[2]}, 0.78);
 
     auto stage = next_stage(steps, head_rate, head_.loss, steps / 10);
-    stage.batches = [this, window] {
-      return thawed_cache_->batches(data_.train, shuffled(window));
+    stage.batches = [this, batch, window] {
+      return thawed_cache_->batches(data_.train, shuffled(batch, window));
     };
     after_frozen_ = thawed_->net.part("thawed", "head");
     stage.network = &after_frozen_;
@@ -131,7 +137,7 @@ class PretrainedStages {
     stage.on_exit = [this] { net_["features"].thaw(); };
     if (data_.validation.size() == 0) return stage;
     stage.validate = [this] { return thawed_cache_->test(data_.validation).overall.accuracy(); };
-    stage.validate_every = epoch_;
+    stage.validate_every = epoch;
     return stage;
   }
 
@@ -146,8 +152,8 @@ class PretrainedStages {
     return stage;
   }
 
-  [[nodiscard]] ccnn::LoaderOptions shuffled(double window = 1) const {
-    return {.batch = batch_,
+  [[nodiscard]] ccnn::LoaderOptions shuffled(Index batch, double window = 1) const {
+    return {.batch = batch,
             .shuffle = true,
             .flip = true,
             .seed = options_.training.seed,
@@ -156,7 +162,7 @@ class PretrainedStages {
 
   ccnn::Stage<B> next_stage(Index steps, double rate, ccnn::Loss<B> const& loss,
                             Index warm_up = 0) {
-    auto const batches = [this] { return cache_.batches(data_.train, shuffled()); };
+    auto const batches = [this] { return cache_.batches(data_.train, shuffled(batch_)); };
     Index const first = std::exchange(steps_so_far_, steps_so_far_ + steps);
     return {steps, batches, optimiser_for(options_.training, rate, first, steps, warm_up), loss};
   }
