@@ -36,6 +36,7 @@ struct Guess {
 /// The same for each row of (n, classes).
 [[nodiscard]] inline std::vector<Guess> guesses_from(Tensor<float, 2> const& logits) {
   std::vector<Guess> guesses;
+  guesses.reserve(static_cast<std::size_t>(logits.extent(0)));
   for (Index n = 0; n < logits.extent(0); ++n)
     guesses.push_back(guess_from({&logits(n, 0), static_cast<std::size_t>(logits.extent(1))}));
   return guesses;

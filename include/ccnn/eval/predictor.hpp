@@ -100,6 +100,7 @@ class Predictor {
   [[nodiscard]] std::vector<Candidate> top(Prediction const& prediction, Index count) const {
     detail::require(count > 0, "top: the count must be positive, not ", count);
     std::vector<Candidate> all;
+    all.reserve(prediction.scores.size());
     for (float const score : prediction.scores)
       all.push_back({info_.classes.at(all.size()), score});
     std::stable_sort(all.begin(), all.end(),

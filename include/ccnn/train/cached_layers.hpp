@@ -106,10 +106,11 @@ class CachedLayers {
 
   [[nodiscard]] std::string next_name() const { return net_.names().at(caches_.size()); }
   [[nodiscard]] SampleSource const& source() const {
-    for (auto cache = caches_.rbegin(); cache != caches_.rend(); ++cache) {
-      if (auto const& last = *cache; last) return *last;
+    SampleSource const* last = &images_;
+    for (auto const& cache : caches_) {
+      if (cache) last = &*cache;
     }
-    return images_;
+    return *last;
   }
 
   B& backend_;

@@ -49,7 +49,7 @@ TEST_CASE("the transformer's own exponential and GELU agree with the standard li
     float const x = -0.0119F * static_cast<float>(step);
     worst[0] = std::max(worst[0], std::abs(detail::exp_of_negative(x) / std::exp(double{x}) - 1));
     float const y = x / 3 + 10;
-    double const exact = y * (1 + std::erf(y / std::sqrt(2.0))) / 2;
+    double const exact = y * (1 + std::erf(y / std::numbers::sqrt2)) / 2;
     worst[1] = std::max(worst[1], std::abs(detail::Gelu{}(y)-exact));
   }
   CHECK(worst[0] < 3e-7);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <numbers>
 
 #include "ccnn/backend/concept.hpp"
 
@@ -17,9 +18,11 @@ CCNN_HD CCNN_INLINE T exp_of_negative(T x) {
   } else {
     // x = n ln 2 + r. Adding 1.5 · 2²³ rounds to the whole n, and leaves it in the lowest bits.
     constexpr float rounder = 12582912;
-    float const shifted = x * 1.44269504F + rounder;
+    constexpr float log2_e = std::numbers::log2e_v<float>;
+    float const shifted = x * log2_e + rounder;
     float const n = shifted - rounder;
-    float const r = x - n * 0.693359375F + n * 2.12194440e-4F;
+    // ln 2 comes in two parts, of which the first has an exact product with n.
+    float const r = x - n * 0.6875F - n * 5.64718056e-3F;
     float series = 1.0F / 5040;
     series = series * r + 1.0F / 720;
     series = series * r + 1.0F / 120;
