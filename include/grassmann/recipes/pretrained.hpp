@@ -79,7 +79,8 @@ template <Backend B>
 [[nodiscard]] ccnn::TrainedModel<B, ClassifyResult> train_on_maps(
     B& backend, ccnn::Catalogue const& data, ccnn::SampleSource const& maps,
     ClassifyOptions const& options = {}, ClassifyContext<B> const& context = {}) {
-  detail::check_common_options(options, {context.heads, context.backbones});
+  ClassifyChoices const choices{context.heads, context.backbones};
+  detail::check_common_options(options, choices);
   detail::check_options_for_maps(options);
   detail::require_classes(data);
   detail::require_read_as_given(data, {}, options.data);
