@@ -156,6 +156,9 @@ class Maps(ProgramTest):
         self.check_refused(f"{command} --size 30", 2, "--size", "only for images")
         self.write_labels("labels.txt", self.labels[1:])
         self.check_refused(command, 1, "99 labels for the 100 maps")
+        self.write_labels("short.csv", ["label", *self.labels[1:]])
+        add = "grassmann_retrieve add store tokens.npy --channels-last --labels short.csv"
+        self.check_refused(add, 1, "99 labels for the 100 maps")
         self.tokens[42, 3, 1] = np.nan
         self.save("tokens", self.tokens)
         self.check_refused(command, 1, "sample 42", "NaN")

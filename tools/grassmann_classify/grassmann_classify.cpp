@@ -192,15 +192,10 @@ void add_extend_options(CLI::App& app, ExtendArguments& arguments) {
 
 /// The model fixes all the rest.
 void require_only_options_to_extend(CLI::App const& app) {
-  constexpr std::string_view taken =
-      " --extend --extend-bias --data --out --overwrite --labels --channels-last --skip-bad-images"
-      " --cache --cache-limit ";
-  for (auto const* const option : app.get_options()) {
-    auto const& group = option->get_group();
-    if (option->count() > 0 && taken.find(' ' + option->get_name() + ' ') == taken.npos &&
-        group != "Hardware and output" && group != "For a CSV manifest")
-      throw CLI::ValidationError(option->get_name(), "not with --extend, which trains nothing");
-  }
+  refuse_all_but(app,
+                 {"Adding classes", "For a CSV manifest", "--data", "--out", "--overwrite",
+                  "--labels", "--channels-last", "--skip-bad-images", "--cache", "--cache-limit"},
+                 "not with --extend, which trains nothing");
 }
 
 }  // namespace

@@ -41,20 +41,16 @@ void extend(std::filesystem::path const& model, double bias, TrainingOptions con
   if (processes().count > 1) throw CLI::ValidationError("--extend", "run it as one process");
   std::error_code error;
   for (char const* const name : {"model.safetensors", "checkpoint.safetensors"}) {
-    auto const earlier = options.saving.folder / name;
-    if (equivalent(model, earlier, error))
+    if (equivalent(model, options.saving.folder / name, error))
       throw CLI::ValidationError("--out",
                                  "choose another folder, so that the model stays as it is");
-    if (exists(earlier) && !options.saving.overwrite)
-      throw ccnn::FileError(earlier.string() +
-                            ": this is from another run; add --overwrite, or choose another --out");
   }
   auto const info = ccnn::ModelFile(model).info();
   grassmann::ExtendOptions given{bias, options.data.skip_bad_images, options.manifest, options.maps,
                                  options.cache};
   auto const opened = grassmann::open_new_classes(data_path(training.source), info, given);
   auto const& data = opened.catalogue;
-  claim_output_folder(training);
+  claim_output_folder(training, Layout::without_checkpoints);
   show(data.notes);
   given.callbacks = training.callbacks;
 

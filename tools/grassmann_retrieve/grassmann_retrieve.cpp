@@ -1,5 +1,3 @@
-#include <strings.h>
-
 #include <iomanip>
 #include <iostream>
 #include <set>
@@ -30,9 +28,17 @@ struct RetrieveArguments {
   std::optional<std::string> label;
 };
 
-/// In either case.
-bool has_extension(fs::path const& path, char const* extension) {
-  return ::strcasecmp(path.extension().c_str(), extension) == 0;
+/// A file with just a line for each map holds plain labels, whatever is in them, unless it starts
+/// with a table's header.
+std::vector<std::string> labels_of_maps(fs::path const& file, Index count) {
+  auto labels = ccnn::read_labels(file);
+  if (std::ssize(labels) == count &&
+      !(has_extension(file, ".csv") && (labels[0] + ',').starts_with("label,")))
+    return labels;
+  labels.clear();
+  for (auto& row : grassmann::read_map_labels(file, count).images)
+    labels.push_back(std::move(row.label));
+  return labels;
 }
 
 /// Each map is named by the file and its row there.
@@ -42,13 +48,8 @@ ccnn::DataNotes list_maps(RetrieveArguments const& arguments, Retrieve& program)
       path, program.extractor.rank.value_or(1), arguments.layout);
   Index const count = program.item_count = program.maps->shape()[0];
   if (count == 0) throw ccnn::FileError(path.string() + ": the array holds no maps");
-  bool const has_labels = !arguments.labels.empty();
-  auto labels = has_labels ? ccnn::read_labels(arguments.labels) : std::vector<std::string>();
-  if (has_labels && std::ssize(labels) != count) {
-    labels.clear();  // It may be a table.
-    for (auto& row : grassmann::read_map_labels(arguments.labels, count).images)
-      labels.push_back(std::move(row.label));
-  }
+  auto labels = arguments.labels.empty() ? std::vector<std::string>()
+                                         : labels_of_maps(arguments.labels, count);
   program.item_at = [name = canonical(path).string() + '#', labels = std::move(labels)](Index n) {
     return grassmann::StoredItem{name + std::to_string(n), labels.empty() ? "" : labels.data()[n]};
   };
@@ -88,11 +89,7 @@ void report_search(Report& report, Retrieve const& program, Retrieve::Result con
 }
 
 void remove_items(CLI::App const& app, RetrieveArguments const& arguments, Retrieve& program) {
-  for (auto const* const option : app.get_options()) {
-    if (option->count() > 0 && option->nonpositional() && option->get_name() != "--label" &&
-        option->get_group() != "Hardware and output")
-      throw CLI::ValidationError(option->get_name(), "not for remove");
-  }
+  refuse_all_but(app, {"--label"}, "not for remove");
   if (arguments.inputs.empty() && !arguments.label) throw CLI::RequiredError("INPUT or --label");
   grassmann::ItemChoice choice(arguments.inputs, arguments.label);
   program.is_unwanted = std::ref(choice);
@@ -111,22 +108,19 @@ void retrieve(CLI::App const& app, RetrieveArguments const& arguments, Retrieve&
   program.replaces = arguments.action == "replace";
   program.adds = arguments.action != "query";
   program.readers = arguments.common.readers();
-  auto const is_npy = [](fs::path const& path) { return has_extension(path, ".npy"); };
-  bool const of_maps = std::any_of(arguments.inputs.begin(), arguments.inputs.end(), is_npy);
-  auto const only_if = [&](bool fits, char const* what, std::vector<std::string> const& names) {
-    for (auto const& name : names) {
-      if (!fits && app.count(name) > 0)
-        throw CLI::ValidationError(name, std::string("only for ") + what);
-    }
+  auto const any_input_is = [&](char const* extension) {
+    return std::any_of(arguments.inputs.begin(), arguments.inputs.end(),
+                       [&](fs::path const& path) { return has_extension(path, extension); });
   };
-  only_if(!program.adds, "query", {"--top"});
-  only_if(of_maps, "an npy file", {"--labels", "--channels-last"});
-  only_if(false, "remove", {"--label"});
-  only_if(!of_maps, "images", {"--model", "--size", "--layer", "--split", "--skip-bad-images"});
-  only_if(std::any_of(arguments.inputs.begin(), arguments.inputs.end(),
-                      [](fs::path const& path) { return has_extension(path, ".csv"); }),
-          "a CSV manifest",
-          {"--path-column", "--label-column", "--split-column", "--view-column", "--image-folder"});
+  bool const of_maps = any_input_is(".npy");
+  refuse(app, program.adds, {"--top"}, "only for query");
+  refuse(app, !of_maps, {"--labels", "--channels-last"}, "only for an npy file");
+  refuse(app, true, {"--label"}, "only for remove");
+  refuse(app, of_maps, {"--model", "--size", "--layer", "--split", "--skip-bad-images"},
+         "only for images");
+  refuse(app, !any_input_is(".csv"),
+         {"--path-column", "--label-column", "--split-column", "--view-column", "--image-folder"},
+         "only for a CSV manifest");
   if (of_maps && arguments.inputs.size() > 1)
     throw CLI::ValidationError("INPUT", "give an npy file on its own");
 

@@ -98,7 +98,7 @@ Inputs list_inputs(std::vector<fs::path> const& inputs, PredictArguments const& 
   Inputs listed;
   if (inputs.empty()) return listed;
   bool const takes_maps = model.maps.has_value();
-  bool const is_npy = inputs[0].extension() == ".npy" || inputs[0].extension() == ".NPY";
+  bool const is_npy = has_extension(inputs[0], ".npy");
   if (takes_maps != is_npy || (takes_maps && inputs.size() > 1)) {
     throw ccnn::FileError(inputs[0].string() +
                           (takes_maps ? ": this model takes feature maps; give one npy file of them"
@@ -130,16 +130,11 @@ Inputs list_inputs(std::vector<fs::path> const& inputs, PredictArguments const& 
 }
 
 void require_fit(ccnn::ModelInfo const& model, CLI::App const& app, Predict const& program) {
-  auto const refuse = [&](bool is_unfit, std::vector<std::string> const& names, char const* why) {
-    for (auto const& name : names) {
-      if (is_unfit && app.count(name) > 0) throw CLI::ValidationError(name, why);
-    }
-  };
-  refuse(model.pairs, {"--top", "--reject"}, "this model compares faces, and has no classes");
-  refuse(model.maps.has_value(),
+  refuse(app, model.pairs, {"--top", "--reject"}, "this model compares faces, and has no classes");
+  refuse(app, model.maps.has_value(),
          {"--gallery", "--pair", "--split", "--skip-bad-images", "--path-column", "--image-folder"},
          "only for images, and this model takes feature maps");
-  refuse(!model.maps, {"--channels-last"}, "only for a model that takes feature maps");
+  refuse(app, !model.maps, {"--channels-last"}, "only for a model that takes feature maps");
   if (!program.keeps_embeddings && model.pairs) {
     throw ccnn::FileError(program.model.string() +
                           ": this model compares faces; add --pair, --gallery or --embeddings");
@@ -174,7 +169,7 @@ void predict(CLI::App const& app, PredictArguments& arguments, Predict& program)
   if (program.is_pair) program.inputs.paths = arguments.pair;
   program.known = list_inputs(arguments.known, arguments, model, Role::calibration, notes);
   if (program.reject) note_calibration(model, program, notes);
-  if (auto const kind = arguments.gallery.extension(); kind == ".csv" || kind == ".tsv")
+  if (has_extension(arguments.gallery, ".csv") || has_extension(arguments.gallery, ".tsv"))
     throw CLI::ValidationError("--gallery", "give a folder, and not a manifest");
   if (!arguments.gallery.empty())
     program.gallery =

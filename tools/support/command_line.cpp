@@ -1,5 +1,7 @@
 #include "support/command_line.hpp"
 
+#include <strings.h>
+
 #include <poll.h>
 #include <unistd.h>
 
@@ -78,6 +80,26 @@ std::string with_flags(std::string message) {
       message.replace(at, name.size(), flag);
   }
   return message;
+}
+
+void refuse(CLI::App const& app, bool is_unfit, std::vector<std::string> const& names,
+            char const* why) {
+  for (auto const& name : names) {
+    if (is_unfit && app.count(name) > 0) throw CLI::ValidationError(name, why);
+  }
+}
+
+void refuse_all_but(CLI::App const& app, std::set<std::string> const& taken, char const* why) {
+  for (auto const* const option : app.get_options()) {
+    auto const& group = option->get_group();
+    if (option->count() > 0 && option->nonpositional() && group != "Hardware and output" &&
+        !taken.contains(option->get_name()) && !taken.contains(group))
+      throw CLI::ValidationError(option->get_name(), why);
+  }
+}
+
+bool has_extension(std::filesystem::path const& path, char const* extension) {
+  return ::strcasecmp(path.extension().c_str(), extension) == 0;
 }
 
 CLI::Option* is_incidental(CLI::Option* option) {

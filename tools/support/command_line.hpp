@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 #include <functional>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -69,6 +70,16 @@ void add_options(CLI::App& app, TrainingOptions const& options, ccnn::Settings c
 
 /// The library names an option as `finetune_rate`, and the running program as --finetune-rate.
 std::string with_flags(std::string message);
+
+/// If `is_unfit`, throws for the first of these options that was given.
+void refuse(CLI::App const& app, bool is_unfit, std::vector<std::string> const& names,
+            char const* why);
+/// Throws for any option that was given, apart from those for the hardware and output, and those
+/// whose name or group is among `taken`.
+void refuse_all_but(CLI::App const& app, std::set<std::string> const& taken, char const* why);
+
+/// Whether the path ends in such as ".npy", in either case.
+bool has_extension(std::filesystem::path const& path, char const* extension);
 
 /// Marks an option that may change when a run is resumed.
 CLI::Option* is_incidental(CLI::Option* option);

@@ -54,7 +54,7 @@ std::vector<fs::path> fold_files_in(fs::path const& folder, Layout layout) {
     auto const files = run_files_in(entry.path());
     bool const is_fold =
         std::all_of(files.begin(), files.end(), is_of_a_fold) && !exists(entry.path() / "fold1");
-    require_of_file(is_fold || layout == Layout::flat, entry.path(),
+    require_of_file(is_fold || layout != Layout::by_fold, entry.path(),
                     "a fold is to be saved here, but this holds another run; move it, or choose "
                     "another --out");
     bool const is_surely_one =
@@ -88,7 +88,9 @@ void claim(TrainingOptions const& options, Layout layout) {
   earlier.insert(earlier.end(), folds.begin(), folds.end());
   if (earlier.empty()) return;
   require_of_file(out.overwrite, earlier[0],
-                  "this is from another run; add --resume or --overwrite, or choose another --out");
+                  std::string("this is from another run; add ") +
+                      (layout == Layout::without_checkpoints ? "" : "--resume or ") +
+                      "--overwrite, or choose another --out");
   std::error_code error;
   std::erase_if(earlier, [&](fs::path const& path) {
     return equivalent(path, data, error) || equivalent(path, options.source.labels, error);

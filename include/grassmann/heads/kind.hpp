@@ -126,5 +126,17 @@ template <int Place>
   requires is_place<Place>
 struct BuiltInHead {};
 
+/// Visits an epoch of `batches`, as `layers` give them if there are any.
+template <Backend B>
+void visit_features(B& backend, auto& batches, ccnn::Layer<B> const* layers,
+                    typename TrainingFeatures<B>::Visit const& visit) {
+  for (Index step = 0; step < batches.steps_per_epoch(); ++step) {
+    auto batch = batches.batch(step);
+    auto pass = ccnn::inference_pass(backend, batch);
+    if (layers != nullptr) batch.images = layers->forward(batch.images, pass);
+    visit(batch, pass);
+  }
+}
+
 }  // namespace detail
 }  // namespace grassmann

@@ -81,12 +81,7 @@ class Extension {
             ccnn::Stream<B> batches(
                 backend_, source, images,
                 {.batch = ccnn::inference_batch(source.shape()), .mirror = side == 1});
-            for (Index step = 0; step < batches.steps_per_epoch(); ++step) {
-              auto batch = batches.batch(step);
-              auto pass = ccnn::inference_pass(backend_, batch);
-              batch.images = pooling.forward(batch.images, pass);
-              visit(batch, pass);
-            }
+            visit_features<B>(backend_, batches, &pooling, visit);
           }
         }};
     auto const parameters = net->parameters();

@@ -1,7 +1,9 @@
-// The features of each class, added up.
+// The features of each class, added up or averaged.
 #pragma once
 
 #include "grassmann/heads/kind.hpp"
+#include "grassmann/manifold/mean.hpp"
+#include "grassmann/nn/pooling.hpp"
 
 namespace grassmann::detail {
 
@@ -21,6 +23,17 @@ ccnn::TensorOn<B, float, 2> sums_by_class(TrainingFeatures<B> const& features, I
   });
   if (features.processes != nullptr) features.processes->sum(backend, sums.view().flat());
   return sums;
+}
+
+/// The projection mean of each class's subspaces, over all processes: (classes, channels, rank).
+template <Backend B>
+ccnn::TensorOn<B, float, 3> mean_subspaces(TrainingFeatures<B> const& subspaces, Index classes,
+                                           Index channels, Index rank) {
+  SecondMoments<B> moments(subspaces.backend, channels, classes);
+  subspaces.for_each([&](ccnn::Batch<B> const& batch, ccnn::Pass<B>& /*pass*/) {
+    moments.add(as_bases(batch.images), batch.labels);
+  });
+  return moments.top(rank, subspaces.processes);
 }
 
 }  // namespace grassmann::detail

@@ -1,6 +1,7 @@
 // Grassmann pooling: each image becomes a subspace, and so does each class.
 #pragma once
 
+#include "grassmann/heads/detail/class_sums.hpp"
 #include "grassmann/heads/detail/reduction.hpp"
 #include "grassmann/nn/classifier.hpp"
 #include "grassmann/nn/embedding.hpp"
@@ -54,13 +55,8 @@ struct BuiltInHead<0> {
                        .through_svd = through_svd}));
     if (options.classifier_start == Start::random) return head;
 
-    // A class starts at the projection mean of its images' subspaces.
     head.start_classifier = [=, classes = request.classes](TrainingFeatures<B> const& subspaces) {
-      SecondMoments<B> moments(subspaces.backend, channels, classes);
-      subspaces.for_each([&](ccnn::Batch<B> const& batch, ccnn::Pass<B>& /*pass*/) {
-        moments.add(as_bases(batch.images), batch.labels);
-      });
-      auto const centres = moments.top(rank, subspaces.processes);
+      auto const centres = mean_subspaces(subspaces, classes, channels, rank);
       classifier->start_from(subspaces.backend, centres);
     };
     return head;

@@ -4,7 +4,6 @@
 
 #include "ccnn/io/model_file.hpp"
 #include "grassmann/heads/detail/class_sums.hpp"
-#include "grassmann/manifold/mean.hpp"
 #include "grassmann/nn/classifier.hpp"
 
 namespace grassmann::detail {
@@ -23,11 +22,8 @@ NewWeights<B> new_subspaces(ClassifierOptions const& classifier, Index classes,
                             TrainingFeatures<B> const& subspaces) {
   constexpr double handicap = 1.0 / 6;  // In projection distance.
   B& backend = subspaces.backend;
-  SecondMoments<B> moments(backend, classifier.channels, classes);
-  subspaces.for_each([&](ccnn::Batch<B> const& batch, ccnn::Pass<B>& /*pass*/) {
-    moments.add(as_bases(batch.images), batch.labels);
-  });
-  NewWeights<B> made{moments.top(classifier.rank), {backend, Shape{classes}}};
+  NewWeights<B> made{mean_subspaces(subspaces, classes, classifier.channels, classifier.rank),
+                     {backend, Shape{classes}}};
   ccnn::assign(backend, made.biases, -handicap * classifier.scale);
   return made;
 }

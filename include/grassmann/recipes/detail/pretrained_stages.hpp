@@ -170,13 +170,7 @@ class PretrainedStages {
   /// What the cache gives, through these layers if there are any.
   TrainingFeatures<B> features_after(ccnn::Layer<B> const* layers) const {
     return {backend_, processes_, [this, layers](typename TrainingFeatures<B>::Visit const& visit) {
-              auto const batches = cache_.batches_in_order(data_.train);
-              for (Index step = 0; step < batches->steps_per_epoch(); ++step) {
-                auto batch = batches->batch(step);
-                auto pass = ccnn::inference_pass(backend_, batch);
-                if (layers != nullptr) batch.images = layers->forward(batch.images, pass);
-                visit(batch, pass);
-              }
+              visit_features(backend_, *cache_.batches_in_order(data_.train), layers, visit);
             }};
   }
 
