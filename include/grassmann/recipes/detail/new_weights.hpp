@@ -2,6 +2,8 @@
 // The handicap was chosen on a validation split of CUB; see docs/results.md.
 #pragma once
 
+#include <cmath>
+
 #include "ccnn/io/model_file.hpp"
 #include "grassmann/heads/detail/class_sums.hpp"
 #include "grassmann/nn/classifier.hpp"
@@ -16,11 +18,14 @@ struct NewWeights {
 };
 
 /// Each class is the projection mean of its images' subspaces. That holds more of what all images
-/// share than a trained class does, so it starts a little behind. The new labels count from 0.
+/// share than a trained class does, the more so the larger they are, so it starts behind. The new
+/// labels count from 0.
 template <Backend B>
 NewWeights<B> new_subspaces(ClassifierOptions const& classifier, Index classes,
                             TrainingFeatures<B> const& subspaces) {
-  constexpr double handicap = 1.0 / 6;  // In projection distance.
+  // In projection distance.
+  double const handicap =
+      std::sqrt(static_cast<double>(classifier.channels * classifier.rank)) / 100;
   B& backend = subspaces.backend;
   NewWeights<B> made{mean_subspaces(subspaces, classes, classifier.channels, classifier.rank),
                      {backend, Shape{classes}}};
