@@ -26,7 +26,9 @@ if(CCNN_NATIVE)
   list(APPEND host_flags -march=native)
 endif()
 if(CCNN_BUILD_TESTS AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  list(APPEND host_flags --param=ggc-min-heapsize=1048576)  # In kB. g++ trades memory for time.
+  set(ccnn_quicker_compiler --param=ggc-min-heapsize=2097152)  # In kB. g++ trades memory for time.
+  list(APPEND host_flags ${ccnn_quicker_compiler})
+  list(APPEND device_flags -Xcompiler=${ccnn_quicker_compiler})
 endif()
 if(CCNN_WERROR)
   list(APPEND host_flags -Werror)

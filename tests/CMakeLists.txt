@@ -72,7 +72,7 @@ else()
   if(CCNN_SANITIZE)
     add_backend_tests(cpu cpp)
     set_property(TEST cpu PROPERTY ENVIRONMENT_MODIFICATION CCNN_TEST_VARIANT=set:watched)
-    set(checking_variants generic)
+    set(checking_variants)  # The generic algorithms run as the oracle, on Reference.
   else()
     add_backend_tests(cpu cpp watched)
     target_compile_options(test_cpu PRIVATE -O2)  # The kernels as users get them.
@@ -163,7 +163,8 @@ function(add_python_tests)
     add_test(NAME ${name} COMMAND ${CCNN_TEST_PYTHON} -m unittest ${module}
       WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties(${name} PROPERTIES
-      ENVIRONMENT "CCNN_PROGRAMS=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};${one_machine}")
+      ENVIRONMENT "CCNN_PROGRAMS=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};${one_machine}"
+      ENVIRONMENT_MODIFICATION "CXXFLAGS=string_append: ${ccnn_quicker_compiler}")
   endforeach()
 endfunction()
 

@@ -10,10 +10,6 @@ from programs.harness import PROGRAMS, REPOSITORY
 
 
 class Package(UserProjectTest):
-    def check_both_methods_train(self):
-        for program in ("train_tree", "train_grassmann"):
-            self.assertGreater(float(self.output_of(program)[0]), 0.85)
-
     def check_the_programs_take_the_manuals_model(self):
         self.report("grassmann_retrieve add store photos --model model.safetensors")
         (found,) = self.report(f"grassmann_retrieve query store {self.photos[0]}")["results"]
@@ -27,7 +23,8 @@ class Package(UserProjectTest):
 
     def test_installed(self):
         self.configure(self.install())
-        self.check_both_methods_train()
+        for program in ("train_tree", "train_grassmann"):
+            self.assertGreater(float(self.output_of(program)[0]), 0.85)
         self.check_the_programs_take_the_manuals_model()
         shutil.copy(self.folder / self.photos[1], self.folder / "photo.png")
         self.assertEqual(self.output_of("predict")[0], "1")
@@ -50,7 +47,7 @@ class Package(UserProjectTest):
         self.configure(
             "-DCCNN_FROM=git", f"-DCCNN_SOURCE={REPOSITORY.as_uri()}", f"-DCCNN_COMMIT={commit}"
         )
-        self.check_both_methods_train()
+        self.assertGreater(float(self.output_of("train_grassmann")[0]), 0.85)
 
     def test_from_a_cpack_archive(self):
         self.shell("cpack", "--config", PROGRAMS.parent / "CPackConfig.cmake", "-B", self.folder)
