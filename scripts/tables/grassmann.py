@@ -65,7 +65,12 @@ def draw_accuracy_against_size(path: Path, points: list[tuple[str, float, float]
     for title, size, score in points:
         colour = "#c4401c" if title.startswith("GP") else "#1f6fb4"
         parts.append(f'<circle cx="{x(size)}" cy="{y(score)}" r="4" fill="{colour}"/>')
-        parts.append(f'<text x="{x(size) + 7}" y="{y(score) + 4}">{escape(title)}</text>')
+        is_crowded = any(
+            0 < x(other) - x(size) < 7 * len(title) and abs(y(its_score) - y(score)) < 12
+            for _, other, its_score in points
+        )
+        baseline = y(score) + (-9 if is_crowded else 4)
+        parts.append(f'<text x="{x(size) + 7}" y="{baseline}">{escape(title)}</text>')
     path.write_text("\n".join([*parts, "</svg>\n"]), encoding="utf-8")
 
 
