@@ -35,7 +35,7 @@ struct Routes {
 /// table travels by value in a launch's arguments, which bounds its size.
 template <class T>
 struct FilterBanks {
-  static constexpr int capacity = 32;
+  static constexpr int capacity = 64;
   T* weights[capacity]{};
   T* biases[capacity]{};
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <vector>
 
 #include "ccnn/nn/embedding.hpp"
@@ -11,6 +12,17 @@
 #include "ccnn/tree/routing_tree.hpp"
 
 namespace ccnn {
+
+/// A tree with the three convolutions of the paper's, but with more leaves.
+struct WideTree {
+  /// The binary splits before the second and the third convolution. {2, 2} gives 16 leaves.
+  std::array<int, 2> splits{2, 2};
+  bool routes_units = true;     ///< Each leaf has 50 units of its own.
+  bool shared = true;           ///< As in LevelOptions, for every level below the root.
+  double difference_decay = 1;  ///< The same.
+
+  [[nodiscard]] int leaves() const { return 1 << (splits[0] + splits[1]); }
+};
 
 struct ConditionalCnnOptions {
   Shape<3> image{32, 32, 1};
@@ -25,7 +37,12 @@ struct ConditionalCnnOptions {
   double hidden_dropout = 0;  ///< After them.
   SplitOptions split{};
   RoutingStrategy strategy = RoutingStrategy::fused;
+  std::optional<WideTree> wide{};  ///< If it is set, `depth` stays at 3.
+
+  [[nodiscard]] int leaves() const { return wide ? wide->leaves() : 1 << (depth - 1); }
 };
+
+inline constexpr Index embedding_units = 50;
 
 namespace detail {
 
@@ -62,19 +79,49 @@ inline Shape<4> one_image(ConditionalCnnOptions const& options) {
   return {1, options.image[0], options.image[1], options.image[2]};
 }
 
+/// How each of the layers after the first convolution follows from the last. Those before the first
+/// split are left out, as they are in the root.
+inline std::vector<LevelOptions> levels_below_root(ConditionalCnnOptions const& options) {
+  constexpr int most = 12;
+  require(1 <= options.depth && options.depth <= most, "ConditionalCnn: depth must be 1 to ", most,
+          ", not ", options.depth);
+  if (!options.wide) return std::vector<LevelOptions>(static_cast<std::size_t>(options.depth - 1));
+  WideTree const& wide = *options.wide;
+  require(options.depth == 3, "ConditionalCnn: a wide tree has a depth of 3, not ", options.depth);
+  require(wide.splits != std::array{0, 0}, "ConditionalCnn: a wide tree needs at least one split");
+  std::vector<LevelOptions> levels;
+  for (int const splits : wide.splits) {
+    if (splits != 0 || !levels.empty())
+      levels.push_back({splits, wide.shared, wide.difference_decay});
+  }
+  return levels;
+}
+
+inline bool routes_units(ConditionalCnnOptions const& options) {
+  return options.wide && options.wide->routes_units;
+}
+
+/// All that follows the 50 units.
+template <Backend B, Real T>
+Sequential<B, T> finish_head(Sequential<B, T> head, ConditionalCnnOptions const& options) {
+  head.add("embedding", Embedding<B, T>());
+  if (options.classes == 0) return head;
+  head.add("relu", Relu<B, T>());
+  head.add("dropout2", Dropout<B, T>({options.hidden_dropout}));
+  head.add("logits", Linear<B, T>({.from = embedding_units, .to = options.classes}));
+  return head;
+}
+
 }  // namespace detail
 
-inline constexpr Index embedding_units = 50;
-
-/// The paper's tree of convolution blocks, under any routing rule.
+/// The paper's tree of convolution blocks, under any routing rule. It ends in the 50 units if
+/// those are routed too.
 template <Backend B, Real T = float, class Rule = HyperplaneSplit<B, T>>
 [[nodiscard]] RoutingTree<B, T, Rule> convolution_tree(ConditionalCnnOptions const& options,
                                                        typename Rule::Options const& split) {
-  constexpr int most = RoutingTree<B, T>::most_levels;
-  detail::require(1 <= options.depth && options.depth <= most,
-                  "ConditionalCnn: depth must be 1 to ", most, ", not ", options.depth);
+  auto const levels = detail::levels_below_root(options);
   auto const branch = detail::branch_convolutions(options);
-  std::size_t const in_root = branch.size() + 1 - static_cast<std::size_t>(options.depth);
+  std::size_t const in_root = branch.size() - levels.size();
   RoutingTree<B, T, Rule> tree({.input = options.image,
                                 .dropout = options.conv_dropout,
                                 .split = split,
@@ -84,11 +131,15 @@ template <Backend B, Real T = float, class Rule = HyperplaneSplit<B, T>>
   });
   for (std::size_t i = in_root; i < branch.size(); ++i) {
     if (i < 3) {
-      tree.add_level([&] { return ConvBlock<B, T>(branch[i]); });
+      tree.add_level([&] { return ConvBlock<B, T>(branch[i]); }, levels[i - in_root]);
     } else {
       tree.add_level([&] { return detail::unpooled_convolution<B, T>(branch[i]); });
     }
   }
+  if (!detail::routes_units(options)) return tree;
+  Index const features = tree.output_shape(detail::one_image(options)).size();
+  tree.add_level([&] { return Linear<B, T>({.from = features, .to = embedding_units}); },
+                 {0, options.wide->shared, options.wide->difference_decay, options.head_dropout});
   return tree;
 }
 
@@ -110,12 +161,7 @@ template <Backend B, Real T>
   Sequential<B, T> head;
   head.add("dropout1", Dropout<B, T>({options.head_dropout}));
   head.add("hidden", Linear<B, T>({.from = features, .to = embedding_units}));
-  head.add("embedding", Embedding<B, T>());
-  if (options.classes == 0) return head;
-  head.add("relu", Relu<B, T>());
-  head.add("dropout2", Dropout<B, T>({options.hidden_dropout}));
-  head.add("logits", Linear<B, T>({.from = embedding_units, .to = options.classes}));
-  return head;
+  return detail::finish_head(std::move(head), options);
 }
 
 /// The tree under its head.
@@ -141,7 +187,8 @@ class ConditionalCnn final : public Sequential<B, T> {
   ConditionalCnn(ConditionalCnnOptions options, Index classes)
       : tree_(&this->add("tree", convolution_tree<B, T>(options, options.split))) {
     options.classes = std::max<Index>(classes, 0);
-    this->add("head", shared_head(*tree_, options));
+    this->add("head", detail::routes_units(options) ? detail::finish_head<B, T>({}, options)
+                                                    : shared_head(*tree_, options));
   }
 
   RoutingTree<B, T>* tree_;

@@ -28,6 +28,16 @@ struct LayerInternals {
     if (whole.state_->origin != Origin::drawn) whole.state_->origin = Origin::extended;
   }
 
+  /// For a layer that may be frozen, and has given up some of its parameters.
+  template <Backend B, Real T>
+  static void forget_idle_gradients(Layer<B, T>& layer) {
+    auto const left = layer.parameters();
+    std::erase_if(layer.state_->idle_gradients, [&](auto const& idle) {
+      return std::none_of(left.begin(), left.end(),
+                          [&](auto const& entry) { return entry.gradient.data() == idle.data(); });
+    });
+  }
+
   template <Backend B, Real T>
   static bool is_self_contained(Layer<B, T> const& layer) {
     return layer.is_self_contained();

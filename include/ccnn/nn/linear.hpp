@@ -6,6 +6,10 @@
 #include "ccnn/nn/layer.hpp"
 
 namespace ccnn {
+namespace detail {
+template <Backend B, Real T>
+struct RoutedLinear;
+}  // namespace detail
 
 /// input (n, from), weight (to, from), bias (to), output (n, to).
 template <Backend B, Real T>
@@ -68,6 +72,8 @@ class Linear final : public Layer<B, T> {
   }
 
  private:
+  friend struct detail::RoutedLinear<B, T>;
+
   void set_up(B& backend, Random random) override {
     weight_.reset(backend, {options_.to, options_.from});
     bias_.reset(backend, {options_.to});

@@ -61,6 +61,7 @@ struct Parameter {
   Manifold<B, T> const* manifold = nullptr;
   detail::LayerState<B, T>* owner = nullptr;  ///< Internal.
   double rate_factor = 1;                     ///< An optimiser multiplies its rate by this.
+  double decay_factor = 1;                    ///< An optimiser multiplies its weight decay by this.
 
   [[nodiscard]] bool is_frozen() const { return owner != nullptr && owner->mode.frozen; }
 };

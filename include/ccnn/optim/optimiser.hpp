@@ -85,8 +85,8 @@ class Optimiser {
 
   /// Biases do not decay, and shrinking means nothing on a manifold.
   static T decay_of(Parameter<B, T> const& parameter, double decay) {
-    return parameter.role == Role::weight && parameter.manifold == nullptr ? static_cast<T>(decay)
-                                                                           : 0;
+    bool const decays = parameter.role == Role::weight && parameter.manifold == nullptr;
+    return decays ? static_cast<T>(decay * parameter.decay_factor) : 0;
   }
 
   /// For an optimiser whose step of a parameter on no manifold is the element-wise kernel

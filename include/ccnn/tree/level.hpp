@@ -9,6 +9,7 @@
 
 #include "ccnn/nn/conv_block.hpp"
 #include "ccnn/tree/detail/census.hpp"
+#include "ccnn/tree/detail/routed_linear.hpp"
 
 namespace ccnn {
 
@@ -84,6 +85,8 @@ class TreeLevel {
       auto* const block = dynamic_cast<Block*>(nodes_.back().get());
       if (block != nullptr && (blocks_.empty() || block->options() == blocks_[0]->options()))
         blocks_.push_back(block);
+      if (auto* const linear = dynamic_cast<Linear<B, T>*>(nodes_.back().get()))
+        linears_.push_back(linear);
     }
   }
 
@@ -93,7 +96,9 @@ class TreeLevel {
   }
 
   Features forward(Features input, Routes const& routes, Pass<B>& pass) const {
-    if (is_fused(pass, input.shape())) return Block::forward_routed(blocks_, input, routes, pass);
+    if (fuses_blocks(pass, input.shape()))
+      return Block::forward_routed(blocks_, input, routes, pass);
+    if (fuses_linears(pass)) return RoutedLinear<B, T>::forward(linears_, input, routes, pass);
     auto const output = pass.template take<T>(node(0).output_shape(input.shape()));
     if (strategy_ == RoutingStrategy::masked) {
       for (int j = 0; j < size(); ++j)
@@ -117,8 +122,9 @@ class TreeLevel {
 
   /// Returns the input's gradient, if it is wanted, for the caller to add to.
   Out<B, T, 4> backward(Backward<B, T> const& call, Routes const& routes, Pass<B>& pass) const {
-    if (is_fused(pass, call.input.shape()))
+    if (fuses_blocks(pass, call.input.shape()))
       return Block::backward_routed(blocks_, call, routes, pass);
+    if (fuses_linears(pass)) return RoutedLinear<B, T>::backward(linears_, call, routes, pass);
     auto const input_gradient =
         call.wants_input_gradient ? pass.template take<T>(call.input.shape()) : Out<B, T, 4>{};
     if (strategy_ == RoutingStrategy::masked)
@@ -175,12 +181,22 @@ class TreeLevel {
     return {samples, begin, routes.order + begin, census.in_all_processes(node)};
   }
 
-  /// The fused kernel would give a frozen node a gradient.
-  [[nodiscard]] bool is_fused(Pass<B>& pass, Shape<4> input) const {
-    auto const is_frozen = [](Block const* block) { return block->is_frozen(); };
-    return strategy_ == RoutingStrategy::fused && blocks_.size() == nodes_.size() &&
-           size() <= FilterBanks<T>::capacity && blocks_[0]->is_fused(pass.backend(), input) &&
-           !(pass.is_training() && std::any_of(blocks_.begin(), blocks_.end(), is_frozen));
+  /// A fused kernel would give a frozen node a gradient.
+  [[nodiscard]] bool may_fuse(Pass<B> const& pass) const {
+    auto const is_frozen = [](auto const& layer) { return layer->is_frozen(); };
+    return strategy_ == RoutingStrategy::fused && size() <= FilterBanks<T>::capacity &&
+           !(pass.is_training() && std::any_of(nodes_.begin(), nodes_.end(), is_frozen));
+  }
+
+  [[nodiscard]] bool fuses_blocks(Pass<B>& pass, Shape<4> input) const {
+    return blocks_.size() == nodes_.size() && may_fuse(pass) &&
+           blocks_[0]->is_fused(pass.backend(), input);
+  }
+
+  /// They are alike, since their inputs and their outputs have the same shapes.
+  [[nodiscard]] bool fuses_linears(Pass<B>& pass) const {
+    return linears_.size() == nodes_.size() && may_fuse(pass) &&
+           RoutedLinear<B, T>::fuses(pass.backend(), linears_);
   }
 
   /// A copy in routing order.
@@ -202,6 +218,7 @@ class TreeLevel {
   RoutingStrategy strategy_;
   std::vector<std::unique_ptr<Layer<B, T>>> nodes_;
   std::vector<Block*> blocks_;  ///< The same nodes, if they are all alike convolution blocks.
+  std::vector<Linear<B, T>*> linears_;  ///< Or if they are all linear layers.
 };
 
 }  // namespace detail

@@ -1,16 +1,15 @@
 // The conditional CNN's tree. Each node transforms its samples with a layer of its own, and a
-// routing rule then sends each sample to one of the node's two children.
+// routing rule then sends each sample to one of the node's children.
 #pragma once
 
-#include <bit>
+#include <cmath>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "ccnn/nn/dropout.hpp"
 #include "ccnn/nn/factory.hpp"
+#include "ccnn/tree/detail/fork.hpp"
 #include "ccnn/tree/hyperplane_split.hpp"
-#include "ccnn/tree/level.hpp"
 
 namespace ccnn {
 
@@ -35,59 +34,72 @@ struct TreeOptions {
 template <Backend B, Real T = float, class Rule = HyperplaneSplit<B, T>>
 class RoutingTree final : public Layer<B, T> {
   using Features = In<B, T, 4>;
+  using Fork = detail::Fork<B, T, Rule>;
 
  public:
   static constexpr int most_levels = 12;
+  static constexpr int most_leaves = 2048;
 
   explicit RoutingTree(TreeOptions<typename Rule::Options> const& options)
       : options_(options), output_{1, options.input[0], options.input[1], options.input[2]} {
     detail::require_dropout_rate("RoutingTree", options.dropout);
   }
 
-  /// Adds a level with twice as many nodes as the last. make_node() returns a new layer for each;
-  /// they may differ, but not in the shape of their output.
+  /// Adds a level, by default with twice as many nodes as the last. make_node() returns a new layer
+  /// for each; they may differ, but not in the shape of their output.
   template <class MakeNode>
-  void add_level(MakeNode const& make_node) {
-    detail::require(depth() < most_levels, "RoutingTree: a tree has at most ", int{most_levels},
-                    " levels");
-    detail::require(!this->is_initialised(), "RoutingTree: add every level before initialise()");
-    Index const features = output_.size();
+  void add_level(MakeNode const& make_node, LevelOptions const& options = {}) {
+    require_room_for(options);
     if (root_ == nullptr) {
       auto root = detail::boxed(make_node());
       output_ = root->output_shape(output_);
       root_ = std::move(root);
       return;
     }
-    detail::TreeLevel<B, T> level(2 * leaf_count(), make_node, options_.strategy);
+    detail::TreeLevel<B, T> level(leaf_count() << options.splits, make_node, options_.strategy);
     Shape<4> const output = level.node(0).output_shape(output_);
     for (int j = 1; j < level.size(); ++j) {
       detail::require_shape("RoutingTree", "a node's output", level.node(j).output_shape(output_),
                             output, "its sibling's", output);
     }
-    forks_.push_back({Rule(options_.split, leaf_count(), features), std::move(level), Random()});
+    forks_.emplace_back(depth(), options, std::move(level), options_.split, leaf_count(),
+                        output_.size(), options_.dropout);
     output_ = output;
   }
 
   static RoutingTree rebuild(Blueprint const& blueprint, LayerFactory<B, T> const& factory) {
-    RoutingTree tree(blueprint.read<TreeOptions<typename Rule::Options>>());
-    detail::require(std::has_single_bit(blueprint.parts.size() + 1),
-                    "RoutingTree: ", blueprint.parts.size(), " nodes do not make a full tree");
-    for (auto part = blueprint.parts.begin(); part != blueprint.parts.end();)
-      tree.add_level([&] { return factory.build(*part++); });
+    Blueprint own{blueprint.kind, blueprint.options};
+    std::vector<LevelOptions> levels;
+    for (int level = 0; level <= most_levels; ++level)
+      levels.push_back(detail::take_level_options(own, level));
+    RoutingTree tree(own.read<TreeOptions<typename Rule::Options>>());
+    for (auto part = blueprint.parts.begin(); part != blueprint.parts.end();) {
+      auto const next_node = [&] {
+        detail::require(part != blueprint.parts.end(), "RoutingTree: ", blueprint.parts.size(),
+                        " nodes do not make a full tree");
+        return factory.build(*part++);
+      };
+      tree.add_level(next_node, levels[static_cast<std::size_t>(tree.depth())]);
+    }
     return tree;
   }
 
+  /// The levels, the root's included.
   [[nodiscard]] int depth() const {
     return root_ == nullptr ? 0 : 1 + static_cast<int>(forks_.size());
   }
-  [[nodiscard]] int leaf_count() const { return 1 << forks_.size(); }
+  [[nodiscard]] int leaf_count() const { return forks_.empty() ? 1 : forks_.back().level().size(); }
 
-  /// Node j of a level has the children 2j and 2j + 1 in the next.
+  /// Each split turns node j into the nodes 2j and 2j + 1. In a shared level, a node's weights are
+  /// the sums of the latest pass, and writing to them has no effect until fold().
   [[nodiscard]] Layer<B, T>& node(int level, int index) {
-    detail::require(0 <= level && level < depth() && 0 <= index && index < (1 << level),
-                    "RoutingTree: a tree of depth ", depth(), " has no node ", index, " at level ",
-                    level);
-    return level == 0 ? *root_ : forks_[static_cast<std::size_t>(level - 1)].level.node(index);
+    bool const is_forked = 0 < level && level < depth();
+    auto const* const nodes =
+        is_forked ? &forks_[static_cast<std::size_t>(level - 1)].level() : nullptr;
+    detail::require(
+        0 <= level && level < depth() && 0 <= index && index < (is_forked ? nodes->size() : 1),
+        "RoutingTree: a tree of depth ", depth(), " has no node ", index, " at level ", level);
+    return is_forked ? nodes->node(index) : *root_;
   }
 
   /// The leaf that each image reaches in inference.
@@ -102,10 +114,7 @@ class RoutingTree final : public Layer<B, T> {
   /// Copies the leftmost branch into every node, and fits the hyperplanes to these images. The tree
   /// then computes what the branch did, and each node goes on to specialise.
   void grow(B& backend, Features images, Groups<B> groups = {}) {
-    for (int level = 1; level < depth(); ++level) {
-      for (int j = 1; j < (1 << level); ++j)
-        copy_parameters(backend, node(level, 0).parameters(), node(level, j).parameters());
-    }
+    for (Fork& fork : forks_) fork.copy_first_node(backend);
     one_branch_ = false;
     fit_splits(backend, images, groups);
   }
@@ -121,14 +130,23 @@ class RoutingTree final : public Layer<B, T> {
     });
   }
 
+  /// Makes each node of the shared levels keep its sum as weights of its own. The tree computes the
+  /// same, without adding them up in every pass. An optimiser made before this must not step again.
+  void fold(B& backend) {
+    this->require_initialised();
+    for (Fork& fork : forks_) fork.fold(backend);
+    detail::LayerInternals::forget_idle_gradients(*this);
+  }
+
   [[nodiscard]] std::string_view kind() const override { return Rule::tree_kind; }
 
   [[nodiscard]] Blueprint blueprint() const override {
     auto whole = Blueprint::of(kind(), options_);
-    if (root_ != nullptr) whole.add_part(node_name(0, 0), root_->blueprint());
-    for (int level = 1; auto const& fork : forks_) {
-      for (int j = 0; j < fork.level.size(); ++j)
-        whole.add_part(node_name(level, j), fork.level.node(j).blueprint());
+    if (root_ != nullptr) whole.add_part(detail::node_name(0, 0), root_->blueprint());
+    for (int level = 1; Fork const& fork : forks_) {
+      detail::add_level_options(whole, level, fork.options());
+      for (int j = 0; j < fork.level().size(); ++j)
+        whole.add_part(detail::node_name(level, j), fork.level().node(j).blueprint());
       ++level;
     }
     return whole;
@@ -147,83 +165,51 @@ class RoutingTree final : public Layer<B, T> {
     static_cast<void>(output_shape(shape));
     Index count = root_->multiply_adds(shape);
     shape = root_->output_shape(shape);
-    for (auto const& fork : forks_) {
-      count += fork.rule.multiply_adds() + fork.level.node(0).multiply_adds(shape);
-      shape = fork.level.node(0).output_shape(shape);
+    for (Fork const& fork : forks_) {
+      count += fork.multiply_adds(shape);
+      shape = fork.level().node(0).output_shape(shape);
     }
     return count;
   }
 
  private:
-  /// The step from one level to the next.
-  struct Fork {
-    Rule rule;
-    detail::TreeLevel<B, T> level;
-    Random masks;
-  };
-
-  struct ForkRecord {
-    Features parent_output;
-    Features input;
-    Features output;
-    Routes routes;
-  };
-
-  static std::string node_name(int level, int index) {
-    return detail::text("level", level, ".node", index);
+  void require_room_for(LevelOptions const& level) const {
+    using detail::require;
+    require(depth() < most_levels, "RoutingTree: a tree has at most ", int{most_levels}, " levels");
+    require(!this->is_initialised(), "RoutingTree: add every level before initialise()");
+    require(depth() > 0 || level == LevelOptions(),
+            "RoutingTree: the root is one node, and takes no options");
+    require(level.splits >= (depth() == 1 ? 1 : 0), "RoutingTree: splits must not be negative, ",
+            "and the level after the root needs at least one, but it is ", level.splits);
+    require(std::ldexp(leaf_count(), level.splits) <= most_leaves, "RoutingTree: ", level.splits,
+            " more splits would pass the limit of ", int{most_leaves}, " leaves");
+    require(level.difference_decay >= 0 && std::isfinite(level.difference_decay),
+            "RoutingTree: difference_decay must be finite and not negative, not ",
+            level.difference_decay);
+    require(level.shared || level.difference_decay == 1,
+            "RoutingTree: only a shared level has a difference_decay");
+    detail::require_dropout_rate("RoutingTree", level.dropout);
   }
 
   void set_up(B& backend, Random random) override {
     one_branch_ = false;
-    for (int level = 0; level < depth(); ++level) {
-      for (int j = 0; j < (1 << level); ++j)
-        node(level, j).initialise(backend, random.fork(node_name(level, j)));
-    }
-    for (Index level = 0; auto& fork : forks_) {
-      fork.rule.initialise(backend, random.fork("split").fork(level));
-      fork.masks = random.fork("dropout").fork(level++);
-    }
+    if (root_ != nullptr) root_->initialise(backend, random.fork(detail::node_name(0, 0)));
+    for (Fork& fork : forks_) fork.initialise(backend, random);
   }
 
   void list_parameters(ParameterList<B, T>& list) override {
-    for (int level = 0; level < depth(); ++level) {
-      for (int j = 0; j < (1 << level); ++j)
-        list.add(node_name(level, j), node(level, j).parameters());
-    }
-    for (int level = 0; auto& fork : forks_)
-      list.add(detail::text("level", level++, ".split"), fork.rule.parameters());
+    if (root_ != nullptr) list.add(detail::node_name(0, 0), root_->parameters());
+    for (Fork& fork : forks_) fork.list_nodes(list);
+    for (Fork& fork : forks_) fork.list_rules(list);
     detail::ListInternals::switches(list)["one_branch"] = &one_branch_;
-  }
-
-  /// Sorts the samples of one level's nodes among those nodes' children.
-  Routes split(Rule const& rule, Features features, Routes const& routes, Pass<B>& pass) const {
-    auto const children = pass.template take<std::int32_t>(routes.samples);
-    if (one_branch_) {
-      assign(pass.backend(), children, 0);
-    } else {
-      rule.route(features.rows(), routes, children, pass);
-    }
-    return detail::sort_by_node<B>(children, 2 * routes.nodes, pass);
-  }
-
-  Features drop(Fork const& fork, Features source, Out<B, T, 4> target, Pass<B>& pass) const {
-    dropout(pass.backend(), source.rows(), target.rows(), options_.dropout,
-            fork.masks.fork(pass.step()), pass.samples());
-    return target;
   }
 
   Features compute(Features images, Pass<B>& pass) const override {
     Routes routes{.samples = images.extent(0)};
     Features features = root_->forward(images, pass);
-    for (auto const& fork : forks_) {
-      routes = split(fork.rule, features, routes, pass);
-      Features input = features;
-      if (pass.is_learning() && options_.dropout > 0) {
-        input = drop(fork, features, pass.template take<T>(features.shape()), pass);
-      }
-      Features const output = fork.level.forward(input, routes, pass);
-      pass.save(ForkRecord{features, input, output, routes});
-      features = output;
+    for (Fork const& fork : forks_) {
+      routes = Fork::route(fork, features, routes, one_branch_, pass, [](auto&&... /*split*/) {});
+      features = fork.forward(features, routes, pass);
     }
     if (Trace* const trace = pass.trace(); trace != nullptr && !forks_.empty()) {
       trace->leaves.push_back(
@@ -234,20 +220,12 @@ class RoutingTree final : public Layer<B, T> {
 
   Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
     Features gradient = call.gradient;
-    for (auto fork = forks_.rbegin(); fork != forks_.rend(); ++fork) {
-      auto const record = pass.template restore<ForkRecord>();
-      auto const parent_gradient =
-          fork->level.backward({record.input, record.output, gradient, true}, record.routes, pass);
-      if (pass.is_learning() && options_.dropout > 0)
-        drop(*fork, parent_gradient, parent_gradient, pass);
-      if (!one_branch_)
-        fork->rule.backward(record.parent_output.rows(), parent_gradient.rows(), pass);
-      gradient = parent_gradient;
-    }
+    for (auto fork = forks_.rbegin(); fork != forks_.rend(); ++fork)
+      gradient = fork->backward(gradient, one_branch_, pass);
     return root_->backward(gradient, pass, call.wants_input_gradient);
   }
 
-  /// Inference down to the leaves' routes, calling visit(rule, features, routes) before each fork.
+  /// Inference down to the leaves' routes, calling visit(rule, features, routes) before each split.
   template <class Self, class Visit>
   static In<B, std::int32_t, 1> descend(Self& tree, Features images, Pass<B>& pass,
                                         Visit const& visit) {
@@ -256,9 +234,10 @@ class RoutingTree final : public Layer<B, T> {
     Routes routes{.samples = tree.output_shape(images.shape())[0]};
     Features features = tree.root_->forward(images, pass);
     for (auto& fork : tree.forks_) {
-      visit(fork.rule, features, routes);
-      routes = tree.split(fork.rule, features, routes, pass);
-      if (&fork != &tree.forks_.back()) features = fork.level.forward(features, routes, pass);
+      routes =
+          Fork::route(fork, features, routes, tree.one_branch_, pass,
+                      [&](auto& rule, Routes const& before) { visit(rule, features, before); });
+      if (&fork != &tree.forks_.back()) features = fork.forward(features, routes, pass);
     }
     if (routes.node_of != nullptr) return {routes.node_of, {routes.samples}};
     auto const all_in_root = pass.template take<std::int32_t>(routes.samples);

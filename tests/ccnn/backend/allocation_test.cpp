@@ -81,6 +81,9 @@ TEST_CASE("after its first step the tree allocates nothing, however the routing 
                                .split = {.beta = 1}});
     check_steady_state(model);
   }
+  ConditionalCnn<Cpu> wide(
+      {.image = {20, 20, 1}, .classes = 3, .head_dropout = 0.2, .wide = WideTree{}});
+  check_steady_state(wide);
 }
 
 TEST_CASE("a direct convolution that has had one sample allocates nothing for more") {

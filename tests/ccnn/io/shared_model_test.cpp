@@ -1,8 +1,10 @@
 // Built with ThreadSanitizer where the other tests have AddressSanitizer.
 #include <future>
 
+#include "ccnn/models/conditional_cnn.hpp"
 #include "grassmann/io/load.hpp"
 #include "support/helpers.hpp"
+#include "support/layer_checks.hpp"
 #include "support/sample_pixels.hpp"
 
 namespace ccnn::testing {
@@ -24,6 +26,20 @@ TEST_CASE("threads with a backend each share one model") {
     for (Index i = 0; i < 4; ++i) threads.push_back(std::async(std::launch::async, predict, i));
     for (Index i = 0; auto& thread : threads) CHECK(thread.get() == predict(i++));
   }
+}
+
+TEST_CASE("threads share a tree that is not folded, although its sums are out of date") {
+  Cpu first({.threads = 1});
+  ConditionalCnn<Cpu> model({.image = {20, 20, 1}, .classes = 3, .wide = WideTree{{1, 1}}});
+  model.initialise(first, 1);
+  fill_uniform(first, model.parameters()["tree.level2.differences.weight"].value, Random(2), 0.1);
+  auto const logits = [&] {
+    Cpu backend({.threads = 1});
+    return infer(backend, model, normal<float>(Shape{6, 20, 20, 1}, 3));
+  };
+  auto other = std::async(std::launch::async, logits);
+  auto const own = logits();
+  CHECK(difference(other.get(), own) == 0);
 }
 
 }  // namespace

@@ -60,6 +60,19 @@ TEST_CASE("the tree trains as in one process, also where a node is empty") {
   });
 }
 
+TEST_CASE("a wide tree of shared nodes trains as in one process") {
+  check_same_as_alone([](Cpu& backend, Collective<Cpu>* processes) {
+    ConditionalCnn<Cpu, double> model({.image = {20, 20, 1},
+                                       .classes = stripe_classes,
+                                       .filters = {3, 4, 8},
+                                       .head_dropout = 0.2,
+                                       .wide = WideTree{{2, 1}, true, true, 10}});
+    model.initialise(backend, 1);
+    Sgd sgd(backend, model.parameters(), {.rate = 0.01, .momentum = 0.5, .decay = 1e-3});
+    return train_20_steps(backend, model, sgd, processes);
+  });
+}
+
 TEST_CASE("nodes that sum across processes train as in one, also where they are empty") {
   check_same_as_alone([](Cpu& backend, Collective<Cpu>* processes) {
     auto const normalised = [](Index from) {
