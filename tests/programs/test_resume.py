@@ -55,6 +55,7 @@ class Resume(PhotoTest):
             f"{classify} --backbone w.safetensors --layer layer1 --finetune --finetune-epochs 1"
         )
         commands = [f"{TREE} --model {model}" for model in ("forest", "cluster", "tree", "gated")]
+        commands += [f"{TREE} --leaves 16 --rotate", f"{TREE} --model oracle --rotate"]
         commands += [f"{TREE} --recipe paper", f"{classify} --head ibp"]
         commands += [f"{pretrained} --rank 2 --channels 8", f"{pretrained} --head ibp"]
         for index, command in enumerate(commands):
@@ -84,6 +85,20 @@ class Resume(PhotoTest):
         self.report(f"{command} --resume")
         after = load_file(self.folder / "run/model.safetensors")
         self.assertTrue((after["features.conv1.weight"] != before["features.conv1.weight"]).any())
+
+    def test_a_tree_of_the_first_release_goes_on_with_the_defaults_of_then(self):
+        command = f"{TREE} --steps 8 --out run --resume"
+        self.report(f"{TREE} --steps 8 --depth 3 --out whole")
+        self.check_refused(f"{command} --depth 3 --stop-after 3", 1, "step 3 of 8")
+        checkpoint = self.folder / "run/checkpoint.safetensors"
+        tensors, metadata = load_file(checkpoint), safe_open(checkpoint, "np").metadata()
+        training = json.loads(metadata["training"])
+        del training["notes"]["defaults version"]
+        training["settings"].pop("--depth", None)
+        save_file(tensors, checkpoint, metadata | {"training": json.dumps(training)})
+        self.check_refused(f"{command} --stop-after 5", 1, "step 5 of 8")
+        self.report(command)
+        self.check_same_model("whole", "run")
 
     def test_a_signal_saves_and_a_full_disk_keeps_the_checkpoint(self):
         command = f"{TREE} --steps 100000000 --out run --resume"

@@ -26,6 +26,7 @@ class Training(PhotoTest):
             ("--model cnn20", 1),
             ("--model cnn40", 1),
             ("--depth 4", 8),
+            ("--leaves 8 --filters 8,8,16", 8),
             ("--model tree", 4),
             ("--model cluster --depth 2", 2),
             ("--model forest", 4),

@@ -12,7 +12,6 @@ int run_ccnn_identify(int argc, char** argv) {
   CommonOptions common;
   DataSource source;
   ccnn::ConditionalOptions options;
-  bool rotate = false;
   auto const define = [&](CLI::App& app) {
     app.description(
         "Trains a conditional CNN, whose tree routes each image through its own filters, to "
@@ -20,8 +19,10 @@ int run_ccnn_identify(int argc, char** argv) {
         "small images. If the data has a gallery, it matches people it was not trained on to "
         "that.");
     add_options(app, source, options);
-    app.add_flag("--rotate", rotate,
-                 "Turn each image by a random multiple of 90 degrees, and report accuracy by angle")
+    app.add_flag(
+           "--rotate", options.turn,
+           "Turn each image by a random multiple of 90 degrees, and report accuracy by angle.\n"
+           "A training image gets a new turn in each epoch.")
         ->group("Data");
     add_options(app, common);
   };
@@ -30,7 +31,7 @@ int run_ccnn_identify(int argc, char** argv) {
     check_options(options);
     prepare_training(app, training);
     auto data = read_data(training, image_format(options));
-    if (rotate) ccnn::rotate_at_random(data, options.training.seed);
+    if (options.turn) ccnn::rotate_at_random(data, options.training.seed);
 
     auto const result = run_on_backend(TrainConditional{data, options}, common);
     auto report = report_of(result, data);

@@ -73,6 +73,7 @@ void verify(DataSource& source, std::filesystem::path const& test_pairs,
     auto of_fold = options;
     if (!out.empty()) of_fold.saving.folder /= "fold" + std::to_string(fold + 1);
     auto trained = run_on_backend(TrainConditional{data, of_fold}, common);
+    options.defaults_version = trained.defaults_version;  // A resumed run's folds must be alike.
     if (fold == 0) draw_leaves(out, data.test, format, trained.routing);
     if (out.empty()) return trained;
     tested.push_back({.classes = data.classes,

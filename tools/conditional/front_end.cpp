@@ -47,10 +47,27 @@ void add_options(CLI::App& app, DataSource& source, ccnn::ConditionalOptions& op
   app.add_option("--model", options.model, kinds_help("The network to train", models))
       ->check(CLI::IsMember(models.names()))
       ->capture_default_str();
-  app.add_option("--depth", options.depth,
-                 help("depth", "The tree's levels. Each level after the first doubles its leaves."))
-      ->check(within(1, 12))
-      ->default_str("3");
+  app.add_option("--leaves", options.leaves,
+                 help("leaves",
+                      "The tree's leaves, a power of two. Each node is a shared layer plus its\n"
+                      "own difference.\n  default: 16; for pairs, or under 1,000 images, 4"))
+      ->check(within(2, 256));
+  app.add_option("--difference-decay", options.difference_decay,
+                 help("difference_decay",
+                      "The differences decay this many times as fast as other weights\n"
+                      "  default: 1; for pairs, or under 1,000 images, 300"))
+      ->check(within(0, 1e6));
+  app.add_option(
+         "--depth", options.depth,
+         help("depth",
+              "Train the paper's form of tree, with this many levels. Each level after the\n"
+              "first doubles the leaves, and the nodes share nothing."))
+      ->check(within(1, 12));
+  app.add_option("--filters", options.filters,
+                 help("filters", "The filters in a node of each of the three convolutions"))
+      ->delimiter(',')
+      ->check(within(1, 4096))
+      ->type_name("N,N,N");
   app.add_option(
          "--beta", options.beta,
          help("beta", "The weight of the loss that pushes each node's images into two groups"))
@@ -84,7 +101,7 @@ void add_options(CLI::App& app, DataSource& source, ccnn::ConditionalOptions& op
       {"batch", "128; in the paper's recipe 1,000"},
       {"rate", "0.003; in the paper's recipe 0.3, or less for a smaller batch"},
       {"decay", "0.05; in the paper's recipe 0.0005"},
-      {"dropout", "0.2; in the paper's recipe 0.5"}};
+      {"dropout", "0.2 for under 20,000 images, else 0; in the paper's recipe 0.5"}};
   if (options.pairs) {
     defaults["crop"] = "0.7";
     defaults["rate"].replace(0, 5, "0.001");

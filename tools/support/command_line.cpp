@@ -112,8 +112,9 @@ void prepare_training(CLI::App const& app, TrainingOptions const& options) {
   options.saving.settings_are_complete = true;  // Released checkpoints hold flags, as typed.
   for (auto const* const option : app.get_options()) {
     if (option->count() == 0 || incidental_options.contains(option)) continue;
-    if (option->results().back() != option->get_default_str())
-      options.saving.settings[option->get_name()] = option->results().back();
+    auto const& words = option->results();
+    std::string const value = option->get_type_size() > 1 ? CLI::detail::join(words) : words.back();
+    if (value != option->get_default_str()) options.saving.settings[option->get_name()] = value;
   }
 }
 

@@ -44,7 +44,24 @@ struct LoaderOptions {
   std::uint64_t seed = 0;
   /// Crops each image to this fraction of its sides, at a random place. Only a Stream does.
   double window = 1;
+  /// Turns each image, or both of a pair, by a multiple of 90°, drawn anew for each epoch. Only a
+  /// Loader does.
+  bool turn = false;
 };
+
+namespace detail {
+
+/// How often a loader with the option `turn` turns each sample anticlockwise by 90° in one epoch.
+struct QuarterTurns {
+  Random random;
+
+  QuarterTurns(std::uint64_t seed, Index epoch) : random(Random(seed).fork("turn").fork(epoch)) {}
+  [[nodiscard]] CCNN_HD int of(Index sample) const {
+    return static_cast<int>(random.below(4, sample));
+  }
+};
+
+}  // namespace detail
 
 /// A sample's id is its position in the set.
 template <Backend B, Real T = float>

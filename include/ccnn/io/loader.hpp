@@ -10,6 +10,24 @@
 namespace ccnn {
 namespace detail {
 
+/// Where an image that is turned anticlockwise finds its pixel (y, x) in the upright one.
+struct TurnedPixels {
+  Index first = 0;
+  Index down;
+  Index right = 1;
+
+  CCNN_HD TurnedPixels(Index width, int quarter_turns) : down(width) {
+    for (int turn = 0; turn < quarter_turns; ++turn) {
+      Index const was_down = down;
+      first += (width - 1) * right;
+      down = -right;
+      right = was_down;
+    }
+  }
+
+  [[nodiscard]] CCNN_HD Index at(Index y, Index x) const { return first + y * down + x * right; }
+};
+
 /// A team takes one image of a sample.
 template <class Space, Real T>
 struct CutBatch {
@@ -18,6 +36,7 @@ struct CutBatch {
   T* images;
   Random random;
   LoaderOptions options;
+  QuarterTurns turns;
 
   CCNN_HD void operator()(auto& team) const {
     auto const height = static_cast<int>(pixels.extent(1));
@@ -35,6 +54,7 @@ struct CutBatch {
     int const down = offset(0);
     int const right = offset(1);
     bool const mirrored = options.mirror || (options.flip && draws.uniform(3 * part + 2) < 0.5F);
+    TurnedPixels const turned(width, options.turn ? turns.of(ids[n]) : 0);
     for (Index c = part * channels / parts; c < (part + 1) * channels / parts; ++c) {
       std::uint8_t const* const source = &pixels(ids[n], 0, 0, c);
       T* const target = images + n * height * width * channels + c;
@@ -42,7 +62,7 @@ struct CutBatch {
         Index const from_y = larger(0, smaller(y + down, height - 1));
         Index const from_x = larger(0, smaller((mirrored ? width - 1 - x : x) + right, width - 1));
         target[(Index{y} * width + x) * channels] =
-            level_of<T>(source[(from_y * width + from_x) * channels]);
+            level_of<T>(source[turned.at(from_y, from_x) * channels]);
       });
     }
   }
@@ -69,6 +89,9 @@ class Loader final : public Batches<B, T> {
     detail::require(options.window == 1, "Loader: only a Stream crops to a window");
     detail::require<ShapeError>(!options.pairs || set.pixels.extent(3) % 2 == 0,
                                 "Loader: pairs need an even number of channels");
+    detail::require<ShapeError>(!options.turn || set.pixels.extent(1) == set.pixels.extent(2),
+                                "Loader: images of shape ", set.image_shape(),
+                                " are not square, so they cannot be turned");
     pixels_ = upload(backend, set.pixels);
     all_labels_ = upload(backend, view_of(set.labels));
     ids_ = {backend, {set.size()}};
@@ -80,10 +103,14 @@ class Loader final : public Batches<B, T> {
     auto const share = this->share(step);
     if (this->enter_epoch_of(step)) upload(*backend_, view_of(this->order()), ids_.view());
     auto const ids = ids_.view().slice(0, share.first, share.count);
-    backend_->for_each_team(
-        {share.count * (this->options().pairs ? 2 : 1), 256},
-        detail::CutBatch<typename B::Space, T>{pixels_, ids.data(), images_.data(),
-                                               this->augmentation(step), this->options()});
+    backend_->for_each_team({share.count * (this->options().pairs ? 2 : 1), 256},
+                            detail::CutBatch<typename B::Space, T>{
+                                pixels_,
+                                ids.data(),
+                                images_.data(),
+                                this->augmentation(step),
+                                this->options(),
+                                {this->options().seed, step / this->steps_per_epoch()}});
     for_each(*backend_, share.count,
              detail::CutLabels{all_labels_.data(), ids.data(), labels_.data()});
     return this->shared({images_.view().slice(0, 0, share.count),

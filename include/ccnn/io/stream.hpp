@@ -85,6 +85,7 @@ class Stream final : public Batches<B, float> {
         staged_{{backend, bytes_for(this->largest_share())},
                 {backend, bytes_for(this->largest_share())}} {
     detail::require(options.shift == 0 && !options.pairs, "Stream: only a Loader shifts or pairs");
+    detail::require(!options.turn, "Stream: only a Loader turns images");
     detail::require(std::ssize(selection_.labels) == selection_.size() &&
                         std::all_of(selection_.rows.begin(), selection_.rows.end(),
                                     [&](Index row) { return 0 <= row && row < source.size(); }),

@@ -14,9 +14,48 @@ namespace ccnn {
 namespace detail {
 
 inline Given model_settings(ConditionalOptions const& options) {
-  return Given()("depth", options.depth)("beta", options.beta)(
-      "variance", options.variance, {"within_class", "total"})("budget", options.budget)(
-      "soft", options.soft);
+  Given given;
+  given("depth", options.depth)("beta", options.beta);
+  given("variance", options.variance, {"within_class", "total"});
+  given("budget", options.budget)("soft", options.soft);
+  given("leaves", options.leaves)("difference_decay", options.difference_decay);
+  if (auto const& filters = options.filters)
+    given("filters", text((*filters)[0], ',', (*filters)[1], ',', (*filters)[2]));
+  return given;
+}
+
+inline void check_width(ConditionalOptions const& options) {
+  for (Index const count : options.filters.value_or(std::array<Index, 3>{1, 1, 1})) {
+    require<OptionError>(1 <= count && count <= 4096, "`filters`: each must be 1 to 4,096, not ",
+                         count);
+  }
+  if (!options.leaves && !options.difference_decay) return;
+  char const* const option = options.leaves ? "`leaves`" : "`difference_decay`";
+  require<OptionError>(!options.depth, option, ": give this or `depth`, not both");
+  require<OptionError>(options.training.recipe == Recipe::tuned && options.defaults_version != 1,
+                       option, ": only for the tuned recipe; the paper's tree takes `depth`");
+  int const leaves = options.leaves.value_or(2);
+  require<OptionError>(2 <= leaves && leaves <= 256 && (leaves & (leaves - 1)) == 0,
+                       "`leaves`: it must be a power of two from 2 to 256, not ", leaves);
+  require_not_negative("difference_decay", options.difference_decay);
+  require<OptionError>(!options.difference_decay || options.training.decay != 0,
+                       "`difference_decay`: it multiplies `decay`, which is 0");
+}
+
+inline constexpr char const* defaults_note = "defaults version";
+
+/// A checkpoint's options leave out those that were not given, so it goes on with its own defaults.
+inline int defaults_version_for(ConditionalOptions const& options) {
+  auto const checkpoint = options.saving.folder / "checkpoint.safetensors";
+  if (!options.saving.resume || !has_file(checkpoint))
+    return options.defaults_version.value_or(latest_defaults_version);
+  auto const notes = ModelFile(checkpoint).training_state().notes;
+  double const saved = notes.contains(defaults_note) ? notes.at(defaults_note) : 1;
+  require_of_file(saved == 1 || saved == latest_defaults_version, checkpoint,
+                  "this run has version ", saved, " of the defaults; resume it with a newer ccnn");
+  require_of_file(options.defaults_version.value_or(static_cast<int>(saved)) == saved, checkpoint,
+                  "this run has version ", saved, " of the defaults; choose another folder");
+  return static_cast<int>(saved);
 }
 
 }  // namespace detail
@@ -41,6 +80,10 @@ inline void check_options(ConditionalOptions const& options,
                        "`model`: the faces of a pair differ in view, so there is no ",
                        options.model);
   detail::require_not_negative("beta", options.beta);
+  detail::check_width(options);
+  int const version = options.defaults_version.value_or(1);
+  require<OptionError>(1 <= version && version <= detail::latest_defaults_version,
+                       "`defaults_version`: it must be 1 or 2, not ", version);
   double const budget = options.budget.value_or(1);
   require<OptionError>(0 < budget && budget <= 1, "`budget`: it must be over 0 and at most 1, not ",
                        budget);
@@ -69,10 +112,12 @@ template <Backend B>
       " routes by view, and the data has none; add a view column, or rotate the images");
   if (detail::wants_settings(options.saving)) {
     auto given = detail::model_settings(options)(options.training, format);
-    given("model", options.model)("shift", options.shift)("the data", summary_of(data));
+    given("model", options.model)("shift", options.shift)("turn", options.turn);
+    given("the data", summary_of(data));
     given.add_to(options.saving.settings);
   }
 
+  options.defaults_version = detail::defaults_version_for(options);
   auto const plan = detail::plan_for(options, kind, data);
   auto const trees = std::make_shared<detail::Trees<B>>(
       detail::Trees<B>{Forest<B>({.maximum = plan.pairs && plan.paper})});
@@ -86,10 +131,14 @@ template <Backend B>
   Trainer<B> trainer(backend, trees->whole(), info, options.saving, options.callbacks,
                      context.processes);
   detail::ConditionalTraining<B> const training{backend, context.processes, data, plan, *trees};
+  trainer.note(detail::defaults_note) = *options.defaults_version;
   trees->use(data.train);
   ConditionalResult result;
   trainer.run(training.stages(), [&](TrainingResult const& trained, ModelInfo& saved) {
+    trees->finish();
     result = {trained};
+    result.parameters = trees->whole().parameters().element_count();
+    result.defaults_version = *options.defaults_version;
     training.test(result, saved);
   });
   trees->use({});  // No other image is to be routed by a test image's view.

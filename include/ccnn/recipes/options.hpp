@@ -1,6 +1,7 @@
 // The options for training a conditional CNN, or one of the networks that it is compared with.
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -15,11 +16,13 @@ enum class Variance : std::uint8_t {
   total,
 };
 
-/// Of `depth` to `soft`, a model takes only those that its description lists.
+/// Of `depth` to `soft`, and of `leaves` to `filters`, a model takes only those that its
+/// description lists.
 struct ConditionalOptions {
   /// "ccnn", "forest", "tree", "cluster", "oracle", "gated", "cnn20" or "cnn40".
   std::string model = "ccnn";
-  std::optional<int> depth{};          ///< The tree's levels: 3 by default, for 4 leaves.
+  /// Asks for the paper's form of tree, with so many levels. Each doubles the leaves: 3 gives 4.
+  std::optional<int> depth{};
   std::optional<double> beta{};        ///< The weight of the nodes' losses.
   std::optional<Variance> variance{};  ///< For the tuned recipe. By default `within_class`.
   std::optional<double> budget{};  ///< The fraction of gated filters to have on: 0.5 by default.
@@ -31,6 +34,18 @@ struct ConditionalOptions {
   SavingOptions saving{};
   Callbacks callbacks{};
   ManifestOptions manifest{};  ///< For data that is a CSV manifest.
+  /// Of a WideTree, which the tuned recipe trains unless `depth` is given. It is a power of two,
+  /// and by default suits the number of training images.
+  std::optional<int> leaves{};
+  std::optional<double> difference_decay{};       ///< Of that tree. Its default suits the data too.
+  std::optional<std::array<Index, 3>> filters{};  ///< Of the three convolutions, in each node.
+  /// Turns each training image by a multiple of 90°, drawn anew for each epoch. The model "oracle"
+  /// then takes the views as angles, which rotate_at_random() makes them.
+  bool turn = false;
+  /// Version 1 of the defaults has the paper's form of tree, no `turn`, a later branching and
+  /// always dropout. If this is unset, a resumed training keeps its version, and a new one takes
+  /// the latest, 2.
+  std::optional<int> defaults_version{};
 };
 
 /// What is known of a conditional model without building it.

@@ -2,6 +2,7 @@
 // data.
 #pragma once
 
+#include <bit>
 #include <vector>
 
 #include "ccnn/io/loader.hpp"
@@ -27,8 +28,9 @@ struct ConditionalPlan {
   Index shift = 0;
   std::vector<double> betas{};    ///< One for each tree.
   ConditionalCnnOptions shape{};  ///< With no classes for pairs, and β left at 0.
+  bool turn = false;
 
-  [[nodiscard]] int leaves() const { return 1 << (shape.depth - 1); }
+  [[nodiscard]] int leaves() const { return shape.leaves(); }
 
   [[nodiscard]] LoaderOptions loader() const {
     return {.batch = batch,
@@ -36,7 +38,8 @@ struct ConditionalPlan {
             .flip = pairs && !paper,
             .shift = shift,
             .pairs = pairs,
-            .seed = seed};
+            .seed = seed,
+            .turn = turn};
   }
 
   /// Its rate falls to 0 over `length` steps, from the step `first` on.
@@ -55,29 +58,46 @@ struct ConditionalPlan {
 
 namespace detail {
 
+inline constexpr int latest_defaults_version = 2;
+
+/// A leaf's differences learn only from its own images, so few images get few leaves, which stay
+/// close together. So do pairs, whose two faces must land in one embedding space by any route.
+inline bool suits_many_leaves(bool pairs, Index images) { return !pairs && images >= 1000; }
+
+inline WideTree wide_tree_for(ConditionalOptions const& options, Index images) {
+  bool const many = suits_many_leaves(options.pairs, images);
+  int const splits =
+      std::countr_zero(static_cast<unsigned>(options.leaves.value_or(many ? 16 : 4)));
+  return {.splits = {splits / 2, splits - splits / 2},
+          .difference_decay = options.difference_decay.value_or(many ? 1 : 300)};
+}
+
 inline ConditionalPlan plan_for(ConditionalOptions const& options, ConditionalInfo const& model,
                                 Dataset const& data) {
   TrainingOptions const& given = options.training;
   bool const paper = given.recipe == Recipe::paper;
   bool const pairs = options.pairs;
+  bool const is_latest = options.defaults_version != 1;
   ConditionalPlan plan{.paper = paper, .pairs = pairs, .seed = given.seed};
   Index const count = data.train.size();
   plan.batch = std::min(given.batch.value_or(paper ? 1000 : 128), count);
   plan.steps =
       step_count(given, divide_up(count, plan.batch), paper ? 20 : 10, paper ? 1500 : 2000);
-  plan.steps_before_branching = paper ? 0 : plan.steps / 4;
+  bool const branches_early = is_latest && suits_many_leaves(pairs, count);
+  plan.steps_before_branching = paper ? 0 : plan.steps / (branches_early ? 10 : 4);
   // The paper gives no rate, decay or length.
   double const paper_rate = 0.3e-3 * static_cast<double>(std::min<Index>(plan.batch, 1000));
   plan.rate = given.rate.value_or(paper ? paper_rate : pairs ? 1e-3 : 3e-3);
   plan.decay = given.decay.value_or(paper ? 5e-4 : 0.05);
-  // Few images, or few faces in many pairs, are seen many times over and need jitter.
-  bool const jitters = !paper && (pairs || count < 20000);
+  // Few images, or few faces in many pairs, are seen many times over and need jitter and dropout.
+  bool const repeats = pairs || count < 20000;
   Shape<3> const sample = data.train.image_shape();
-  plan.shift = options.shift.value_or(jitters ? sample[0] / (pairs ? 32 : 16) : 0);
+  plan.shift = options.shift.value_or(!paper && repeats ? sample[0] / (pairs ? 32 : 16) : 0);
   for (double const beta : pairs ? model.pair_betas : model.betas)
     plan.betas.push_back(options.beta.value_or(paper || model.always_has_betas ? beta : 0));
 
-  double const dropout = given.dropout.value_or(paper && !pairs ? 0.5 : 0.2);
+  double const tuned_dropout = repeats || !is_latest ? 0.2 : 0;
+  double const dropout = given.dropout.value_or(paper && !pairs ? 0.5 : tuned_dropout);
   plan.shape = {.image = sample.with(2, sample[2] / (pairs ? 2 : 1)),
                 .classes = pairs ? 0 : std::ssize(data.classes),
                 .depth = options.depth.value_or(3),
@@ -85,6 +105,10 @@ inline ConditionalPlan plan_for(ConditionalOptions const& options, ConditionalIn
                 .head_dropout = dropout,
                 .hidden_dropout = paper ? dropout : 0,
                 .split = {.beta = 0}};
+  plan.shape.filters = options.filters.value_or(plan.shape.filters);
+  plan.turn = is_latest && options.turn;
+  if (is_latest && !paper && !options.depth && model.options.contains("leaves"))
+    plan.shape.wide = wide_tree_for(options, count);
   return plan;
 }
 

@@ -23,7 +23,8 @@ struct ConditionalResult : TrainingResult {
   Description test_images{};               ///< The logits and the embedding of each.
   std::vector<double> accuracy_by_tree{};  ///< Of a forest's trees, each alone.
   Routing routing{};
-  double ms_per_image = 0;  ///< Of inference on the test images.
+  double ms_per_image = 0;   ///< Of inference on the test images.
+  int defaults_version = 0;  ///< That it trained with; see ConditionalOptions.
 };
 
 namespace detail {

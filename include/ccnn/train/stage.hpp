@@ -67,6 +67,8 @@ struct Stage {
   /// after the last. The stage then ends on the weights that scored highest; of equals, the latest.
   std::function<double()> validate{};
   Index validate_every = 0;  ///< With 0, it is asked only at the two ends.
+  /// Before each epoch of the batches, and before the first step, wherever in an epoch that falls.
+  std::function<void(Index epoch)> before_epoch{};
 };
 
 }  // namespace ccnn

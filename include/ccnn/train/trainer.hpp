@@ -138,6 +138,8 @@ class Trainer {
     set_stepping(true);
     watch_.restart();
     for (Index const first = step(); step() < end;) {
+      if (stage.before_epoch && (step() == first || step() % batches->steps_per_epoch() == 0))
+        stage.before_epoch(step() / batches->steps_per_epoch());
       auto const batch = batches->batch(step());
       if (step() == first) detail::require_memory_for_step(backend_, network, stage.loss, batch);
       take_step(network, stage.loss, *optimiser, batch);

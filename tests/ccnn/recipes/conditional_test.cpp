@@ -1,5 +1,9 @@
 #include "ccnn/recipes/conditional.hpp"
 
+#include <set>
+
+#include "ccnn/io/rotate.hpp"
+#include "ccnn/models/all_layers.hpp"
 #include "support/helpers.hpp"
 #include "support/scratch_folder.hpp"
 #include "support/stripes.hpp"
@@ -20,6 +24,12 @@ TEST_CASE("a conditional model refuses the options that its description does not
   check_mentions(error_for({.soft = true}), {"soft", "gated"});
   check_mentions(error_for({.model = "bush"}), {"bush", "forest"});
   check_mentions(error_for({.depth = 40}), {"depth", "40"});
+  check_mentions(error_for({.leaves = 12}), {"leaves", "power of two", "12"});
+  check_mentions(error_for({.depth = 3, .leaves = 4}), {"leaves", "depth"});
+  check_mentions(error_for({.model = "tree", .leaves = 4}), {"leaves", "ccnn or forest"});
+  check_mentions(error_for({.training = {Recipe::paper}, .leaves = 4}), {"leaves", "tuned"});
+  check_mentions(error_for({.training = {.decay = 0}, .difference_decay = 2}), {"`decay`"});
+  check_mentions(error_for({.filters = {{4, 0, 4}}}), {"filters", "not 0"});
   check_mentions(error_for({.beta = -1}), {"beta", "-1"});
   check_mentions(error_for({.training = {.dropout = 1}}), {"dropout", "under 1"});
   check_mentions(error_for({.training = {.steps = 0}}), {"steps", "positive"});
@@ -45,6 +55,61 @@ TEST_CASE("a recipe resumes only with the same options and data") {
   options.training.recipe = Recipe::paper;
   check_mentions(message_of<FileError>([&] { train_on(striped_dataset()); }),
                  {"recipe was tuned", "paper"});
+}
+
+TEST_CASE("a wide tree is saved folded, and answers as its last checkpoint does") {
+  Cpu backend({.threads = 1});
+  ScratchFolder const folder;
+  auto const data = striped_dataset();
+  auto const trained = train_conditional(
+      backend, data, {.size = 20},
+      {.training = {.steps = 8}, .saving = {folder.path()}, .leaves = 8, .filters = {{3, 4, 5}}});
+  CHECK(trained.result().routing.leaf_fractions.size() == 8);
+  auto const scores_of = [&](char const* name, char const* tensor) {
+    ModelFile file(folder.path() / name);
+    auto const model = file.build(backend, all_layers<Cpu>());
+    CHECK(largest(model->parameters()[tensor].value) > 0);
+    Loader<Cpu> images(backend, data.test, {});
+    return outputs_of(backend, *model, images);
+  };
+  auto const folded = scores_of("model.safetensors", "tree.level2.node7.weight");
+  CHECK(difference(folded, scores_of("checkpoint.safetensors", "tree.level2.differences.weight")) ==
+        0);
+  CHECK(difference(folded, trained.result().test_images.logits) == 0);
+  CHECK(trained.result().parameters == ModelFile(folder.path() / "model.safetensors")
+                                           .build(backend, all_layers<Cpu>())
+                                           ->parameters()
+                                           .element_count());
+}
+
+TEST_CASE("a loader turns each image anew in each epoch, and the oracle follows") {
+  Cpu backend({.threads = 1});
+  ImageSet set{Tensor<std::uint8_t, 4>({16, 20, 20, 1}), std::vector<std::int32_t>(16)};
+  for (Index n = 0; n < 16; ++n) set.pixels(n, 0, 1, 0) = 255;
+  rotate_at_random(set, Random(1));
+  Dataset const data{.classes = {"a", "b"}, .train = set.select(Selection::all(16).rows)};
+  ConditionalOptions const options{.model = "oracle", .turn = true};
+  auto const plan = detail::plan_for(options, conditional_descriptions()["oracle"], data);
+  auto const oracle =
+      all_conditional_models<Cpu>()["oracle"].build({backend, nullptr, data, options, plan, 0});
+  oracle.network->initialise(backend, 0);
+
+  Loader<Cpu> loader(backend, set, {.turn = true});
+  std::set<std::vector<int>> all_turns;
+  for (Index epoch = 0; epoch < 3; ++epoch) {
+    oracle.before_epoch(epoch);
+    auto const batch = loader.batch(epoch);
+    auto pass = inference_pass(backend, batch);
+    Trace trace;
+    pass.record(trace);
+    oracle.network->forward(batch.images, pass);
+    std::vector<int> const turns(trace.leaves[0].data(), trace.leaves[0].data() + 16);
+    constexpr Index lit[4][2] = {{0, 1}, {18, 0}, {19, 18}, {1, 19}};  // After each turn.
+    for (Index n = 0; int const turn : turns)
+      CHECK(batch.images(n++, lit[turn][0], lit[turn][1], 0) == doctest::Approx(1));
+    all_turns.insert(turns);
+  }
+  CHECK(all_turns.size() == 3);
 }
 
 TEST_CASE("a recipe refuses options on how to read data that has been read") {

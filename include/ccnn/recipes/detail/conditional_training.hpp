@@ -18,6 +18,12 @@ struct Trees {
   /// A single tree is saved as itself.
   [[nodiscard]] Layer<B>& whole() { return forest.size() > 1 ? forest : forest.tree(0); }
 
+  void finish() const {
+    for (auto const& model : models) {
+      if (model.finish) model.finish();
+    }
+  }
+
   void use(ImageSet const& set) const {
     for (auto const& model : models) {
       if (model.use) model.use(set);
@@ -46,7 +52,8 @@ struct ConditionalTraining {
                          },
                      .optimiser = plan.optimiser(first, plan.steps),
                      .network = &trees.forest.tree(tree++),
-                     .on_entry = model.start};
+                     .on_entry = model.start,
+                     .before_epoch = model.before_epoch};
       all.push_back(stage);
       stage.steps = plan.steps - plan.steps_before_branching;
       stage.on_entry = [this, &model, first](bool resumed) {

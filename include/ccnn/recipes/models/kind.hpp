@@ -19,6 +19,9 @@ struct ConditionalModel {
   std::function<void(In<B, float, 4> images, In<B, std::int32_t, 1> labels)> branch{};
   /// Before the network sees the images of a split.
   std::function<void(ImageSet const&)> use{};
+  std::function<void(Index epoch)> before_epoch{};  ///< See Stage::before_epoch.
+  /// After the last checkpoint, and before the model is tested and saved.
+  std::function<void()> finish{};
 };
 
 /// What a conditional model is built from. All that it refers to lives until the training ends.

@@ -18,6 +18,7 @@ ConditionalModel<B> grown_tree(ConditionalRequest<B> const& request, Conditional
   ConditionalModel<B> model{request.whole(std::move(tower))};
   if (plan.paper) return model;
 
+  model.finish = [request, tree] { tree->fold(request.backend); };
   Index const groups = request.options.variance == Variance::total ? 0 : shape.classes;
   model.start = [tree](bool /*resumed*/) { tree->train_one_branch(); };
   model.branch = [request, tree, groups](In<B, float, 4> images, In<B, std::int32_t, 1> labels) {
@@ -35,7 +36,10 @@ struct BuiltInModel<0> {
     return {
         .name = "ccnn",
         .summary = "the conditional CNN: a learnt tree routes each image through its own filters",
-        .options = {{"depth", "3"},
+        .options = {{"depth", "in the paper's recipe 3"},
+                    {"leaves", ""},
+                    {"difference_decay", ""},
+                    {"filters", "20,20,40"},
                     {"beta", "0, or in the paper's recipe 5, and for pairs 1"},
                     {"variance", "within-class"}},
         .betas = {5},
@@ -53,7 +57,10 @@ struct BuiltInModel<1> : BuiltInModel<0> {
   static ConditionalInfo info() {
     return {.name = "forest",
             .summary = "three such trees, whose scores are combined",
-            .options = {{"depth", "3"},
+            .options = {{"depth", "in the paper's recipe 3"},
+                        {"leaves", ""},
+                        {"difference_decay", ""},
+                        {"filters", "20,20,40"},
                         {"beta",
                          "0, or in the paper's recipe 5, 7 and 10, and for pairs 0.7, 1 and 1.2"},
                         {"variance", "within-class"}},
@@ -65,7 +72,9 @@ struct BuiltInModel<1> : BuiltInModel<0> {
 template <>
 struct BuiltInModel<6> {
   static ConditionalInfo info() {
-    return {.name = "cnn20", .summary = "a plain network, the size of one branch of the tree"};
+    return {.name = "cnn20",
+            .summary = "a plain network, the size of one branch of the tree",
+            .options = {{"filters", "20,20,40"}}};
   }
 
   template <Backend B>
@@ -79,14 +88,16 @@ struct BuiltInModel<6> {
 template <>
 struct BuiltInModel<7> {
   static ConditionalInfo info() {
-    return {.name = "cnn40", .summary = "a plain network with as many filters as the whole tree"};
+    return {.name = "cnn40",
+            .summary = "a plain network with as many filters as the paper's whole tree",
+            .options = {{"filters", "20,40,160"}}};
   }
 
   template <Backend B>
   static ConditionalModel<B> build(ConditionalRequest<B> const& request) {
     auto shape = request.plan.shape;
     shape.depth = 1;
-    shape.filters = all_the_trees_filters;
+    shape.filters = request.options.filters.value_or(all_the_trees_filters);
     return grown_tree(request, shape);
   }
 };

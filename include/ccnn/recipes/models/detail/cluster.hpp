@@ -11,7 +11,7 @@ struct BuiltInModel<3> {
   static ConditionalInfo info() {
     return {.name = "cluster",
             .summary = "a branch for each cluster of the images' textures, found by k-means",
-            .options = {{"depth", "3"}}};
+            .options = {{"depth", "3"}, {"filters", "20,20,40"}}};
   }
 
   template <Backend B>

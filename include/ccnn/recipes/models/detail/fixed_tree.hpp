@@ -10,7 +10,7 @@ struct BuiltInModel<2> {
   static ConditionalInfo info() {
     return {.name = "tree",
             .summary = "a tree whose routing is learnt first, and then fixed",
-            .options = {{"depth", "3"}, {"beta", "5, or for pairs 1"}},
+            .options = {{"depth", "3"}, {"beta", "5, or for pairs 1"}, {"filters", "20,20,40"}},
             .betas = {5},
             .pair_betas = {1},
             .always_has_betas = true};

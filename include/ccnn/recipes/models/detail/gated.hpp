@@ -10,13 +10,13 @@ struct BuiltInModel<5> {
   static ConditionalInfo info() {
     return {.name = "gated",
             .summary = "no tree, but a gate that switches each filter on or off for each image",
-            .options = {{"budget", "0.5"}, {"soft", ""}}};
+            .options = {{"budget", "0.5"}, {"soft", ""}, {"filters", "20,40,160"}}};
   }
 
   template <Backend B>
   static ConditionalModel<B> build(ConditionalRequest<B> const& request) {
     auto shape = request.plan.shape;
-    shape.filters = all_the_trees_filters;
+    shape.filters = request.options.filters.value_or(all_the_trees_filters);
     Sequential<B> layers;
     layers.add("gated",
                gated_convolutions<B>(shape, {.budget = request.options.budget.value_or(0.5),

@@ -14,7 +14,7 @@ struct BuiltInModel<4> {
   static ConditionalInfo info() {
     return {.name = "oracle",
             .summary = "a tree that is routed by each image's true view, such as its pose",
-            .options = {{"depth", "3"}},
+            .options = {{"depth", "3"}, {"filters", "20,20,40"}},
             .needs_views = true};
   }
 
@@ -26,17 +26,28 @@ struct BuiltInModel<4> {
         &layers.add("tree", convolution_tree<B, float, GivenRoutes<B>>(
                                 request.plan.shape, {leaves.get(), request.plan.leaves()}));
     ConditionalModel<B> model{request.under_head(std::move(layers))};
-    model.use = [request, leaves](ImageSet const& set) {
-      auto const chosen =
-          leaves_by_view(request.data.train.views, set.views, request.plan.leaves());
+    auto const route_by = [request, leaves](std::vector<std::string> const& views) {
+      auto const chosen = leaves_by_view(request.data.train.views, views, request.plan.leaves());
       *leaves = upload(request.backend, view_of(chosen));
     };
+    model.use = [route_by](ImageSet const& set) { route_by(set.views); };
+    if (request.plan.turn) {
+      model.before_epoch = [request, route_by](Index epoch) {
+        route_by(turned(request.data.train.views, QuarterTurns(request.plan.seed, epoch)));
+      };
+    }
     if (request.plan.paper) return model;
     model.start = [tree](bool /*resumed*/) { tree->train_one_branch(); };
     model.branch = [request, tree](In<B, float, 4> images, In<B, std::int32_t, 1> /*labels*/) {
       tree->grow(request.backend, images);
     };
     return model;
+  }
+
+  static std::vector<std::string> turned(std::vector<std::string> angles, QuarterTurns turns) {
+    for (Index id = 0; auto& angle : angles)
+      angle = text((std::strtoll(angle.c_str(), nullptr, 10) % 360 + 90LL * turns.of(id++)) % 360);
+    return angles;
   }
 
   /// The training views go in order, as numbers where they are, and each leaf takes a run of them.
