@@ -17,6 +17,9 @@ if(NOT CCNN_CUDA)
   target_include_directories(bench_counts PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(bench_counts PRIVATE ccnn::grassmann ccnn_build_flags)
 
+  add_executable(export_crops yardsticks/export_crops.cpp)
+  target_link_libraries(export_crops PRIVATE ccnn::images ccnn_build_flags ccnn_cli11)
+
   set(CCNN_BENCH_HEADERS "" CACHE PATH "Another revision's include/, for bench_worker")
   add_executable(bench_worker
     worker/backbone_jobs.cpp worker/grassmann_jobs.cpp worker/tree_jobs.cpp worker/main.cpp)

@@ -4,17 +4,41 @@ Options after -- go to each training, as in:
   ./run tables grassmann OUT -- --data CUB_200_2011 --backbone resnet18.safetensors
   ./run tables identify OUT -- --rotate
   ./run tables verify OUT -- --data lfw --occlude
+  ./run tables frontier OUT -- --rotate
 Run it again to go on from where it was stopped.
 """
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
 
-from tables import conditional, grassmann
+from tables import conditional, frontier, grassmann
 from tables.runs import Runner
 
-PROGRAMS = {"grassmann": "grassmann_classify", "identify": "ccnn_identify", "verify": "ccnn_verify"}
+REPOSITORY = Path(__file__).parents[2]
+PROGRAMS = {
+    "grassmann": "grassmann_classify",
+    "identify": "ccnn_identify",
+    "verify": "ccnn_verify",
+    "frontier": "ccnn_identify",
+}
+
+
+def known_rows(experiment: str, with_yardsticks: bool) -> list[str]:
+    if experiment in ("grassmann", "frontier"):
+        return list(grassmann.ROWS if experiment == "grassmann" else frontier.ROWS)
+    return conditional.yardsticks_for(experiment == "verify") * with_yardsticks + conditional.ROWS
+
+
+def tables(experiment: str, runner: Runner, names: list[str]) -> list[str]:
+    if experiment in ("grassmann", "frontier"):
+        return (grassmann.tables if experiment == "grassmann" else frontier.tables)(runner, names)
+    exporter = REPOSITORY / "build/bench/bin/export_crops"
+    module = ["-m", "yardsticks", experiment, "--exporter", str(exporter), *runner.options]
+    python = REPOSITORY / ".venv/bin/python"
+    yardsticks = replace(runner, program=python, options=module, resumes=False)
+    return conditional.tables(runner, names, yardsticks)
 
 
 def main() -> None:
@@ -26,13 +50,20 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, help="runs for each row [3; verify 1]")
     parser.add_argument("--rows", help="only these, with commas between")
     parser.add_argument("--jobs", type=int, default=1, help="runs at once, on a thread each")
-    parser.add_argument("--programs", type=Path, default=Path(__file__).parents[2] / "build/bin")
+    parser.add_argument("--programs", type=Path, default=REPOSITORY / "build/bin")
+    parser.add_argument(
+        "--yardsticks",
+        action="store_true",
+        help="to identify and verify, add the tree paper's other systems, which need PyTorch,"
+        " OpenCV, scikit-image and scikit-learn",
+    )
     cut = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
     arguments = parser.parse_args(sys.argv[1:cut])
     options = sys.argv[cut + 1 :]
 
-    of_grassmann = arguments.experiment == "grassmann"
-    known = list(grassmann.ROWS if of_grassmann else conditional.ROWS)
+    if arguments.yardsticks and arguments.experiment not in ("identify", "verify"):
+        parser.error("--yardsticks is only for identify and verify")
+    known = known_rows(arguments.experiment, arguments.yardsticks)
     for option in ("--seed", "--out", "--model", "--head", "--recipe"):
         if option in options:
             parser.error(f"{option} is set for each run; leave it out")
@@ -47,7 +78,7 @@ def main() -> None:
 
     program = arguments.programs / PROGRAMS[arguments.experiment]
     runner = Runner(program, options, arguments.out, seeds, arguments.jobs)
-    text = "\n".join((grassmann.tables if of_grassmann else conditional.tables)(runner, names))
+    text = "\n".join(tables(arguments.experiment, runner, names))
     (arguments.out / "tables.md").write_text(text, encoding="utf-8")
     print(text)
 

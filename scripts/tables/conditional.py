@@ -16,6 +16,29 @@ MODELS = {
     "oracle": ("Routed by the true view", "", ""),
 }
 ROWS = [*MODELS, *(f"{model}-paper" for model in MODELS if model not in ("gated", "oracle"))]
+# The same for the systems of bench/yardsticks. Each has only a figure for the tasks that it does.
+YARDSTICKS = {
+    "hdlbp": ("High-dimensional LBP", "", "67.99"),
+    "fisher": ("Fisher Vector", "66.60", "72.68"),
+    "pem": ("PEM", "", "63.76"),
+    "fip20": ("FIP_20", "67.87", ""),
+    "fip40": ("FIP_40", "70.90", ""),
+}
+
+
+def yardsticks_for(pairs: bool) -> list[str]:
+    return [name for name, row in YARDSTICKS.items() if row[2 if pairs else 1]]
+
+
+def costs(runs: list[Report]) -> list[str]:
+    if "parameters" not in runs[0]:
+        return [""] * 4
+    return [
+        loss(runs),
+        f"{runs[0]['parameters']:,}",
+        f"{runs[0]['macs_per_image'] / 1e6:.2f} M",
+        f"{1000 * min(run['ms_per_image'] for run in runs):.0f}",
+    ]
 
 
 def score(runs: list[Report]) -> str:
@@ -40,37 +63,30 @@ def remark(runs: list[Report]) -> str:
     return f"NMI {mean_of(runs, 'leaf_view_information'):.2f}, smallest leaf {smallest:.0%}"
 
 
-def tables(runner: Runner, names: list[str]) -> list[str]:
+def tables(runner: Runner, names: list[str], yardsticks: Runner) -> list[str]:
     pairs = runner.program.name == "ccnn_verify"
     rows = {name: name.removesuffix("-paper") for name in names}
-    reports = runner.reports(
+    own = runner.reports(
         {
             name: ["--model", model, "--recipe", "tuned" if name == model else "paper"]
             for name, model in rows.items()
+            if model in MODELS
         }
     )
-    titles = {
-        name: MODELS[rows[name]][0] + ", paper's recipe" * (name != rows[name]) for name in rows
-    }
+    reports = yardsticks.reports({name: ["--model", name] for name in rows if name in YARDSTICKS})
+    reports |= own
+    described = {name: (MODELS | YARDSTICKS)[model] for name, model in rows.items()}
+    titles = {name: described[name][0] + ", paper's recipe" * (name != rows[name]) for name in rows}
     header = ["Model", "Accuracy, %", "Final loss", "Parameters", "Multiply-adds", "µs per image"]
     summary = markdown(
         f"Table {2 if pairs else 1}.",
         [*header, "Routing", "The paper"],
         [
-            [
-                titles[name],
-                score(runs),
-                loss(runs),
-                f"{runs[0]['parameters']:,}",
-                f"{runs[0]['macs_per_image'] / 1e6:.2f} M",
-                f"{1000 * min(run['ms_per_image'] for run in runs):.0f}",
-                remark(runs),
-                MODELS[rows[name]][2 if pairs else 1],
-            ]
+            [titles[name], score(runs), *costs(runs), remark(runs), described[name][1 + pairs]]
             for name, runs in reports.items()
         ],
     )
-    views = list(reports[names[0]][0].get("accuracy_by_view", []))
+    views = list([*reports.values()][-1][0].get("accuracy_by_view", []))
     by_view = [
         [titles[name]]
         + [f"{100 * mean_of([run['accuracy_by_view'] for run in runs], v):.1f}" for v in views]

@@ -1,9 +1,8 @@
 """Tables 1 to 3 and Figure 5 of the Grassmann pooling paper."""
 
-import math
 from pathlib import Path
-from xml.sax.saxutils import escape
 
+from tables.charts import BASELINE, METHOD, Point, Series, draw
 from tables.runs import Report, Runner, accuracy, loss, markdown, mean_of
 
 # A row's title, its options, and the paper's accuracy on all of CUB with a fine-tuned VGG-16.
@@ -37,41 +36,10 @@ def megabytes(reports: list[Report]) -> float:
     return 4 * mean_of(reports, "head_parameters") / 2**20
 
 
-def draw_accuracy_against_size(path: Path, points: list[tuple[str, float, float]]) -> None:
-    """A point is a title, a size in MiB and a percentage."""
-    left = math.floor(min(math.log10(size) for _, size, _ in points))
-    right = math.floor(max(math.log10(size) for _, size, _ in points)) + 1
-    low = 5 * math.floor(min(score for *_, score in points) / 5)
-    high = 5 * math.floor(max(score for *_, score in points) / 5) + 5
-
-    def x(size: float) -> float:
-        return round(520 * (math.log10(size) - left) / (right - left), 1)
-
-    def y(score: float) -> float:
-        return round(300 * (high - score) / (high - low), 1)
-
-    parts = [
-        '<svg xmlns="http://www.w3.org/2000/svg" viewBox="-60 -20 700 370" font-size="12"'
-        ' font-family="sans-serif"><rect x="-60" y="-20" width="700" height="370" fill="white"/>',
-        '<text x="170" y="340">parameters after the backbone, MiB</text>',
-        '<text transform="translate(-40 190) rotate(-90)">accuracy, %</text>',
-    ]
-    for size in (10.0**power for power in range(left, right + 1)):
-        parts.append(f'<path stroke="#ddd" d="M{x(size)} 0v300"/>')
-        parts.append(f'<text x="{x(size)}" y="318" text-anchor="middle">{size:g}</text>')
-    for tick in range(low, high + 1, 5):
-        parts.append(f'<path stroke="#ddd" d="M0 {y(tick)}h520"/>')
-        parts.append(f'<text x="-6" y="{y(tick) + 4}" text-anchor="end">{tick}</text>')
-    for title, size, score in points:
-        colour = "#c4401c" if title.startswith("GP") else "#1f6fb4"
-        parts.append(f'<circle cx="{x(size)}" cy="{y(score)}" r="4" fill="{colour}"/>')
-        is_crowded = any(
-            0 < x(other) - x(size) < 7 * len(title) and abs(y(its_score) - y(score)) < 12
-            for _, other, its_score in points
-        )
-        baseline = y(score) + (-9 if is_crowded else 4)
-        parts.append(f'<text x="{x(size) + 7}" y="{baseline}">{escape(title)}</text>')
-    path.write_text("\n".join([*parts, "</svg>\n"]), encoding="utf-8")
+def draw_accuracy_against_size(path: Path, heads: list[tuple[str, list[Report]]]) -> None:
+    points = [Point(name, megabytes(runs), 100 * mean_of(runs, "accuracy")) for name, runs in heads]
+    series = [Series(METHOD if one.title.startswith("GP") else BASELINE, [one]) for one in points]
+    draw(path, {"parameters after the backbone, MiB": series}, 520, 120)
 
 
 def tables(runner: Runner, names: list[str]) -> list[str]:
@@ -85,10 +53,7 @@ def tables(runner: Runner, names: list[str]) -> list[str]:
     reductions = [(row, reports[name]) for name, row in REDUCTIONS.items() if name in reports]
     tuned = [(row[0], runs) for row, runs in heads if "--recipe" not in row[1]]
     if tuned:
-        draw_accuracy_against_size(
-            runner.folder / "accuracy_by_size.svg",
-            [(title, megabytes(runs), 100 * mean_of(runs, "accuracy")) for title, runs in tuned],
-        )
+        draw_accuracy_against_size(runner.folder / "accuracy_by_size.svg", tuned)
     return [
         markdown(
             "Table 1: the size of each head.",

@@ -23,6 +23,7 @@ class Runner:
     folder: Path
     seeds: int
     jobs: int
+    resumes: bool = True
 
     def reports(self, rows: dict[str, list[str]]) -> dict[str, list[Report]]:
         """Takes each row's own options. Every row gets a seed before any gets the next."""
@@ -34,24 +35,36 @@ class Runner:
             pool.shutdown(cancel_futures=True)
         return {name: done[index :: len(rows)] for index, name in enumerate(rows)}
 
+    def inference_times(self, rows: dict[str, list[str]], rounds: int = 7) -> dict[str, float]:
+        """The least ms_per_image of each finished row, tested in turns and alone on one thread."""
+        threads = [] if "--threads" in self.options else ["--threads", "1"]
+        times: dict[str, float] = {}
+        for name in [*rows] * rounds:
+            out = self.folder / name / "seed0"
+            self._run([*self.options, *rows[name], "--seed", "0", *threads], out)
+            time = json.loads((out / "report.json").read_bytes())["ms_per_image"]
+            times[name] = min(time, times.get(name, time))
+        return times
+
+    def _run(self, options: list[str], out: Path) -> None:
+        log = out / "log.txt"
+        command = [str(self.program), *options, "--out", str(out), *["--resume"] * self.resumes]
+        with log.open("w") as stream:
+            done = subprocess.run(command, stdout=stream, stderr=stream)
+        if done.returncode != 0:
+            ending = log.read_text(errors="replace").splitlines()[-2:]
+            raise SystemExit("\n".join([f"{log} ends:", *ending]))
+
     def _report(self, name: str, seed: int, own: list[str]) -> Report:
         out = self.folder / name / f"seed{seed}"
         options = [*self.options, *own, "--seed", str(seed)]
         command = shlex.join([self.program.name, *options])
-        note, report, log = out / "command.txt", out / "report.json", out / "log.txt"
+        note, report = out / "command.txt", out / "report.json"
         if not (report.exists() and note.exists() and note.read_bytes() == encoded(command)):
-            print(command, file=sys.stderr, flush=True)
+            print(f"{command}\n", end="", file=sys.stderr, flush=True)  # Whole, among threads.
             out.mkdir(parents=True, exist_ok=True)
             threads = ["--threads", "1"] if self.jobs > 1 and "--threads" not in options else []
-            with log.open("w") as stream:
-                done = subprocess.run(
-                    [self.program, *options, *threads, "--out", out, "--resume"],
-                    stdout=stream,
-                    stderr=stream,
-                )
-            if done.returncode != 0:
-                ending = log.read_text(errors="replace").splitlines()[-2:]
-                raise SystemExit("\n".join([f"{log} ends:", *ending]))
+            self._run([*options, *threads], out)
             note.write_bytes(encoded(command))
         parsed: Report = json.loads(report.read_bytes())
         return parsed
