@@ -57,14 +57,14 @@ def name_faces(given: argparse.Namespace, parts: dict[str, Part]) -> Report:
             train, FIP_FILTERS[given.model], given.frontal, steps, given.rate, given.seed
         )
         found = {name: encode(part.faces) for name, part in parts.items()}
-        right = identify(found, parts, given.values or 50, learns_metric=False)
+        right = identify(found, parts, given.values or 256, learns_metric=False)
     else:
         fisher = features.FISHER_VECTOR
         described = {name: fisher.describe(part.faces) for name, part in parts.items()}
         draws = np.random.default_rng(given.seed)
         encode = fisher.fit(described["train"], train.pixels.shape[1], draws)
         found = {name: features.in_portions(encode, some) for name, some in described.items()}
-        right = identify(found, parts, given.values or 256, learns_metric=True)
+        right = identify(found, parts, given.values or 512, learns_metric=True)
     if "validation" in right:
         report["validation_accuracy"] = right["validation"].mean()
     return report | {"accuracy": right["test"].mean()} | by_view(right["test"], parts["test"].views)
@@ -84,14 +84,16 @@ def options() -> argparse.Namespace:
     parser.add_argument("--threads", type=int)
     parser.add_argument("--epochs", type=int, default=150, help="for FIP")
     parser.add_argument("--steps", type=int, help="for FIP, in place of --epochs")
-    parser.add_argument("--rate", type=float, default=0.003, help="for FIP")
+    parser.add_argument("--rate", type=float, default=0.001, help="for FIP")
     parser.add_argument(
         "--frontal",
         default=r"\+0\+0\.|_051_07\.",
         help="for FIP, a regular expression for the names of the frontal images; by default those"
         " of Pointing'04 and Multi-PIE",
     )
-    parser.add_argument("--values", type=int, help="to identify, what PCA keeps [FIP 50; else 256]")
+    parser.add_argument(
+        "--values", type=int, help="to identify, what PCA keeps [FIP 256; else 512]"
+    )
     given = parser.parse_args()
     if given.model not in (VERIFIERS if given.task == "verify" else [*FIP_FILTERS, "fisher"]):
         parser.error(f"the paper does not {given.task} with {given.model}")

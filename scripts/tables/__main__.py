@@ -9,6 +9,7 @@ Run it again to go on from where it was stopped.
 """
 
 import argparse
+import shlex
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -31,14 +32,14 @@ def known_rows(experiment: str, with_yardsticks: bool) -> list[str]:
     return conditional.yardsticks_for(experiment == "verify") * with_yardsticks + conditional.ROWS
 
 
-def tables(experiment: str, runner: Runner, names: list[str]) -> list[str]:
+def tables(experiment: str, runner: Runner, names: list[str], for_paper: list[str]) -> list[str]:
     if experiment in ("grassmann", "frontier"):
         return (grassmann.tables if experiment == "grassmann" else frontier.tables)(runner, names)
     exporter = REPOSITORY / "build/bench/bin/export_crops"
     module = ["-m", "yardsticks", experiment, "--exporter", str(exporter), *runner.options]
     python = REPOSITORY / ".venv/bin/python"
     yardsticks = replace(runner, program=python, options=module, resumes=False)
-    return conditional.tables(runner, names, yardsticks)
+    return conditional.tables(runner, names, yardsticks, for_paper)
 
 
 def main() -> None:
@@ -57,20 +58,29 @@ def main() -> None:
         help="to identify and verify, add the tree paper's other systems, which need PyTorch,"
         " OpenCV, scikit-image and scikit-learn",
     )
+    parser.add_argument(
+        "--paper-options",
+        type=shlex.split,
+        default=[],
+        help="to identify and verify, options for the rows of the paper's recipe alone, as in"
+        " --paper-options='--steps 6000'",
+    )
     cut = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
     arguments = parser.parse_args(sys.argv[1:cut])
     options = sys.argv[cut + 1 :]
 
-    if arguments.yardsticks and arguments.experiment not in ("identify", "verify"):
-        parser.error("--yardsticks is only for identify and verify")
+    for_paper = arguments.paper_options
+    if (arguments.yardsticks or for_paper) and arguments.experiment not in ("identify", "verify"):
+        parser.error("--yardsticks and --paper-options are only for identify and verify")
     known = known_rows(arguments.experiment, arguments.yardsticks)
-    for option in ("--seed", "--out", "--model", "--head", "--recipe"):
-        if option in options:
+    own = ["--filters", "--leaves"] * (arguments.experiment == "frontier")
+    for option in ("--seed", "--out", "--model", "--head", "--recipe", *own):
+        if option in options + for_paper:
             parser.error(f"{option} is set for each run; leave it out")
     usual = [name for name in known if name != "oracle" or "--rotate" in options]
     names = arguments.rows.split(",") if arguments.rows else usual
     if not set(names) <= set(known):
-        parser.error(f"--rows takes some of {','.join(known)}")
+        parser.error(f"--rows takes some of {','.join(known)}; see also --yardsticks")
     usual_seeds = 1 if arguments.experiment == "verify" else 3
     seeds = usual_seeds if arguments.seeds is None else arguments.seeds
     if min(seeds, arguments.jobs) < 1:
@@ -78,7 +88,7 @@ def main() -> None:
 
     program = arguments.programs / PROGRAMS[arguments.experiment]
     runner = Runner(program, options, arguments.out, seeds, arguments.jobs)
-    text = "\n".join(tables(arguments.experiment, runner, names))
+    text = "\n".join(tables(arguments.experiment, runner, names, for_paper))
     (arguments.out / "tables.md").write_text(text, encoding="utf-8")
     print(text)
 

@@ -63,18 +63,23 @@ def remark(runs: list[Report]) -> str:
     return f"NMI {mean_of(runs, 'leaf_view_information'):.2f}, smallest leaf {smallest:.0%}"
 
 
-def tables(runner: Runner, names: list[str], yardsticks: Runner) -> list[str]:
+def tables(runner: Runner, names: list[str], yardsticks: Runner, for_paper: list[str]) -> list[str]:
     pairs = runner.program.name == "ccnn_verify"
     rows = {name: name.removesuffix("-paper") for name in names}
-    own = runner.reports(
+    # These go first, since they refuse many options.
+    reports = yardsticks.reports({name: ["--model", name] for name in rows if name in YARDSTICKS})
+    reports |= runner.reports(
         {
-            name: ["--model", model, "--recipe", "tuned" if name == model else "paper"]
+            name: [
+                "--model",
+                model,
+                "--recipe",
+                *(["tuned"] if name == model else ["paper", *for_paper]),
+            ]
             for name, model in rows.items()
             if model in MODELS
         }
     )
-    reports = yardsticks.reports({name: ["--model", name] for name in rows if name in YARDSTICKS})
-    reports |= own
     described = {name: (MODELS | YARDSTICKS)[model] for name, model in rows.items()}
     titles = {name: described[name][0] + ", paper's recipe" * (name != rows[name]) for name in rows}
     header = ["Model", "Accuracy, %", "Final loss", "Parameters", "Multiply-adds", "µs per image"]

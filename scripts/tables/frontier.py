@@ -45,10 +45,14 @@ def tables(runner: Runner, names: list[str]) -> list[str]:
         ]
 
     def to_match(runs: list[Report], name: str, costs: dict[str, float]) -> str:
-        cost = cost_to_match(100 * mean_of(runs, "accuracy"), points(PLAIN, costs))
-        return (
-            "" if cost is None or len(runs[0]["leaf_share"]) == 1 else f"{cost / costs[name]:.1f}"
-        )
+        score, plain = 100 * mean_of(runs, "accuracy"), points(PLAIN, costs)
+        if not plain or len(runs[0]["leaf_share"]) == 1:
+            return ""
+        if score >= max(point.accuracy for point in plain):
+            return f"over {max(point.cost for point in plain) / costs[name]:.1f}"
+        if cost := cost_to_match(score, plain):
+            return f"{cost / costs[name]:.1f}"
+        return f"under {min(point.cost for point in plain) / costs[name]:.1f}"
 
     def series(costs: dict[str, float]) -> list[Series]:
         return [

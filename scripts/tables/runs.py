@@ -33,6 +33,8 @@ class Runner:
             done = list(pool.map(lambda run: self._report(run[0], run[1], rows[run[0]]), runs))
         finally:
             pool.shutdown(cancel_futures=True)
+        if len({report.get("defaults_version", 1) for report in done}) > 1:
+            raise SystemExit(f"error: {self.folder} has runs with older defaults; choose another")
         return {name: done[index :: len(rows)] for index, name in enumerate(rows)}
 
     def inference_times(self, rows: dict[str, list[str]], rounds: int = 7) -> dict[str, float]:

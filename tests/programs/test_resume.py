@@ -97,7 +97,8 @@ class Resume(PhotoTest):
         training["settings"].pop("--depth", None)
         save_file(tensors, checkpoint, metadata | {"training": json.dumps(training)})
         self.check_refused(f"{command} --stop-after 5", 1, "step 5 of 8")
-        self.report(command)
+        self.check_refused(f"{command} --depth 3 --stop-after 6", 1, "step 6 of 8")
+        self.assertEqual(self.report(command)["defaults_version"], 1)
         self.check_same_model("whole", "run")
 
     def test_a_signal_saves_and_a_full_disk_keeps_the_checkpoint(self):

@@ -35,6 +35,7 @@ int run_ccnn_identify(int argc, char** argv) {
 
     auto const result = run_on_backend(TrainConditional{data, options}, common);
     auto report = report_of(result, data);
+    report["defaults_version"] = result.defaults_version;
     if (data.gallery.size() > 0) report["gallery_images"] = data.gallery.size();
     if (!result.accuracy_by_tree.empty()) report["accuracy_by_tree"] = result.accuracy_by_tree;
     report_routing(report, result);

@@ -45,6 +45,7 @@ Report report_of_folds(ccnn::VerificationResult const& result) {
     report["accuracy_standard_error"] = result.accuracy.standard_error;
   report["accuracy_by_fold"] = result.accuracy_by_fold;
   if (!result.accuracy_by_tree.empty()) report["accuracy_by_tree"] = result.accuracy_by_tree;
+  report["defaults_version"] = result.first_fold.defaults_version;
   report["roc_area"] = result.roc.area;
   report_routing(report, result.first_fold);
   return report;

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -62,6 +63,8 @@ struct Parameter {
   detail::LayerState<B, T>* owner = nullptr;  ///< Internal.
   double rate_factor = 1;                     ///< An optimiser multiplies its rate by this.
   double decay_factor = 1;                    ///< An optimiser multiplies its weight decay by this.
+  /// Internal. It expires with an array that may go before its layer does.
+  std::optional<std::weak_ptr<void const>> lifetime{};
 
   [[nodiscard]] bool is_frozen() const { return owner != nullptr && owner->mode.frozen; }
 };

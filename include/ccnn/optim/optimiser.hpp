@@ -25,6 +25,10 @@ class Optimiser {
   /// a collective, the gradients are first summed over the processes. Returns the loss of the whole
   /// batch.
   double step(Pass<B>& pass) {
+    for (auto const& parameter : parameters_) {
+      detail::require(!parameter.lifetime || !parameter.lifetime->expired(),
+                      "step: ", parameter.name, " is gone; after fold(), make a new optimiser");
+    }
     try {
       detail::require(pass.step() != last_step_, "step: the last pass was step ", last_step_,
                       " too; count the steps up, or dropout and the schedules stand still");

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ccnn/ccnn.hpp"
+#include "ccnn/io/rotate.hpp"
 #include "ccnn/recipes/detail/conditional_training.hpp"
 #include "ccnn/recipes/models/all.hpp"
 #include "ccnn/train/data_summary.hpp"
@@ -84,6 +85,8 @@ inline void check_options(ConditionalOptions const& options,
   int const version = options.defaults_version.value_or(1);
   require<OptionError>(1 <= version && version <= detail::latest_defaults_version,
                        "`defaults_version`: it must be 1 or 2, not ", version);
+  require<OptionError>(!options.turn || options.defaults_version != 1,
+                       "`turn`: version 1 of the defaults does not have it");
   double const budget = options.budget.value_or(1);
   require<OptionError>(0 < budget && budget <= 1, "`budget`: it must be over 0 and at most 1, not ",
                        budget);
@@ -118,6 +121,8 @@ template <Backend B>
   }
 
   options.defaults_version = detail::defaults_version_for(options);
+  // The programs that wrote version 1 left their default depth out of a checkpoint's settings.
+  if (options.defaults_version == 1 && options.depth == 3) options.saving.settings.erase("--depth");
   auto const plan = detail::plan_for(options, kind, data);
   auto const trees = std::make_shared<detail::Trees<B>>(
       detail::Trees<B>{Forest<B>({.maximum = plan.pairs && plan.paper})});
@@ -154,10 +159,11 @@ template <Backend B>
   detail::require<OptionError>(!options.pairs,
                                "`pairs`: read them with read_pairs(), and see cross_validate()");
   auto const format = detail::format_to_resume(image_format(options), options.saving);
-  auto const images = detail::announced(
+  auto images = detail::announced(
       read_dataset(data, dataset_options(options.data, format, options.training.seed),
                    options.manifest),
       options.callbacks, context.processes);
+  if (options.turn) rotate_at_random(images, options.training.seed);
   return train_conditional(backend, images, format, options, context);
 }
 

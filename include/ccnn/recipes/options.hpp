@@ -39,8 +39,9 @@ struct ConditionalOptions {
   std::optional<int> leaves{};
   std::optional<double> difference_decay{};       ///< Of that tree. Its default suits the data too.
   std::optional<std::array<Index, 3>> filters{};  ///< Of the three convolutions, in each node.
-  /// Turns each training image by a multiple of 90°, drawn anew for each epoch. The model "oracle"
-  /// then takes the views as angles, which rotate_at_random() makes them.
+  /// Turns each training image by a multiple of 90°, drawn anew for each epoch. Data that is read
+  /// from a path also goes through rotate_at_random(), which turns the test images and makes the
+  /// angles the views; call that yourself on a Dataset.
   bool turn = false;
   /// Version 1 of the defaults has the paper's form of tree, no `turn`, a later branching and
   /// always dropout. If this is unset, a resumed training keeps its version, and a new one takes

@@ -64,12 +64,17 @@ inline constexpr int latest_defaults_version = 2;
 /// close together. So do pairs, whose two faces must land in one embedding space by any route.
 inline bool suits_many_leaves(bool pairs, Index images) { return !pairs && images >= 1000; }
 
-inline WideTree wide_tree_for(ConditionalOptions const& options, Index images) {
+/// In one step, a weight's decay takes `shrinking` of it. Over 1, that would overshoot zero.
+inline WideTree wide_tree_for(ConditionalOptions const& options, Index images, double shrinking) {
   bool const many = suits_many_leaves(options.pairs, images);
   int const splits =
       std::countr_zero(static_cast<unsigned>(options.leaves.value_or(many ? 16 : 4)));
+  double const most = shrinking > 0 ? std::max(1 / shrinking, 1.0) : 1e300;
+  require<OptionError>(options.difference_decay.value_or(0) <= most,
+                       "`difference_decay`: with this `rate` and `decay` it can be at most ", most,
+                       ", where one step takes the differences to zero");
   return {.splits = {splits / 2, splits - splits / 2},
-          .difference_decay = options.difference_decay.value_or(many ? 1 : 300)};
+          .difference_decay = options.difference_decay.value_or(many ? 1 : std::min(300.0, most))};
 }
 
 inline ConditionalPlan plan_for(ConditionalOptions const& options, ConditionalInfo const& model,
@@ -108,7 +113,7 @@ inline ConditionalPlan plan_for(ConditionalOptions const& options, ConditionalIn
   plan.shape.filters = options.filters.value_or(plan.shape.filters);
   plan.turn = is_latest && options.turn;
   if (is_latest && !paper && !options.depth && model.options.contains("leaves"))
-    plan.shape.wide = wide_tree_for(options, count);
+    plan.shape.wide = wide_tree_for(options, count, plan.rate * plan.decay);
   return plan;
 }
 

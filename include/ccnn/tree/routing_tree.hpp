@@ -131,7 +131,7 @@ class RoutingTree final : public Layer<B, T> {
   }
 
   /// Makes each node of the shared levels keep its sum as weights of its own. The tree computes the
-  /// same, without adding them up in every pass. An optimiser made before this must not step again.
+  /// same, without adding them up in every pass. To train on, make a new optimiser.
   void fold(B& backend) {
     this->require_initialised();
     for (Fork& fork : forks_) fork.fold(backend);

@@ -29,6 +29,7 @@ TEST_CASE("a conditional model refuses the options that its description does not
   check_mentions(error_for({.model = "tree", .leaves = 4}), {"leaves", "ccnn or forest"});
   check_mentions(error_for({.training = {Recipe::paper}, .leaves = 4}), {"leaves", "tuned"});
   check_mentions(error_for({.training = {.decay = 0}, .difference_decay = 2}), {"`decay`"});
+  check_mentions(error_for({.turn = true, .defaults_version = 1}), {"turn", "version 1"});
   check_mentions(error_for({.filters = {{4, 0, 4}}}), {"filters", "not 0"});
   check_mentions(error_for({.beta = -1}), {"beta", "-1"});
   check_mentions(error_for({.training = {.dropout = 1}}), {"dropout", "under 1"});
@@ -80,6 +81,18 @@ TEST_CASE("a wide tree is saved folded, and answers as its last checkpoint does"
                                            .build(backend, all_layers<Cpu>())
                                            ->parameters()
                                            .element_count());
+}
+
+TEST_CASE("the differences never decay past zero") {
+  Cpu backend({.threads = 1});
+  auto const train = [&](std::optional<double> factor) {
+    return train_conditional(backend, striped_dataset(), {.size = 20},
+                             {.training = {.steps = 60, .rate = 0.01, .decay = 10},
+                              .difference_decay = factor,
+                              .filters = {{2, 2, 2}}});
+  };
+  CHECK(train({}).result().final_loss < 1);
+  check_mentions(message_of([&] { (void)train(11); }), {"difference_decay", "at most 10,"});
 }
 
 TEST_CASE("a loader turns each image anew in each epoch, and the oracle follows") {

@@ -102,8 +102,10 @@ TEST_CASE("a shared tree grows from its branch, and folds into a plain one") {
   auto const unfolded = infer(backend, tree, images);
   CHECK(difference(unfolded, of_branch) > 0.01);
   assign(backend, tree.node(2, 5).parameters()["weight"].value, 0);  // No pass may be needed.
+  Sgd earlier(backend, tree.parameters(), {.rate = 0.5});
   tree.freeze();
   tree.fold(backend);
+  check_mentions(message_of([&] { earlier.step(pass); }), {"level1.shared", "new optimiser"});
   CHECK(difference(infer(backend, tree, images), unfolded) == 0);
   CHECK(tree.parameters()["level2.node5.weight"].is_frozen());
   CHECK(tree.blueprint().options.at("level1.shared") == 0);

@@ -66,7 +66,8 @@ struct ConditionalTraining {
 
   /// Every process takes the same sample, and so finds the same hyperplanes.
   void branch(ConditionalModel<B> const& model, Index epoch) const {
-    Loader<B> loader(backend, data.train, {.batch = 2000, .shuffle = true, .seed = plan.seed});
+    Loader<B> loader(backend, data.train,
+                     {.batch = 2000, .shuffle = true, .seed = plan.seed, .turn = plan.turn});
     auto const sample = loader.batch(epoch * loader.steps_per_epoch());
     model.branch(sample.images.slice(3, 0, plan.shape.image[2]), sample.labels);
   }

@@ -2,6 +2,7 @@
 // compute with the sums, so they may be layers of any kind, and the fused kernels need not know.
 #pragma once
 
+#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -69,6 +70,7 @@ class SharedWeights {
       list.add("differences." + array.sums[0].name, array.differences);
       ListInternals::entries(list).back().decay_factor = difference_decay;
     }
+    for (auto& entry : ListInternals::entries(list)) entry.lifetime = alive_;
     return list;
   }
 
@@ -116,6 +118,7 @@ class SharedWeights {
   };
 
   std::vector<Array> arrays_;
+  std::shared_ptr<void const> alive_ = std::make_shared<char>();
   mutable std::mutex writing_;
 };
 

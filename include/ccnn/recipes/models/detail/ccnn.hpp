@@ -36,7 +36,7 @@ struct BuiltInModel<0> {
     return {
         .name = "ccnn",
         .summary = "the conditional CNN: a learnt tree routes each image through its own filters",
-        .options = {{"depth", "in the paper's recipe 3"},
+        .options = {{"depth", "none; in the paper's recipe 3"},
                     {"leaves", ""},
                     {"difference_decay", ""},
                     {"filters", "20,20,40"},
@@ -57,7 +57,7 @@ struct BuiltInModel<1> : BuiltInModel<0> {
   static ConditionalInfo info() {
     return {.name = "forest",
             .summary = "three such trees, whose scores are combined",
-            .options = {{"depth", "in the paper's recipe 3"},
+            .options = {{"depth", "none; in the paper's recipe 3"},
                         {"leaves", ""},
                         {"difference_decay", ""},
                         {"filters", "20,20,40"},
