@@ -68,18 +68,15 @@ def tables(runner: Runner, names: list[str], yardsticks: Runner, for_paper: list
     rows = {name: name.removesuffix("-paper") for name in names}
     # These go first, since they refuse many options.
     reports = yardsticks.reports({name: ["--model", name] for name in rows if name in YARDSTICKS})
-    reports |= runner.reports(
-        {
-            name: [
-                "--model",
-                model,
-                "--recipe",
-                *(["tuned"] if name == model else ["paper", *for_paper]),
-            ]
-            for name, model in rows.items()
-            if model in MODELS
-        }
-    )
+    for_recipe = {"tuned": runner, "paper": runner.overridden_by(for_paper)}
+    for recipe, its_runner in for_recipe.items():
+        reports |= its_runner.reports(
+            {
+                name: ["--model", model, "--recipe", recipe]
+                for name, model in rows.items()
+                if model in MODELS and (name == model) == (recipe == "tuned")
+            }
+        )
     described = {name: (MODELS | YARDSTICKS)[model] for name, model in rows.items()}
     titles = {name: described[name][0] + ", paper's recipe" * (name != rows[name]) for name in rows}
     header = ["Model", "Accuracy, %", "Final loss", "Parameters", "Multiply-adds", "µs per image"]

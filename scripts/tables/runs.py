@@ -7,11 +7,12 @@ import subprocess
 import sys
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 Report = dict[str, Any]
+LENGTHS = {"--epochs", "--steps"}
 
 
 @dataclass
@@ -24,6 +25,17 @@ class Runner:
     seeds: int
     jobs: int
     resumes: bool = True
+
+    def overridden_by(self, options: list[str]) -> "Runner":
+        """With these options, in place of any of the same name. Any length replaces any other."""
+        names = {word.partition("=")[0] for word in options}
+        names |= LENGTHS if names & LENGTHS else set()
+        kept, name = [], ""
+        for word in self.options:
+            name = word.partition("=")[0] if word.startswith("--") else name
+            if name not in names:
+                kept.append(word)
+        return replace(self, options=[*kept, *options])
 
     def reports(self, rows: dict[str, list[str]]) -> dict[str, list[Report]]:
         """Takes each row's own options. Every row gets a seed before any gets the next."""

@@ -47,9 +47,10 @@ class Scripts(PhotoTest):
 
     def test_the_papers_recipe_takes_options_of_its_own(self):
         rows = "--rows cnn20,cnn20-paper --seeds 1 --paper-options=--steps=3"
-        self.tables(f"identify out {rows} -- --data list.csv --size 20 --batch 1")
-        self.assertNotIn("--steps", self.read("out/cnn20/seed0/command.txt"))
-        self.assertIn("paper --steps=3", self.read("out/cnn20-paper/seed0/command.txt"))
+        self.tables(f"identify out {rows} -- --data list.csv --epochs 2 --size 20 --batch 1")
+        self.assertIn(b"--epochs 2", self.read("out/cnn20/seed0/command.txt"))
+        paper = self.read("out/cnn20-paper/seed0/command.txt")
+        self.assertIn(b"list.csv --size 20 --batch 1 --steps=3", paper)
 
     def test_the_frontier_counts_each_width(self):
         options = "-- --data list.csv --size 20 --steps 2 --batch 7"
