@@ -47,15 +47,16 @@ void add_options(CLI::App& app, DataSource& source, ccnn::ConditionalOptions& op
   app.add_option("--model", options.model, kinds_help("The network to train", models))
       ->check(CLI::IsMember(models.names()))
       ->capture_default_str();
-  app.add_option("--leaves", options.leaves,
-                 help("leaves",
-                      "The tree's leaves, a power of two. Each node is a shared layer plus its\n"
-                      "own difference.\n  default: 16; for pairs, or under 1,000 images, 4"))
+  app.add_option(
+         "--leaves", options.leaves,
+         help("leaves",
+              "The tree's leaves, a power of two. Each node is a shared layer plus its\n"
+              "own difference.\n  default: 16; for pairs, a gallery or under 1,000 images, 4"))
       ->check(within(2, 256));
   app.add_option("--difference-decay", options.difference_decay,
                  help("difference_decay",
                       "The differences decay this many times as fast as other weights\n"
-                      "  default: 1; for pairs, or under 1,000 images, 300"))
+                      "  default: 1; for pairs, a gallery or under 1,000 images, 300"))
       ->check(within(0, 1e6));
   app.add_option(
          "--depth", options.depth,

@@ -35,7 +35,7 @@ struct ConditionalOptions {
   Callbacks callbacks{};
   ManifestOptions manifest{};  ///< For data that is a CSV manifest.
   /// Of a WideTree, which the tuned recipe trains unless `depth` is given. It is a power of two,
-  /// and by default suits the number of training images.
+  /// and by default suits the data.
   std::optional<int> leaves{};
   std::optional<double> difference_decay{};       ///< Of that tree. Its default suits the data too.
   std::optional<std::array<Index, 3>> filters{};  ///< Of the three convolutions, in each node.

@@ -61,12 +61,16 @@ namespace detail {
 inline constexpr int latest_defaults_version = 2;
 
 /// A leaf's differences learn only from its own images, so few images get few leaves, which stay
-/// close together. So do pairs, whose two faces must land in one embedding space by any route.
-inline bool suits_many_leaves(bool pairs, Index images) { return !pairs && images >= 1000; }
+/// close together. So do pairs and galleries, whose faces must land in one embedding space by any
+/// route.
+inline bool suits_many_leaves(bool pairs, Dataset const& data) {
+  return !pairs && data.gallery.size() == 0 && data.train.size() >= 1000;
+}
 
 /// In one step, a weight's decay takes `shrinking` of it. Over 1, that would overshoot zero.
-inline WideTree wide_tree_for(ConditionalOptions const& options, Index images, double shrinking) {
-  bool const many = suits_many_leaves(options.pairs, images);
+inline WideTree wide_tree_for(ConditionalOptions const& options, Dataset const& data,
+                              double shrinking) {
+  bool const many = suits_many_leaves(options.pairs, data);
   int const splits =
       std::countr_zero(static_cast<unsigned>(options.leaves.value_or(many ? 16 : 4)));
   double const most = shrinking > 0 ? std::max(1 / shrinking, 1.0) : 1e300;
@@ -88,7 +92,7 @@ inline ConditionalPlan plan_for(ConditionalOptions const& options, ConditionalIn
   plan.batch = std::min(given.batch.value_or(paper ? 1000 : 128), count);
   plan.steps =
       step_count(given, divide_up(count, plan.batch), paper ? 20 : 10, paper ? 1500 : 2000);
-  bool const branches_early = is_latest && suits_many_leaves(pairs, count);
+  bool const branches_early = is_latest && suits_many_leaves(pairs, data);
   plan.steps_before_branching = paper ? 0 : plan.steps / (branches_early ? 10 : 4);
   // The paper gives no rate, decay or length.
   double const paper_rate = 0.3e-3 * static_cast<double>(std::min<Index>(plan.batch, 1000));
@@ -113,7 +117,7 @@ inline ConditionalPlan plan_for(ConditionalOptions const& options, ConditionalIn
   plan.shape.filters = options.filters.value_or(plan.shape.filters);
   plan.turn = is_latest && options.turn;
   if (is_latest && !paper && !options.depth && model.options.contains("leaves"))
-    plan.shape.wide = wide_tree_for(options, count, plan.rate * plan.decay);
+    plan.shape.wide = wide_tree_for(options, data, plan.rate * plan.decay);
   return plan;
 }
 

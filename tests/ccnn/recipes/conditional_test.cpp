@@ -83,6 +83,22 @@ TEST_CASE("a wide tree is saved folded, and answers as its last checkpoint does"
                                            .element_count());
 }
 
+TEST_CASE("the default tree has many leaves only for many images that it will classify") {
+  Cpu backend({.threads = 1});
+  auto const leaves_for = [&](Dataset const& data) {
+    auto const trained = train_conditional(backend, data, {.size = 20},
+                                           {.training = {.steps = 1}, .filters = {{1, 1, 1}}});
+    return trained.result().routing.leaf_fractions.size();
+  };
+  auto data = striped_dataset();
+  CHECK(leaves_for(data) == 4);
+  data.train = stripes(1000, 20, 1);
+  CHECK(leaves_for(data) == 16);
+  data.gallery = stripes(3, 20, 2);
+  data.identities = data.classes;
+  CHECK(leaves_for(data) == 4);
+}
+
 TEST_CASE("the differences never decay past zero") {
   Cpu backend({.threads = 1});
   auto const train = [&](std::optional<double> factor) {
