@@ -14,15 +14,6 @@ void own_tree() {
   tree.add_level([] { return ccnn::ConvBlock<B>({.from = 20, .to = 20, .kernel = 5}); });
 }
 
-void wide_tree() {
-  ccnn::RoutingTree<B> tree({.input = {32, 32, 1}});
-  tree.add_level([] { return ccnn::ConvBlock<B>({.from = 1, .to = 20, .kernel = 5}); });
-  tree.add_level([] { return ccnn::ConvBlock<B>({.from = 20, .to = 20, .kernel = 5}); },
-                 {.splits = 3, .shared = true});  // 8 nodes.
-  tree.add_level([] { return ccnn::Linear<B>({.from = 500, .to = 50}); },
-                 {.splits = 0, .shared = true});  // The same 8 routes.
-}
-
 void data_parallel(B& backend, ccnn::Dataset const& data) {
   ccnn::Mpi const mpi;
   auto const processes = ccnn::make_collective(backend, mpi);  // Null for one process.

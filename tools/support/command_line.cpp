@@ -8,6 +8,7 @@
 #include <csignal>
 #include <iostream>
 #include <new>
+#include <numeric>
 #include <set>
 #include <sstream>
 
@@ -113,7 +114,10 @@ void prepare_training(CLI::App const& app, TrainingOptions const& options) {
   for (auto const* const option : app.get_options()) {
     if (option->count() == 0 || incidental_options.contains(option)) continue;
     auto const& words = option->results();
-    std::string const value = option->get_type_size() > 1 ? CLI::detail::join(words) : words.back();
+    std::string value = words.back();
+    if (option->get_type_size() > 1)  // A list, such as --filters.
+      value = std::accumulate(words.begin() + 1, words.end(), words.front(),
+                              [](auto const& list, auto const& word) { return list + ',' + word; });
     if (value != option->get_default_str()) options.saving.settings[option->get_name()] = value;
   }
 }

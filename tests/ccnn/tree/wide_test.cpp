@@ -31,6 +31,18 @@ void make_nodes_differ(On& backend, RoutingTree<On, T>& tree) {
   }
 }
 
+TEST_CASE("the manual's wide tree has eight leaves") {
+  B backend = make_backend();
+  ccnn::RoutingTree<B> tree({.input = {32, 32, 1}});
+  tree.add_level([] { return ccnn::ConvBlock<B>({.from = 1, .to = 20, .kernel = 5}); });
+  tree.add_level([] { return ccnn::ConvBlock<B>({.from = 20, .to = 20, .kernel = 5}); },
+                 {.splits = 3, .shared = true});  // 8 nodes.
+  tree.add_level([] { return ccnn::Linear<B>({.from = 500, .to = 50}); },
+                 {.splits = 0, .shared = true});  // The same 8 routes.
+  tree.initialise(backend, 0);
+  CHECK(tree.parameters()["level2.differences.weight"].value.size() == 8 * 500 * 50);
+}
+
 TEST_CASE("a node is the shared layer plus its difference, after several splits") {
   B backend = make_backend();
   RoutingTree<B, double> tree({.input = {1, 1, 1}});
