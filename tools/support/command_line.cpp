@@ -8,7 +8,6 @@
 #include <csignal>
 #include <iostream>
 #include <new>
-#include <numeric>
 #include <set>
 #include <sstream>
 
@@ -114,10 +113,9 @@ void prepare_training(CLI::App const& app, TrainingOptions const& options) {
   for (auto const* const option : app.get_options()) {
     if (option->count() == 0 || incidental_options.contains(option)) continue;
     auto const& words = option->results();
-    std::string value = words.back();
-    if (option->get_type_size() > 1)  // A list, such as --filters.
-      value = std::accumulate(words.begin() + 1, words.end(), words.front(),
-                              [](auto const& list, auto const& word) { return list + ',' + word; });
+    bool const is_list = option->get_type_size() > 1;  // Such as --filters.
+    std::string value = is_list ? words.front() : words.back();
+    for (std::size_t i = 1; is_list && i < words.size(); ++i) value.append(",").append(words[i]);
     if (value != option->get_default_str()) options.saving.settings[option->get_name()] = value;
   }
 }

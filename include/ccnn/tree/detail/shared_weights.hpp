@@ -77,7 +77,7 @@ class SharedWeights {
   /// Writes each node's weights. A layer cannot tell when its parameters change, so every pass
   /// does.
   void add_up(B& backend) const {
-    std::lock_guard const lock(writing_);
+    std::scoped_lock const lock(writing_);
     ElementBatch<B, AddDifference<T>> batch(backend);
     for (Array const& array : arrays_) {
       for (Index j = 0; auto const& sum : array.sums) {
