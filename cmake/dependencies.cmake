@@ -3,13 +3,23 @@
 
 include(FetchContent)
 
-# Adds the target ccnn_<name> for a header-only library. `subdir` holds the headers in its release.
+# Adds the target ccnn_<name> for a header-only library. `subdir` holds the headers in its release. If
+# the name is in CCNN_DOWNLOAD_IF_POSSIBLE, a download that fails only leaves the target out.
 function(ccnn_header_library name header subdir url sha256)
   string(TOUPPER ${name} upper)
   find_path(CCNN_${upper}_INCLUDE_DIR ${header} PATH_SUFFIXES eigen3 stb)
   set(directory ${CCNN_${upper}_INCLUDE_DIR})
   if(NOT directory)
     message(STATUS "ccnn: ${header} is not installed; downloading ${url}")
+    if(name IN_LIST CCNN_DOWNLOAD_IF_POSSIBLE)
+      cmake_path(GET url FILENAME archive)
+      set(archive ${PROJECT_BINARY_DIR}/downloads/${archive})
+      file(DOWNLOAD ${url} ${archive} TIMEOUT 60 STATUS status)
+      if(NOT status MATCHES "^0;")
+        return()
+      endif()
+      set(url ${archive})
+    endif()
     FetchContent_Declare(ccnn_${name} URL ${url} URL_HASH SHA256=${sha256} SOURCE_SUBDIR no-build)
     FetchContent_MakeAvailable(ccnn_${name})
     set(directory ${ccnn_${name}_SOURCE_DIR}/${subdir})
@@ -43,14 +53,16 @@ if(CCNN_MISSING_LIBRARIES AND CCNN_BUILD_EXAMPLES)
 endif()
 
 find_path(CCNN_STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb)
-if(CCNN_STB_INCLUDE_DIR OR CCNN_BUILD_EXAMPLES OR CCNN_BUILD_TESTS OR CCNN_BUILD_BENCHMARKS)
+if(CCNN_STB_INCLUDE_DIR OR CCNN_BUILD_EXAMPLES OR CCNN_BUILD_TESTS OR CCNN_BUILD_BENCHMARKS OR
+   stb IN_LIST CCNN_DOWNLOAD_IF_POSSIBLE)
   ccnn_header_library(stb stb_image.h .
     https://github.com/nothings/stb/archive/5736b15f7ea0ffb08dd38af21067c314d6a3aae9.tar.gz
     d00921d49b06af62aa6bfb97c1b136bec661dd11dd4eecbcb0da1f6da7cedb4c)
 endif()
 
 find_path(CCNN_JSON_INCLUDE_DIR nlohmann/json.hpp)
-if(CCNN_JSON_INCLUDE_DIR OR CCNN_BUILD_EXAMPLES OR CCNN_BUILD_TESTS)
+if(CCNN_JSON_INCLUDE_DIR OR CCNN_BUILD_EXAMPLES OR CCNN_BUILD_TESTS OR
+   json IN_LIST CCNN_DOWNLOAD_IF_POSSIBLE)
   ccnn_header_library(json nlohmann/json.hpp include
     https://github.com/nlohmann/json/releases/download/v3.11.3/json.tar.xz
     d6c65aca6b1ed68e7a182f4757257b107ae403032760ed6ef121c9d55e81757d)

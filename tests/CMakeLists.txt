@@ -49,6 +49,7 @@ function(add_backend_tests backend extension)
     ccnn/tree/variants_test.cpp ccnn/tree/wide_test.cpp ccnn/io/stream_test.cpp ${only_on_${backend}})
   add_as_one_file(${target} grassmann.${extension}
     grassmann/svd/hard_cases_test.cpp grassmann/svd/property_test.cpp grassmann/svd/sweep_test.cpp
+    grassmann/svd/packed_test.cpp
     grassmann/manifold/manifold_test.cpp grassmann/manifold/geometry_test.cpp
     grassmann/nn/grassmann_layers_test.cpp grassmann/nn/baselines_test.cpp)
   add_suite_run(${backend} ${target} "" $<$<BOOL:${CCNN_SANITIZE}>:--test-suite-exclude=large>)

@@ -95,7 +95,7 @@ class Package(UserProjectTest):
             *REPOSITORY.glob("tests/**/*.cpp"),
             *REPOSITORY.glob("tests/**/*.cu"),
             *REPOSITORY.glob("examples/*.c*"),
-            *REPOSITORY.glob("tests/peers/*.py"),
+            *REPOSITORY.glob("tests/**/*.py"),
         ]
         compiled = squeezed("".join(path.read_text() for path in sources))
         for page in [REPOSITORY / "README.md", *REPOSITORY.glob("docs/**/*.md")]:

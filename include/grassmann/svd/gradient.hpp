@@ -74,6 +74,21 @@ struct TurnWithinSubspace {
   }
 };
 
+/// A gradient σ̄ of the singular values adds Σ (σ̄ᵢ / σᵢ) uᵢ uᵢᵀA to Ā, and so uᵢ σ̄ᵢ / 2σᵢ to zᵢ.
+template <class Space, Real T>
+struct StretchAlongVectors {
+  Spectrum<Space, T> spectrum;
+  View<T const, 2, Space> values_gradient;
+  View<T, 3, Space> turns;
+
+  CCNN_HD void operator()(Index n, Index i) const {
+    Summary const summary = spectrum.summaries[n];
+    if (i >= summary.rank) return;
+    turns(n, i, i) = static_cast<T>(values_gradient(n, i) /
+                                    (2 * summary.scale * std::sqrt(spectrum.values(n, i))));
+  }
+};
+
 /// zᵢ ← Re(1/μᵢ) zᵢ
 template <class Space, Real T>
 struct DivideByShifts {
@@ -150,7 +165,8 @@ void spread_gradient(B& backend, Summary const* summaries, In<B, T, 3> maps, In<
 
 template <class Solver, Backend B, Real T>
 void pool_backward(B& backend, Spectrum<typename B::Space, T> const& spectrum, In<B, T, 3> maps,
-                   In<B, T, 3> subspaces, In<B, T, 3> gradient, Out<B, T, 3> maps_gradient) {
+                   In<B, T, 3> subspaces, In<B, T, 3> gradient, Out<B, T, 3> maps_gradient,
+                   In<B, T, 2> values_gradient = {}) {
   using Space = typename B::Space;
   auto const shape = subspaces.shape();
   Index const count = shape[0];
@@ -166,6 +182,8 @@ void pool_backward(B& backend, Spectrum<typename B::Space, T> const& spectrum, I
                                                                 spectrum.summaries, u, z, norms});
   ccnn::matmul(backend, u.transposed(), z, overlap);
   backend.for_each(count * k, k, TurnWithinSubspace<Space, T>{spectrum, overlap, norms, turns});
+  if (!values_gradient.empty())
+    backend.for_each(count, k, StretchAlongVectors<Space, T>{spectrum, values_gradient, turns});
 
   if (is_tall(maps.shape())) {
     resolve_tall<Solver>(backend, spectrum, u, overlap, turns, z);

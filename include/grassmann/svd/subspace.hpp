@@ -170,6 +170,17 @@ struct TakeSingularValues {
   }
 };
 
+template <Backend B>
+std::vector<Status> finite_statuses(B& backend, In<B, Status, 1> there, Index first = 0) {
+  std::vector<Status> status(static_cast<std::size_t>(there.size()));
+  backend.download(status.data(), there.data(), std::ssize(status));
+  auto const bad = std::find(status.begin(), status.end(), Status::non_finite);
+  require<ccnn::NumericError>(bad == status.end(), "top_subspace: sample ",
+                              first + (bad - status.begin()),
+                              " holds NaN or infinity, or the eigensolver failed on it");
+  return status;
+}
+
 }  // namespace detail
 
 /// Pools maps (n, c, hw), of any strides, into subspaces (n, c, k) whose columns are orthonormal
@@ -218,13 +229,7 @@ template <Backend B, Real T, class Solver>
 std::vector<Status> read_status(B& backend, Decomposition<B, T, Solver> const& decomposition,
                                 Index first = 0) {
   decomposition.require_live("read_status");
-  std::vector<Status> status(static_cast<std::size_t>(decomposition.status.size()));
-  backend.download(status.data(), decomposition.status.data(), std::ssize(status));
-  auto const bad = std::find(status.begin(), status.end(), Status::non_finite);
-  detail::require<ccnn::NumericError>(bad == status.end(), "top_subspace: sample ",
-                                      first + (bad - status.begin()),
-                                      " holds NaN or infinity, or the eigensolver failed on it");
-  return status;
+  return detail::finite_statuses(backend, decomposition.status, first);
 }
 
 /// Pools maps (n, c, hw) into subspaces (n, c, k), with no backward pass to follow. Waits, and

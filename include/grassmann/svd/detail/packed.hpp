@@ -1,0 +1,144 @@
+// Pooling for a framework that keeps nothing but arrays between its forward and backward passes.
+// All that a Decomposition holds of a sample is packed into one row of doubles, so a batch can be
+// saved, recomputed, cut up or repeated along its first axis:
+//
+//   the summary | the k + 1 eigenvalues | the solver's state | for a tall map, V
+#pragma once
+
+#include "grassmann/svd/gradient.hpp"
+
+namespace grassmann::detail {
+
+inline constexpr Index packed_summary_size = 7;
+
+/// Field by field, so that a row never holds a struct's padding.
+template <class Space>
+struct PackSummaries {
+  Summary const* summaries;
+  View<double, 2, Space> rows;
+
+  CCNN_HD void operator()(Index n) const {
+    Summary const summary = summaries[n];
+    rows(n, 0) = summary.scale;
+    rows(n, 1) = summary.noise;
+    rows(n, 2) = summary.damping;
+    rows(n, 3) = summary.rank;
+    rows(n, 4) = static_cast<int>(summary.status);
+    rows(n, 5) = summary.in_double ? 1 : 0;
+    rows(n, 6) = summary.refinements;
+  }
+};
+
+template <class Space>
+struct UnpackSummaries {
+  View<double const, 2, Space> rows;
+  Summary* summaries;
+
+  CCNN_HD void operator()(Index n) const {
+    summaries[n] = {.scale = rows(n, 0),
+                    .noise = rows(n, 1),
+                    .damping = rows(n, 2),
+                    .rank = static_cast<int>(rows(n, 3)),
+                    .status = static_cast<Status>(static_cast<int>(rows(n, 4))),
+                    .in_double = rows(n, 5) != 0,
+                    .refinements = static_cast<int>(rows(n, 6))};
+  }
+};
+
+/// The shortest row for maps of this shape. A longer one does as well.
+template <class Solver>
+Index packed_size(Shape<3> maps, Index k) {
+  Index const side = std::min(maps[1], maps[2]);
+  return packed_summary_size + k + 1 + Solver::state_size(side, k) + (is_tall(maps) ? side * k : 0);
+}
+
+template <class Solver, class Space>
+void require_packable(std::string_view operation, Shape<3> maps, Shape<3> subspaces,
+                      View<double const, 2, Space> packed) {
+  Index const k = subspaces[2];
+  require_shape(operation, "subspaces", subspaces, maps.with(2, k), "maps", maps);
+  require_rank(operation, k, maps[1], maps[2]);
+  Index const size = packed_size<Solver>(maps, k);
+  require<ShapeError>(packed.extent(0) == maps[0] && packed.extent(1) >= size && packed.is_dense(),
+                      operation, ": the state has shape ", packed.shape(),
+                      ", and must be dense with ", maps[0], " rows of at least ", size);
+}
+
+/// A spectrum that lies in `packed`, but for its summaries, which are unwritten.
+template <class Solver, Real T, Backend B>
+Spectrum<typename B::Space, T> spectrum_in(Out<B, double, 2> packed, In<B, T, 3> maps,
+                                           Out<B, T, 3> subspaces, Workspace<B>& scratch) {
+  constexpr Index per_double = std::same_as<T, float> ? 2 : 1;
+  bool const tall = is_tall(maps.shape());
+  Index const count = maps.extent(0);
+  Index const side = std::min(maps.extent(1), maps.extent(2));
+  Index const k = subspaces.extent(2);
+  auto const state = packed.slice(1, packed_summary_size + k + 1, Solver::state_size(side, k));
+  Out<B, T, 3> const right(reinterpret_cast<T*>(state.data() + state.extent(1)), {count, side, k},
+                           {packed.stride(0) * per_double, k, 1});
+  return {.rows = tall ? maps.transposed() : maps,
+          .vectors = tall ? right : subspaces,
+          .values = packed.slice(1, packed_summary_size, k + 1),
+          .state = state,
+          .summaries = scratch.template take<Summary>(count).data()};
+}
+
+/// As top_subspace() and singular_values(), which give `values` (n, k). Every byte of `packed`
+/// (n, packed_size() or more) is written, so equal maps give equal rows. `status` has n entries.
+template <class Solver, Backend B, Real T>
+void pool_packed(B& backend, In<B, T, 3> maps, Out<B, T, 3> subspaces, Out<B, T, 2> values,
+                 Status* status, Out<B, double, 2> packed) {
+  using Space = typename B::Space;
+  require_packable<Solver, Space>("top_subspace", maps.shape(), subspaces.shape(), packed);
+  require_shape("top_subspace", "values", values.shape(), {maps.extent(0), subspaces.extent(2)},
+                "subspaces", subspaces.shape());
+  bool const tall = is_tall(maps.shape());
+  in_portions(backend, maps.shape(), [&](B& worker, Index first, Index size) {
+    auto const portion = [&](auto batch) { return batch.slice(0, first, size); };
+    Workspace scratch(worker);
+    ccnn::assign(worker, portion(packed).flat(), 0);
+    auto spectrum =
+        spectrum_in<Solver, T>(portion(packed), portion(maps), portion(subspaces), scratch);
+    auto const kept = spectrum.vectors;
+    if (tall) spectrum.vectors = scratch.template take<T>(kept.shape());  // pool() needs it dense.
+    pool<Solver>(worker, spectrum, portion(subspaces), status + first, tall);
+    if (tall) ccnn::assign(worker, kept, spectrum.vectors);
+    worker.for_each(size, values.extent(1),
+                    TakeSingularValues<Space, T>{spectrum, portion(values)});
+    ccnn::for_each(worker, size, PackSummaries<Space>{spectrum.summaries, portion(packed)});
+  });
+}
+
+/// As top_subspace_backward(). `values_gradient` is (n, k), or empty if the values have none.
+template <class Solver, Backend B, Real T>
+void pool_packed_backward(B& backend, In<B, T, 3> maps, In<B, T, 3> subspaces,
+                          In<B, double, 2> packed, In<B, T, 3> gradient,
+                          In<B, T, 2> values_gradient, Out<B, T, 3> maps_gradient) {
+  using Space = typename B::Space;
+  constexpr std::string_view operation = "top_subspace_backward";
+  auto const shape = subspaces.shape();
+  require_packable<Solver, Space>(operation, maps.shape(), shape, packed);
+  require_shape(operation, "the gradient", gradient.shape(), shape, "subspaces", shape);
+  require_shape(operation, "maps_gradient", maps_gradient.shape(), maps.shape(), "maps",
+                maps.shape());
+  if (!values_gradient.empty()) {
+    require_shape(operation, "the values' gradient", values_gradient.shape(), {shape[0], shape[2]},
+                  "subspaces", shape);
+  }
+  // A Spectrum's views can write, but the backward pass only reads them.
+  Out<B, double, 2> const rows(const_cast<double*>(packed.data()), packed.shape());
+  Out<B, T, 3> const vectors(const_cast<T*>(subspaces.data()), shape, subspaces.strides());
+  in_portions(backend, maps.shape(), [&](B& worker, Index first, Index size) {
+    auto const portion = [&](auto batch) {
+      return batch.empty() ? batch : batch.slice(0, first, size);
+    };
+    Workspace scratch(worker);
+    auto const spectrum =
+        spectrum_in<Solver, T>(portion(rows), portion(maps), portion(vectors), scratch);
+    ccnn::for_each(worker, size, UnpackSummaries<Space>{portion(packed), spectrum.summaries});
+    pool_backward<Solver>(worker, spectrum, portion(maps), portion(subspaces), portion(gradient),
+                          portion(maps_gradient), portion(values_gradient));
+  });
+}
+
+}  // namespace grassmann::detail

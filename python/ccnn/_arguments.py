@@ -1,0 +1,63 @@
+"""What the functions for NumPy's arrays and PyTorch's tensors have in common."""
+
+import math
+import operator
+import sys
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = TypeVar("Array")
+MOST_THREADS = 1024
+
+
+def is_tensor(x: object) -> bool:
+    """It does not import PyTorch, which NumPy's users need not have."""
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(x, torch.Tensor)
+
+
+def described(x: object) -> str:
+    return str(tuple(x.shape)) if hasattr(x, "shape") else f"a {type(x).__name__}"
+
+
+def checked_threads(threads: int | None) -> int:
+    """0 stands for the default."""
+    if threads is not None and not 0 < threads <= MOST_THREADS:
+        raise ValueError(f"threads must be None, or from 1 to {MOST_THREADS}, not {threads}")
+    return 0 if threads is None else operator.index(threads)
+
+
+def as_maps(operation: str, x: Any, channels_last: bool) -> Any:
+    """(n, c, hw), without a copy if the positions lie evenly in memory."""
+    if not (isinstance(x, np.ndarray) or is_tensor(x)) or x.ndim not in (3, 4):
+        wanted = "(n, h, w, c) or (n, hw, c)" if channels_last else "(n, c, h, w) or (n, c, hw)"
+        raise ValueError(f"{operation}: x must be {wanted}, not {described(x)}")
+    if x.ndim == 4 and channels_last:
+        x = x.reshape(x.shape[0], x.shape[1] * x.shape[2], x.shape[3])
+    elif x.ndim == 4:
+        x = x.reshape(x.shape[0], x.shape[1], x.shape[2] * x.shape[3])
+    return x.swapaxes(1, 2) if channels_last else x
+
+
+def widened(operation: str, x: Any) -> Any:
+    """In float64 if it is so, and in float32 if it is in a shorter floating-point type."""
+    if isinstance(x, np.ndarray) and x.dtype.kind == "f" and x.itemsize <= 8:
+        return np.require(x, np.float64 if x.itemsize == 8 else np.float32, "A")
+    if is_tensor(x) and x.is_floating_point():
+        return x if x.element_size() >= 4 else x.float()
+    raise TypeError(f"{operation}: x is {x.dtype}; convert it to float32 or float64")
+
+
+def as_numpy(x: Any) -> NDArray[Any]:
+    """Without any gradient, and on the host."""
+    if not is_tensor(x):
+        return np.asarray(x)
+    tensor = x.detach().cpu()
+    return np.asarray(widened("", tensor) if tensor.is_floating_point() else tensor)
+
+
+def flattened(x: Any, matrix_axes: int = 2) -> Any:
+    """With all of the batch's axes as one."""
+    return x.reshape(math.prod(x.shape[:-matrix_axes]), *x.shape[-matrix_axes:])

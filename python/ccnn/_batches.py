@@ -1,0 +1,83 @@
+"""Brings the geometry's arguments to the compiled code, and its results back."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from ccnn._arguments import as_numpy, described, is_tensor, widened
+from ccnn._native import mathematics, usable_threads
+
+
+def matrices(operation: str, *given: Any) -> list[Any]:
+    """The arguments in one kind and precision, each (..., c, k) with the same c and k."""
+    arrays = [_real(operation, one) for one in given]
+    if any(one.ndim < 2 or one.shape[-2:] != arrays[0].shape[-2:] for one in arrays):
+        shapes = " and ".join(map(described, arrays))
+        raise ValueError(f"{operation}: it takes matrices (..., c, k) of one size, not {shapes}")
+    tensors = [one for one in arrays if is_tensor(one)]
+    if not tensors:
+        return [one.astype(np.result_type(*arrays), copy=False) for one in arrays]
+    torch = sys.modules["torch"]
+    device = tensors[0].device
+    arrays = [one if is_tensor(one) else torch.tensor(one.copy(), device=device) for one in arrays]
+    dtype = torch.promote_types(arrays[0].dtype, arrays[-1].dtype)
+    return [one.to(dtype) for one in arrays]
+
+
+def _real(operation: str, given: Any) -> Any:
+    if is_tensor(given):
+        is_whole = not (given.is_floating_point() or given.is_complex())
+        return given.double() if is_whole else widened(operation, given)
+    if isinstance(given, list | tuple) and any(map(is_tensor, given)):
+        return _real(operation, sys.modules["torch"].stack(list(given)))
+    array = np.asarray(given)
+    return array.astype(np.float64) if array.dtype.kind in "biu" else widened(operation, array)
+
+
+def broadcast(operation: str, *given: Any) -> list[Any]:
+    """The same, and with the same axes before the matrices."""
+    arrays = matrices(operation, *given)
+    try:
+        if is_tensor(arrays[0]):
+            return list(sys.modules["torch"].broadcast_tensors(*arrays))
+        return list(np.broadcast_arrays(*arrays))
+    except (RuntimeError, ValueError):
+        shapes = " and ".join(map(described, arrays))
+        raise ValueError(f"{operation}: the batches {shapes} do not broadcast") from None
+
+
+def batches(operation: str, *given: Any) -> list[Any]:
+    """As matrices(), but each is (n, c, k), with an n of its own."""
+    arrays = matrices(operation, *given)
+    for one in arrays:
+        if one.ndim != 3:
+            raise ValueError(f"{operation}: it takes bases (n, c, k), not {described(one)}")
+    return arrays
+
+
+def refuse_gradients(operation: str, *arrays: Any) -> None:
+    """A result that only looked like a function of its arguments would train or trace wrongly."""
+    if not is_tensor(arrays[0]):
+        return
+    from ccnn._torch.operator import refuse_tangents
+
+    torch = sys.modules["torch"]
+    refuse_tangents(operation, arrays)
+    if torch.jit.is_tracing():
+        raise RuntimeError(f"{operation} cannot be traced")
+    if torch.is_grad_enabled() and any(one.requires_grad for one in arrays):
+        raise RuntimeError(
+            f"{operation} has no derivative; detach() its arguments, call it under "
+            "torch.no_grad(), or take projection_distance(), which has one"
+        )
+
+
+def compute(name: str, shape: tuple[int, ...], *arrays: Any, options: tuple[Any, ...] = ()) -> Any:
+    """The result of a compiled function, of the arrays' kind and on their device."""
+    torch = sys.modules["torch"] if is_tensor(arrays[0]) else None
+    on_host = [as_numpy(one) for one in arrays]
+    result = np.empty(shape, on_host[0].dtype)
+    threads = usable_threads(torch.get_num_threads() if torch else 0)
+    getattr(mathematics, name)(threads, result, *on_host, *options)
+    return torch.from_numpy(result).to(arrays[0].device) if torch else result

@@ -1,0 +1,73 @@
+"""The compiled modules, of which there is a folder for each instruction set that was built."""
+
+import importlib
+import os
+import sys
+from importlib.util import find_spec
+from types import ModuleType
+
+
+def _choose_instruction_set() -> str:
+    runnable: list[str] = importlib.import_module(f"{__name__}.common.processor").instruction_sets
+    usable = [name for name in runnable if find_spec(f"{__name__}.{name}")]
+    if not usable:
+        raise ImportError(
+            "ccnn was built for instruction sets that this processor lacks; install it again "
+            "without CCNN_INSTRUCTION_SETS"
+        )
+    wanted = os.environ.get("CCNN_INSTRUCTION_SET") or usable[-1]
+    if wanted not in usable:
+        raise ImportError(
+            f"CCNN_INSTRUCTION_SET is {wanted!r}, but this build and processor have only "
+            + ", ".join(usable)
+        )
+    return wanted
+
+
+_folder = f"{__name__}.{_choose_instruction_set()}"
+mathematics = importlib.import_module(f"{_folder}.mathematics")
+instruction_set: str = mathematics.instruction_set
+_is_forked = False
+
+
+def _optional(name: str, if_missing: str) -> ModuleType:
+    if name not in sys.modules and not find_spec(name):
+        raise RuntimeError(if_missing)
+    return importlib.import_module(name)
+
+
+def models() -> ModuleType:
+    return _optional(
+        f"{_folder}.models",
+        "this build of ccnn cannot read or write model files, since nlohmann/json and stb_image "
+        "were neither found nor downloaded; install them (nlohmann-json3-dev and libstb-dev on "
+        "Debian), and then ccnn again",
+    )
+
+
+def cuda() -> ModuleType:
+    return _optional(
+        f"{__name__}.common.cuda",
+        "grassmann_pool: this build cannot reach the maps' device; for CUDA, install it again with "
+        "nvcc on the PATH",
+    )
+
+
+def release_cuda_memory() -> None:
+    """Gives the driver back the GPU memory that pooling keeps for its next call."""
+    if f"{__name__}.common.cuda" in sys.modules:
+        cuda().release_memory()
+
+
+def usable_threads(wanted: int = 0) -> int:
+    """0 stands for OpenMP's default."""
+    return 1 if _is_forked else wanted
+
+
+def _note_fork() -> None:
+    """A child has none of its parent's OpenMP threads, and would wait for them for ever."""
+    global _is_forked
+    _is_forked = True
+
+
+os.register_at_fork(after_in_child=_note_fork)

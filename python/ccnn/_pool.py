@@ -1,0 +1,95 @@
+"""Grassmann pooling as functions."""
+
+import operator
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from ccnn._arguments import Array, as_maps, checked_threads, is_tensor, widened
+from ccnn._native import mathematics, usable_threads
+from ccnn._state import state_size
+
+Solver = Literal["auto", "top_k", "gram_eigen", "jacobi"]
+SOLVERS = get_args(Solver)
+STATUSES = ("ok", "tied", "rank_deficient")
+
+
+def grassmann_pool(
+    x: Array,
+    rank: int,
+    *,
+    channels_last: bool = False,
+    solver: Solver = "auto",
+    threads: int | None = None,
+) -> Array:
+    """The top `rank` left singular vectors of each map, as orthonormal bases (n, c, rank).
+
+    The columns fall in singular value, and the largest entry of each is positive. A tensor's result
+    can be differentiated once.
+
+    Args:
+        x: A tensor or an array of maps, (n, c, h, w) or (n, c, hw), with any strides. A type
+            shorter than float32 is pooled in float32, and gives that.
+        rank: From 1 to the smaller of the channels and the positions.
+        channels_last: Whether x is (n, h, w, c) or (n, hw, c) instead, as tokens are.
+        solver: "top_k" finds only the vectors that are kept, and is what "auto" takes on a CPU.
+            "gram_eigen" and "jacobi" find them all, in float64.
+        threads: By default PyTorch's number for a tensor, and OpenMP's for an array.
+
+    Raises:
+        ValueError: If a map holds NaN or infinity. The message names the sample.
+    """
+    bases: Array = _pool(x, rank, channels_last, solver, threads)[0]
+    return bases
+
+
+def grassmann_pool_with_values(
+    x: Array,
+    rank: int,
+    *,
+    channels_last: bool = False,
+    solver: Solver = "auto",
+    threads: int | None = None,
+) -> tuple[Array, Array]:
+    """As grassmann_pool(), and also the singular values (n, rank), which have a gradient too."""
+    bases, values, _ = _pool(x, rank, channels_last, solver, threads)
+    return bases, values
+
+
+def grassmann_pool_with_status(
+    x: Array,
+    rank: int,
+    *,
+    channels_last: bool = False,
+    solver: Solver = "auto",
+    threads: int | None = None,
+) -> tuple[Array, list[str]]:
+    """As grassmann_pool(), and also whether each subspace is "ok", "tied" or "rank_deficient"."""
+    bases, _, status = _pool(x, rank, channels_last, solver, threads)
+    return bases, [STATUSES[code] for code in status.tolist()]
+
+
+def require_solver(solver: str) -> None:
+    if solver not in SOLVERS:
+        raise ValueError(f"the solver must be one of {', '.join(SOLVERS)}, not {solver!r}")
+
+
+def _pool(
+    x: Any, rank: int, channels_last: bool, solver: str, threads: int | None
+) -> tuple[Any, Any, Any]:
+    maps = widened("grassmann_pool", as_maps("grassmann_pool", x, channels_last))
+    rank, threads = operator.index(rank), checked_threads(threads)
+    require_solver(solver)
+    if is_tensor(maps):
+        from ccnn._torch.pooling import pool
+
+        bases, values, status, _ = pool(maps, rank, solver, threads)
+        return bases, values, status
+
+    count, channels, _ = maps.shape
+    size = state_size(maps.shape, rank, solver not in ("auto", "top_k"))
+    bases = np.empty((count, channels, rank), maps.dtype)
+    values, status = np.empty((count, rank), maps.dtype), np.empty(count, np.uint8)
+    state = np.empty((count, size), np.int64)
+    mathematics.pool(maps, bases, state, values, status, solver, usable_threads(threads))
+    return bases, values, status

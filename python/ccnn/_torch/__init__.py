@@ -1,0 +1,1 @@
+"""The operators torch.ops.ccnn.*. Each is registered when its module is imported."""

@@ -1,0 +1,67 @@
+"""The operators ccnn::projection_distance and ccnn::pairwise_projection_distances.
+
+Both take batches of bases (n, c, k). Their backward passes are made of PyTorch's own operators, and
+so can be differentiated again.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ccnn._batches import compute
+from ccnn._torch.operator import Function, as_one_batch, define, mapped_axis_first
+
+MOST_COSINES = 1 << 22  # At a time, in the backward pass of all pairs.
+
+
+def save(ctx: Any, inputs: tuple[Tensor, Tensor], output: Tensor) -> None:
+    ctx.save_for_backward(*inputs)
+
+
+def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+    """Of ‖R‖², where R = B − A AᵀB."""
+    a, b = ctx.saved_tensors
+    overlap = a.mT @ b
+    residual = b - a @ overlap
+    leak = a.mT @ residual  # It is 0 if A is orthonormal, but its own derivative is not.
+    twice = 2 * gradient[:, None, None]
+    return -twice * (residual @ overlap.mT + b @ leak.mT), twice * (residual - a @ leak)
+
+
+def pairwise_backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+    """Of k − ‖AᵢᵀBⱼ‖²."""
+    a, b = ctx.saved_tensors
+    rows = max(1, MOST_COSINES // max(1, b.shape[0] * b.shape[2] ** 2))
+    of_a, of_b = [], torch.zeros_like(b)
+    for some, weights in zip(a.split(rows), gradient.split(rows), strict=True):
+        cosines = torch.einsum("ick,jcl->ikjl", some, b) * (-2 * weights[:, None, :, None])
+        of_a.append(torch.einsum("ikjl,jcl->ick", cosines, b))
+        of_b = of_b + torch.einsum("ikjl,ick->jcl", cosines, some)
+    return torch.cat(of_a), of_b
+
+
+def one_by_one(operator: Function, info: Any, axes: Any, a: Tensor, b: Tensor) -> tuple[Any, int]:
+    stacks = mapped_axis_first(info.batch_size, axes, a, b)
+    return torch.stack([operator(*pair) for pair in zip(*stacks, strict=True)]), 0
+
+
+projection_distance = define(
+    "projection_distance",
+    "(Tensor a, Tensor b) -> Tensor",
+    kernel=lambda a, b: compute("projection_distance", (len(a), 1, 1), a, b).reshape(-1),
+    fake=lambda a, b: a.new_empty(a.shape[0]),
+    save=save,
+    backward=backward,
+    vmap=as_one_batch,
+)
+
+pairwise_projection_distances = define(
+    "pairwise_projection_distances",
+    "(Tensor a, Tensor b) -> Tensor",
+    kernel=lambda a, b: compute("pairwise_projection_distances", (len(a), len(b)), a, b),
+    fake=lambda a, b: a.new_empty((a.shape[0], b.shape[0])),
+    save=save,
+    backward=pairwise_backward,
+    vmap=one_by_one,
+)

@@ -1,0 +1,161 @@
+"""Distances, curves and means of subspaces, for NumPy's arrays and PyTorch's tensors.
+
+A point is a matrix (c, k) with orthonormal columns. On the Grassmann manifold it stands for their
+span, and on the Stiefel manifold for itself. Axes before the last two are a batch, and broadcast.
+A point that is not orthonormal, or a step that is not tangent, raises a ValueError.
+
+The projection distances can be differentiated. The other functions refuse a tensor that needs a
+gradient. All compute on the CPU, in float64 if an argument is so, and otherwise in float32.
+"""
+
+from typing import Any, Literal, get_args
+
+from ccnn import _batches
+from ccnn._arguments import Array, flattened, is_tensor
+
+__all__ = [
+    "Manifold",
+    "Retraction",
+    "exp_map",
+    "geodesic_distance",
+    "karcher_mean",
+    "log_map",
+    "orthonormalised",
+    "pairwise_geodesic_distances",
+    "pairwise_projection_distances",
+    "principal_angles",
+    "project_to_tangent",
+    "projection_distance",
+    "projection_mean",
+    "retract",
+]
+
+# Each is in the order of the C++ enumeration.
+Manifold = Literal["grassmann", "stiefel"]
+Retraction = Literal["qr", "polar", "cayley", "exp"]
+
+
+def projection_distance(a: Array, b: Array) -> Array:
+    """Σ sin² θ over the principal angles of two subspaces, from 0 to k. It has a gradient."""
+    first, second = _batches.broadcast("projection_distance", a, b)
+    distances: Array
+    if is_tensor(first):
+        from ccnn._torch.distances import projection_distance as operator
+
+        distances = operator(flattened(first), flattened(second)).reshape(first.shape[:-2])
+    else:
+        distances = _for_each("projection_distance", first, second, gives="number")
+    return distances
+
+
+def geodesic_distance(a: Array, b: Array) -> Array:
+    """√(Σ θ²) over the principal angles of two subspaces: the length of a shortest path."""
+    distances: Array = _for_each("geodesic_distance", a, b, gives="number")
+    return distances
+
+
+def principal_angles(a: Array, b: Array) -> Array:
+    """The k angles θ between two subspaces, in radians and rising."""
+    angles: Array = _for_each("principal_angles", a, b, gives="column")
+    return angles
+
+
+def pairwise_projection_distances(a: Array, b: Array) -> Array:
+    """(n, m), between every basis of a (n, c, k) and of b (m, c, k). It has a gradient.
+
+    It is made of large matrix products, so its error is k roundings, however small the distance.
+    """
+    name = "pairwise_projection_distances"
+    first, second = _batches.batches(name, a, b)
+    distances: Array
+    if is_tensor(first):
+        from ccnn._torch.distances import pairwise_projection_distances as operator
+
+        distances = operator(first, second)
+    else:
+        distances = _batches.compute(name, (len(first), len(second)), first, second)
+    return distances
+
+
+def pairwise_geodesic_distances(a: Array, b: Array) -> Array:
+    """(n, m), between every basis of a (n, c, k) and of b (m, c, k)."""
+    name = "pairwise_geodesic_distances"
+    first, second = _batches.batches(name, a, b)
+    _batches.refuse_gradients(name, first, second)
+    distances: Array = _batches.compute(name, (len(first), len(second)), first, second)
+    return distances
+
+
+def orthonormalised(matrix: Array) -> Array:
+    """A point with the span of any matrix: the Q of its QR, with R's diagonal positive."""
+    point: Array = _for_each("orthonormalised", matrix)
+    return point
+
+
+def project_to_tangent(point: Array, vector: Array, manifold: Manifold = "grassmann") -> Array:
+    """The part of any matrix that is tangent at a point. Of a gradient, it is the Riemannian one."""
+    tangent: Array = _for_each("project_to_tangent", point, vector, options=_places(manifold))
+    return tangent
+
+
+def retract(
+    point: Array, tangent: Array, manifold: Manifold = "grassmann", kind: Retraction = "qr"
+) -> Array:
+    """The point that a step leads to. For short steps, every kind agrees with exp_map()."""
+    end: Array = _for_each("retract", point, tangent, options=_places(manifold, kind))
+    return end
+
+
+def exp_map(point: Array, tangent: Array, manifold: Manifold = "grassmann") -> Array:
+    """The end of the geodesic that leaves a point along a tangent, and is as long as that."""
+    end: Array = _for_each("exp_map", point, tangent, options=_places(manifold))
+    return end
+
+
+def log_map(start: Array, end: Array) -> Array:
+    """On the Grassmann manifold, a shortest tangent at `start` whose exp_map() spans `end`."""
+    tangent: Array = _for_each("log_map", start, end)
+    return tangent
+
+
+def projection_mean(bases: Array) -> Array:
+    """A subspace (c, k) with the least summed projection distance to the bases (n, c, k)."""
+    mean: Array = _mean("projection_mean", bases)
+    return mean
+
+
+def karcher_mean(bases: Array, *, tolerance: float | None = None, iterations: int = 500) -> Array:
+    """A subspace (c, k) with a locally least sum of squared geodesic distances to bases (n, c, k).
+
+    It steps from the projection mean until the mean tangent is no longer than `tolerance`, which
+    by default is a few hundred roundings. If the iterations run out, it raises a ValueError.
+    """
+    if tolerance is not None and not tolerance > 0:
+        raise ValueError(f"karcher_mean: the tolerance must be positive, not {tolerance}")
+    mean: Array = _mean("karcher_mean", bases, (float(tolerance or 0), iterations))
+    return mean
+
+
+def _for_each(name: str, *given: Any, gives: str = "matrix", options: tuple[int, ...] = ()) -> Any:
+    arrays = _batches.broadcast(name, *given)
+    _batches.refuse_gradients(name, *arrays)
+    *batch, rows, columns = arrays[0].shape
+    shape = {"matrix": (rows, columns), "column": (columns,), "number": ()}[gives]
+    flat = [flattened(one) for one in arrays]
+    result = _batches.compute(name, (len(flat[0]), *shape, 1, 1)[:3], *flat, options=options)
+    return result.reshape((*batch, *shape))[()]
+
+
+def _mean(name: str, given: Any, options: tuple[float, ...] = ()) -> Any:
+    [bases] = _batches.batches(name, given)
+    _batches.refuse_gradients(name, bases)
+    return _batches.compute(name, tuple(bases.shape[1:]), bases, options=options)
+
+
+def _places(manifold: str, kind: str = "qr") -> tuple[int, int]:
+    def place(what: str, given: str, choices: tuple[str, ...]) -> int:
+        if given not in choices:
+            raise ValueError(f"the {what} must be one of {', '.join(choices)}, not {given!r}")
+        return choices.index(given)
+
+    return place("manifold", manifold, get_args(Manifold)), place("kind", kind, get_args(Retraction))

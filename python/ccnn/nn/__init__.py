@@ -1,0 +1,11 @@
+"""Grassmann pooling and its head, as PyTorch modules that any optimiser of torch.optim trains.
+
+Importing this registers the operators torch.ops.ccnn.*, which a saved graph needs.
+"""
+
+import ccnn._torch.distances
+import ccnn._torch.pooling  # noqa: F401
+from ccnn.nn._head import GrassmannHead
+from ccnn.nn._layers import GrassmannPool, Projection, SubspaceClassifier
+
+__all__ = ["GrassmannHead", "GrassmannPool", "Projection", "SubspaceClassifier"]

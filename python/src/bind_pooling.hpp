@@ -1,0 +1,75 @@
+// The functions pool() and pool_backward() of a module. They write into arrays that Python made.
+#pragma once
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
+
+#include "common.hpp"
+#include "pooling.hpp"
+
+namespace binding {
+
+template <int Rank>
+using AnyArray = nb::ndarray<nb::ndim<Rank>, nb::ro>;
+
+/// Checks each array of a pass against the maps.
+class BesideMaps {
+ public:
+  explicit BesideMaps(AnyArray<3> const& maps) : maps_(maps) {}
+
+  [[nodiscard]] Pooled pooled(std::string_view solver, AnyArray<3> const& bases,
+                              AnyArray<2> const& state) const {
+    bool const in_double = maps_.dtype() == nb::dtype<double>();
+    if (!in_double && maps_.dtype() != nb::dtype<float>())
+      throw nb::type_error("grassmann_pool: the maps must be float32 or float64");
+    return {in_double, solver, real(maps_), real(bases), of_type(nb::dtype<std::int64_t>(), state)};
+  }
+
+  template <auto... Extents, int Rank = sizeof...(Extents)>
+  [[nodiscard]] Array<Rank> real(nb::ndarray<nb::shape<Extents...>, nb::ro> const& array) const {
+    return of_type(maps_.dtype(), array);
+  }
+
+  template <auto... Extents, int Rank = sizeof...(Extents)>
+  [[nodiscard]] Array<Rank> of_type(nb::dlpack::dtype type,
+                                    nb::ndarray<nb::shape<Extents...>, nb::ro> const& array) const {
+    if (array.dtype() != type || array.device_type() != maps_.device_type() ||
+        array.device_id() != maps_.device_id())
+      throw nb::type_error("grassmann_pool: an array does not go with the maps' type and device");
+    return {const_cast<void*>(array.data()), shape_from<Rank>(array.shape_ptr()),
+            shape_from<Rank>(array.stride_ptr())};
+  }
+
+ private:
+  AnyArray<3> const& maps_;
+};
+
+/// run(place, pass) is called without the interpreter's lock. The place is Python's last argument.
+template <class Place>
+void bind_pooling(nb::module_& module, auto run) {
+  module.def("pool", [run](AnyArray<3> const& maps, AnyArray<3> const& bases,
+                           AnyArray<2> const& state, AnyArray<2> const& values,
+                           AnyArray<1> const& status, std::string_view solver, Place place) {
+    BesideMaps const arrays(maps);
+    Forward const pass{arrays.pooled(solver, bases, state), arrays.real(values),
+                       arrays.of_type(nb::dtype<std::uint8_t>(), status)};
+    nb::gil_scoped_release const released;
+    run(place, pass);
+  });
+  module.def(
+      "pool_backward",
+      [run](AnyArray<3> const& maps, AnyArray<3> const& bases, AnyArray<2> const& state,
+            AnyArray<3> const& bases_gradient, std::optional<AnyArray<2>> const& values_gradient,
+            AnyArray<3> const& maps_gradient, std::string_view solver, Place place) {
+        BesideMaps const arrays(maps);
+        Backward const pass{arrays.pooled(solver, bases, state), arrays.real(bases_gradient),
+                            values_gradient ? arrays.real(*values_gradient) : Array<2>(),
+                            arrays.real(maps_gradient)};
+        nb::gil_scoped_release const released;
+        run(place, pass);
+      },
+      nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
+      nb::arg());
+}
+
+}  // namespace binding

@@ -1,0 +1,128 @@
+// The module that applies model files, and writes one for a head that was trained elsewhere.
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include "ccnn/io/batches.hpp"
+#include "ccnn/io/image_file.hpp"
+#include "common.hpp"
+#include "grassmann/io/load.hpp"
+#include "grassmann/io/trained_head.hpp"
+
+namespace binding {
+namespace {
+
+using Predictor = ccnn::Predictor<ccnn::Cpu>;
+using Path = std::filesystem::path;
+using Image = std::variant<Path, HostArray<std::uint8_t const, 3>>;
+
+/// (n, size, size, channels), in the model's format.
+ccnn::Tensor<std::uint8_t, 4> prepared(ccnn::Cpu& backend, ccnn::ImageFormat const& format,
+                                       std::vector<Image> const& images) {
+  ccnn::Tensor<std::uint8_t, 4> batch({images.size(), format.size, format.size, format.channels});
+  auto const prepare = [&](Image const& image, ccnn::View<std::uint8_t, 3> target) {
+    if (auto const* const path = std::get_if<Path>(&image))
+      return ccnn::read_image(*path, format, target);
+    ccnn::preprocess(view_of(std::get<1>(image)), format, target);
+  };
+  ccnn::detail::on_thread_backends(backend, batch.extent(0), [&](auto&, Index begin, Index end) {
+    for (Index n = begin; n < end; ++n) prepare(images.data()[n], batch.view()[n]);
+  });
+  return batch;
+}
+
+nb::object array_from(std::vector<float> const& values) {
+  return nb::ndarray<nb::numpy, float>(const_cast<float*>(values.data()), {values.size()})
+      .cast(nb::rv_policy::copy);
+}
+
+/// Calls predict(backend) without the interpreter's lock. Each tuple has a Prediction's fields.
+nb::list predictions(int threads, auto const& predict) {
+  std::vector<ccnn::Prediction> found;
+  {
+    nb::gil_scoped_release const released;
+    found = predict(backend_with(threads));
+  }
+  nb::list tuples;
+  for (auto const& one : found) {
+    tuples.append(nb::make_tuple(text_from(one.label), one.score, array_from(one.scores),
+                                 array_from(one.embedding), nb::tuple(nb::cast(one.route)),
+                                 one.typicality));
+  }
+  return tuples;
+}
+
+void bind_predictor(nb::module_& module) {
+  nb::class_<Predictor>(module, "Predictor", nb::is_final())
+      .def("__init__",
+           [](Predictor* self, Path const& path, int threads) {
+             new (self) Predictor(grassmann::load_predictor(backend_with(threads), path));
+           })
+      .def_prop_ro("classes",
+                   [](Predictor const& self) {
+                     nb::list names;
+                     for (auto const& name : self.info().classes) names.append(text_from(name));
+                     return names;
+                   })
+      .def_prop_ro("takes_pairs", [](Predictor const& self) { return self.info().pairs; })
+      .def_prop_ro("takes_maps", [](Predictor const& self) { return self.info().maps.has_value(); })
+      .def_prop_ro("batch",
+                   [](Predictor const& self) {
+                     auto const shape = self.info().sample_shape();
+                     return ccnn::inference_batch({shape[1], shape[2], shape[3]});
+                   })
+      .def("predict",
+           [](Predictor const& self, std::vector<Image> const& images, int threads) {
+             return predictions(threads, [&](ccnn::Cpu& on) {
+               auto const batch = prepared(on, self.info().format, images);
+               return self.predict_batch(on, batch);
+             });
+           })
+      .def("compare",
+           [](Predictor const& self, Image const& first, Image const& second, int threads) {
+             return predictions(threads, [&](ccnn::Cpu& on) {
+               auto const both = prepared(on, self.info().format, {first, second});
+               return self.compare_batch(on, both.view().slice(0, 0, 1),
+                                         both.view().slice(0, 1, 1));
+             });
+           })
+      .def("predict_maps",
+           [](Predictor const& self, HostArray<float const, 3> const& maps, int threads) {
+             return predictions(
+                 threads, [&](ccnn::Cpu& on) { return self.predict_maps(on, view_of(maps)); });
+           })
+      .def("rejects",
+           [](Predictor const& self, float typicality, double fraction) {
+             return self.rejects({.label = {}, .typicality = typicality}, fraction);
+           })
+      .def("calibrate", [](Predictor& self, std::vector<float> const& typicalities) {
+        std::vector<ccnn::Prediction> known;
+        known.reserve(typicalities.size());
+        for (float const one : typicalities) known.push_back({.label = {}, .typicality = one});
+        self.calibrate(known);
+      });
+}
+
+void save_head(Path const& path, std::vector<nb::bytes> const& classes,
+               std::optional<HostArray<float const, 2>> const& projection,
+               HostArray<float const, 3> const& class_bases, double scale, bool has_class_token) {
+  grassmann::TrainedHead head{
+      .class_bases = view_of(class_bases), .scale = scale, .has_class_token = has_class_token};
+  if (projection) head.projection = view_of(*projection);
+  for (auto const& name : classes) head.classes.emplace_back(name.c_str(), name.size());
+  grassmann::save_head(path, backend_with(1), head);
+}
+
+}  // namespace
+}  // namespace binding
+
+NB_MODULE(models, module) {
+  namespace nb = nanobind;
+  nb::set_leak_warnings(false);  // A model that is alive at exit is no leak.
+  binding::translate_errors();
+  binding::bind_predictor(module);
+  module.def("save_head", binding::save_head, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
+             nb::arg(), nb::arg());
+}

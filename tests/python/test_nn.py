@@ -1,0 +1,191 @@
+"""The modules of ccnn.nn, and a head's way from PyTorch to C++."""
+
+import copy
+import os
+import pickle
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.testing import assert_close
+
+import ccnn
+from ccnn.nn import GrassmannHead, GrassmannPool, Projection, SubspaceClassifier
+from programs.harness import ProgramTest
+from python.oracle import by_svd, random_maps
+from python.test_transforms import compiled
+
+NAMES = ['a "b"', "é", "3", "four"]
+
+
+def manual_training():
+    import torch
+
+    from ccnn.nn import GrassmannHead
+
+    # 32 noisy grey images of 12×12 pixels, with horizontal or vertical stripes.
+    labels = torch.arange(32) % 2
+    waves = torch.sin(torch.arange(12) + 7 * torch.rand(32, 1, 1, 1)).expand(-1, 1, 12, -1)
+    stripes = torch.where(labels[:, None, None, None] == 1, waves, waves.mT)
+    images = stripes + torch.rand(stripes.shape)
+
+    backbone = torch.nn.Sequential(torch.nn.Conv2d(1, 16, 3), torch.nn.ReLU())
+    head = GrassmannHead(in_channels=16, classes=2, channels=8, rank=2)
+    head.start_from([(images, labels)], backbone)
+    optimiser = torch.optim.Adam([*backbone.parameters(), *head.parameters()], 0.003)
+    for _ in range(40):
+        loss = torch.nn.functional.cross_entropy(head(backbone(images)), labels)
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+    head.save("head.safetensors", ["horizontal", "vertical"])
+
+    import ccnn
+
+    model = ccnn.load("head.safetensors")
+    print(model.predict_maps(backbone(images))[1].label)  # vertical
+    return loss.item(), model.predict_maps(backbone(images))
+
+
+def projectors(bases):
+    return bases @ bases.mT
+
+
+class Modules(ProgramTest):
+    """Each of four classes has a plane of its own among 12 channels."""
+
+    def setUp(self):
+        super().setUp()
+        torch.manual_seed(0)
+        self.labels = torch.arange(40) % 4
+        self.maps = torch.randn(4, 12, 2)[self.labels] @ torch.randn(40, 2, 15)
+        self.maps += torch.randn_like(self.maps) / 3
+
+    def head(self, **options):
+        return GrassmannHead(12, 4, **{"channels": 8, "rank": 2} | options)
+
+    def test_the_layers_are_their_formulas(self):
+        maps = random_maps(2, 12, 3, 5)
+        projection, classifier = Projection(12, 6).double(), SubspaceClassifier(6, 3, 4).double()
+        for layer in (projection, classifier):
+            layer.weight.data.normal_()
+            basis = layer.orthonormal_weight()
+            assert_close(projectors(basis), layer.weight @ torch.linalg.pinv(layer.weight))
+            self.assertTrue(((basis * layer.weight).sum(-2) > 0).all())
+        reduced = torch.einsum("nchw,cd->ndhw", maps, projection.orthonormal_weight())
+        assert_close(projection(maps), reduced)
+        projection.channels_last = True
+        assert_close(projection(maps.movedim(1, 3)), reduced.movedim(1, 3))
+        bases = GrassmannPool(3)(reduced)
+        assert_close(bases, by_svd(reduced)[0])
+        gaps = projectors(bases)[:, None] - projectors(classifier.orthonormal_weight())
+        assert_close(classifier(bases), 32 / 3 * (3 - gaps.square().sum((2, 3)) / 2))
+
+    def test_gradcheck_of_the_head_by_its_input_and_weights(self):
+        head = GrassmannHead(5, 2, channels=4, rank=2, class_token=True).double()
+        names, weights = zip(*head.named_parameters(), strict=True)
+
+        def logits(x, *given):
+            return torch.func.functional_call(head, dict(zip(names, given, strict=True)), x)
+
+        tokens = random_maps(2, 6, 5).requires_grad_()
+        self.assertTrue(torch.autograd.gradcheck(logits, (tokens, *weights)))
+
+    def test_the_start_is_the_principal_directions_and_the_class_means(self):
+        head = self.head()
+        head.start_from(list(zip(self.maps.split(7), self.labels.split(7), strict=True)))
+        directions = by_svd(self.maps.double().transpose(0, 1).flatten(1)[None], 8)[0][0]
+        assert_close(head.projection.weight.double(), directions, rtol=0, atol=1e-4)
+        bases = by_svd(directions.T @ self.maps.double(), 2)[0]
+        for label, found in enumerate(head.classifier.weight.double()):
+            mean = torch.linalg.eigh(projectors(bases[self.labels == label]).sum(0))[1][:, -2:]
+            assert_close(projectors(found), projectors(mean), rtol=0, atol=1e-4)
+
+    def test_any_optimiser_trains_it_from_a_random_start(self):
+        for make in (
+            lambda weights: torch.optim.SGD(weights, 0.02, momentum=0.9, weight_decay=1e-3),
+            lambda weights: torch.optim.AdamW(weights, 0.03),
+        ):
+            head = self.head()
+            optimiser = make(head.parameters())
+            for _ in range(30):
+                optimiser.zero_grad()
+                torch.nn.functional.cross_entropy(head(self.maps), self.labels).backward()
+                optimiser.step()
+            self.assertTrue(torch.equal(head(self.maps).argmax(1), self.labels))
+            basis = head.projection.orthonormal_weight()
+            assert_close(basis.T @ basis, torch.eye(8))
+
+    def test_the_manuals_program(self):
+        self.addCleanup(os.chdir, Path.cwd())
+        os.chdir(self.folder)
+        loss, predictions = manual_training()
+        self.assertLess(loss, 0.01)
+        self.assertEqual([one.label for one in predictions], ["horizontal", "vertical"] * 16)
+
+    def test_it_is_an_ordinary_module(self):
+        head, tokens = self.head(class_token=True), self.maps.mT.bfloat16()
+        expected = head(tokens.float())
+        with torch.device("meta"):
+            other = self.head(class_token=True)
+            self.assertEqual(other(torch.empty(3, 9, 12)).shape, (3, 4))
+        other.load_state_dict(head.state_dict(), assign=True)
+        for same in (other, copy.deepcopy(head), pickle.loads(pickle.dumps(head)), compiled(head)):
+            with torch.autocast("cpu", torch.bfloat16):
+                assert_close(same(tokens), expected, rtol=1e-3, atol=1e-3)
+        assert_close(head.bfloat16()(tokens), expected, rtol=0.1, atol=0.3)
+        self.assertEqual(head(tokens[:0]).shape, (0, 4))
+
+    def test_cpp_gives_a_saved_heads_scores(self):
+        for options in ({}, {"channels": 12}, {"class_token": True, "scale": 3}):
+            head = self.head(**options)
+            for weight in head.parameters():
+                weight.data.normal_()
+            head.save(self.folder / "head", NAMES)
+            x = self.maps.mT if head.channels_last else self.maps
+            expected = head(x).softmax(1).detach()
+            model = ccnn.load(self.folder / "head")
+            found = model.predict_maps(x, channels_last=head.channels_last)
+            self.assertEqual((model.classes, model.takes_maps), (NAMES, True))
+            np.testing.assert_allclose([one.scores for one in found], expected, atol=1e-4)
+
+            np.save(self.folder / "maps.npy", x.contiguous())
+            report = self.report("predict head maps.npy" + " --channels-last" * head.channels_last)
+            labels = [one["label"] for one in report["predictions"]]
+            self.assertEqual(labels, [NAMES[i] for i in expected.argmax(1)])
+
+    def test_cpp_adds_a_class_to_a_saved_head(self):
+        head, known = GrassmannHead(12, 3, channels=8, rank=2), self.labels < 3
+        head.start_from([(self.maps[known], self.labels[known])])
+        head.save(self.folder / "head", NAMES[:3])
+        np.save(self.folder / "new.npy", self.maps[~known])
+        (self.folder / "labels.txt").write_text("four\n" * 10)
+        self.report("grassmann_classify --extend head --data new.npy --labels labels.txt --out more")
+        found = ccnn.load(self.folder / "more/model.safetensors").predict_maps(self.maps)
+        self.assertEqual([one.label for one in found], NAMES * 10)
+
+    def test_misuse_is_named(self):
+        head, path, labels = self.head(), self.folder / "head", self.labels
+        head.save(path, NAMES)
+        model, spoilt = ccnn.load(path), self.maps.clone()
+        spoilt[33, 0, 0] = torch.nan
+        for kind, message, function, *arguments in [
+            (ValueError, "12 channels.*channels_last", head, self.maps.mT),
+            (ValueError, "12 channels.*channels_last", model.predict_maps, self.maps.mT),
+            (ValueError, "sample 33", model.predict_maps, spoilt),
+            (ValueError, "predict_maps", model.predict, "photo.jpg"),
+            (ValueError, "cannot reduce 12 channels to 13", Projection, 12, 13),
+            (ValueError, "rank 16.*under the 12 channels", GrassmannHead, 12, 4),
+            (TypeError, "twice", head.start_from, iter([])),
+            (ValueError, r"classes \[3\]", head.start_from, [(self.maps, labels % 3)]),
+            (ValueError, "label 4", head.start_from, [(self.maps, labels + 1)]),
+            (ValueError, "NaN", head.start_from, [(spoilt, labels)]),
+            (ValueError, "3 names for 4 classes", head.save, path, NAMES[:3]),
+            (ValueError, 'two classes are named "a"', head.save, path, list("abca")),
+            (TypeError, "as a list", head.save, path, set(NAMES)),
+            (OSError, "missing", head.save, self.folder / "missing/head", NAMES),
+        ]:
+            self.assertRaisesRegex(kind, message, function, *arguments)
+        head.classifier.weight.data[0, 0, 0] = torch.nan
+        self.assertRaisesRegex(ValueError, "NaN", head.save, path, NAMES)
+        self.assertEqual(ccnn.load(path).classes, NAMES)
