@@ -79,6 +79,12 @@ def forms(name: str, pool: Pool, make_step: MakeStep, count: int) -> Iterator[Sc
         yield Script(divided, partial(divided_batch, pool, make_step), needs_threads=True)
 
 
+def installed_operator(inputs: Inputs) -> Ready:
+    """It is imported in the timed process, since in a forked one its threads take longer to start."""
+    pool = importlib.import_module("ccnn").grassmann_pool
+    return whole_batch(pool, partial(torch_pooling.autograd_step, pool), inputs)
+
+
 def large_product(_: Inputs) -> Ready:
     a, b, product = torch.randn(3, PRODUCT_SIDE, PRODUCT_SIDE)
     return Ready(partial(torch.mm, a, b, out=product), None)
@@ -99,9 +105,7 @@ def pooling_row(section: Section, shape: tuple[int, ...], make_maps: MakeMaps, o
         Peer("large product", [product], "yardstick", same_result=False),
     ]
     if importlib.util.find_spec("ccnn"):
-        pool = importlib.import_module("ccnn").grassmann_pool
-        operator = partial(whole_batch, pool, partial(torch_pooling.autograd_step, pool))
-        peers.append(Peer("ccnn from PyTorch", [Script("", operator)], "variant"))
+        peers.append(Peer("ccnn from PyTorch", [Script("", installed_operator)], "variant"))
     name = f"Pooling {channels}×{positions}{of}, batch {count}"
     # In float, the gradient's error is the rounding over the square of the gap at the cut.
     give = partial(with_weights, make_maps)

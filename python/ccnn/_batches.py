@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ccnn._arguments import as_numpy, described, is_tensor, widened
-from ccnn._native import mathematics, usable_threads
+from ccnn._native import mathematics
+from ccnn._native.threads import on_threads
 
 
 def matrices(operation: str, *given: Any) -> list[Any]:
@@ -60,7 +61,7 @@ def refuse_gradients(operation: str, *arrays: Any) -> None:
     """A result that only looked like a function of its arguments would train or trace wrongly."""
     if not is_tensor(arrays[0]):
         return
-    from ccnn._torch.operator import refuse_tangents
+    from ccnn._torch.eager import refuse_tangents
 
     torch = sys.modules["torch"]
     refuse_tangents(operation, arrays)
@@ -78,6 +79,6 @@ def compute(name: str, shape: tuple[int, ...], *arrays: Any, options: tuple[Any,
     torch = sys.modules["torch"] if is_tensor(arrays[0]) else None
     on_host = [as_numpy(one) for one in arrays]
     result = np.empty(shape, on_host[0].dtype)
-    threads = usable_threads(torch.get_num_threads() if torch else 0)
-    getattr(mathematics, name)(threads, result, *on_host, *options)
+    threads = torch.get_num_threads() if torch else 0
+    on_threads(getattr(mathematics, name), threads, result, *on_host, *options)
     return torch.from_numpy(result).to(arrays[0].device) if torch else result

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ccnn import _native
 from ccnn._arguments import as_maps, as_numpy, checked_threads, widened
 from ccnn._images import each_image, path_or_pixels
+from ccnn._native.threads import on_threads
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,7 @@ class Model:
     def __init__(self, path: str | os.PathLike[str], *, threads: int | None = None) -> None:
         """As load()."""
         self._threads = checked_threads(threads)
-        self._predictor = _native.models().Predictor(Path(path), self._usable_threads())
+        self._predictor = _native.models().Predictor(Path(path))
 
     @property
     def classes(self) -> list[str]:
@@ -101,15 +102,12 @@ class Model:
         """Makes rejects() go by these, which are of the model's classes and were not trained on."""
         self._predictor.calibrate([one.typicality for one in known])
 
-    def _usable_threads(self) -> int:
-        return _native.usable_threads(self._threads)
-
     def _require_images(self) -> None:
         if self.takes_maps:
             raise ValueError("this model takes feature maps, and not images; call predict_maps()")
 
     def _call(self, method: str, *arguments: Any) -> list[Prediction]:
-        rows = getattr(self._predictor, method)(*arguments, self._usable_threads())
+        rows = on_threads(getattr(self._predictor, method), self._threads, *arguments)
         return [Prediction(*fields) for fields in rows]
 
 

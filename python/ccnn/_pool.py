@@ -5,8 +5,9 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from ccnn._arguments import Array, as_maps, checked_threads, is_tensor, widened
-from ccnn._native import mathematics, usable_threads
+from ccnn._arguments import Array, as_maps, checked_threads, widened
+from ccnn._native import mathematics
+from ccnn._native.threads import on_threads
 from ccnn._state import state_size
 
 Solver = Literal["auto", "top_k", "gram_eigen", "jacobi"]
@@ -39,7 +40,7 @@ def grassmann_pool(
     Raises:
         ValueError: If a map holds NaN or infinity. The message names the sample.
     """
-    bases: Array = _pool(x, rank, channels_last, solver, threads)[0]
+    bases: Array = _pool(x, rank, channels_last, solver, threads, in_full=False)
     return bases
 
 
@@ -52,7 +53,7 @@ def grassmann_pool_with_values(
     threads: int | None = None,
 ) -> tuple[Array, Array]:
     """As grassmann_pool(), and also the singular values (n, rank), which have a gradient too."""
-    bases, values, _ = _pool(x, rank, channels_last, solver, threads)
+    bases, values, _ = _pool(x, rank, channels_last, solver, threads, in_full=True)
     return bases, values
 
 
@@ -65,7 +66,7 @@ def grassmann_pool_with_status(
     threads: int | None = None,
 ) -> tuple[Array, list[str]]:
     """As grassmann_pool(), and also whether each subspace is "ok", "tied" or "rank_deficient"."""
-    bases, _, status = _pool(x, rank, channels_last, solver, threads)
+    bases, _, status = _pool(x, rank, channels_last, solver, threads, in_full=True)
     return bases, [STATUSES[code] for code in status.tolist()]
 
 
@@ -75,21 +76,21 @@ def require_solver(solver: str) -> None:
 
 
 def _pool(
-    x: Any, rank: int, channels_last: bool, solver: str, threads: int | None
-) -> tuple[Any, Any, Any]:
+    x: Any, rank: int, channels_last: bool, solver: str, threads: int | None, in_full: bool
+) -> Any:
+    """The bases, or in full the bases, the singular values and the statuses."""
     maps = widened("grassmann_pool", as_maps("grassmann_pool", x, channels_last))
     rank, threads = operator.index(rank), checked_threads(threads)
     require_solver(solver)
-    if is_tensor(maps):
-        from ccnn._torch.pooling import pool
+    if not isinstance(maps, np.ndarray):
+        from ccnn._torch.eager import pool
 
-        bases, values, status, _ = pool(maps, rank, solver, threads)
-        return bases, values, status
+        return pool(maps, rank, solver, threads, in_full)
 
     count, channels, _ = maps.shape
     size = state_size(maps.shape, rank, solver not in ("auto", "top_k"))
     bases = np.empty((count, channels, rank), maps.dtype)
     values, status = np.empty((count, rank), maps.dtype), np.empty(count, np.uint8)
     state = np.empty((count, size), np.int64)
-    mathematics.pool(maps, bases, state, values, status, solver, usable_threads(threads))
-    return bases, values, status
+    on_threads(mathematics.pool, threads, solver, maps, bases, state, values, status)
+    return (bases, values, status) if in_full else bases

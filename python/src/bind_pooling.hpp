@@ -44,23 +44,28 @@ class BesideMaps {
   AnyArray<3> const& maps_;
 };
 
-/// run(place, pass) is called without the interpreter's lock. The place is Python's last argument.
+/// run(place, pass) is called without the interpreter's lock.
 template <class Place>
 void bind_pooling(nb::module_& module, auto run) {
-  module.def("pool", [run](AnyArray<3> const& maps, AnyArray<3> const& bases,
-                           AnyArray<2> const& state, AnyArray<2> const& values,
-                           AnyArray<1> const& status, std::string_view solver, Place place) {
-    BesideMaps const arrays(maps);
-    Forward const pass{arrays.pooled(solver, bases, state), arrays.real(values),
-                       arrays.of_type(nb::dtype<std::uint8_t>(), status)};
-    nb::gil_scoped_release const released;
-    run(place, pass);
-  });
+  module.def(
+      "pool",
+      [run](Place place, std::string_view solver, AnyArray<3> const& maps, AnyArray<3> const& bases,
+            AnyArray<2> const& state, std::optional<AnyArray<2>> const& values,
+            std::optional<AnyArray<1>> const& status) {
+        BesideMaps const arrays(maps);
+        Forward const pass{
+            arrays.pooled(solver, bases, state), values ? arrays.real(*values) : Array<2>(),
+            status ? arrays.of_type(nb::dtype<std::uint8_t>(), *status) : Array<1>()};
+        nb::gil_scoped_release const released;
+        run(place, pass);
+      },
+      nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg("values") = nb::none(),
+      nb::arg("status") = nb::none());
   module.def(
       "pool_backward",
-      [run](AnyArray<3> const& maps, AnyArray<3> const& bases, AnyArray<2> const& state,
-            AnyArray<3> const& bases_gradient, std::optional<AnyArray<2>> const& values_gradient,
-            AnyArray<3> const& maps_gradient, std::string_view solver, Place place) {
+      [run](Place place, std::string_view solver, AnyArray<3> const& maps, AnyArray<3> const& bases,
+            AnyArray<2> const& state, AnyArray<3> const& maps_gradient,
+            AnyArray<3> const& bases_gradient, std::optional<AnyArray<2>> const& values_gradient) {
         BesideMaps const arrays(maps);
         Backward const pass{arrays.pooled(solver, bases, state), arrays.real(bases_gradient),
                             values_gradient ? arrays.real(*values_gradient) : Array<2>(),
@@ -68,8 +73,8 @@ void bind_pooling(nb::module_& module, auto run) {
         nb::gil_scoped_release const released;
         run(place, pass);
       },
-      nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
-      nb::arg());
+      nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+      nb::arg("values_gradient") = nb::none());
 }
 
 }  // namespace binding

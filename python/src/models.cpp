@@ -57,8 +57,8 @@ nb::list predictions(int threads, auto const& predict) {
 void bind_predictor(nb::module_& module) {
   nb::class_<Predictor>(module, "Predictor", nb::is_final())
       .def("__init__",
-           [](Predictor* self, Path const& path, int threads) {
-             new (self) Predictor(grassmann::load_predictor(backend_with(threads), path));
+           [](Predictor* self, Path const& path) {
+             new (self) Predictor(grassmann::load_predictor(backend_with(1), path));
            })
       .def_prop_ro("classes",
                    [](Predictor const& self) {
@@ -74,14 +74,14 @@ void bind_predictor(nb::module_& module) {
                      return ccnn::inference_batch({shape[1], shape[2], shape[3]});
                    })
       .def("predict",
-           [](Predictor const& self, std::vector<Image> const& images, int threads) {
+           [](Predictor const& self, int threads, std::vector<Image> const& images) {
              return predictions(threads, [&](ccnn::Cpu& on) {
                auto const batch = prepared(on, self.info().format, images);
                return self.predict_batch(on, batch);
              });
            })
       .def("compare",
-           [](Predictor const& self, Image const& first, Image const& second, int threads) {
+           [](Predictor const& self, int threads, Image const& first, Image const& second) {
              return predictions(threads, [&](ccnn::Cpu& on) {
                auto const both = prepared(on, self.info().format, {first, second});
                return self.compare_batch(on, both.view().slice(0, 0, 1),
@@ -89,7 +89,7 @@ void bind_predictor(nb::module_& module) {
              });
            })
       .def("predict_maps",
-           [](Predictor const& self, HostArray<float const, 3> const& maps, int threads) {
+           [](Predictor const& self, int threads, HostArray<float const, 3> const& maps) {
              return predictions(
                  threads, [&](ccnn::Cpu& on) { return self.predict_maps(on, view_of(maps)); });
            })

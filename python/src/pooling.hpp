@@ -34,12 +34,16 @@ struct Pooled {
 
 struct Forward {
   Pooled pooled;
-  Array<2> values;
+  Array<2> values;  ///< It may be empty, and so may the next.
   Array<1> status;
 
   template <class Solver, ccnn::Real T>
   void run(auto& on) const {
-    auto const statuses = status.on<grassmann::Status>(on);
+    ccnn::Workspace scratch(on);
+    auto const count = pooled.maps.shape[0];
+    auto const statuses = status.shape[0] == count
+                              ? status.on<grassmann::Status>(on)
+                              : scratch.template take<grassmann::Status>(count);
     grassmann::detail::pool_packed<Solver>(on, pooled.maps.on<T>(on), pooled.bases.on<T>(on),
                                            values.on<T>(on), statuses.data(),
                                            pooled.state.on<double>(on));

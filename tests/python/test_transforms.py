@@ -143,7 +143,7 @@ class Transforms(unittest.TestCase):
         if THOROUGH:
             cases += [(random_maps(2, 9, 5).float(), "top_k"), (random_maps(1, 5, 5), "gram_eigen")]
         for maps, solver in cases:
-            bases, values, _, state = operators.pool(maps, 3, solver, 0)
+            bases, state, values, _ = operators.pool(maps, 3, solver, 0)
             for of_values in (None, values):
                 given = maps, bases, state, bases.cos(), of_values, solver, 0
                 torch.library.opcheck(operators.pool_backward, given)

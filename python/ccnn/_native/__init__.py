@@ -27,7 +27,6 @@ def _choose_instruction_set() -> str:
 _folder = f"{__name__}.{_choose_instruction_set()}"
 mathematics = importlib.import_module(f"{_folder}.mathematics")
 instruction_set: str = mathematics.instruction_set
-_is_forked = False
 
 
 def _optional(name: str, if_missing: str) -> ModuleType:
@@ -57,17 +56,3 @@ def release_cuda_memory() -> None:
     """Gives the driver back the GPU memory that pooling keeps for its next call."""
     if f"{__name__}.common.cuda" in sys.modules:
         cuda().release_memory()
-
-
-def usable_threads(wanted: int = 0) -> int:
-    """0 stands for OpenMP's default."""
-    return 1 if _is_forked else wanted
-
-
-def _note_fork() -> None:
-    """A child has none of its parent's OpenMP threads, and would wait for them for ever."""
-    global _is_forked
-    _is_forked = True
-
-
-os.register_at_fork(after_in_child=_note_fork)

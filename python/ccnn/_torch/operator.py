@@ -4,12 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.autograd import forward_ad
+
+from ccnn._torch.eager import HAS_EVERY_RULE, refuse_tangents
 
 Function = Callable[..., Any]
 
-# From PyTorch 2.7 on. An earlier one gets autograd and nothing else.
-HAS_EVERY_RULE = hasattr(getattr(torch, "library", None), "register_autocast")
+if not HAS_EVERY_RULE:
+    raise ImportError(f"this part of ccnn needs PyTorch 2.7 or later, not {torch.__version__}")
 
 
 def define(
@@ -28,9 +29,6 @@ def define(
     setup_context() and backward() of a torch.autograd.Function. `vmap` takes the operator before
     what torch.library.register_vmap() passes.
     """
-    if not HAS_EVERY_RULE:
-        return _with_autograd_alone(kernel, save, backward)
-
     qualified = f"ccnn::{name}"
     torch.library.define(qualified, signature, tags=(torch.Tag.pt2_compliant_tag,))
     torch.library.impl(qualified, "default", torch.compiler.disable(kernel))
@@ -64,40 +62,10 @@ def define(
     torch.compiler.allow_in_graph(under_transforms)  # Traced line by line, it loses its vmap rule.
 
     def call(*arguments: Any) -> Any:
-        if forward_ad._current_level >= 0:
-            refuse_tangents(qualified, arguments)
+        refuse_tangents(qualified, arguments)
         if torch._C._are_functorch_transforms_active():
             return under_transforms(*arguments)
         return operator(*arguments)
-
-    return call
-
-
-def refuse_tangents(name: str, arguments: tuple[Any, ...]) -> None:
-    """PyTorch would drop them in silence."""
-    for argument in arguments:
-        if torch.is_tensor(argument) and forward_ad.unpack_dual(argument).tangent is not None:
-            raise NotImplementedError(
-                f"{name} has no forward-mode derivative; use backward(), grad, vjp or jacrev"
-            )
-
-
-def _with_autograd_alone(kernel: Function, save: Function, backward: Function) -> Function:
-    class Plain(torch.autograd.Function):
-        @staticmethod
-        def forward(ctx: Any, *arguments: Any) -> Any:
-            output = kernel(*arguments)
-            save(ctx, arguments, output)
-            return output
-
-        @staticmethod
-        def backward(ctx: Any, *gradients: Any) -> Any:
-            return backward(ctx, *gradients)
-
-    def call(*arguments: Any) -> Any:
-        if torch.jit.is_tracing():
-            raise RuntimeError("ccnn's operators can be traced only with PyTorch 2.7 or later")
-        return Plain.apply(*arguments)
 
     return call
 

@@ -64,6 +64,13 @@ void require_packable(std::string_view operation, Shape<3> maps, Shape<3> subspa
                       ", and must be dense with ", maps[0], " rows of at least ", size);
 }
 
+inline void require_values_or_none(std::string_view operation, Shape<2> values,
+                                   Shape<3> subspaces) {
+  if (values.size() > 0)
+    require_shape(operation, "values", values, {subspaces[0], subspaces[2]}, "subspaces",
+                  subspaces);
+}
+
 /// A spectrum that lies in `packed`, but for its summaries, which are unwritten.
 template <class Solver, Real T, Backend B>
 Spectrum<typename B::Space, T> spectrum_in(Out<B, double, 2> packed, In<B, T, 3> maps,
@@ -83,28 +90,27 @@ Spectrum<typename B::Space, T> spectrum_in(Out<B, double, 2> packed, In<B, T, 3>
           .summaries = scratch.template take<Summary>(count).data()};
 }
 
-/// As top_subspace() and singular_values(), which give `values` (n, k). Every byte of `packed`
-/// (n, packed_size() or more) is written, so equal maps give equal rows. `status` has n entries.
+/// As top_subspace(), and unless `values` (n, k) is empty, singular_values(). `packed` is
+/// (n, packed_size() or more), and not all of it is written. `status` has n entries.
 template <class Solver, Backend B, Real T>
 void pool_packed(B& backend, In<B, T, 3> maps, Out<B, T, 3> subspaces, Out<B, T, 2> values,
                  Status* status, Out<B, double, 2> packed) {
   using Space = typename B::Space;
   require_packable<Solver, Space>("top_subspace", maps.shape(), subspaces.shape(), packed);
-  require_shape("top_subspace", "values", values.shape(), {maps.extent(0), subspaces.extent(2)},
-                "subspaces", subspaces.shape());
+  require_values_or_none("top_subspace", values.shape(), subspaces.shape());
   bool const tall = is_tall(maps.shape());
   in_portions(backend, maps.shape(), [&](B& worker, Index first, Index size) {
     auto const portion = [&](auto batch) { return batch.slice(0, first, size); };
     Workspace scratch(worker);
-    ccnn::assign(worker, portion(packed).flat(), 0);
     auto spectrum =
         spectrum_in<Solver, T>(portion(packed), portion(maps), portion(subspaces), scratch);
     auto const kept = spectrum.vectors;
     if (tall) spectrum.vectors = scratch.template take<T>(kept.shape());  // pool() needs it dense.
     pool<Solver>(worker, spectrum, portion(subspaces), status + first, tall);
     if (tall) ccnn::assign(worker, kept, spectrum.vectors);
-    worker.for_each(size, values.extent(1),
-                    TakeSingularValues<Space, T>{spectrum, portion(values)});
+    if (!values.empty())
+      worker.for_each(size, values.extent(1),
+                      TakeSingularValues<Space, T>{spectrum, portion(values)});
     ccnn::for_each(worker, size, PackSummaries<Space>{spectrum.summaries, portion(packed)});
   });
 }
@@ -121,10 +127,7 @@ void pool_packed_backward(B& backend, In<B, T, 3> maps, In<B, T, 3> subspaces,
   require_shape(operation, "the gradient", gradient.shape(), shape, "subspaces", shape);
   require_shape(operation, "maps_gradient", maps_gradient.shape(), maps.shape(), "maps",
                 maps.shape());
-  if (!values_gradient.empty()) {
-    require_shape(operation, "the values' gradient", values_gradient.shape(), {shape[0], shape[2]},
-                  "subspaces", shape);
-  }
+  require_values_or_none(operation, values_gradient.shape(), shape);
   // A Spectrum's views can write, but the backward pass only reads them.
   Out<B, double, 2> const rows(const_cast<double*>(packed.data()), packed.shape());
   Out<B, T, 3> const vectors(const_cast<T*>(subspaces.data()), shape, subspaces.strides());

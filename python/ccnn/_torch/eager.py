@@ -1,0 +1,89 @@
+"""Pooling under autograd alone, which is also all that a PyTorch before 2.7 gets.
+
+A pass leaves the processor's caches cold, and then the way through a registered operator costs a
+tenth of a small batch's time. So it is taken only when some part of PyTorch has to see the call.
+"""
+
+from typing import Any, NoReturn
+
+import torch
+from torch import Tensor
+
+from ccnn._torch.kernels import gradient_of_maps, run, unwritten_outputs
+
+HAS_EVERY_RULE = hasattr(getattr(torch, "library", None), "register_autocast")
+
+if HAS_EVERY_RULE:
+    _HARMLESS_KEYS = "CPU CUDA AutogradCPU AutogradCUDA AutocastCPU AutocastCUDA ADInplaceOrView"
+    _OTHER_KEYS = -1
+    for _key in (*_HARMLESS_KEYS.split(), "BackendSelect"):
+        _OTHER_KEYS &= ~torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, _key)).raw_repr()
+
+
+def is_plain(tensor: Tensor) -> bool:
+    """Whether the dispatcher would have nothing to do but autograd and the kernel.
+
+    Every transform, tracer, mode and tensor without memory adds a key to one of these two sets.
+    """
+    if not HAS_EVERY_RULE:
+        return not torch.jit.is_tracing()
+    if torch.compiler.is_dynamo_compiling():
+        return False
+    keys = torch._C._dispatch_keys(tensor).raw_repr()
+    return not (keys | torch._C._dispatch_tls_local_include_set().raw_repr()) & _OTHER_KEYS
+
+
+def pool(maps: Tensor, rank: int, solver: str, threads: int, in_full: bool) -> Any:
+    """The bases, or in full the bases, the singular values and the statuses."""
+    if is_plain(maps):
+        return Pool.apply(maps, rank, solver, threads, in_full)
+    from ccnn._torch import pooling
+
+    bases, _, values, status = pooling.pool(maps, rank, solver, threads)
+    return (bases, values, status) if in_full else bases
+
+
+class Pool(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, maps: Tensor, rank: int, solver: str, threads: int, in_full: bool) -> Any:
+        bases, state, *rest = unwritten_outputs(maps, rank, solver, in_full)
+        run("pool", solver, threads, maps, bases, state, *rest)
+        ctx.save_for_backward(maps, bases, state)
+        ctx.options = solver, threads
+        return (bases, *rest) if in_full else bases
+
+    @staticmethod
+    def backward(ctx: Any, of_bases: Tensor, of_values: Tensor | None = None, *_: Any) -> Any:
+        differentiate = gradient_of_maps
+        are_plain = is_plain(of_bases) and (of_values is None or is_plain(of_values))
+        if torch.is_grad_enabled() or not are_plain:
+            if not HAS_EVERY_RULE:
+                refuse_second_derivative()
+            from ccnn._torch.pooling import pool_backward as differentiate
+        else:
+            refuse_tangents("grassmann_pool", (of_bases, of_values))
+        of_maps = differentiate(*ctx.saved_tensors, of_bases, of_values, *ctx.options)
+        return of_maps, None, None, None, None
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> NoReturn:
+        _refuse_forward_mode("grassmann_pool")
+
+
+def refuse_second_derivative(*_: Any) -> NoReturn:
+    raise RuntimeError("grassmann_pool has no second derivative")
+
+
+def refuse_tangents(name: str, arguments: Any) -> None:
+    """PyTorch would drop them in silence."""
+    forward_ad = torch.autograd.forward_ad
+    if forward_ad._current_level >= 0:
+        for argument in filter(torch.is_tensor, arguments):
+            if forward_ad.unpack_dual(argument).tangent is not None:
+                _refuse_forward_mode(name)
+
+
+def _refuse_forward_mode(name: str) -> NoReturn:
+    raise NotImplementedError(
+        f"{name} has no forward-mode derivative; use backward(), grad, vjp or jacrev"
+    )
