@@ -80,9 +80,13 @@ def forms(name: str, pool: Pool, make_step: MakeStep, count: int) -> Iterator[Sc
 
 
 def installed_operator(inputs: Inputs) -> Ready:
-    """It is imported in the timed process, since in a forked one its threads take longer to start."""
+    """It is imported here, since a process that forks after the import is slower on threads."""
     pool = importlib.import_module("ccnn").grassmann_pool
-    return whole_batch(pool, partial(torch_pooling.autograd_step, pool), inputs)
+    aligned = {
+        name: array.clone() for name, array in inputs.given().items()
+    }  # As the worker's are.
+    step = subspace_step(pool, partial(torch_pooling.autograd_step, pool), **aligned)
+    return Ready(step, step())
 
 
 def large_product(_: Inputs) -> Ready:

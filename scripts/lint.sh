@@ -52,6 +52,10 @@ sources 'include/*.hpp' | in_parallel bash -c 'compile_alone "$0"'
 # omp.h cannot be installed beside clang 14's, so it borrows that one.
 echo "clang-tidy"
 CXX=clang++ cmake --preset test -B build/lint -DCCNN_BUILD_BENCHMARKS=ON --log-level=WARNING >/dev/null
-sed -n 's/.*"file": "\(.*\)".*/\1/p' build/lint/compile_commands.json | sort -u | grep -Ev 'test_(reference|checking)/|backends/(reference|no_cuda)' |
-  in_parallel clang-tidy-22 --quiet -p build/lint --extra-arg="-idirafter$(clang++ -print-resource-dir)/include" \
+CXX=clang++ cmake -S python -B build/lint/python -G Ninja --log-level=WARNING -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
+  -DCCNN_{CUDA=OFF,WERROR=ON,INSTRUCTION_SETS=baseline} -Dnanobind_DIR="$(python3 -m nanobind --cmake_dir)" >/dev/null
+for folder in build/lint/python build/lint; do
+  sed -n "s|.*\"file\": \"\(.*\)\".*|-p=$folder \1|p" $folder/compile_commands.json | sort -u
+done | grep -Ev 'test_(reference|checking)/|backends/(reference|no_cuda)|/nanobind/' |
+  xargs --max-procs "$(nproc)" --max-lines=1 clang-tidy-22 --quiet --extra-arg="-idirafter$(clang++ -print-resource-dir)/include" \
     --extra-arg=-Wno-{c2y-extensions,deprecated-declarations}  # For doctest, and libstdc++ 12's stable_sort.

@@ -91,7 +91,8 @@ else()
   add_as_one_file(test_host host.cpp ccnn/core/tensor_test.cpp ccnn/eval/statistics_test.cpp
     ccnn/io/dataset_test.cpp ccnn/io/model_file_test.cpp ccnn/io/protocols_test.cpp
     ccnn/io/leaks_test.cpp ccnn/io/manifest_test.cpp ccnn/io/pairs_test.cpp ccnn/io/cache_test.cpp
-    ccnn/io/portions_test.cpp grassmann/manifold/matrices_test.cpp ccnn/io/own_stb_test.cpp)
+    ccnn/io/portions_test.cpp grassmann/manifold/matrices_test.cpp
+    grassmann/io/trained_head_test.cpp ccnn/io/own_stb_test.cpp)
   target_link_libraries(test_host PRIVATE test_main ccnn::images)
   add_test(NAME host COMMAND test_host)
 endif()

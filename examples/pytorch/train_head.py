@@ -55,5 +55,5 @@ head.requires_grad_(False).save(options.out / "head.safetensors", train.classes)
 plain, mirrored = features(test)
 right = (head(plain) + head(mirrored)).argmax(1) == torch.tensor(test.targets)
 print(f"Test accuracy: {right.double().mean():.2%}")
-images, any_batch = next(iter(DataLoader(train, 2)))[0], [{0: "batch"}]
-torch.onnx.export(backbone, (images,), options.out / "backbone.onnx", dynamic_shapes=any_batch)
+images, path = torch.zeros(2, 3, options.size, options.size), options.out / "backbone.onnx"
+torch.onnx.export(backbone, (images,), path, dynamic_shapes=[{0: "batch"}], external_data=False)

@@ -11,7 +11,12 @@ from typing import TYPE_CHECKING
 from ccnn import geometry
 from ccnn._model import Model, Prediction, load
 from ccnn._native import instruction_set, release_cuda_memory
-from ccnn._pool import Solver, grassmann_pool, grassmann_pool_with_status, grassmann_pool_with_values
+from ccnn._pool import (
+    Solver,
+    grassmann_pool,
+    grassmann_pool_with_status,
+    grassmann_pool_with_values,
+)
 
 __all__ = [
     "Model",

@@ -34,8 +34,8 @@ def path_or_pixels(image: Any) -> Path | NDArray[np.uint8]:
     pixels = as_numpy(image)
     if pixels.dtype != np.uint8:
         raise TypeError(
-            f"an image's pixels must be uint8, from 0 to 255, not {pixels.dtype}; the model resizes "
-            "and scales them itself"
+            f"an image's pixels must be uint8, from 0 to 255, not {pixels.dtype}; the model "
+            "resizes and scales them itself"
         )
     if pixels.ndim == 2:
         return pixels[:, :, None]
@@ -52,7 +52,7 @@ def _upright_pixels(image: Any) -> NDArray[Any]:
 
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I;16"):
-        return (np.asarray(image) / 257).round().astype(np.uint8)
+        return np.asarray((np.asarray(image) / 257).round(), np.uint8)
     if image.mode in ("I", "F"):
         return np.asarray(image)  # Its range is unknown, so it is refused for its type.
     has_alpha = image.mode[-1] in "Aa" or "transparency" in image.info

@@ -93,7 +93,7 @@ def orthonormalised(matrix: Array) -> Array:
 
 
 def project_to_tangent(point: Array, vector: Array, manifold: Manifold = "grassmann") -> Array:
-    """The part of any matrix that is tangent at a point. Of a gradient, it is the Riemannian one."""
+    """The part of any matrix that is tangent at a point. It makes a gradient Riemannian."""
     tangent: Array = _for_each("project_to_tangent", point, vector, options=_places(manifold))
     return tangent
 
@@ -158,4 +158,6 @@ def _places(manifold: str, kind: str = "qr") -> tuple[int, int]:
             raise ValueError(f"the {what} must be one of {', '.join(choices)}, not {given!r}")
         return choices.index(given)
 
-    return place("manifold", manifold, get_args(Manifold)), place("kind", kind, get_args(Retraction))
+    return place("manifold", manifold, get_args(Manifold)), place(
+        "kind", kind, get_args(Retraction)
+    )

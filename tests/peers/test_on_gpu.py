@@ -2,6 +2,7 @@
 
 import importlib.util
 import sys
+from functools import partial
 
 import numpy as np
 import torch
@@ -30,7 +31,8 @@ class OnGpu(ProgramTest):
         self.shell(
             *(sys.executable, "-m", "pip", "install", "--no-deps", "--target", "site"),
             *["--no-build-isolation"] * has_tools,
-            REPOSITORY / "examples/pytorch",
+            "--config-settings=cmake.define.CCNN_INSTRUCTION_SETS=baseline",
+            REPOSITORY,
         )
         sys.path.insert(0, str(self.folder / "site"))
         return __import__("ccnn")
@@ -40,7 +42,14 @@ class OnGpu(ProgramTest):
         torch.manual_seed(0)
         for shape in ((2, 5, 3, 3), (2, 7, 2, 2)):
             maps = torch.randn(shape, dtype=torch.float64, device="cuda", requires_grad=True)
-            self.assertTrue(torch.autograd.gradcheck(ccnn.grassmann_pool, (maps, 3)))
+            for solver in ("auto", "top_k", "gram_eigen", "jacobi"):
+                pool = partial(ccnn.grassmann_pool_with_values, rank=3, solver=solver)
+                self.assertTrue(torch.autograd.gradcheck(pool, maps))
+            if hasattr(torch.library, "register_autocast"):
+                head = ccnn.nn.GrassmannHead(shape[1], 2, channels=4, rank=2).double()
+                torch.library.opcheck(torch.ops.ccnn.pool, (maps, 3, "auto", 0))
+                expected = head(maps.cpu())
+                torch.testing.assert_close(head.cuda()(maps).cpu(), expected)
 
         def gradient(pool, maps, weights):
             bases = pool(maps.requires_grad_())

@@ -67,6 +67,10 @@ class ProgramTest(unittest.TestCase):
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
         return done.stdout
 
+    def enter_folder(self):
+        self.addCleanup(os.chdir, Path.cwd())
+        os.chdir(self.folder)
+
     def read(self, name):
         return (self.folder / name).read_bytes()
 

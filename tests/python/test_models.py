@@ -42,7 +42,9 @@ class Models(PhotoTest):
         for name, expected in json.loads((FILES / "expected.json").read_text()).items():
             model = ccnn.load(FILES / f"{name}.safetensors", threads=1)
             found = model.compare(*PIXELS[:2]) if model.takes_pairs else model.predict(PIXELS)[0]
-            self.assertEqual((found.label, list(found.route)), (expected["label"], expected["route"]))
+            self.assertEqual(
+                (found.label, list(found.route)), (expected["label"], expected["route"])
+            )
             self.assertEqual(found.label, model.classes[found.scores.argmax()])
             np.testing.assert_allclose(found.scores, expected["scores"], atol=1e-4)
             np.testing.assert_allclose(found.embedding, expected["embedding"], atol=1e-4)

@@ -1,9 +1,7 @@
 """The modules of ccnn.nn, and a head's way from PyTorch to C++."""
 
 import copy
-import os
 import pickle
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -117,8 +115,7 @@ class Modules(ProgramTest):
             assert_close(basis.T @ basis, torch.eye(8))
 
     def test_the_manuals_program(self):
-        self.addCleanup(os.chdir, Path.cwd())
-        os.chdir(self.folder)
+        self.enter_folder()
         loss, predictions = manual_training()
         self.assertLess(loss, 0.01)
         self.assertEqual([one.label for one in predictions], ["horizontal", "vertical"] * 16)
@@ -160,7 +157,9 @@ class Modules(ProgramTest):
         head.save(self.folder / "head", NAMES[:3])
         np.save(self.folder / "new.npy", self.maps[~known])
         (self.folder / "labels.txt").write_text("four\n" * 10)
-        self.report("grassmann_classify --extend head --data new.npy --labels labels.txt --out more")
+        self.report(
+            "grassmann_classify --extend head --data new.npy --labels labels.txt --out more"
+        )
         found = ccnn.load(self.folder / "more/model.safetensors").predict_maps(self.maps)
         self.assertEqual([one.label for one in found], NAMES * 10)
 

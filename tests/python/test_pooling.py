@@ -151,7 +151,8 @@ class Pooling(unittest.TestCase):
             import ccnn
 
             def pooled(_=None):
-                return ccnn.grassmann_pool(np.random.default_rng(0).random((8, 40, 50)), 4, threads=2)
+                maps = np.random.default_rng(0).random((8, 40, 50))
+                return ccnn.grassmann_pool(maps, 4, threads=2)
 
             expected = pooled()
             assert "torch" not in sys.modules

@@ -56,7 +56,9 @@ def under_autocast(pool, maps):
 def exported(pool, maps):
     """For any batch and any number of rows, and through a file."""
     any_size = {0: torch.export.Dim.DYNAMIC, 2: torch.export.Dim.DYNAMIC}
-    program = torch.export.export(AsModule(pool), (random_maps(4, *maps.shape[1:]),), dynamic_shapes=[any_size])
+    program = torch.export.export(
+        AsModule(pool), (random_maps(4, *maps.shape[1:]),), dynamic_shapes=[any_size]
+    )
     file = io.BytesIO()
     torch.export.save(program, file)
     file.seek(0)
@@ -88,7 +90,9 @@ TRANSFORMS = {
     "vectorised jacobian": lambda pool, x: jacobian(pool, x, vectorize=True),
     "checkpoint": lambda pool, x: gradient_of(partial(checkpoint, pool, use_reentrant=False), x),
     "reentrant checkpoint": lambda pool, x: (
-        loss_of(*checkpoint(pool, leaf := x.clone().requires_grad_(), use_reentrant=True)).backward()
+        loss_of(
+            *checkpoint(pool, leaf := x.clone().requires_grad_(), use_reentrant=True)
+        ).backward()
         or leaf.grad
     ),
     "make_fx": lambda pool, x: make_fx(partial(gradient_of, pool))(torch.rand_like(x))(x),

@@ -84,13 +84,21 @@ class Predictor {
     return apply(backend, first, second, false);
   }
 
-  /// For a model that was trained on feature maps: (n, positions, channels), dense and on the host.
+  /// For a model that was trained on feature maps: (n, positions, channels), on the host. Give
+  /// maps (n, channels, positions) as transposed().
   [[nodiscard]] std::vector<Prediction> predict_maps(B& backend, View<float const, 3> maps) const {
     detail::require(info_.maps.has_value(), "this model takes images, and not feature maps");
     Index const channels = info_.sample_shape()[3];
     detail::require<ShapeError>(maps.extent(2) == channels, "the model takes maps of ", channels,
                                 " channels, and these have ", maps.extent(2), " channels and ",
                                 maps.extent(1), " positions; check `channels_last`");
+    if (!maps.is_dense()) {
+      Tensor<float, 3> dense(maps.shape());
+      for (Index i = 0; i < dense.size(); ++i)
+        dense.data()[i] =
+            maps(i / channels / maps.extent(1), i / channels % maps.extent(1), i % channels);
+      return predict_maps(backend, dense);
+    }
     Trace trace;
     auto const input = maps.reshaped(maps.extent(0), 1, maps.extent(1), channels);
     return predictions_from(logits_of(backend, input, &trace), trace, true);

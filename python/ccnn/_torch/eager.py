@@ -54,16 +54,16 @@ class Pool(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, of_bases: Tensor, of_values: Tensor | None = None, *_: Any) -> Any:
-        differentiate = gradient_of_maps
+        arguments = *ctx.saved_tensors, of_bases, of_values, *ctx.options
         are_plain = is_plain(of_bases) and (of_values is None or is_plain(of_values))
-        if torch.is_grad_enabled() or not are_plain:
-            if not HAS_EVERY_RULE:
-                refuse_second_derivative()
-            from ccnn._torch.pooling import pool_backward as differentiate
-        else:
-            refuse_tangents("grassmann_pool", (of_bases, of_values))
-        of_maps = differentiate(*ctx.saved_tensors, of_bases, of_values, *ctx.options)
-        return of_maps, None, None, None, None
+        if are_plain and not torch.is_grad_enabled():
+            refuse_tangents("grassmann_pool", arguments)
+            return gradient_of_maps(*arguments), None, None, None, None
+        if not HAS_EVERY_RULE:
+            refuse_second_derivative()
+        from ccnn._torch import pooling
+
+        return pooling.pool_backward(*arguments), None, None, None, None
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Any) -> NoReturn:

@@ -118,8 +118,8 @@ class SubspaceClassifier(_Orthonormal):
     ) -> None:
         if not 0 < rank < channels:
             raise ValueError(
-                f"the rank {rank} must be positive and under the {channels} channels, or all images "
-                "get the same subspace"
+                f"the rank {rank} must be positive and under the {channels} channels, or all "
+                "images get the same subspace"
             )
         if classes < 1:
             raise ValueError(f"the number of classes must be positive, not {classes}")
