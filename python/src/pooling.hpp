@@ -2,10 +2,11 @@
 // Nothing here knows Python, so that nvcc need not compile nanobind.
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 
-#include "ccnn/backend/cpu/cpu.hpp"
 #include "grassmann/svd/detail/packed.hpp"
 
 namespace binding {
