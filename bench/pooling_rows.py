@@ -80,8 +80,9 @@ def forms(name: str, pool: Pool, make_step: MakeStep, count: int) -> Iterator[Sc
 
 
 def installed_operator(inputs: Inputs) -> Ready:
-    """It is imported here, since a process that forks after the import is slower on threads."""
     pool = importlib.import_module("ccnn").grassmann_pool
+    # This process was forked before any threads ran, so it can be timed as an ordinary one.
+    vars(importlib.import_module("ccnn._native.threads"))["_stand_in"] = None
     aligned = {
         name: array.clone() for name, array in inputs.given().items()
     }  # As the worker's are.

@@ -58,6 +58,6 @@ def as_numpy(x: Any) -> NDArray[Any]:
     return np.asarray(widened("", tensor) if tensor.is_floating_point() else tensor)
 
 
-def flattened(x: Any, matrix_axes: int = 2) -> Any:
-    """With all of the batch's axes as one."""
-    return x.reshape(math.prod(x.shape[:-matrix_axes]), *x.shape[-matrix_axes:])
+def flattened(x: Any) -> Any:
+    """Matrices (..., c, k) as (n, c, k)."""
+    return x.reshape(math.prod(x.shape[:-2]), *x.shape[-2:])

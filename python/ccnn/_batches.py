@@ -66,7 +66,7 @@ def refuse_gradients(operation: str, *arrays: Any) -> None:
     torch = sys.modules["torch"]
     refuse_tangents(operation, arrays)
     if torch.jit.is_tracing():
-        raise RuntimeError(f"{operation} cannot be traced")
+        raise RuntimeError(f"{operation} cannot be traced; projection_distance() can")
     if torch.is_grad_enabled() and any(one.requires_grad for one in arrays):
         raise RuntimeError(
             f"{operation} has no derivative; detach() its arguments, call it under "

@@ -44,6 +44,18 @@ class Model:
         """As load()."""
         self._threads = checked_threads(threads)
         self._predictor = _native.models().Predictor(Path(path))
+        self._path = Path(path).absolute()
+        self._calibration: list[float] | None = None
+
+    def __getstate__(self) -> tuple[Path, int, list[float] | None]:
+        """A pickled model is its file's path, so that another process can open it."""
+        return self._path, self._threads, self._calibration
+
+    def __setstate__(self, state: tuple[Path, int, list[float] | None]) -> None:
+        self._path, self._threads, self._calibration = state
+        self._predictor = _native.models().Predictor(self._path)
+        if self._calibration is not None:
+            self._predictor.calibrate(self._calibration)
 
     @property
     def classes(self) -> list[str]:
@@ -84,8 +96,10 @@ class Model:
         for first in range(0, len(given), step := self._predictor.batch):
             some = as_numpy(widened("predict_maps", given[first : first + step]))
             batch = np.ascontiguousarray(some.swapaxes(1, 2), np.float32)
-            for bad in np.flatnonzero(~np.isfinite(batch).all(axis=(1, 2))):
-                raise ValueError(f"predict_maps: sample {first + bad} holds NaN or infinity")
+            are_finite = np.isfinite(batch).all(axis=(1, 2))
+            if not are_finite.all():
+                bad = first + are_finite.argmin()
+                raise ValueError(f"predict_maps: sample {bad} holds NaN or infinity")
             found += self._call("predict_maps", batch)
         return found
 
@@ -100,7 +114,8 @@ class Model:
 
     def calibrate(self, known: Iterable[Prediction]) -> None:
         """Makes rejects() go by these, which are of the model's classes and were not trained on."""
-        self._predictor.calibrate([one.typicality for one in known])
+        self._calibration = [one.typicality for one in known]
+        self._predictor.calibrate(self._calibration)
 
     def _require_images(self) -> None:
         if self.takes_maps:
@@ -112,7 +127,7 @@ class Model:
 
 
 def load(path: str | os.PathLike[str], *, threads: int | None = None) -> Model:
-    """Opens a model file or a checkpoint, such as the model.safetensors that a training wrote.
+    """Opens a model file or a checkpoint, as the programs and GrassmannHead.save() write them.
 
     It runs on `threads` threads, by default OpenMP's number. A file that is missing, damaged or of
     another kind raises an OSError.

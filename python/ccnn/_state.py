@@ -30,4 +30,6 @@ def state_size(
             f"grassmann_pool: a map of {channels} channels and {positions} positions passes the "
             f"limit of {MOST_SIDE} on its shorter side"
         )
-    return 32 + rank + side * ((side if has_every_vector else side // 2) + 10 + 2 * rank)
+    summary = 32 + rank  # With the eigenvalues.
+    padding = 10  # Of a reflection, with its row of the tridiagonal matrix.
+    return summary + side * ((side if has_every_vector else side // 2) + padding + 2 * rank)

@@ -1,11 +1,14 @@
 """Distances, curves and means of subspaces, for NumPy's arrays and PyTorch's tensors.
 
 A point is a matrix (c, k) with orthonormal columns. On the Grassmann manifold it stands for their
-span, and on the Stiefel manifold for itself. Axes before the last two are a batch, and broadcast.
+span, and on the Stiefel manifold for itself. Axes before the last two are a batch, and broadcast
+unless a function asks for (n, c, k).
 A point that is not orthonormal, or a step that is not tangent, raises a ValueError.
 
-The projection distances can be differentiated. The other functions refuse a tensor that needs a
-gradient. All compute on the CPU, in float64 if an argument is so, and otherwise in float32.
+The projection distances and orthonormalised() can be differentiated. Only the tangent part of a
+distance's gradient has a meaning, and only that part passes through orthonormalised() or pooling.
+The other functions refuse a tensor that needs a gradient, and cannot be mapped or exported. They
+compute on the CPU, in float64 if an argument is so, and otherwise in float32.
 """
 
 from typing import Any, Literal, get_args
@@ -87,8 +90,18 @@ def pairwise_geodesic_distances(a: Array, b: Array) -> Array:
 
 
 def orthonormalised(matrix: Array) -> Array:
-    """A point with the span of any matrix: the Q of its QR, with R's diagonal positive."""
-    point: Array = _for_each("orthonormalised", matrix)
+    """A point with the span of any matrix: the Q of its QR, with R's diagonal positive.
+
+    Dependent columns are replaced. It has a gradient where there are none.
+    """
+    [given] = _batches.matrices("orthonormalised", matrix)
+    point: Array
+    if is_tensor(given) and given.requires_grad and given.shape[-1] <= given.shape[-2]:
+        from ccnn._torch.qr import q_of
+
+        point = q_of(given)
+    else:
+        point = _for_each("orthonormalised", given)
     return point
 
 
@@ -140,10 +153,14 @@ def _for_each(name: str, *given: Any, gives: str = "matrix", options: tuple[int,
     arrays = _batches.broadcast(name, *given)
     _batches.refuse_gradients(name, *arrays)
     *batch, rows, columns = arrays[0].shape
-    shape = {"matrix": (rows, columns), "column": (columns,), "number": ()}[gives]
+    as_matrix, shape = {
+        "matrix": ((rows, columns), (rows, columns)),
+        "column": ((columns, 1), (columns,)),
+        "number": ((1, 1), ()),
+    }[gives]
     flat = [flattened(one) for one in arrays]
-    result = _batches.compute(name, (len(flat[0]), *shape, 1, 1)[:3], *flat, options=options)
-    return result.reshape((*batch, *shape))[()]
+    result = _batches.compute(name, (len(flat[0]), *as_matrix), *flat, options=options)
+    return result.reshape((*batch, *shape))[()]  # NumPy's array of no axes becomes a number.
 
 
 def _mean(name: str, given: Any, options: tuple[float, ...] = ()) -> Any:

@@ -105,6 +105,16 @@ class Geometry(unittest.TestCase):
             )
             stack = torch.stack([a, a.flip(0)])
             assert_close(torch.vmap(distance, (0, None))(stack, b)[1], distance(a, b).flip(0))
+        free = torch.randn(3, 6, 2, dtype=torch.float64, requires_grad=True)
+        assert_close(geometry.orthonormalised(free), geometry.orthonormalised(free.detach()))
+        through_qr = [
+            torch.autograd.grad(distances.sum(), free)[0]
+            for distances in (
+                geometry.projection_distance(b[:, None], geometry.orthonormalised(free)),
+                geometry.pairwise_projection_distances(b, geometry.orthonormalised(free)),
+            )
+        ]
+        assert_close(*through_qr)
         [at_itself] = torch.autograd.grad(geometry.projection_distance(a, a.detach()).sum(), a)
         agree(at_itself, 0)
 

@@ -3,6 +3,7 @@
 import inspect
 import json
 import os
+import pickle
 import shutil
 import sys
 import textwrap
@@ -54,7 +55,8 @@ class Models(PhotoTest):
         found = self.tree.predict(self.folder / name for name in self.photos)
         for one, expected in zip(found, report["predictions"], strict=True):
             self.assertEqual((one.label, list(one.route)), (expected["label"], expected["route"]))
-            self.assertAlmostEqual(one.score, expected["score"], 5)
+            # Another build of the resizing may round a pixel the other way.
+            self.assertAlmostEqual(one.score, expected["score"], delta=1e-3)
 
     def test_every_form_of_an_image_gives_one_result(self):
         model, pixels = ccnn.load(FILES / "resnet.safetensors"), PIXELS[0]
@@ -94,7 +96,8 @@ class Models(PhotoTest):
         self.assertRaisesRegex(ValueError, "calibrate", self.tree.rejects, known[0], 0.25)
         self.tree.calibrate(known)
         known.sort(key=lambda one: one.typicality)
-        self.assertEqual([self.tree.rejects(one, 0.25) for one in known], [True] * 9 + [False] * 31)
+        for model in (self.tree, pickle.loads(pickle.dumps(self.tree))):
+            self.assertEqual([model.rejects(one, 0.25) for one in known], [True] * 9 + [False] * 31)
 
     def test_misuse_is_named(self):
         predict, cut = self.tree.predict, self.folder / "cut.safetensors"

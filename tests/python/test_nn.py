@@ -1,7 +1,9 @@
 """The modules of ccnn.nn, and a head's way from PyTorch to C++."""
 
 import copy
+import os
 import pickle
+import sys
 
 import numpy as np
 import torch
@@ -28,7 +30,7 @@ def manual_training():
     images = stripes + torch.rand(stripes.shape)
 
     backbone = torch.nn.Sequential(torch.nn.Conv2d(1, 16, 3), torch.nn.ReLU())
-    head = GrassmannHead(in_channels=16, classes=2, channels=8, rank=2)
+    head = GrassmannHead(in_channels=16, num_classes=2, channels=8, rank=2)
     head.start_from([(images, labels)], backbone)
     optimiser = torch.optim.Adam([*backbone.parameters(), *head.parameters()], 0.003)
     for _ in range(40):
@@ -99,7 +101,39 @@ class Modules(ProgramTest):
             mean = torch.linalg.eigh(projectors(bases[self.labels == label]).sum(0))[1][:, -2:]
             assert_close(projectors(found), projectors(mean), rtol=0, atol=1e-4)
 
-    def test_any_optimiser_trains_it_from_a_random_start(self):
+    def test_the_start_leaves_the_backbones_statistics(self):
+        backbone = torch.nn.BatchNorm1d(12)
+        for given in (backbone, backbone.forward):
+            self.head().start_from([(self.maps + 1, self.labels)], given)
+            self.assertFalse(backbone.running_mean.any())
+
+    def test_processes_with_a_share_each_get_the_whole_datas_start(self):
+        script = """if True:
+            import os, torch
+            from ccnn.nn import GrassmannHead
+
+            maps, labels = torch.load("data.pt")
+            rank = int(os.fork() == 0)
+            torch.distributed.init_process_group(
+                "gloo", store=torch.distributed.FileStore("store", 2), rank=rank, world_size=2
+            )
+            head = GrassmannHead(12, 4, channels=8, rank=2)
+            head.start_from([(maps[rank::2], labels[rank::2])], distributed=True)
+            torch.save(head.state_dict(), f"{rank}.pt")
+            torch.distributed.destroy_process_group()
+        """
+        torch.save((self.maps, self.labels), self.folder / "data.pt")
+        self.shell(
+            sys.executable, "-c", script, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, timeout=120
+        )
+        head = self.head()
+        head.start_from([(self.maps, self.labels)])
+        for rank in (0, 1):
+            assert_close(
+                torch.load(self.folder / f"{rank}.pt"), head.state_dict(), rtol=0, atol=1e-3
+            )
+
+    def test_ordinary_optimisers_train_it_from_a_random_start(self):
         for make in (
             lambda weights: torch.optim.SGD(weights, 0.02, momentum=0.9, weight_decay=1e-3),
             lambda weights: torch.optim.AdamW(weights, 0.03),
@@ -181,10 +215,16 @@ class Modules(ProgramTest):
             (ValueError, "NaN", head.start_from, [(spoilt, labels)]),
             (ValueError, "3 names for 4 classes", head.save, path, NAMES[:3]),
             (ValueError, 'two classes are named "a"', head.save, path, list("abca")),
-            (TypeError, "as a list", head.save, path, set(NAMES)),
+            (TypeError, "as a list", head.save, path, frozenset(NAMES)),
+            (TypeError, "text or whole numbers", head.save, path, [b"a", b"b", b"c", b"d"]),
+            (TypeError, "a pair of maps and labels", head.start_from, (self.maps, labels)),
+            (ValueError, r"labels \(\)", head.start_from, [(self.maps[0], labels[0])]),
             (OSError, "missing", head.save, self.folder / "missing/head", NAMES),
         ]:
             self.assertRaisesRegex(kind, message, function, *arguments)
+        head.save(path, labels.unique())
         head.classifier.weight.data[0, 0, 0] = torch.nan
         self.assertRaisesRegex(ValueError, "NaN", head.save, path, NAMES)
-        self.assertEqual(ccnn.load(path).classes, NAMES)
+        head.pool = torch.nn.Sequential(torch.nn.Tanh(), head.pool)
+        self.assertRaisesRegex(TypeError, "Sequential", head.save, path, NAMES)
+        self.assertEqual(ccnn.load(path).classes, list("0123"))

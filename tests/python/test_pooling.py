@@ -166,6 +166,24 @@ class Pooling(unittest.TestCase):
             assert all((found == expected).all() for found in loader)
             alive = ccnn.grassmann_pool(torch.rand(2, 4, 5, requires_grad=True), 2)
         """
+        self.check_silent(script)
+
+    def test_a_child_may_be_the_first_to_import_it(self):
+        self.check_silent("""if True:
+            import os, signal, numpy, torch
+
+            torch.set_num_threads(2)
+            torch.randn(2000, 2000).relu().sum()
+            if os.fork() == 0:
+                import ccnn
+
+                signal.alarm(60)
+                ccnn.grassmann_pool(numpy.random.rand(4, 20, 30), 4, threads=2)
+            else:
+                assert os.wait()[1] == 0
+        """)
+
+    def check_silent(self, script):
         done = subprocess.run(
             [sys.executable, "-W", "ignore::DeprecationWarning", "-c", script],
             capture_output=True,

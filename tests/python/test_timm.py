@@ -20,14 +20,14 @@ def manual_backbones():
 
     from ccnn.nn import GrassmannHead
 
-    resnet = timm.create_model("resnet18", num_classes=0, global_pool="")
-    on_resnet = GrassmannHead(resnet.num_features, classes=10)
+    resnet = timm.create_model("resnet18")
+    on_resnet = GrassmannHead(resnet.num_features, num_classes=10)
 
-    swin = timm.create_model("swin_tiny_patch4_window7_224", num_classes=0, global_pool="")
-    on_swin = GrassmannHead(swin.num_features, classes=10, channels_last=True)
+    swin = timm.create_model("swin_tiny_patch4_window7_224")
+    on_swin = GrassmannHead(swin.num_features, num_classes=10, channels_last=True)
 
-    vit = timm.create_model("vit_tiny_patch16_224", num_classes=0, global_pool="")
-    on_vit = GrassmannHead(vit.num_features, classes=10, class_token=True)
+    vit = timm.create_model("vit_tiny_patch16_224")
+    on_vit = GrassmannHead(vit.num_features, num_classes=10, class_token=True)
     return [(resnet, on_resnet), (swin, on_swin), (vit, on_vit)]
 
 
@@ -44,12 +44,12 @@ class Timm(PhotoTest):
     def test_the_head_trains_through_each_kind_of_backbone(self):
         torch.manual_seed(0)
         pairs = manual_backbones()
-        for name in ("convnext_atto", "efficientnet_b0"):
-            backbone = timm.create_model(name, num_classes=0, global_pool="")
+        for name in ("convnext_atto", "efficientnet_b0", "mobilenetv3_small_050", "vgg11"):
+            backbone = timm.create_model(name)
             pairs.append((backbone, GrassmannHead(backbone.num_features, 10)))
         for backbone, head in pairs:
-            images = torch.rand(2, 3, 224, 224)
-            loss = torch.nn.functional.cross_entropy(head(backbone(images)), torch.tensor([0, 1]))
+            maps = backbone.forward_features(torch.rand(2, 3, 224, 224))
+            loss = torch.nn.functional.cross_entropy(head(maps), torch.tensor([0, 1]))
             loss.backward()
             first = next(backbone.parameters()).grad
             self.assertTrue(first.isfinite().all() and first.any(), type(backbone))

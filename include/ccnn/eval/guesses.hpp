@@ -75,7 +75,7 @@ template <class Found>
   detail::require(
       !known.empty(),
       "`reject`: the model keeps no scores of held-out images, as it is a checkpoint, or was "
-      "trained on all its images or by an older release; give some with `calibrate`");
+      "trained on all its images, in PyTorch or by an older release; give some with `calibrate`");
   auto const place = static_cast<std::size_t>(fraction * static_cast<double>(known.size() + 1));
   return known[std::max<std::size_t>(place, 1) - 1];
 }

@@ -8,6 +8,7 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 from ccnn._native import mathematics
@@ -27,7 +28,18 @@ def on_threads(function: Callable[..., Any], threads: int, *arguments: Any) -> A
 
 def _note_fork() -> None:
     global _stand_in, _forked_thread
-    _stand_in, _forked_thread = ThreadPoolExecutor(1), threading.get_ident()
+    _stand_in, _forked_thread = ThreadPoolExecutor(1), threading.main_thread().ident
+
+
+def _was_forked() -> bool:
+    """Before this import, and perhaps after PyTorch had started a team. Linux keeps a flag."""
+    stat, forked_without_exec = Path("/proc/self/stat"), 0x40
+    if not stat.exists():
+        return False
+    flags = stat.read_bytes().rpartition(b")")[2].split()[6]
+    return bool(int(flags) & forked_without_exec)
 
 
 os.register_at_fork(after_in_child=_note_fork)
+if _was_forked():
+    _note_fork()

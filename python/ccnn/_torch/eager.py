@@ -13,11 +13,17 @@ from ccnn._torch.kernels import gradient_of_maps, run, unwritten_outputs
 
 HAS_EVERY_RULE = hasattr(getattr(torch, "library", None), "register_autocast")
 
-if HAS_EVERY_RULE:
-    _HARMLESS_KEYS = "CPU CUDA AutogradCPU AutogradCUDA AutocastCPU AutocastCUDA ADInplaceOrView"
-    _OTHER_KEYS = -1
-    for _key in (*_HARMLESS_KEYS.split(), "BackendSelect"):
-        _OTHER_KEYS &= ~torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, _key)).raw_repr()
+_HARMLESS_KEYS = (
+    "CPU CUDA AutogradCPU AutogradCUDA AutocastCPU AutocastCUDA ADInplaceOrView BackendSelect"
+)
+
+try:
+    _keys_of, _keys_of_thread = torch._C._dispatch_keys, torch._C._dispatch_tls_local_include_set
+    _other_keys = -1
+    for _key in _HARMLESS_KEYS.split():
+        _other_keys &= ~torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, _key)).raw_repr()
+except AttributeError:  # PyTorch does not promise these. Without them, the operator does it all.
+    _other_keys = 0
 
 
 def is_plain(tensor: Tensor) -> bool:
@@ -27,10 +33,9 @@ def is_plain(tensor: Tensor) -> bool:
     """
     if not HAS_EVERY_RULE:
         return not torch.jit.is_tracing()
-    if torch.compiler.is_dynamo_compiling():
+    if torch.compiler.is_dynamo_compiling() or not _other_keys:
         return False
-    keys = torch._C._dispatch_keys(tensor).raw_repr()
-    return not (keys | torch._C._dispatch_tls_local_include_set().raw_repr()) & _OTHER_KEYS
+    return not (_keys_of(tensor).raw_repr() | _keys_of_thread().raw_repr()) & _other_keys
 
 
 def pool(maps: Tensor, rank: int, solver: str, threads: int, in_full: bool) -> Any:
@@ -54,7 +59,7 @@ class Pool(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, of_bases: Tensor, of_values: Tensor | None = None, *_: Any) -> Any:
-        arguments = *ctx.saved_tensors, of_bases, of_values, *ctx.options
+        arguments: Any = (*ctx.saved_tensors, of_bases, of_values, *ctx.options)
         are_plain = is_plain(of_bases) and (of_values is None or is_plain(of_values))
         if are_plain and not torch.is_grad_enabled():
             refuse_tangents("grassmann_pool", arguments)

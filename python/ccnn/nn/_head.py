@@ -1,7 +1,8 @@
 """The whole head, as `grassmann_classify --head gp` builds it."""
 
+import operator
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Mapping, Set
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +13,10 @@ from torch import Tensor, nn
 from ccnn import _native
 from ccnn._arguments import as_numpy, described
 from ccnn._pool import Solver, grassmann_pool
+from ccnn.nn._labelled_maps import Batches, LabelledMaps
 from ccnn.nn._layers import GrassmannPool, Projection, SubspaceClassifier, maps_of, without_autocast
 
 CLASS_TOKEN_WEIGHT = 8  # As in grassmann::WeighingOptions.
-
-Batches = Iterable[Sequence[Tensor]]
 
 
 class GrassmannHead(nn.Module):
@@ -27,7 +27,7 @@ class GrassmannHead(nn.Module):
     Args:
         in_channels: Of the maps, which are (n, c, h, w) or (n, c, hw). For timm that is the
             backbone's `num_features`, and the maps are what forward_features() gives.
-        classes: How many there are.
+        num_classes: How many classes there are.
         channels: What the maps are projected to: by default 64, or with a class token 128, but at
             most `in_channels`. If it is that, there is no projection.
         rank: Of each subspace: by default 16, or with a class token 4.
@@ -35,6 +35,7 @@ class GrassmannHead(nn.Module):
         channels_last: Whether the maps are (n, h, w, c) or (n, hw, c), as a Swin's are.
         class_token: Whether they are tokens (n, 1 + patches, c), as a ViT's are. Each patch is then
             weighed by its squared cosine to the class token, so the background counts for little.
+            Any register tokens count as patches.
         solver: As for ccnn.grassmann_pool().
         threads: The same.
     """
@@ -42,7 +43,7 @@ class GrassmannHead(nn.Module):
     def __init__(
         self,
         in_channels: int,
-        classes: int,
+        num_classes: int,
         *,
         channels: int | None = None,
         rank: int | None = None,
@@ -61,7 +62,7 @@ class GrassmannHead(nn.Module):
         self.channels_last = channels_last or class_token
         self.projection = None if channels == in_channels else Projection(in_channels, channels)
         self.pool = GrassmannPool(rank, solver=solver, threads=threads)
-        self.classifier = SubspaceClassifier(channels, rank, classes, scale=scale)
+        self.classifier = SubspaceClassifier(channels, rank, num_classes, scale=scale)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.classifier(self.subspaces(x))
@@ -72,48 +73,41 @@ class GrassmannHead(nn.Module):
         return self.pool(maps if self.projection is None else self.projection(maps))
 
     def start_from(
-        self, batches: Batches, backbone: Callable[[Tensor], Tensor] | None = None
+        self,
+        batches: Batches,
+        backbone: Callable[[Tensor], Tensor] | None = None,
+        *,
+        distributed: bool = False,
     ) -> None:
         """Starts the projection at the maps' principal directions, and each class at its mean.
 
         Args:
             batches: Pairs of maps and labels (n), such as a DataLoader or a list gives. They are
                 read twice, moved to the head's device, and must include every class.
-            backbone: If given, the pairs hold images, and this makes their maps. Put it in eval()
-                mode first, unless its batch norms are to learn from them.
+            backbone: If given, the pairs hold images, and this module or method makes their maps.
+                It runs in the mode that it is in, and its batch norms keep their statistics.
+            distributed: Whether every process of torch.distributed makes this call, with its own
+                share of the data. They then all get the start that the whole data gives.
         """
-        if isinstance(batches, Iterator):
-            raise TypeError("start_from reads the batches twice; give a DataLoader or a list")
-        weight = self.classifier.weight
-        classes, channels, rank = weight.shape
-
-        def labelled_maps() -> Iterator[tuple[Tensor, Tensor]]:
-            counts = weight.new_zeros(classes, dtype=torch.int64)
-            for given, labels in batches:
-                x = given.to(weight.device)
-                labels = _checked_labels(labels, len(x), classes).to(weight.device)
-                counts += labels.bincount(minlength=classes)
-                yield x if backbone is None else backbone(x), labels
-            if missing := (counts == 0).nonzero().flatten().tolist():
-                raise ValueError(f"start_from: the batches have no sample of the classes {missing}")
-
+        classes, channels, rank = self.classifier.weight.shape
+        data = LabelledMaps(batches, backbone, classes, self.classifier.weight.device, distributed)
         with torch.no_grad():
             if self.projection is not None:
-                moments = weight.new_zeros((1, self.in_channels, self.in_channels)).double()
-                for x, _ in labelled_maps():
+                moments = data.zeros(1, self.in_channels, self.in_channels)
+                for x, _ in data:
                     positions = self._weighed(x).mT.flatten(0, 1)
                     with without_autocast(x):
                         moments += positions.mT @ positions
-                if not moments.isfinite().all():
+                if not data.summed(moments).isfinite().all():
                     raise ValueError("start_from: the maps hold NaN or infinity")
-                self.projection.start_from(grassmann_pool(moments, channels)[0])
-            sums = weight.new_zeros((classes, channels, channels)).double()
-            for x, labels in labelled_maps():
+                self.projection.set_weight(grassmann_pool(moments, channels)[0])
+            sums = data.zeros(classes, channels, channels)
+            for x, labels in data:
                 bases = self.subspaces(x).double()
                 sums.index_add_(0, labels, bases @ bases.mT)
-            self.classifier.start_from(grassmann_pool(sums, rank))
+            self.classifier.set_weight(grassmann_pool(data.summed(sums), rank))
 
-    def save(self, path: str | os.PathLike[str], class_names: Sequence[str]) -> None:
+    def save(self, path: str | os.PathLike[str], class_names: Iterable[str | int]) -> None:
         """Writes a ccnn model file, in float32, with a name for each class in the labels' order.
 
         ccnn.load(), the program `predict` and the C++ Predictor apply it to the same backbone's
@@ -123,12 +117,12 @@ class GrassmannHead(nn.Module):
         def weight_of(layer: Projection | SubspaceClassifier) -> NDArray[np.float32]:
             return np.ascontiguousarray(as_numpy(layer.orthonormal_weight()), np.float32)
 
-        if isinstance(class_names, str | set | dict):
-            kind = type(class_names).__name__
-            raise TypeError(f"save: give the class names as a list, in order, not as a {kind}")
+        layers = {type(layer) for layer in self.children()}
+        if others := layers - {Projection, GrassmannPool, SubspaceClassifier}:
+            raise TypeError(f"save: a model file cannot hold this head's {others.pop().__name__}")
         _native.models().save_head(
             Path(path),
-            [str(name).encode(errors="surrogateescape") for name in class_names],
+            _encoded(class_names),
             None if self.projection is None else weight_of(self.projection),
             weight_of(self.classifier),
             float(self.classifier.scale),
@@ -150,13 +144,12 @@ class GrassmannHead(nn.Module):
         return torch.cat([CLASS_TOKEN_WEIGHT * first, likeness[:, None] * patches], dim=2)
 
 
-def _checked_labels(given: Tensor, count: int, classes: int) -> Tensor:
-    labels = torch.as_tensor(given)
-    if labels.shape != (count,) or labels.is_floating_point():
-        raise ValueError(
-            f"start_from: {count} samples need as many whole numbers as labels, not "
-            f"{described(labels)} of {labels.dtype}"
-        )
-    for label in labels[(labels < 0) | (labels >= classes)].tolist():
-        raise ValueError(f"start_from: the label {label} is not from 0 to {classes - 1}")
-    return labels.long()
+def _encoded(names: Iterable[str | int]) -> list[bytes]:
+    if isinstance(names, str | Set | Mapping):
+        kind = type(names).__name__
+        raise TypeError(f"save: give the class names as a list, in order, not as a {kind}")
+    try:
+        texts = [name if isinstance(name, str) else str(operator.index(name)) for name in names]
+    except TypeError as error:
+        raise TypeError(f"save: the class names must be text or whole numbers: {error}") from None
+    return [text.encode(errors="surrogateescape") for text in texts]

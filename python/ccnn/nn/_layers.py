@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from ccnn._arguments import as_maps, checked_threads, described, widened
 from ccnn._pool import Solver, grassmann_pool, require_solver
+from ccnn._torch.qr import q_of
 
 
 def without_autocast(x: Tensor) -> torch.autocast:
@@ -19,7 +20,7 @@ def maps_of(name: str, x: Tensor, channels: int, channels_last: bool) -> Tensor:
     if maps.shape[1] != channels:
         raise ValueError(
             f"{name}: it takes {channels} channels, on the {'last' if channels_last else 'second'} "
-            f"axis, but x is {described(x)}; check `channels_last`"
+            f"axis, but x is {described(x)}; check `in_channels` and `channels_last`"
         )
     return maps
 
@@ -53,7 +54,10 @@ class GrassmannPool(nn.Module):
 
 
 class _Orthonormal(nn.Module):
-    """A free `weight`, which is used through its QR factorisation. So any step keeps it valid."""
+    """A free `weight`, which is used through its QR factorisation. So any step keeps it valid.
+
+    Its columns must be independent, so do not fill it with a constant.
+    """
 
     def __init__(self, *shape: int) -> None:
         super().__init__()
@@ -67,14 +71,13 @@ class _Orthonormal(nn.Module):
 
     def orthonormal_weight(self) -> Tensor:
         """What the layer computes with: the Q of `weight`, with R's diagonal positive."""
-        q, r = torch.linalg.qr(widened("weight", self.weight))
-        return q * torch.where(r.diagonal(dim1=-2, dim2=-1) < 0, -1, 1).unsqueeze(-2)
+        return q_of(widened("weight", self.weight))
 
-    def start_from(self, bases: Tensor) -> None:
+    def set_weight(self, bases: Tensor) -> None:
         """Replaces the weight by orthonormal bases of its shape."""
         if bases.shape != self.weight.shape:
             raise ValueError(
-                f"start_from: the weight is {described(self.weight)}, not {described(bases)}"
+                f"set_weight: the weight is {described(self.weight)}, not {described(bases)}"
             )
         with torch.no_grad():
             self.weight.copy_(bases)
@@ -114,19 +117,19 @@ class SubspaceClassifier(_Orthonormal):
     """
 
     def __init__(
-        self, channels: int, rank: int, classes: int, *, scale: float | None = None
+        self, channels: int, rank: int, num_classes: int, *, scale: float | None = None
     ) -> None:
         if not 0 < rank < channels:
             raise ValueError(
                 f"the rank {rank} must be positive and under the {channels} channels, or all "
                 "images get the same subspace"
             )
-        if classes < 1:
-            raise ValueError(f"the number of classes must be positive, not {classes}")
+        if num_classes < 1:
+            raise ValueError(f"the number of classes must be positive, not {num_classes}")
         if scale is not None and not 0 < scale < math.inf:
             raise ValueError(f"the scale must be positive, not {scale}")
-        super().__init__(classes, channels, rank)
-        self.channels, self.rank, self.classes = channels, rank, classes
+        super().__init__(num_classes, channels, rank)
+        self.channels, self.rank, self.num_classes = channels, rank, num_classes
         self.scale = 32 / rank if scale is None else scale
 
     def forward(self, bases: Tensor) -> Tensor:
@@ -142,4 +145,4 @@ class SubspaceClassifier(_Orthonormal):
             return self.scale * cosines.square().sum((1, 3))
 
     def extra_repr(self) -> str:
-        return f"{self.channels}, rank={self.rank}, classes={self.classes}, scale={self.scale:g}"
+        return f"{self.channels}, {self.rank}, {self.num_classes}, scale={self.scale:g}"
