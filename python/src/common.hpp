@@ -5,7 +5,7 @@
 #include <nanobind/ndarray.h>
 
 #include <optional>
-#include <string_view>
+#include <string>
 
 #include "ccnn/backend/cpu/cpu.hpp"
 
@@ -40,7 +40,7 @@ inline ccnn::Cpu& backend_with(int threads) {
 }
 
 /// Decoded as Python decodes a file's name, so that bytes which are not UTF-8 survive.
-inline nb::str text_from(std::string_view bytes) {
+inline nb::str text_from(std::string const& bytes) {
   return nb::steal<nb::str>(
       PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "surrogateescape"));
 }
