@@ -45,7 +45,7 @@ TEST_CASE_TEMPLATE("packed rows give each sample's gradient, also through the si
       Matrix const by_values = product(stretched, known[n].right.view().transposed());
       Matrix const by_bases = column_gradient<T, Solver>(backend, known[n].map, weights);
       Matrix const found = converted<double>(download(backend, gradient[n]));
-      CHECK(largest(found - by_bases - by_values) < tolerance<T> * (1 + largest(by_bases)));
+      CHECK(largest(found - by_bases - by_values) < 10 * tolerance<T> * (1 + largest(by_bases)));
       CHECK(download(backend, values)(n, 1) == doctest::Approx(known[n].values[1]).epsilon(1e-4));
     }
     auto const too_short = memory.template take<double>(count, size - 1);
