@@ -41,7 +41,7 @@ install_python_packages() (
   install_packages python3-venv
   echo "Installing with pip into .venv: $(xargs <"$1")" >&2
   python3 -m venv .venv
-  .venv/bin/pip install --quiet --disable-pip-version-check --requirement "$1"
+  .venv/bin/pip install --quiet --no-compile --disable-pip-version-check --requirement "$1"
   cp "$1" "$stamp"
 )
 

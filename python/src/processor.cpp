@@ -1,7 +1,8 @@
 // The module that says which kernels this processor can run. It is built for every processor.
 #include <nanobind/nanobind.h>
 
-NB_MODULE(processor, module) {  // NOLINT(performance-unnecessary-value-param)
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the macro declares it.
+NB_MODULE(processor, module) {
   nanobind::list sets;  // From the slowest to the fastest.
   sets.append("baseline");
 #if defined(__x86_64__)
