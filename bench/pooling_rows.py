@@ -83,9 +83,8 @@ def installed_operator(inputs: Inputs) -> Ready:
     pool = importlib.import_module("ccnn").grassmann_pool
     # This process was forked before any threads ran, so it can be timed as an ordinary one.
     vars(importlib.import_module("ccnn._native.threads"))["_stand_in"] = None
-    aligned = {
-        name: array.clone() for name, array in inputs.given().items()
-    }  # As the worker's are.
+    # Copies are aligned in memory, as the worker's arrays are.
+    aligned = {name: array.clone() for name, array in inputs.given().items()}
     step = subspace_step(pool, partial(torch_pooling.autograd_step, pool), **aligned)
     return Ready(step, step())
 

@@ -29,6 +29,13 @@ def checked_threads(threads: int | None) -> int:
     return 0 if threads is None else operator.index(threads)
 
 
+def checked_choice(what: str, given: str, choices: tuple[str, ...]) -> int:
+    """Its place among the choices."""
+    if given not in choices:
+        raise ValueError(f"the {what} must be one of {', '.join(choices)}, not {given!r}")
+    return choices.index(given)
+
+
 def as_maps(operation: str, x: Any, channels_last: bool) -> Any:
     """(n, c, hw), without a copy if the positions lie evenly in memory."""
     if not (isinstance(x, np.ndarray) or is_tensor(x)) or x.ndim not in (3, 4):

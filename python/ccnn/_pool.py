@@ -5,7 +5,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from ccnn._arguments import Array, as_maps, checked_threads, widened
+from ccnn._arguments import Array, as_maps, checked_choice, checked_threads, widened
 from ccnn._native import mathematics
 from ccnn._native.threads import on_threads
 from ccnn._state import state_size
@@ -70,18 +70,13 @@ def grassmann_pool_with_status(
     return bases, [STATUSES[code] for code in status.tolist()]
 
 
-def require_solver(solver: str) -> None:
-    if solver not in SOLVERS:
-        raise ValueError(f"the solver must be one of {', '.join(SOLVERS)}, not {solver!r}")
-
-
 def _pool(
     x: Any, rank: int, channels_last: bool, solver: str, threads: int | None, in_full: bool
 ) -> Any:
     """The bases, or in full the bases, the singular values and the statuses."""
     maps = widened("grassmann_pool", as_maps("grassmann_pool", x, channels_last))
     rank, threads = operator.index(rank), checked_threads(threads)
-    require_solver(solver)
+    checked_choice("solver", solver, SOLVERS)
     if not isinstance(maps, np.ndarray):
         from ccnn._torch.eager import pool
 

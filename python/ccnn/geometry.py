@@ -14,7 +14,7 @@ compute on the CPU, in float64 if an argument is so, and otherwise in float32.
 from typing import Any, Literal, get_args
 
 from ccnn import _batches
-from ccnn._arguments import Array, flattened, is_tensor
+from ccnn._arguments import Array, checked_choice, flattened, is_tensor
 
 __all__ = [
     "Manifold",
@@ -170,11 +170,7 @@ def _mean(name: str, given: Any, options: tuple[float, ...] = ()) -> Any:
 
 
 def _places(manifold: str, kind: str = "qr") -> tuple[int, int]:
-    def place(what: str, given: str, choices: tuple[str, ...]) -> int:
-        if given not in choices:
-            raise ValueError(f"the {what} must be one of {', '.join(choices)}, not {given!r}")
-        return choices.index(given)
-
-    return place("manifold", manifold, get_args(Manifold)), place(
-        "kind", kind, get_args(Retraction)
+    return (
+        checked_choice("manifold", manifold, get_args(Manifold)),
+        checked_choice("kind", kind, get_args(Retraction)),
     )

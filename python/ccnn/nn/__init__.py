@@ -1,4 +1,4 @@
-"""Grassmann pooling and its head, as PyTorch modules that any optimiser of torch.optim trains.
+"""Grassmann pooling and its head, as PyTorch modules that train under torch.optim.
 
 Importing this registers the operators torch.ops.ccnn.*, which a saved graph needs.
 """

@@ -5,8 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
-from ccnn._arguments import as_maps, checked_threads, described, widened
-from ccnn._pool import Solver, grassmann_pool, require_solver
+from ccnn._arguments import as_maps, checked_choice, checked_threads, described, widened
+from ccnn._pool import SOLVERS, Solver, grassmann_pool
 from ccnn._torch.qr import q_of
 
 
@@ -39,7 +39,7 @@ class GrassmannPool(nn.Module):
         super().__init__()
         if rank < 1:
             raise ValueError(f"GrassmannPool: the rank must be positive, not {rank}")
-        require_solver(solver)
+        checked_choice("solver", solver, SOLVERS)
         checked_threads(threads)
         self.rank, self.channels_last = rank, channels_last
         self.solver, self.threads = solver, threads
