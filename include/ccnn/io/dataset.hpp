@@ -33,9 +33,7 @@ inline ImageSet joined(ImageSet const& first, ImageSet const& second) {
                                               ManifestOptions const& manifest = {}) {
   auto listing = read_listing(path, manifest);
   if (options.skip_bad_images) skip_bad_images(listing);
-  auto data = detail::catalogue_of_files(std::move(listing), detail::split_options(options));
-  warn_of_faint_images(data.paths, data.notes);
-  return data;
+  return detail::catalogue_of_files(std::move(listing), detail::split_options(options));
 }
 
 /// The same for pairs: those of read_pairs(), or with a `test_list` those of read_pair_lists(). Of
@@ -46,7 +44,6 @@ inline ImageSet joined(ImageSet const& first, ImageSet const& second) {
   auto list = test_list.empty() ? read_pairs(path, options.seed)
                                 : read_pair_lists(path, test_list, options.seed);
   if (options.skip_bad_images) list.remove_images(find_bad_images(list.paths, list.notes));
-  warn_of_faint_images(list.paths, list.notes);
   return list;
 }
 
