@@ -59,7 +59,10 @@ struct Retrieve {
       });
     }
     auto const model = grassmann::Extractor<B>::of_store(backend, store, extractor);
-    auto const source = open_images(images, model.format);
+    std::vector<ccnn::ImageId> ids;
+    ids.reserve(images.size());
+    for (Index i = 0; i < item_count; ++i) ids.push_back(item_at(i).image);
+    auto const source = open_images(images, model.format, std::move(ids));
     ccnn::Stopwatch watch;
     return use(store, [&](Index first, Index count) {
       auto part = ccnn::Selection::all(count);

@@ -39,7 +39,11 @@ struct Predict {
 
   template <ccnn::Backend B>
   Result run(B& backend) const {
+    auto const saved_at = last_write_time(model);
     auto predictor = grassmann::load_predictor(backend, model);
+    ccnn::ImageId const model_id = gallery.empty() ? 0 : ccnn::image_id(model);
+    if (last_write_time(model) != saved_at)
+      throw ccnn::FileError(model.string() + ": the file was replaced as it was loaded; try again");
     if (!known.paths.empty()) predictor.calibrate(predict_all(backend, predictor, known));
     if (reject) static_cast<void>(predictor.rejects({}, *reject));  // Refuses before the work.
     Result result{predictor.info().pairs, predict_all(backend, predictor, inputs)};
@@ -57,7 +61,7 @@ struct Predict {
     if (gallery.empty()) return result;
     auto const probes = ccnn::embeddings_of(result.images);
     auto const embedded = ccnn::embed_gallery(
-        backend, predictor, model, *open_images(gallery, predictor.info().format), cache);
+        backend, predictor, model_id, *open_images(gallery, predictor.info().format), cache);
     result.gallery_embedded = embedded.computed;
     result.notes = embedded.notes;
     result.matches = ccnn::match_to_gallery(backend, probes, embedded.rows);

@@ -99,17 +99,15 @@ class EmbeddingCache {
 }  // namespace detail
 
 /// Each image goes through a model once. Its embedding is then kept in `cache_folder`, by default
-/// default_cache_folder(), under the image's key and the bytes of `model`, which is the file that
-/// the predictor was loaded from. This deletes nothing there.
+/// default_cache_folder(), under the image's key and `model`, which is the image_id() of the file
+/// as the predictor was loaded from it. This deletes nothing there.
 template <Backend B>
 [[nodiscard]] GalleryEmbeddings embed_gallery(B& backend, Predictor<B> const& predictor,
-                                              std::filesystem::path const& model,
-                                              SampleSource const& images,
+                                              ImageId model, SampleSource const& images,
                                               std::filesystem::path const& cache_folder = {}) {
   GalleryEmbeddings gallery;
   detail::EmbeddingCache cache(
-      cache_folder, detail::key_on(backend, detail::hash_more(image_id(model), "embeddings")),
-      gallery.notes);
+      cache_folder, detail::key_on(backend, detail::hash_more(model, "embeddings")), gallery.notes);
   auto const keys = images.sample_keys();
   std::vector<Prediction> all(keys.size());
   std::vector<Index> missing;
@@ -124,6 +122,15 @@ template <Backend B>
   });
   gallery.rows = embeddings_of(all);
   return gallery;
+}
+
+/// The same, given that file, which must not have been replaced since.
+template <Backend B>
+[[nodiscard]] GalleryEmbeddings embed_gallery(B& backend, Predictor<B> const& predictor,
+                                              std::filesystem::path const& model,
+                                              SampleSource const& images,
+                                              std::filesystem::path const& cache_folder = {}) {
+  return embed_gallery(backend, predictor, image_id(model), images, cache_folder);
 }
 
 }  // namespace ccnn

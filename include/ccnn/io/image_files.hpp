@@ -3,6 +3,9 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <memory>
+#include <mutex>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -11,14 +14,18 @@
 
 namespace ccnn {
 
+/// Once the files have been identified, read() throws for one whose bytes have changed. So nothing
+/// is ever kept under the key of another picture than the one that it was computed from.
 class ImageFiles final : public SampleSource {
  public:
   /// `ids` may give each file's image_id(), as a Catalogue has them, to save reading it for that.
+  /// Otherwise the files are identified when their keys are first asked for.
   ImageFiles(std::vector<std::filesystem::path> paths, ImageFormat const& format,
              std::vector<ImageId> ids = {})
-      : paths_(std::move(paths)), format_(format), ids_(std::move(ids)) {
-    detail::require(ids_.empty() || ids_.size() == paths_.size(), "ImageFiles: there are ",
-                    ids_.size(), " ids for ", paths_.size(), " paths");
+      : paths_(std::move(paths)), format_(format) {
+    detail::require(ids.empty() || ids.size() == paths_.size(), "ImageFiles: there are ",
+                    ids.size(), " ids for ", paths_.size(), " paths");
+    identities_->ids = std::move(ids);
   }
 
   [[nodiscard]] Index size() const override { return std::ssize(paths_); }
@@ -33,7 +40,9 @@ class ImageFiles final : public SampleSource {
     Random const reading(
         detail::hash_more(0, detail::text(detail::decoder_versions(), shape(), format_.stb_jpeg,
                                           std::hexfloat, format_.crop)));
-    auto all = ids_.empty() ? image_ids(paths_) : ids_;
+    std::scoped_lock const lock(identities_->mutex);
+    if (identities_->ids.empty()) identities_->ids = image_ids(paths_);
+    auto all = identities_->ids;
     for (auto& key : all) key = reading.bits(static_cast<Index>(key));
     return all;
   }
@@ -41,7 +50,8 @@ class ImageFiles final : public SampleSource {
   /// Bytes 0 … 255 become −1 … 1.
   void read(Index row, bool mirrored, float* target) const override {
     Tensor<std::uint8_t, 3> pixels(shape());
-    read_image(paths_.at(static_cast<std::size_t>(row)), format_, pixels.view());
+    auto const at = static_cast<std::size_t>(row);
+    read_image(paths_.at(at), format_, pixels.view(), id_at(at));
     for (Index y = 0; mirrored && y < format_.size; ++y) {
       for (Index x = 0; x < format_.size / 2; ++x) {
         std::swap_ranges(&pixels(y, x, 0), &pixels(y, x, 0) + format_.channels,
@@ -53,9 +63,20 @@ class ImageFiles final : public SampleSource {
   }
 
  private:
+  struct Identities {
+    std::mutex mutex;
+    std::vector<ImageId> ids;
+  };
+
+  [[nodiscard]] std::optional<ImageId> id_at(std::size_t row) const {
+    std::scoped_lock const lock(identities_->mutex);
+    if (identities_->ids.empty()) return std::nullopt;
+    return identities_->ids.at(row);
+  }
+
   std::vector<std::filesystem::path> paths_;
   ImageFormat format_;
-  std::vector<ImageId> ids_;
+  std::shared_ptr<Identities> identities_ = std::make_shared<Identities>();
 };
 
 }  // namespace ccnn

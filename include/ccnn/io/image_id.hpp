@@ -39,16 +39,26 @@ inline std::uint64_t hash_more(std::uint64_t so_far, std::string_view bytes) {
   return so_far;
 }
 
+/// An identity is hashed in portions of this many bytes, so this must never change either.
+inline constexpr Index id_portion = 1 << 20;
+
+/// The image_id() of a file that has been read, and that has this many banner_rows().
+inline ImageId id_of_bytes(std::string_view bytes, Index banner) {
+  auto id = static_cast<ImageId>(banner);
+  for (std::size_t at = 0; at < bytes.size(); at += id_portion)
+    id = hash_more(id, bytes.substr(at, id_portion));
+  return id;
+}
+
 }  // namespace detail
 
 /// A file that is empty or unreadable is like no other, and is left for the decoder to refuse.
 [[nodiscard]] inline ImageId image_id(std::filesystem::path const& path) {
   try {
-    constexpr Index portion = 1 << 20;
     detail::InputFile file(path);
     auto id = static_cast<ImageId>(detail::banner_rows(path));
     while (file.remaining() > 0)
-      id = detail::hash_more(id, file.read(std::min(portion, file.remaining())));
+      id = detail::hash_more(id, file.read(std::min(detail::id_portion, file.remaining())));
     if (file.size() > 0) return id;
   } catch (FileError const&) {
   }

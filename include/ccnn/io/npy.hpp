@@ -65,7 +65,8 @@ class NpyFile {
   }
 
   /// The same for `count` rows from `first` on, into a dense array of their size. The memory that
-  /// it takes does not depend on the other rows.
+  /// it takes does not depend on the other rows. It throws if the file has been written to since it
+  /// was opened, so all that is read is of one array.
   template <Real T>
   void read_rows(Index first, Index count, View<T, 1> target) {
     detail::require_rows(path_.string(), first, count, rows());
@@ -77,6 +78,7 @@ class NpyFile {
     } else {
       read_as_stored(first * row_size(), target.size(), target.flat().data());
     }
+    file_.require_unchanged();
   }
 
   /// The first row that holds NaN or infinity once it is converted to T, if any does. It goes

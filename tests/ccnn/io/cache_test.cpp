@@ -1,6 +1,7 @@
 // What a feature cache keeps, and what pruning deletes.
 #include "ccnn/backend/reference/reference.hpp"
 #include "ccnn/io/feature_cache.hpp"
+#include "ccnn/io/image_files.hpp"
 #include "ccnn/nn/relu.hpp"
 #include "support/helpers.hpp"
 #include "support/scratch_folder.hpp"
@@ -52,6 +53,29 @@ TEST_CASE_FIXTURE(CacheRoot, "a cache serves samples by their keys, in any order
   std::vector<float> values(4);
   for (Index row = 0; row < 4; ++row) cache.read(row, false, values.data() + row);
   CHECK(values == std::vector<float>{3, 4, 1, 4});
+}
+
+TEST_CASE_FIXTURE(CacheRoot, "a photo that is edited after it is hashed leaves no features") {
+  // It is hashed in two portions, and the edit keeps its size.
+  auto const photo_of = [&](char level) {
+    return write("a.pgm", "P5 1100 1000 255\n" + std::string(1'100'000, level));
+  };
+  auto const fill = [&](ImageFiles const& images, char level_when_decoded) {
+    FeatureCache cache(backend, layer, images, path());
+    photo_of(level_when_decoded);
+    cache.fill(backend, layer, images, [](Index /*done*/) {});
+    return cache;
+  };
+  ImageFormat const format{1, 1, 1};
+  for (bool const gives_ids : {false, true}) {
+    std::vector const paths{photo_of('\xff')};
+    ImageFiles const images(paths, format, gives_ids ? image_ids(paths) : std::vector<ImageId>());
+    CHECK(message_of<FileError>([&] { fill(images, '\0'); }).find("a.pgm: the file has changed") !=
+          std::string::npos);
+  }
+  float level = 0;
+  fill(ImageFiles({photo_of('\xff')}, format), '\xff').read(0, false, &level);
+  CHECK(level == doctest::Approx(1));
 }
 
 TEST_CASE_FIXTURE(CacheRoot, "a cache's limit costs the samples that were used longest ago") {

@@ -66,5 +66,24 @@ TEST_CASE("a store holds an item once, under the last label that it was given") 
   }
 }
 
+TEST_CASE("an npy file that is written to while it is open is refused") {
+  ScratchFolder const folder;
+  auto const path = folder.path() / "a.npy";
+  std::vector<float> values{1, 2};
+  auto const write_long_ago = [&] {
+    write_npy<float>(path, view_of(values), {2});
+    last_write_time(path, last_write_time(path) - std::chrono::hours(1));
+  };
+  write_long_ago();
+  NpyFile replaced(path);
+  values[1] = 3;
+  write_long_ago();
+  CHECK(replaced.read<float>()(1) == 2);
+
+  NpyFile edited(path);
+  std::fstream(path, std::ios::in | std::ios::out | std::ios::ate).seekp(-1, std::ios::end).put(0);
+  CHECK_THROWS_AS(static_cast<void>(edited.read<float>()), FileError);
+}
+
 }  // namespace
 }  // namespace ccnn::testing

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -23,6 +24,15 @@ void require_of_file(bool holds, std::filesystem::path const& path, Parts const&
 
 inline std::string last_system_error() { return std::generic_category().message(errno); }
 
+inline constexpr char const* changed_in_use =
+    "the file has changed while it was in use; try again once nothing writes to it";
+
+/// 0 if there is no such file.
+inline ino_t inode_of(std::filesystem::path const& path) {
+  struct stat status {};
+  return ::stat(path.c_str(), &status) == 0 ? status.st_ino : 0;
+}
+
 /// A file that knows how much is left to read.
 class InputFile {
  public:
@@ -35,10 +45,20 @@ class InputFile {
     stream_.rdbuf()->pubsetbuf(nullptr, 0);  // A short read after a seek fetches only its bytes.
     stream_.open(path, std::ios::binary);
     require_of_file(stream_.is_open(), path, "cannot be read: ", last_system_error());
+    inode_ = inode_of(path);
+    written_ = last_write_time(path, error);
   }
 
   [[nodiscard]] Index size() const { return size_; }
   [[nodiscard]] Index remaining() const { return remaining_; }
+
+  /// Throws if the file has been written to since it was opened. Another that has merely taken its
+  /// name does no harm.
+  void require_unchanged() const {
+    std::error_code error;
+    if (last_write_time(path_, error) == written_) return;
+    require_of_file(error || inode_of(path_) != inode_, path_, changed_in_use);
+  }
 
   void seek(Index offset) {
     stream_.seekg(offset);
@@ -69,6 +89,8 @@ class InputFile {
  private:
   std::filesystem::path path_;
   std::ifstream stream_;
+  ino_t inode_ = 0;
+  std::filesystem::file_time_type written_;
   Index size_ = 0;
   Index remaining_ = 0;
 };
