@@ -1,12 +1,19 @@
 """DINOv2's tokens against the same arithmetic in NumPy, in double."""
 
 import math
+import subprocess
+from functools import partial
 
 import numpy as np
 from safetensors.numpy import save_file
 
 from programs.harness import PROGRAMS, ProgramTest
-from programs.weights import dinov2_as_transformers, dinov2_weights
+from programs.weights import (
+    dinov2_as_trained,
+    dinov2_as_transformers,
+    dinov2_as_transformers5,
+    dinov2_weights,
+)
 
 
 def cubic_matrix(count, source):
@@ -37,7 +44,7 @@ def tokens_of(weights, image):
     x += np.einsum("ia,jb,abf->ijf", cubic_matrix(height, 5), cubic_matrix(width, 5), grid)
     x = x.reshape(height * width, -1) + weights["patch_embed.proj.bias"]
     x = np.vstack([weights["cls_token"][0] + learnt[0], x])
-    for block in ("blocks.0", "blocks.1"):
+    for block in (f"blocks.{i}" for i in range(sum("ls1" in key for key in weights))):
         projected = linear(norm(x, f"{block}.norm1"), f"{block}.attn.qkv")
         q, k, v = projected.reshape(len(x), 3, -1, 64).transpose(1, 2, 0, 3)
         odds = np.exp(q @ k.transpose(0, 2, 1) / 8)
@@ -50,8 +57,8 @@ def tokens_of(weights, image):
 
 
 class Transformer(ProgramTest):
-    def check(self, backend, shape, stored=dict):
-        weights = dinov2_weights(channels=128)
+    def check(self, backend, shape, stored=dict, channels=128, blocks=2):
+        weights = dinov2_weights(channels, blocks)
         save_file(stored(weights), self.folder / "w")
         images = self.random.uniform(-1, 1, shape).astype(np.float32)
         np.save(self.folder / "images.npy", images)
@@ -68,3 +75,22 @@ class Transformer(ProgramTest):
 
     def test_the_names_of_transformers(self):
         self.check("cpu", (3, 70, 14, 3), dinov2_as_transformers)
+        self.check("cpu", (1, 28, 14, 3), dinov2_as_transformers5)
+
+    def test_the_chunks_of_the_authors_training_code(self):
+        for chunk in (12, 3, 1):
+            self.check("cpu", (1, 28, 14, 3), partial(dinov2_as_trained, chunk=chunk), 64, 12)
+
+    def test_another_transformer_is_refused_with_what_differs(self):
+        weights = dinov2_weights()
+        np.save(self.folder / "images.npy", np.zeros((1, 14, 14, 3), np.float32))
+        coarse = {"patch_embed.proj.weight": np.zeros((64, 3, 16, 16), np.float32)}
+        for cause, other in {
+            "register tokens": weights | {"register_tokens": weights["cls_token"]},
+            "(64, 3, 16, 16)": weights | coarse,
+            "no layer scale": {key: one for key, one in weights.items() if "gamma" not in key},
+        }.items():
+            save_file(dinov2_as_trained(other, 1), self.folder / "w")
+            command = [PROGRAMS / "probe", "backbone", "cpu", "w"]
+            done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
+            self.assertIn(cause, done.stderr)

@@ -101,6 +101,25 @@ def dinov2_as_transformers(weights):
     return renamed
 
 
+def dinov2_as_transformers5(weights):
+    """The state_dict() of a Dinov2ForImageClassification."""
+    renamed = {"classifier.weight": weights["pos_embed"][0]}
+    for key, value in dinov2_as_transformers(weights).items():
+        key = re.sub(r"attention\.(query|key|value)", lambda name: f"{name[1][0]}_proj", key)
+        key = key.replace("output.dense", "o_proj")
+        renamed[f"dinov2.{key}"] = value
+    return renamed
+
+
+def dinov2_as_trained(weights, chunk):
+    """The teacher that the authors' training code saves, with `chunk` blocks in each chunk."""
+    renamed = {f"{head}_head.mlp.0.bias": weights["norm.bias"] for head in ("dino", "ibot")}
+    for key, value in (weights | {"mask_token": weights["cls_token"][0]}).items():
+        key = re.sub(r"(?<=^blocks\.)\d+", lambda i: f"{int(i[0]) // chunk}.{i[0]}", key)
+        renamed[f"backbone.{key}"] = value
+    return renamed
+
+
 def vgg_weights():
     random = np.random.default_rng(0)
     weights, inputs = {}, 3

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -23,8 +24,8 @@ struct BuiltInBackbone<3> {
             .layer = "norm",
             .first_key = "cls_token",
             .key_of = key_of,
-            .unused_keys = {"mask_token", "head.", "classifier."},
-            .usual_key = from_transformers,
+            .unused_keys = {"mask_token", "head.", "classifier.", "dino_head.", "ibot_head."},
+            .usual_key = [](std::string const& key) { return unchunked(from_transformers(key)); },
             .pieces_of = pieces_of,
             .inner_parameters = {"weight", "cls_token", "pos_embed", "patch_embed.proj.weight",
                                  "norm1.weight", "attn.qkv.weight", "attn.proj.weight", "ls1.gamma",
@@ -44,12 +45,19 @@ struct BuiltInBackbone<3> {
   static TransformerShape shape_in(SafetensorsFile const& file) {
     auto const& filters = file.entry("patch_embed.proj.weight").shape;
     auto const& positions = file.entry("pos_embed").shape;
-    require_of_file(has_prefix(file, "blocks.0.ls1.") && filters.size() == 4 &&
-                        filters[0] % 64 == 0 && filters[3] == patch && positions.size() == 3 &&
-                        !file.has("reg_token") && !file.has("register_tokens"),
-                    file.path(),
-                    "of the vision transformers, only DINOv2 without registers can be read; for "
-                    "another, save its tokens as an npy file and train on that");
+    auto const require_supported = [&](bool holds, auto const&... cause) {
+      require_of_file(holds, file.path(), cause...,
+                      "; of the vision transformers, only DINOv2 without registers can be read; "
+                      "for another, save its tokens as an npy file and train on that");
+    };
+    require_supported(!file.has("reg_token") && !file.has("register_tokens"),
+                      "it has register tokens");
+    require_supported(filters.size() == 4 && filters[0] % 64 == 0 && filters[3] == patch,
+                      "its patch filters have shape ", shape_text(filters),
+                      ", not (a multiple of 64, 3, ", patch, ", ", patch, ')');
+    require_supported(positions.size() == 3, "its positions have shape ", shape_text(positions));
+    require_supported(has_prefix(file, "blocks.0.ls1."),
+                      "its first block has no layer scale, \"blocks.0.ls1.gamma\"");
     TransformerShape shape{{.channels = filters[0],
                             .grid = std::llround(std::sqrt(static_cast<double>(positions[1])))},
                            1};
@@ -80,6 +88,19 @@ struct BuiltInBackbone<3> {
     return {piece("query"), piece("key"), piece("value")};
   }
 
+  /// The authors' training code groups the blocks in chunks, and numbers them straight through: the
+  /// block "blocks.1.3." of the second chunk is "blocks.3.".
+  static std::string unchunked(std::string key) {
+    constexpr std::string_view start = "blocks.";
+    constexpr char const* digits = "0123456789";
+    if (!key.starts_with(start)) return key;
+    std::size_t const dot = key.find_first_not_of(digits, start.size());
+    if (dot != std::string::npos && key.find_first_of(digits, dot) == dot + 1)
+      key.erase(start.size(), dot + 1 - start.size());
+    return key;
+  }
+
+  /// The names of transformers 4, and those of 5, whose attention has "q_proj" to "o_proj".
   static std::string from_transformers(std::string const& given) {
     std::string key = '^' + given;
     for (auto const& [theirs, usual] :
@@ -90,6 +111,10 @@ struct BuiltInBackbone<3> {
           {"^encoder.layer.", "^blocks."},
           {".attention.attention.", ".attn."},
           {".attention.output.dense.", ".attn.proj."},
+          {".attention.q_proj.", ".attn.query."},
+          {".attention.k_proj.", ".attn.key."},
+          {".attention.v_proj.", ".attn.value."},
+          {".attention.o_proj.", ".attn.proj."},
           {".layer_scale1.lambda1", ".ls1.gamma"},
           {".layer_scale2.lambda1", ".ls2.gamma"}}) {
       if (auto const at = key.find(theirs); at != std::string::npos)
