@@ -5,7 +5,8 @@ Options after -- go to each training, as in:
   ./run tables identify OUT -- --rotate
   ./run tables verify OUT -- --data lfw --occlude
   ./run tables frontier OUT -- --rotate
-Run it again to go on from where it was stopped.
+Run it again to go on from where it was stopped. If the programs or the data have changed since,
+it refuses, and needs another OUT.
 """
 
 import argparse
@@ -38,7 +39,8 @@ def tables(experiment: str, runner: Runner, names: list[str], for_paper: list[st
     exporter = REPOSITORY / "build/bench/bin/export_crops"
     module = ["-m", "yardsticks", experiment, "--exporter", str(exporter), *runner.options]
     python = REPOSITORY / ".venv/bin/python"
-    yardsticks = replace(runner, program=python, options=module, resumes=False)
+    code = [exporter, *sorted((REPOSITORY / "bench/yardsticks").glob("*.py"))]
+    yardsticks = replace(runner, program=python, options=module, resumes=False, code=code)
     return conditional.tables(runner, names, yardsticks, for_paper)
 
 

@@ -8,16 +8,24 @@ import sys
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from tables.inputs import digest_of_code, digest_of_data
+
 Report = dict[str, Any]
+Inputs = dict[str, str]
 LENGTHS = {"--epochs", "--steps"}
+REMEDY = "a table must not mix old rows and new ones, so choose another folder, or empty this one"
 
 
 @dataclass
 class Runner:
-    """A finished run is not repeated, and one that was stopped resumes from its checkpoint."""
+    """A finished run is not repeated, and one that was stopped resumes from its checkpoint.
+
+    Each run records the code and the data that it began with. One with others is refused.
+    """
 
     program: Path
     options: list[str]
@@ -25,6 +33,13 @@ class Runner:
     seeds: int
     jobs: int
     resumes: bool = True
+    code: Sequence[Path] = ()
+    """What a run executes, if not just the program."""
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        """As they were at first."""
+        return self._inputs()
 
     def overridden_by(self, options: list[str]) -> "Runner":
         """With these options, in place of any of the same name. Any length replaces any other."""
@@ -40,13 +55,13 @@ class Runner:
     def reports(self, rows: dict[str, list[str]]) -> dict[str, list[Report]]:
         """Takes each row's own options. Every row gets a seed before any gets the next."""
         runs = [(name, seed) for seed in range(self.seeds) for name in rows]
+        for name, seed in runs:
+            require_made_from(self.inputs, self.folder / name / f"seed{seed}")
         pool = ThreadPoolExecutor(self.jobs)
         try:
             done = list(pool.map(lambda run: self._report(run[0], run[1], rows[run[0]]), runs))
         finally:
             pool.shutdown(cancel_futures=True)
-        if len({report.get("defaults_version", 1) for report in done}) > 1:
-            raise SystemExit(f"error: {self.folder} has runs with older defaults; choose another")
         return {name: done[index :: len(rows)] for index, name in enumerate(rows)}
 
     def inference_times(self, rows: dict[str, list[str]], rounds: int = 7) -> dict[str, float]:
@@ -60,11 +75,21 @@ class Runner:
             times[name] = min(time, times.get(name, time))
         return times
 
+    def _inputs(self) -> Inputs:
+        return {
+            "code": digest_of_code(self.code or [self.program]),
+            "data": digest_of_data(self.options, self.folder),
+        }
+
     def _run(self, options: list[str], out: Path) -> None:
         log = out / "log.txt"
         command = [str(self.program), *options, "--out", str(out), *["--resume"] * self.resumes]
+        (out / "inputs.json").write_text(json.dumps(self.inputs), encoding="utf-8")
         with log.open("w") as stream:
             done = subprocess.run(command, stdout=stream, stderr=stream)
+        if changed := differences(self._inputs(), self.inputs):
+            (out / "inputs.json").unlink()  # It may have read some of each.
+            raise SystemExit(f"error: the {changed} changed while the rows were trained; {REMEDY}")
         if done.returncode != 0:
             ending = log.read_text(errors="replace").splitlines()[-2:]
             raise SystemExit("\n".join([f"{log} ends:", *ending]))
@@ -82,6 +107,21 @@ class Runner:
             note.write_bytes(encoded(command))
         parsed: Report = json.loads(report.read_bytes())
         return parsed
+
+
+def differences(first: Inputs, second: Inputs) -> str:
+    return " and ".join(kind for kind in first if first[kind] != second.get(kind))
+
+
+def require_made_from(inputs: Inputs, out: Path) -> None:
+    """A run that failed before it saved anything binds nothing."""
+    if not any([*out.rglob("*.safetensors"), *out.glob("report.json")]):
+        return
+    record = out / "inputs.json"
+    if not record.exists():
+        raise SystemExit(f"error: the code and data that made {out} are not known; {REMEDY}")
+    if changed := differences(inputs, json.loads(record.read_bytes())):
+        raise SystemExit(f"error: the {changed} changed since {out} was made; {REMEDY}")
 
 
 def encoded(text: str) -> bytes:
