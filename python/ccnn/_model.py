@@ -95,11 +95,8 @@ class Model:
         found: list[Prediction] = []
         for first in range(0, len(given), step := self._predictor.batch):
             some = as_numpy(widened("predict_maps", given[first : first + step]))
+            _require_in_float32(some, first)
             batch = np.ascontiguousarray(some.swapaxes(1, 2), np.float32)
-            are_finite = np.isfinite(batch).all(axis=(1, 2))
-            if not are_finite.all():
-                bad = first + are_finite.argmin()
-                raise ValueError(f"predict_maps: sample {bad} holds NaN or infinity")
             found += self._call("predict_maps", batch)
         return found
 
@@ -124,6 +121,19 @@ class Model:
     def _call(self, method: str, *arguments: Any) -> list[Prediction]:
         rows = on_threads(getattr(self._predictor, method), self._threads, *arguments)
         return [Prediction(*fields) for fields in rows]
+
+
+def _require_in_float32(maps: NDArray[Any], first: int) -> None:
+    """A model computes in that type, to which a float64 map could round as zeros or infinities."""
+    limits = np.finfo(np.float32)
+    for sample, peak in enumerate(np.abs(maps).max(axis=(1, 2), initial=0), first):
+        if not np.isfinite(peak):
+            raise ValueError(f"predict_maps: sample {sample} holds NaN or infinity")
+        if maps.dtype != np.float32 and (peak > limits.max or 0 < peak < limits.tiny):
+            raise ValueError(
+                f"predict_maps: sample {sample} has values up to {peak:.3g}, which is outside the "
+                "range of float32; scale the maps as they were in training"
+            )
 
 
 def load(path: str | os.PathLike[str], *, threads: int | None = None) -> Model:

@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import torch
+from torch.nn.utils import parametrize, prune
 from torch.testing import assert_close
 
 import ccnn
@@ -107,9 +108,49 @@ class Modules(ProgramTest):
             self.head().start_from([(self.maps + 1, self.labels)], given)
             self.assertFalse(backbone.running_mean.any())
 
-    def test_processes_with_a_share_each_get_the_whole_datas_start(self):
+    def test_the_start_is_the_true_pca_at_any_scale_and_offset(self):
+        for dtype, scale, offset in [
+            *((torch.float32, 1, offset) for offset in (100, 1e4)),
+            *((torch.float32, scale, 3) for scale in (1e-35, 1e35)),
+            *((torch.float64, 1, offset) for offset in (1e4, 1e9)),
+            *((torch.float64, scale, 3) for scale in (1e-300, 1e300)),
+        ]:
+            maps, head = (self.maps.to(dtype) + offset) * scale, self.head().to(dtype)
+            head.start_from(list(zip(maps.split(3), self.labels.split(3), strict=True)))
+            positions = (maps.double() / scale).transpose(0, 1).flatten(1).numpy()
+            directions = torch.tensor(np.linalg.svd(positions, full_matrices=False)[0][:, :8])
+            cosines = (directions * head.projection.weight).sum(0).abs()
+            assert_close(cosines, torch.ones_like(cosines), rtol=0, atol=1e-6)
+
+    def test_the_head_is_the_same_at_any_scale_of_its_maps_and_weights(self):
+        def passes(head, x, of_maps=1.0, of_weights=1.0):
+            """The logits, and each gradient in the unscaled argument's unit."""
+            weights = {name: of_weights * one for name, one in head.named_parameters()}
+            logits = torch.func.functional_call(head, weights, of_maps * x)
+            return logits, *torch.autograd.grad(logits.sin().sum(), [x, *head.parameters()])
+
+        for dtype, limit, tolerance in ((torch.float32, 1e33, 1e-3), (torch.float64, 1e300, 1e-9)):
+            for options in ({}, {"channels": 12}, {"class_token": True}):
+                head, x = self.head(**options).to(dtype), self.maps[:3].to(dtype).clone()
+                x[0, :, 4] = 0
+                x = (x.mT if head.channels_last else x).requires_grad_()
+                expected = passes(head, x)
+                for scale in (limit**power for power in (-1, -0.6, 0.6, 1)):
+                    for found in (passes(head, x, scale), passes(head, x, of_weights=scale)):
+                        for one, wanted in zip(found, expected, strict=True):
+                            assert_close(one, wanted, rtol=0, atol=tolerance * wanted.norm().item())
+
+    def test_a_weight_may_fill_its_types_range(self):
+        layer = Projection(12, 3)
+        layer.weight.data = torch.rand(12, 3) + 2
+        expected = layer.orthonormal_weight()
+        layer.weight.data *= 1e38
+        assert_close(layer.orthonormal_weight(), expected)
+
+    def test_processes_that_share_a_head_get_the_whole_datas_start(self):
         script = """if True:
             import os, torch
+            from torch.nn.parallel import DistributedDataParallel
             from ccnn.nn import GrassmannHead
 
             maps, labels = torch.load("data.pt")
@@ -117,9 +158,18 @@ class Modules(ProgramTest):
             torch.distributed.init_process_group(
                 "gloo", store=torch.distributed.FileStore("store", 2), rank=rank, world_size=2
             )
-            head = GrassmannHead(12, 4, channels=8, rank=2)
-            head.start_from([(maps[rank::2], labels[rank::2])], distributed=True)
-            torch.save(head.state_dict(), f"{rank}.pt")
+            torch.manual_seed(rank)
+            heads = [GrassmannHead(12, 4, channels=8, rank=2) for _ in range(3)]
+            asked, wrapped, first = heads
+            share = [(maps[rank::2], labels[rank::2])]
+            asked.start_from(share, distributed=True)
+            wrappers = [DistributedDataParallel(torch.nn.Sequential(wrapped))]
+            wrapped.start_from(share)
+            if rank == 0:
+                first.start_from([(maps, labels)])
+            wrappers.append(DistributedDataParallel(first))
+            torch.save([head.state_dict() for head in heads], f"{rank}.pt")
+            torch.distributed.barrier()
             torch.distributed.destroy_process_group()
         """
         torch.save((self.maps, self.labels), self.folder / "data.pt")
@@ -128,10 +178,9 @@ class Modules(ProgramTest):
         )
         head = self.head()
         head.start_from([(self.maps, self.labels)])
-        for rank in (0, 1):
-            assert_close(
-                torch.load(self.folder / f"{rank}.pt"), head.state_dict(), rtol=0, atol=1e-3
-            )
+        first, second = (torch.load(self.folder / f"{rank}.pt") for rank in (0, 1))
+        assert_close(first, second, rtol=0, atol=0)
+        assert_close(first, [head.state_dict()] * 3, rtol=0, atol=1e-3)
 
     def test_ordinary_optimisers_train_it_from_a_random_start(self):
         for make in (
@@ -185,6 +234,62 @@ class Modules(ProgramTest):
             labels = [one["label"] for one in report["predictions"]]
             self.assertEqual(labels, [NAMES[i] for i in expected.argmax(1)])
 
+    def test_a_file_holds_the_weights_that_a_changed_head_computes_with(self):
+        class Named(GrassmannHead):
+            def title(self):
+                return "birds"
+
+        for change in (
+            lambda layer: prune.l1_unstructured(layer, "weight", 0.4),
+            lambda layer: prune.ln_structured(layer, "weight", 1, n=2, dim=-1),
+            lambda layer: parametrize.register_parametrization(layer, "weight", torch.nn.Tanh()),
+            torch.nn.utils.parametrizations.weight_norm,
+            torch.nn.utils.spectral_norm,
+        ):
+            head = Named(12, 4, channels=8, rank=2).eval()
+            head.loss = torch.nn.CrossEntropyLoss()
+            change(head.projection), change(head.classifier)
+            self.assertRaisesRegex(TypeError, "prune", head.start_from, [(self.maps, self.labels)])
+            for weight in head.parameters():  # As an optimiser's step, with no pass after it.
+                weight.data += torch.randn_like(weight)
+            state = torch.get_rng_state()
+            head.save(self.folder / "head", NAMES)
+            self.assertTrue(torch.equal(torch.get_rng_state(), state))
+            found = [one.scores for one in ccnn.load(self.folder / "head").predict_maps(self.maps)]
+            np.testing.assert_allclose(found, head(self.maps).softmax(1).detach(), atol=1e-4)
+
+    def test_a_head_that_no_file_can_hold_is_refused_and_the_old_file_stays(self):
+        def clipped(kind, method="forward"):
+            """It differs only for values that no trial would have."""
+            plain = getattr(kind, method)
+            return type("Own", (kind,), {method: lambda self, x: plain(self, x.clamp(max=1e9))})
+
+        def unnormalised(head):
+            head.classifier.orthonormal_weight = lambda: 1.01 * head.classifier.weight
+
+        path = self.folder / "head"
+        self.head().save(path, NAMES)
+        before = path.read_bytes()
+        for message, change in [
+            ("forward", lambda head: setattr(head, "__class__", clipped(GrassmannHead))),
+            ("subspaces", lambda h: setattr(h, "__class__", clipped(GrassmannHead, "subspaces"))),
+            ("__call__", lambda h: setattr(h, "__class__", clipped(GrassmannHead, "__call__"))),
+            ("`pool`.*forward", lambda head: setattr(head, "pool", clipped(GrassmannPool)(2))),
+            ("forward", lambda head: setattr(head.classifier, "forward", torch.tanh)),
+            ("hook", lambda head: head.register_forward_hook(lambda _, x, y: -y)),
+            ("`pool`.*hook", lambda head: head.pool.register_forward_pre_hook(lambda _, x: -x[0])),
+            ("Conv1d", lambda head: setattr(head, "projection", torch.nn.Conv1d(12, 8, 1))),
+            ("Sequential", lambda head: setattr(head, "pool", torch.nn.Sequential(head.pool))),
+            ("other scores", unnormalised),
+            ("bases", lambda head: setattr(head, "pool", GrassmannPool(3))),
+            ("bases", lambda head: setattr(head.pool, "channels_last", True)),
+        ]:
+            change(head := self.head())
+            self.assertRaisesRegex((TypeError, ValueError), message, head.save, path, NAMES)
+        with torch.nn.modules.module.register_module_forward_hook(lambda _, x, y: -y):
+            self.assertRaisesRegex(TypeError, "hook", self.head().save, path, NAMES)
+        self.assertEqual((list(self.folder.iterdir()), path.read_bytes()), ([path], before))
+
     def test_cpp_adds_a_class_to_a_saved_head(self):
         head, known = GrassmannHead(12, 3, channels=8, rank=2), self.labels < 3
         head.start_from([(self.maps[known], self.labels[known])])
@@ -206,6 +311,8 @@ class Modules(ProgramTest):
             (ValueError, "12 channels.*channels_last", head, self.maps.mT),
             (ValueError, "12 channels.*channels_last", model.predict_maps, self.maps.mT),
             (ValueError, "sample 33", model.predict_maps, spoilt),
+            (ValueError, "range of float32", model.predict_maps, self.maps.double() * 1e-50),
+            (ValueError, "range of float32", model.predict_maps, self.maps.double() * 1e50),
             (ValueError, "predict_maps", model.predict, "photo.jpg"),
             (ValueError, "cannot reduce 12 channels to 13", Projection, 12, 13),
             (ValueError, "rank 16.*under the 12 channels", GrassmannHead, 12, 4),
@@ -225,6 +332,4 @@ class Modules(ProgramTest):
         head.save(path, labels.unique())
         head.classifier.weight.data[0, 0, 0] = torch.nan
         self.assertRaisesRegex(ValueError, "NaN", head.save, path, NAMES)
-        head.pool = torch.nn.Sequential(torch.nn.Tanh(), head.pool)
-        self.assertRaisesRegex(TypeError, "Sequential", head.save, path, NAMES)
         self.assertEqual(ccnn.load(path).classes, list("0123"))

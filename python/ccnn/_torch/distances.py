@@ -25,8 +25,8 @@ def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
     overlap = a.mT @ b
     residual = b - a @ overlap
     leak = a.mT @ residual  # It is 0 if A is orthonormal, but its own derivative is not.
-    twice = 2 * gradient[:, None, None]
-    return -twice * (residual @ overlap.mT + b @ leak.mT), twice * (residual - a @ leak)
+    weights = gradient[:, None, None]
+    return -2 * (residual @ overlap.mT + b @ leak.mT) * weights, 2 * (residual - a @ leak) * weights
 
 
 def pairwise_backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
@@ -35,10 +35,10 @@ def pairwise_backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
     rows = max(1, MOST_COSINES // max(1, b.shape[0] * b.shape[2] ** 2))
     of_a, of_b = [], torch.zeros_like(b)
     for some, weights in zip(a.split(rows), gradient.split(rows), strict=True):
-        cosines = torch.einsum("ick,jcl->ikjl", some, b) * (-2 * weights[:, None, :, None])
+        cosines = torch.einsum("ick,jcl->ikjl", some, b) * weights[:, None, :, None]
         of_a.append(torch.einsum("ikjl,jcl->ick", cosines, b))
         of_b = of_b + torch.einsum("ikjl,ick->jcl", cosines, some)
-    return torch.cat(of_a), of_b
+    return -2 * torch.cat(of_a), -2 * of_b
 
 
 def one_by_one(operator: Function, info: Any, axes: Any, a: Tensor, b: Tensor) -> tuple[Any, int]:

@@ -1,20 +1,20 @@
 """The whole head, as `grassmann_classify --head gp` builds it."""
 
-import operator
 import os
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from ccnn import _native
-from ccnn._arguments import as_numpy, described
+from ccnn._arguments import described
 from ccnn._pool import Solver, grassmann_pool
+from ccnn._torch.qr import columns_in_range
 from ccnn.nn._labelled_maps import Batches, LabelledMaps
-from ccnn.nn._layers import GrassmannPool, Projection, SubspaceClassifier, maps_of, without_autocast
+from ccnn.nn._layers import GrassmannPool, Projection, SubspaceClassifier, maps_of
+from ccnn.nn._principal_directions import principal_directions
+from ccnn.nn._replicas import Replicas
+from ccnn.nn._saving import require_plain, save_head
 
 CLASS_TOKEN_WEIGHT = 8  # As in grassmann::WeighingOptions.
 
@@ -87,47 +87,42 @@ class GrassmannHead(nn.Module):
             backbone: If given, the pairs hold images, and this module or method makes their maps.
                 It runs in the mode that it is in, and its batch norms keep their statistics.
             distributed: Whether every process of torch.distributed makes this call, with its own
-                share of the data. They then all get the start that the whole data gives.
+                share of the data. They then all get the start that the whole data gives. That is
+                always so for a head that is already within a DistributedDataParallel.
         """
         classes, channels, rank = self.classifier.weight.shape
-        data = LabelledMaps(batches, backbone, classes, self.classifier.weight.device, distributed)
+        device, replicas = self.classifier.weight.device, Replicas.of(self, distributed)
+        data = LabelledMaps(batches, backbone, classes, device, replicas)
         with torch.no_grad():
             if self.projection is not None:
-                moments = data.zeros(1, self.in_channels, self.in_channels)
-                for x, _ in data:
-                    positions = self._weighed(x).mT.flatten(0, 1)
-                    with without_autocast(x):
-                        moments += positions.mT @ positions
-                if not data.summed(moments).isfinite().all():
-                    raise ValueError("start_from: the maps hold NaN or infinity")
-                self.projection.set_weight(grassmann_pool(moments, channels)[0])
+                maps = (self._weighed(x) for x, _ in data)
+                directions = principal_directions(maps, self.in_channels, device, replicas)
+                self.projection.set_weight(replicas.agreed(directions[:, :channels]))
             sums = data.zeros(classes, channels, channels)
             for x, labels in data:
                 bases = self.subspaces(x).double()
                 sums.index_add_(0, labels, bases @ bases.mT)
-            self.classifier.set_weight(grassmann_pool(data.summed(sums), rank))
+            self.classifier.set_weight(replicas.agreed(grassmann_pool(replicas.summed(sums), rank)))
 
     def save(self, path: str | os.PathLike[str], class_names: Iterable[str | int]) -> None:
         """Writes a ccnn model file, in float32, with a name for each class in the labels' order.
 
         ccnn.load(), the program `predict` and the C++ Predictor apply it to the same backbone's
-        maps from any runtime. An earlier file survives if the write fails.
+        maps from any runtime. A pruned or parametrised weight is saved as the head computes with
+        it. An earlier file survives any failure.
+
+        Raises:
+            TypeError: If the head or a layer has a forward() of its own or a forward hook, or a
+                layer is of another kind.
+            ValueError: If for any other cause the file does not give the head's scores.
         """
-
-        def weight_of(layer: Projection | SubspaceClassifier) -> NDArray[np.float32]:
-            return np.ascontiguousarray(as_numpy(layer.orthonormal_weight()), np.float32)
-
-        layers = {type(layer) for layer in self.children()}
-        if others := layers - {Projection, GrassmannPool, SubspaceClassifier}:
-            raise TypeError(f"save: a model file cannot hold this head's {others.pop().__name__}")
-        _native.models().save_head(
-            Path(path),
-            _encoded(class_names),
-            None if self.projection is None else weight_of(self.projection),
-            weight_of(self.classifier),
-            float(self.classifier.scale),
-            bool(self.class_token),
-        )
+        require_plain(self, GrassmannHead, "the head", "subspaces", "_weighed")
+        if self.projection is not None:
+            require_plain(self.projection, Projection, "its `projection`")
+        require_plain(self.pool, GrassmannPool, "its `pool`")
+        require_plain(self.classifier, SubspaceClassifier, "its `classifier`")
+        with torch.no_grad():
+            save_head(self, Path(path), class_names)
 
     def extra_repr(self) -> str:
         return f"channels_last={self.channels_last}, class_token={self.class_token}"
@@ -139,17 +134,12 @@ class GrassmannHead(nn.Module):
             return maps
         if x.ndim != 3:
             raise ValueError(f"GrassmannHead: tokens are (n, 1 + patches, c), not {described(x)}")
-        first, patches = maps[:, :, :1], maps[:, :, 1:]
-        likeness = torch.cosine_similarity(patches, first, dim=1, eps=1e-15).square()
-        return torch.cat([CLASS_TOKEN_WEIGHT * first, likeness[:, None] * patches], dim=2)
-
-
-def _encoded(names: Iterable[str | int]) -> list[bytes]:
-    if isinstance(names, str | Set | Mapping):
-        kind = type(names).__name__
-        raise TypeError(f"save: give the class names as a list, in order, not as a {kind}")
-    try:
-        texts = [name if isinstance(name, str) else str(operator.index(name)) for name in names]
-    except TypeError as error:
-        raise TypeError(f"save: the class names must be text or whole numbers: {error}") from None
-    return [text.encode(errors="surrogateescape") for text in texts]
+        tokens = columns_in_range(maps)
+        squares = tokens.square().sum(1).clamp(min=0.5)
+        products = (tokens * tokens[:, :, :1]).sum(1)
+        likeness = products.square() / (squares * squares[:, :1])
+        # Only the weights' ratios matter to a subspace, and these cannot overflow.
+        weights = torch.cat(
+            [torch.ones_like(squares[:, :1]), likeness[:, 1:] / CLASS_TOKEN_WEIGHT], 1
+        )
+        return weights[:, None] * maps

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ccnn._arguments import described
+from ccnn.nn._replicas import Replicas
 
 Batches = Iterable[Sequence[Tensor]]
 
@@ -18,7 +19,7 @@ class LabelledMaps:
     backbone: Callable[[Tensor], Tensor] | None
     classes: int
     device: torch.device
-    distributed: bool
+    replicas: Replicas
 
     def __post_init__(self) -> None:
         if isinstance(self.batches, Iterator):
@@ -30,17 +31,11 @@ class LabelledMaps:
             x, labels = self._checked(batch)
             counts += labels.bincount(minlength=self.classes)
             yield self._maps_of(x), labels
-        if missing := (self.summed(counts) == 0).nonzero().flatten().tolist():
+        if missing := (self.replicas.summed(counts) == 0).nonzero().flatten().tolist():
             raise ValueError(f"start_from: the batches have no sample of the classes {missing}")
 
     def zeros(self, *shape: int) -> Tensor:
         return torch.zeros(shape, dtype=torch.float64, device=self.device)
-
-    def summed(self, sums: Tensor) -> Tensor:
-        """In place, over all processes."""
-        if self.distributed:
-            torch.distributed.all_reduce(sums)
-        return sums
 
     def _maps_of(self, x: Tensor) -> Tensor:
         if self.backbone is None:

@@ -79,6 +79,11 @@ class _Orthonormal(nn.Module):
             raise ValueError(
                 f"set_weight: the weight is {described(self.weight)}, not {described(bases)}"
             )
+        if not isinstance(self.weight, nn.Parameter):
+            raise TypeError(
+                "set_weight: this weight is computed anew for each pass, so the value would be "
+                "lost; set it, or call start_from(), before you prune or parametrise the layer"
+            )
         with torch.no_grad():
             self.weight.copy_(bases)
 
