@@ -1,8 +1,11 @@
 """Images as users hold them, turned into what the compiled code takes: paths or pixels."""
 
+import io
 import os
 import sys
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +15,7 @@ from numpy.typing import NDArray
 from ccnn._arguments import as_numpy, described, is_tensor
 
 MOST_CHANNELS = 4
+MODES_OF_PROFILES = {b"GRAY": "L", b"RGB ": "RGB", b"CMYK": "CMYK"}
 
 
 def each_image(images: Any) -> Iterable[Any]:
@@ -23,12 +27,23 @@ def each_image(images: Any) -> Iterable[Any]:
     return images if is_several else [images]
 
 
-def path_or_pixels(image: Any) -> Path | NDArray[np.uint8]:
+@contextmanager
+def paths_or_pixels(images: Iterable[Any]) -> Iterator[list[Path | NDArray[np.uint8]]]:
+    with ExitStack() as scratch:
+        yield [_path_or_pixels(image, scratch) for image in images]
+
+
+def _path_or_pixels(image: Any, scratch: ExitStack) -> Path | NDArray[np.uint8]:
     if isinstance(image, str | os.PathLike):
         return Path(image)
     pillow = sys.modules.get("PIL.Image")
     if pillow and isinstance(image, pillow.Image):
-        image = _upright_pixels(image)
+        from PIL import ImageOps
+
+        image = ImageOps.exif_transpose(image)
+        if image.mode.startswith("I;16"):
+            return _as_png(image, Path(scratch.enter_context(tempfile.TemporaryDirectory())))
+        image = _srgb_pixels(image)
     elif not (isinstance(image, np.ndarray) or is_tensor(image)):
         raise TypeError(f"an image is a path, a PIL image or an array, not {described(image)}")
     pixels = as_numpy(image)
@@ -47,13 +62,33 @@ def path_or_pixels(image: Any) -> Path | NDArray[np.uint8]:
     return pixels
 
 
-def _upright_pixels(image: Any) -> NDArray[Any]:
-    from PIL import ImageOps
+def _as_png(image: Any, folder: Path) -> Path:
+    """It is for the decoder to tell how many of 16 bits are in use, as it did in training."""
+    from PIL import Image
 
-    image = ImageOps.exif_transpose(image)
-    if image.mode.startswith("I;16"):
-        return np.asarray((np.asarray(image) / 257).round(), np.uint8)
+    path, profile = folder / "image.png", image.info.get("icc_profile")
+    native = Image.fromarray(np.asarray(image).astype(np.uint16))
+    native.save(path, compress_level=0, icc_profile=profile)
+    return path
+
+
+def _srgb_pixels(image: Any) -> NDArray[Any]:
     if image.mode in ("I", "F"):
         return np.asarray(image)  # Its range is unknown, so it is refused for its type.
     has_alpha = image.mode[-1] in "Aa" or "transparency" in image.info
-    return np.asarray(image.convert("RGBA" if has_alpha else "RGB"))
+    plain = image.convert("RGBA" if has_alpha else "RGB")
+    profile = image.info.get("icc_profile") or b""
+    mode = "L" if image.mode in ("1", "L", "LA") else "CMYK" if image.mode == "CMYK" else "RGB"
+    # convert() leaves behind the profile of the mode that it came from.
+    if MODES_OF_PROFILES.get(profile[16:20]) != mode:
+        return np.asarray(plain)
+    from PIL import ImageCms
+
+    stored, srgb = plain if mode == "RGB" else image.convert(mode), ImageCms.createProfile("sRGB")
+    try:
+        shown = ImageCms.profileToProfile(stored, io.BytesIO(profile), srgb, outputMode="RGB")
+    except ImageCms.PyCMSError as error:
+        raise ValueError(f"the image's colour profile is damaged: {error}") from None
+    if has_alpha:
+        shown.putalpha(plain.getchannel("A"))
+    return np.asarray(shown)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ccnn import _native
 from ccnn._arguments import as_maps, as_numpy, checked_threads, widened
-from ccnn._images import each_image, path_or_pixels
+from ccnn._images import each_image, paths_or_pixels
 from ccnn._native.threads import on_threads
 
 
@@ -81,11 +81,13 @@ class Model:
         OSError that names it.
         """
         self._require_images()
-        remaining = map(path_or_pixels, each_image(images))
+        remaining = iter(each_image(images))
         found: list[Prediction] = []
-        while batch := list(itertools.islice(remaining, self._predictor.batch)):
-            found += self._call("predict", batch)
-        return found
+        while True:
+            with paths_or_pixels(itertools.islice(remaining, self._predictor.batch)) as batch:
+                if not batch:
+                    return found
+                found += self._call("predict", batch)
 
     def predict_maps(self, maps: object, *, channels_last: bool = False) -> list[Prediction]:
         """A prediction for each feature map, of an array or tensor as grassmann_pool() takes."""
@@ -103,7 +105,8 @@ class Model:
     def compare(self, first: object, second: object) -> Prediction:
         """For a model of pairs, whether two images are "same" or "different"."""
         self._require_images()
-        return self._call("compare", path_or_pixels(first), path_or_pixels(second))[0]
+        with paths_or_pixels([first, second]) as both:
+            return self._call("compare", *both)[0]
 
     def rejects(self, prediction: Prediction, fraction: float) -> bool:
         """Whether an image is less typical than this fraction of held-out images of the classes."""

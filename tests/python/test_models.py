@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageCms
 
 import ccnn
 from programs.harness import REPOSITORY, PhotoTest
@@ -76,6 +76,28 @@ class Models(PhotoTest):
         found = scores_of(model.predict([*forms, Image.fromarray(grey).convert("P")]))
         np.testing.assert_allclose(found, found[[0] * 4], atol=1e-6)
         self.assertEqual(model.predict([]), [])
+
+    def test_a_pil_image_is_shown_by_its_colour_profile(self):
+        model = ccnn.load(FILES / "gp.safetensors")
+        srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+        swapped = srgb.replace(b"rXYZ", b"?XYZ").replace(b"bXYZ", b"rXYZ").replace(b"?XYZ", b"bXYZ")
+        for pixels in (PIXELS[0], np.dstack([PIXELS[0], PIXELS[1, ..., 0]])):
+            image = Image.fromarray(np.dstack([pixels[..., 2::-1], pixels[..., 3:]]))
+            untagged = image.copy()
+            image.info["icc_profile"] = swapped
+            found, twin, other = (model.predict(one)[0].scores for one in (image, pixels, untagged))
+            self.assertLess(20 * np.linalg.norm(found - twin), np.linalg.norm(other - twin))
+        grey = image.convert("L")  # It keeps the profile, which is not for grey.
+        np.testing.assert_array_equal(*scores_of(model.predict([grey, np.asarray(grey)])))
+
+    def test_a_pil_image_of_16_bits_is_read_as_its_file_is(self):
+        model, path = ccnn.load(FILES / "gp.safetensors"), self.folder / "deep.png"
+        for bits in (10, 12, 16):
+            levels = self.random.integers(0, 1 << bits, (27, 31), np.uint16)
+            Image.fromarray(levels).save(path)
+            images = [path, Image.fromarray(levels), Image.fromarray(levels.astype(">u2"))]
+            found = scores_of(model.predict(images))
+            np.testing.assert_allclose(found, found[[0] * 3], atol=1e-6)
 
     def test_the_manuals_program(self):
         (self.folder / "my_run").mkdir()
