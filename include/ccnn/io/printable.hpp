@@ -1,29 +1,57 @@
 // A path or a label as one field of one line of text.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 
 namespace ccnn {
+namespace detail {
 
-/// A tab becomes `\t`, line breaks `\n` and `\r`, and each byte of any other control character
-/// `\xNN`. So the text neither splits a line nor commands a terminal.
-[[nodiscard]] inline std::string printable(std::string_view text) {
+/// The bytes in the text's first character, or 0 if that is not UTF-8.
+inline std::size_t character_length(std::string_view text) {
+  auto const byte = [&](std::size_t at) { return at < text.size() ? text[at] & 0xff : 0; };
+  int const first = byte(0);
+  if (first < 0x80) return 1;
+  std::size_t const length = first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
+  int code = first & 0x7f >> length;
+  for (std::size_t at = 1; at < length; ++at) {
+    if ((byte(at) & 0xc0) != 0x80) return 0;
+    code = code << 6 | (byte(at) & 0x3f);
+  }
+  constexpr int least[] = {0x80, 0x800, 0x10000};
+  bool const is_surrogate = 0xd800 <= code && code < 0xe000;
+  bool const is_valid =
+      0xc0 <= first && first < 0xf8 && least[length - 2] <= code && code < 0x110000;
+  return is_valid && !is_surrogate ? length : 0;
+}
+
+/// `\xNN`
+inline std::string escaped_byte(char byte) {
   constexpr std::string_view digits = "0123456789abcdef";
+  return {'\\', 'x', digits[byte >> 4 & 15], digits[byte & 15]};
+}
+
+}  // namespace detail
+
+/// A tab becomes `\t`, and line breaks `\n` and `\r`. Each byte of any other control character, and
+/// each that is not UTF-8, becomes `\xNN`. So the text is UTF-8, and neither splits a line nor
+/// commands a terminal.
+[[nodiscard]] inline std::string printable(std::string_view text) {
   std::string shown;
-  for (std::size_t at = 0, escaped_until = 0; at < text.size(); ++at) {
-    auto const byte = static_cast<unsigned char>(text[at]);
-    std::string_view const rest = text.substr(at);
+  while (!text.empty()) {
+    std::size_t const length = detail::character_length(text);
+    std::string_view const one = text.substr(0, std::max<std::size_t>(length, 1));
+    text.remove_prefix(one.size());
     // U+0080 to U+009F are controls too, and U+2028 and U+2029 break lines.
-    if (byte == 0xc2 && rest.size() > 1 && (rest[1] & 0xe0) == 0x80) escaped_until = at + 2;
-    if (rest.starts_with("\xe2\x80\xa8") || rest.starts_with("\xe2\x80\xa9"))
-      escaped_until = at + 3;
-    if (byte == '\t' || byte == '\n' || byte == '\r') {
-      shown += {'\\', byte == '\t' ? 't' : byte == '\n' ? 'n' : 'r'};
-    } else if (byte < ' ' || byte == 0x7f || at < escaped_until) {
-      shown += {'\\', 'x', digits[byte / 16], digits[byte % 16]};
+    bool const is_control = one < " " || ("\x7f" <= one && one < "\xc2\xa0") ||
+                            one == "\xe2\x80\xa8" || one == "\xe2\x80\xa9";
+    if (one == "\t" || one == "\n" || one == "\r") {
+      shown += {'\\', one == "\t" ? 't' : one == "\n" ? 'n' : 'r'};
+    } else if (length == 0 || is_control) {
+      for (char const byte : one) shown += detail::escaped_byte(byte);
     } else {
-      shown += text[at];
+      shown += one;
     }
   }
   return shown;
