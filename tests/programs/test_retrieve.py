@@ -1,10 +1,12 @@
 """grassmann_retrieve, with NumPy as the oracle."""
 
 import json
+import shutil
 
 import numpy as np
+from PIL import Image
 
-from programs.harness import PhotoTest, memory_cap
+from programs.harness import REPOSITORY, PhotoTest, memory_cap
 
 
 class Retrieve(PhotoTest):
@@ -109,10 +111,6 @@ class Retrieve(PhotoTest):
         )
         self.assertEqual(self.labels_in("store", self.photos[1]), {"moved.png": "1"})
 
-        (self.folder / "photos/1/copy.png").write_bytes(self.read("photos/1/moved.png"))
-        report = self.report("grassmann_retrieve query store photos/1/copy.png")
-        self.assertIn("copy.png", report["warnings"][0])
-
     def test_the_scores_do_not_depend_on_the_order_of_equal_items(self):
         one = self.random.random((1, 9, 5))
         np.save(self.folder / "maps.npy", one.repeat(20, 0))
@@ -138,3 +136,123 @@ class Retrieve(PhotoTest):
         self.report("grassmann_retrieve add store album --model run/model.safetensors")
         (result,) = self.report(f"grassmann_retrieve query store {self.photos[1]}")["results"]
         self.assertEqual({one["label"] for one in result["nearest"]}, {"cat"})
+
+
+class ChangedFiles(PhotoTest):
+    """The oracle is a store that is made afresh."""
+
+    def setUp(self):
+        super().setUp()
+        shutil.copy(REPOSITORY / "tests/models/version1/gp.safetensors", self.folder)
+        self.album = self.folder / "album"
+        self.album.mkdir()
+        for number in range(4):
+            self.draw(self.album / f"{number}.png")
+        self.draw(self.folder / "query.png")
+
+    def draw(self, path):
+        Image.fromarray(self.random.integers(0, 256, (4, 4, 3), np.uint8)).save(path)
+
+    def add(self, store, inputs="album", action="add"):
+        return self.report(f"grassmann_retrieve {action} {store} {inputs} --model gp.safetensors")
+
+    def items(self, store):
+        (result,) = self.report(f"grassmann_retrieve query {store} query.png --top 999")["results"]
+        return sorted(result["nearest"], key=lambda one: one["name"])
+
+    def check_as_if_fresh(self, inputs="album"):
+        shutil.rmtree(self.folder / "fresh", ignore_errors=True)
+        self.add("fresh", inputs)
+        found, expected = self.items("store"), self.items("fresh")
+        self.assertEqual([one["name"] for one in found], [one["name"] for one in expected])
+        for one, other in zip(found, expected, strict=True):
+            self.assertAlmostEqual(one["distance"], other["distance"], 4)
+
+    def test_a_folder_or_a_file_that_moved_and_left_a_link(self):
+        self.add("store")
+        for step, action in enumerate(("add", "replace", "add")):
+            old, new = self.album.resolve(), self.folder / f"disk{step}"
+            old.rename(new)
+            old.symlink_to(new)
+            self.draw(new / f"{step}.png")
+            report = self.add("store", new if step == 2 else "album", action)
+            self.assertEqual((report["stored"], report["added"]), (4, 1))
+            self.check_as_if_fresh()
+        (new / "0.png").rename(self.folder / "away.png")
+        (new / "0.png").symlink_to(self.folder / "away.png")
+        self.assertEqual(self.add("store", "away.png")["stored"], 4)
+        new.rename(self.folder / "last")
+        new.symlink_to("last")
+        self.assertEqual(self.report("grassmann_retrieve remove store last/1.png")["removed"], 1)
+        self.assertEqual(self.report("grassmann_retrieve remove store album")["stored"], 0)
+
+    def test_maps_that_moved_and_left_a_link(self):
+        np.save(self.folder / "a.npy", self.random.random((4, 5, 6)))
+        self.report("grassmann_retrieve add store a.npy --rank 2")
+        for old, new, command, stored in (
+            ("a", "b", "add store a.npy", 4),
+            ("b", "c", "replace store c.npy", 4),
+            ("c", "d", "remove store a.npy#1", 3),
+            ("d", "e", "remove store e.npy", 0),
+        ):
+            (self.folder / f"{old}.npy").rename(self.folder / f"{new}.npy")
+            (self.folder / f"{old}.npy").symlink_to(f"{new}.npy")
+            self.assertEqual(self.report(f"grassmann_retrieve {command}")["stored"], stored)
+
+    def test_after_any_edits_and_renumbering_each_photo_is_stored_once_as_it_is(self):
+        self.add("store")
+        for _ in range(12):
+            photos = [path.read_bytes() for path in sorted(self.album.iterdir())]
+            photos.append(photos[self.random.integers(len(photos))])
+            shutil.rmtree(self.album)
+            self.album.mkdir()
+            for number, photo in zip(
+                self.random.permutation(len(photos) + 2), photos, strict=False
+            ):
+                (self.album / f"{number}.png").write_bytes(photo)
+            self.add("store")
+            self.check_as_if_fresh()
+            self.draw(sorted(self.album.iterdir())[self.random.integers(len(photos))])
+            self.assertEqual(self.add("store")["removed"], 1)
+            self.check_as_if_fresh()
+
+    def test_a_label_stays_with_its_photo(self):
+        rows = [f"album/{number}.png,{label}" for number, label in enumerate("abcd")]
+        (self.folder / "album.csv").write_text("\n".join(["path,label", *rows]))
+        self.add("store", "album.csv")
+        for number in (3, 2, 1):
+            (self.album / f"{number}.png").rename(self.album / f"{number + 1}.png")
+        for number in (0, 1):
+            self.draw(self.album / f"{number}.png")
+        self.add("store")
+        labels = [one["label"] for one in self.items("store")]
+        self.assertEqual(labels, ["a", "album", "b", "c", "d"])
+
+    def test_copies_of_a_query_are_listed_and_counted_but_not_scored(self):
+        for number, label in enumerate("0101"):
+            shutil.copy(
+                self.album / f"{number}.png", self.folder / f"photos/{label}/copy{number}.png"
+            )
+        Image.open(self.album / "0.png").save(self.folder / "photos/0/copy.bmp")
+        rows = [f"album/{number}.png,{label}" for number, label in enumerate("0111")]
+        (self.folder / "queries.csv").write_text("\n".join(["path,label", *rows]))
+        self.add("store", "photos")
+        report = self.report("grassmann_retrieve query store queries.csv --top 99")
+        self.assertEqual((report["copies_left_out"], "warnings" in report), (5, False))
+        precisions = []
+        for result, label, copies in zip(report["results"], "0111", (2, 1, 1, 1), strict=True):
+            self.assertTrue(all("copy" in one["name"] for one in result["nearest"][:copies]))
+            hits = np.array([one["label"] == label for one in result["nearest"][copies:]])
+            precisions.append((hits.cumsum() / np.arange(1, len(hits) + 1))[hits].mean())
+        self.assertAlmostEqual(report["mean_average_precision"], np.mean(precisions), 3)
+
+    def test_a_copy_of_a_file_of_maps_scores_as_the_file_does(self):
+        np.save(self.folder / "a.npy", self.random.random((60, 64, 30), np.float32))
+        shutil.copy(self.folder / "a.npy", self.folder / "b.npy")
+        np.savetxt(self.folder / "labels.txt", np.arange(60) % 3, "%d")
+        self.report("grassmann_retrieve add store a.npy --labels labels.txt")
+        own, copy = (
+            self.report(f"grassmann_retrieve query store {name}.npy --labels labels.txt")
+            for name in "ab"
+        )
+        self.assertEqual((copy["recall_at"], copy["copies_left_out"]), (own["recall_at"], 60))

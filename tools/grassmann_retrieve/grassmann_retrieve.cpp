@@ -81,6 +81,7 @@ void report_search(Report& report, Retrieve const& program, Retrieve::Result con
     }
     if (json) report["results"].push_back({{"query", query}, {"nearest", nearest}});
   }
+  if (result.copies_left_out > 0) report["copies_left_out"] = result.copies_left_out;
   if (result.scores.queries() == 0) return;
   report["scored_queries"] = result.scores.queries();
   for (Index const k : std::set<Index>{1, 5, 10, program.top})
@@ -144,7 +145,7 @@ void retrieve(CLI::App const& app, RetrieveArguments const& arguments, Retrieve&
   if (program.adds) {
     report["added"] = result.added;
     report["already_stored"] = program.item_count - result.added;
-    if (program.replaces) report["removed"] = result.removed;
+    if (program.replaces || result.removed > 0) report["removed"] = result.removed;
     if (result.relabelled.count > 0) report["relabelled"] = result.relabelled.count;
   } else {
     report_search(report, program, result, arguments.common.json);
@@ -162,10 +163,11 @@ int run_grassmann_retrieve(int argc, char** argv) {
         "Finds similar images. It pools each image or feature map into a subspace, keeps those in "
         "a\n"
         "store, and lists the stored ones that are nearest to a query.");
-    app.add_option("ACTION", arguments.action,
-                   "add: put the inputs in the store\nquery: search it for each\n"
-                   "replace: add them, and remove what was stored under their paths before\n"
-                   "remove: take out the items at these paths, which need not exist any more")
+    app.add_option(
+           "ACTION", arguments.action,
+           "add: put the inputs in the store, each photo as it now is\nquery: search it for each\n"
+           "replace: add them, and remove what was stored under their paths before\n"
+           "remove: take out the items at these paths, which need not exist any more")
         ->check(CLI::IsMember({"add", "query", "replace", "remove"}))
         ->required();
     app.add_option("STORE", program.folder, "The folder that holds the store")->required();

@@ -79,12 +79,11 @@ struct Retrieve {
   template <ccnn::Backend B>
   Result use(grassmann::SubspaceStore<B>& store, auto const& pool) const {
     Result result;
-    if (replaces) {
-      auto const replaced = store.replace(item_count, item_at, pool, is_outdated);
-      result.added = replaced.added;
-      result.removed = replaced.removed;
-    } else if (adds) {
-      result.added = store.add_in_portions(item_count, item_at, pool);
+    if (adds) {
+      Index const before = store.size();
+      result.added = replaces ? store.replace(item_count, item_at, pool, is_outdated).added
+                              : store.add_in_portions(item_count, item_at, pool);
+      result.removed = before + result.added - store.size();
     } else {
       for (Index first = 0; first < item_count; first += grassmann::items_per_store_file) {
         Index const count = std::min(grassmann::items_per_store_file, item_count - first);

@@ -9,6 +9,7 @@
 #include "ccnn/io/data_notes.hpp"
 #include "ccnn/io/detail/unicode.hpp"
 #include "grassmann/common.hpp"
+#include "grassmann/io/detail/places.hpp"
 #include "grassmann/io/stored_item.hpp"
 
 namespace grassmann {
@@ -17,13 +18,15 @@ namespace grassmann {
 class ItemChoice {
  public:
   /// A path is an image, a folder of them at any depth, an npy file, or one map as "maps.npy#7". It
-  /// need not exist. With no paths, the label alone chooses.
+  /// need not exist. With no paths, the label alone chooses. An item is also chosen by where its
+  /// name leads through links.
   explicit ItemChoice(std::vector<std::filesystem::path> const& paths,
                       std::optional<std::string> label = {})
       : label_(std::move(label)) {
     for (auto const& path : paths) {
       detail::require<ccnn::FileError>(!path.empty(), "the path of an item must not be empty");
-      auto const whole = weakly_canonical(absolute(path));
+      auto const whole =
+          weakly_canonical(std::filesystem::path(places_.of(absolute(path).string())));
       auto const& chosen =
           counts_.try_emplace(whole.has_filename() ? whole : whole.parent_path()).first->first;
       // An item is named for the file that a link leads to.
@@ -46,10 +49,12 @@ class ItemChoice {
       ++found->second;
       is_chosen = true;
     };
-    for (std::filesystem::path path = item.name; path.has_filename(); path = path.parent_path())
-      look_up(path);
-    std::size_t const mark = item.name.find_last_not_of("0123456789");
-    if (mark != std::string::npos && item.name[mark] == '#') look_up(item.name.substr(0, mark));
+    // A file that has become a link is still in the folder that it was stored from.
+    for (std::string const& name : {item.name, places_.of(item.name)}) {
+      for (std::filesystem::path path = name; path.has_filename(); path = path.parent_path())
+        look_up(path);
+      look_up(detail::file_in_name(name));
+    }
     chosen_ += is_chosen ? 1 : 0;
     return is_chosen;
   }
@@ -70,6 +75,7 @@ class ItemChoice {
   std::map<std::filesystem::path, Index> counts_;
   std::map<std::filesystem::path, std::filesystem::path> linked_from_;
   std::optional<std::string> label_;
+  detail::Places places_;
   Index chosen_ = 0;
 };
 

@@ -1,6 +1,9 @@
 // The nearest subspaces in a store, and how good the rankings are.
 #pragma once
 
+#include <algorithm>
+#include <set>
+#include <span>
 #include <vector>
 
 #include "ccnn/eval/retrieval.hpp"
@@ -18,22 +21,48 @@ struct Neighbour {
 struct SearchResults {
   std::vector<std::vector<Neighbour>> nearest{};  ///< For each query, nearest first.
   ccnn::RetrievalScores scores{};                 ///< Of the queries whose label is in the store.
-  /// The scored queries whose image is stored under another name, which flatters the scores.
+  /// The queries that have a label, and a copy in the store.
   std::vector<std::string> copied_queries{};
+  Index copies_left_out = 0;  ///< Of the scores, over all those queries.
 
-  /// A warning of those, if there are any.
+  /// A sentence on those, if there are any.
   [[nodiscard]] ccnn::DataNotes notes() const {
     if (copied_queries.empty()) return {};
-    return {.warnings = {
-                detail::text(detail::counted(std::ssize(copied_queries), "query is", "queries are"),
-                             " a copy of a stored image, which flatters the scores, such as ",
-                             copied_queries.front())}};
+    return {.understood = {detail::text(
+                "The scores leave out ",
+                detail::counted(copies_left_out, "stored copy", "stored copies"), " of ",
+                detail::counted(std::ssize(copied_queries), "query", "queries"), ", such as ",
+                copied_queries.front(), '.')}};
   }
 };
 
+namespace detail {
+
+/// The rows that hold a query's image, or what its file held before. Also those of `at_zero`, which
+/// hold its very subspace, unless one has another label: the pooling may then just fail to tell
+/// them apart, and the scores must show that.
+template <Backend B>
+std::set<Index> copies_of(StoredItem const& query, SubspaceStore<B> const& store,
+                          std::span<Index const> at_zero) {
+  std::set<Index> rows;
+  if (query.image != 0) {
+    for (Index const row : store.rows_showing(query.image)) rows.insert(row);
+    for (Index const row : store.rows_named(query.name)) rows.insert(row);
+  }
+  auto const is_alike = [&](Index row) {
+    return rows.contains(row) || are_one_name(store.item(row).label, query.label);
+  };
+  if (std::all_of(at_zero.begin(), at_zero.end(), is_alike))
+    rows.insert(at_zero.begin(), at_zero.end());
+  return rows;
+}
+
+}  // namespace detail
+
 /// Appends to `results` the `top` nearest items for each of the queries, whose subspaces are
-/// `bases` (n, channels, rank). A query that is itself in the store does not find itself. The
-/// scores do not depend on the order of items at equal distances.
+/// `bases` (n, channels, rank). A query that is itself in the store does not find itself. Its
+/// copies are listed, but left out of the scores. The scores do not depend on the order of items at
+/// equal distances.
 template <Backend B>
 void search(SubspaceStore<B> const& store, std::vector<StoredItem> const& queries,
             In<B, float, 3> bases, Index top, SearchResults& results) {
@@ -47,20 +76,25 @@ void search(SubspaceStore<B> const& store, std::vector<StoredItem> const& querie
         {distances.data() + n * store.size(), static_cast<std::size_t>(store.size())});
     Index const itself = store.row_of(query, bases.slice(0, n, 1));
     std::erase(ranking, itself);
+    auto& nearest = results.nearest.emplace_back();
+    for (Index const row :
+         std::span(ranking).first(std::min(ranking.size(), static_cast<std::size_t>(top))))
+      nearest.push_back({store.item(row), distances(n, row)});
     if (!query.label.empty()) {
+      auto const farther = std::find_if(ranking.begin(), ranking.end(), [&](Index row) {
+        return distances(n, row) > 5 * rounding;
+      });
+      auto const copies = detail::copies_of(query, store, {ranking.begin(), farther});
+      auto const left_out = std::erase_if(ranking, [&](Index row) { return copies.contains(row); });
+      if (left_out > 0) results.copied_queries.push_back(query.name);
+      results.copies_left_out += static_cast<Index>(left_out);
       results.scores.add(
           ranking,
           [&](Index row) { return detail::are_one_name(store.item(row).label, query.label); },
           [&](Index first, Index row) {
             return distances(n, row) - distances(n, first) <= rounding;
           });
-      auto copies = store.rows_showing(query.image);
-      std::erase(copies, itself);
-      if (!copies.empty()) results.copied_queries.push_back(query.name);
     }
-    ranking.resize(std::min(ranking.size(), static_cast<std::size_t>(top)));
-    auto& nearest = results.nearest.emplace_back();
-    for (Index const row : ranking) nearest.push_back({store.item(row), distances(n, row)});
     ++n;
   }
 }

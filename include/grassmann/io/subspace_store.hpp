@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "grassmann/io/detail/item_index.hpp"
+#include "grassmann/io/detail/addition.hpp"
 #include "grassmann/io/detail/store_part.hpp"
 #include "grassmann/manifold/distance.hpp"
 
@@ -66,11 +66,25 @@ class SubspaceStore {
     return row_of({name}, basis);
   }
 
-  /// The same, or the row that holds this image, under this name or a path where no file is.
+  /// The same, or the row that holds this image, under this name or at a path that it has left.
+  /// Names that are paths to one file, through whatever links, are one name.
   [[nodiscard]] Index row_of(StoredItem const& item, In<B, float, 3> basis) const {
+    constexpr Index most_copies = 64;  // Or a placeholder's many copies would each look at all.
     require_in_memory("find");
     require_fit(basis.shape());
-    return index_.find(item, [&](Index row) { return are_same(basis, bases_.data()[row]); });
+    auto const fits = [&](Index row) { return are_same(basis, bases_.data()[row]); };
+    return index_.find(item.image, detail::Places().of(item.name), fits, [&] {
+      for (Index const row : index_.rows_showing(item.image, most_copies)) {
+        if (index_.has_left(row) && fits(row)) return row;
+      }
+      return Index{-1};
+    });
+  }
+
+  /// The rows of the items that have this name, whatever their subspaces.
+  [[nodiscard]] std::vector<Index> rows_named(std::string const& name) const {
+    require_in_memory("rows_named");
+    return index_.rows_at(detail::Places().of(name));
   }
 
   /// The rows of the items that have this image, under any name.
@@ -81,12 +95,15 @@ class SubspaceStore {
 
   /// Saves orthonormal bases (n, channels, rank), and returns how many were new. An item that
   /// row_of() finds is not stored again, but takes the new name, and the new label if there is one.
-  /// With StoreUse::add_only each call reads the store's names, so give many items to
-  /// add_in_portions().
+  /// An item with an `image` takes the place of all else under its name, such as what the photo was
+  /// before an edit, whose label it keeps if it has none. Later items then move up. With
+  /// StoreUse::add_only each call reads the store's names, so give many items to add_in_portions().
   Index add(std::vector<StoredItem> const& items, In<B, float, 3> bases) {
-    look_up(items);
-    Index const added = add_file(items, bases);
+    detail::Addition addition(size_, /*replaces=*/false);
+    look_up(addition, items);
+    Index const added = add_file(addition, items, bases);
     save_changes();
+    remove_outdated(addition);
     return added;
   }
 
@@ -97,50 +114,20 @@ class SubspaceStore {
   /// gives a StoredItem, and bases_of(first, count) a tensor or view (count, channels, rank) on the
   /// backend. If it throws, the files so far stay, and a second call passes over their items.
   Index add_in_portions(Index count, auto const& item_at, auto const& bases_of) {
-    constexpr Index items_per_lookup = 64 * items_per_store_file;
-    Index added = 0;
-    for (Index start = 0; start < count; start += items_per_lookup) {
-      std::vector<StoredItem> items;
-      for (Index i = start; i < std::min(count, start + items_per_lookup); ++i)
-        items.push_back(item_at(i));
-      look_up(items);
-      for (Index first = 0; first < std::ssize(items); first += items_per_store_file) {
-        Index const size = std::min(items_per_store_file, std::ssize(items) - first);
-        auto const& bases = bases_of(start + first, size);
-        added += add_file({items.begin() + first, items.begin() + first + size}, bases);
-      }
-      save_changes();
-    }
+    detail::Addition addition(size_, /*replaces=*/false);
+    Index const added = add_files(addition, count, item_at, bases_of);
+    remove_outdated(addition);
     return added;
   }
 
-  /// As add_in_portions(), and then removes the other subspaces that are stored under these items'
-  /// names, such as an edited photo's old one, whose label passes to an item that has none. Of the
-  /// items that were not given again, it also removes each that is_outdated(item). If it is cut
-  /// off, old and new both stay until it is run again.
+  /// As add_in_portions(), but an item with no `image` also takes the place of all else under its
+  /// name. Of the items that were not given again, it also removes each that is_outdated(item). If
+  /// it is cut off, old and new both stay until it is run again.
   Replaced replace(Index count, auto const& item_at, auto const& bases_of,
                    std::function<bool(StoredItem const&)> const& is_outdated = {}) {
-    std::set<std::string> names;
-    for (Index i = 0; i < count; ++i) names.insert(StoredItem(item_at(i)).name);
-    std::map<std::string, StoredItem> namesakes;
-    for (Index file = 0; file < files(); ++file) {
-      for (detail::StorePart const part(folder_, file); auto const& one : part.items()) {
-        if (names.contains(one.name)) namesakes[one.name] = one;
-      }
-    }
-    auto const labelled_at = [&](Index i) {
-      StoredItem item = item_at(i);
-      if (auto const old = namesakes.find(item.name); old != namesakes.end())
-        item.label = updated(old->second, item).label;
-      return item;
-    };
-    Index const old_size = size_;
-    is_given_again_.assign(static_cast<std::size_t>(old_size), false);
-    Index const added = add_in_portions(count, labelled_at, bases_of);
-    return {added, remove_rows([&](Index row, StoredItem const& item) {
-              return row < old_size && !is_given_again_[static_cast<std::size_t>(row)] &&
-                     (names.contains(item.name) || (is_outdated && is_outdated(item)));
-            })};
+    detail::Addition addition(size_, /*replaces=*/true);
+    Index const added = add_files(addition, count, item_at, bases_of);
+    return {added, remove_outdated(addition, is_outdated)};
   }
 
   /// Removes each item that is_unwanted(item), and returns how many. The later ones move up.
@@ -172,15 +159,45 @@ class SubspaceStore {
     index_ = {};
     size_ = 0;
     shape_ = {};
+    detail::Places places;
     for (Index const count = detail::StorePart::count_in(folder_); files() < count;) {
       detail::StorePart file(folder_, files());
       require_fit(file.shape());
       if (in_memory_) {
         keep(file.read(backend_, 0, file.shape()[0]));
-        for (Index row = size_; auto const& one : file.items()) index_.put(row++, one);
+        for (Index row = size_; auto const& one : file.items())
+          index_.put(row++, one, places.of(one.name));
       }
       count_file(file.shape());
     }
+  }
+
+  Index add_files(detail::Addition& addition, Index count, auto const& item_at,
+                  auto const& bases_of) {
+    constexpr Index items_per_lookup = 64 * items_per_store_file;
+    Index added = 0;
+    for (Index start = 0; start < count; start += items_per_lookup) {
+      std::vector<StoredItem> items;
+      for (Index i = start; i < std::min(count, start + items_per_lookup); ++i)
+        items.push_back(item_at(i));
+      look_up(addition, items);
+      for (Index first = 0; first < std::ssize(items); first += items_per_store_file) {
+        Index const size = std::min(items_per_store_file, std::ssize(items) - first);
+        auto const& bases = bases_of(start + first, size);
+        added += add_file(addition, {items.begin() + first, items.begin() + first + size}, bases);
+      }
+      save_changes();
+    }
+    return added;
+  }
+
+  Index remove_outdated(detail::Addition const& addition,
+                        std::function<bool(StoredItem const&)> const& is_outdated = {}) {
+    if (!is_outdated && !addition.has_outdated()) return 0;
+    return remove_rows([&](Index row, StoredItem const& item) {
+      return addition.is_outdated(row) ||
+             (addition.is_open(row) && is_outdated && is_outdated(item));
+    });
   }
 
   Index remove_rows(std::function<bool(Index row, StoredItem const&)> const& is_unwanted) {
@@ -222,19 +239,18 @@ class SubspaceStore {
   }
 
   /// A store that is not in memory indexes just the stored items that may be these.
-  void look_up(std::vector<StoredItem> const& items) {
+  void look_up(detail::Addition& addition, std::vector<StoredItem> const& items) {
     save_changes();  // Those of a call that threw.
+    addition.expect(items);
     if (in_memory_) return;
-    std::set<std::string_view> names;
-    std::set<ccnn::ImageId> images;
-    for (auto const& one : items) {
-      names.insert(one.name);
-      if (one.image != 0) images.insert(one.image);
-    }
+    detail::Places places;
+    std::set<std::string> wanted;
+    for (auto const& one : items) wanted.insert(places.of(one.name));
     index_ = {};
     for (Index file = 0, row = 0; file < files(); ++file) {
       for (detail::StorePart const part(folder_, file); auto const& one : part.items()) {
-        if (names.contains(one.name) || images.contains(one.image)) index_.put(row, one);
+        auto const place = places.of(one.name);
+        if (wanted.contains(place) || addition.expects(one.image)) index_.put(row, one, place);
         ++row;
       }
     }
@@ -250,25 +266,25 @@ class SubspaceStore {
     return are_same(basis, stored);
   }
 
-  static StoredItem updated(StoredItem const& old, StoredItem const& given) {
-    bool const keeps_label = given.label.empty() || (given.label_is_guessed &&
-                                                     given.name == old.name && !old.label.empty());
+  /// What the item in a row of the index becomes when it is given again, in `place`.
+  static StoredItem updated(detail::ItemIndex const& index, Index row, StoredItem const& given,
+                            std::string const& place) {
+    auto const folder_of = [](std::string_view path) { return path.substr(0, path.rfind('/')); };
+    StoredItem const& old = index.at(row);
+    bool const keeps_label =
+        given.label.empty() || (given.label_is_guessed && !old.label.empty() &&
+                                folder_of(place) == folder_of(index.place_of(row)));
     return {given.name, keeps_label ? old.label : given.label,
             given.image == 0 ? old.image : given.image};
   }
 
-  /// Returns whether the item is stored, and then notes what has changed in it.
-  bool update(StoredItem const& given, In<B, float, 3> basis) {
-    Index const row = index_.find(given, [&](Index other) { return holds_at(other, basis); });
-    if (row < 0) return false;
-    if (row < std::ssize(is_given_again_)) is_given_again_[static_cast<std::size_t>(row)] = true;
-    StoredItem const item = updated(index_.at(row), given);
-    if (item == index_.at(row)) return true;
+  void update(Index row, StoredItem const& given, std::string const& place) {
+    StoredItem const item = updated(index_, row, given, place);
+    if (item == index_.at(row)) return;
     if (item.label != index_.at(row).label && relabelled_.count++ == 0)
       relabelled_ = {1, index_.at(row), item};
-    index_.put(row, item);
+    index_.put(row, item, place);
     changes_[file_of(row)].insert(row);
-    return true;
   }
 
   /// Each file is replaced whole.
@@ -283,29 +299,39 @@ class SubspaceStore {
     }
   }
 
-  Index add_file(std::vector<StoredItem> const& items, In<B, float, 3> bases) {
+  Index add_file(detail::Addition& addition, std::vector<StoredItem> const& items,
+                 In<B, float, 3> bases) {
     detail::require_shape("SubspaceStore", "the items", Shape{items.size()}, {bases.extent(0)},
                           "the bases", bases.shape());
     if (!items.empty()) require_fit(bases.shape());
     auto const basis = [&](Index i) { return bases.slice(0, i, 1); };
-    detail::ItemIndex fresh;  // By their places among the items.
-    std::vector<Index> places;
+    detail::Places places;
+    detail::ItemIndex fresh;  // By their positions among the items.
+    std::vector<Index> positions;
     for (Index i = 0; i < std::ssize(items); ++i) {
       StoredItem const& given = items.data()[i];
-      if (update(given, basis(i))) continue;
-      Index const twin =
-          fresh.find({given.name}, [&](Index other) { return are_same(basis(i), basis(other)); });
-      if (twin < 0) places.push_back(i);
-      fresh.put(twin < 0 ? i : twin, twin < 0 ? given : updated(fresh.at(twin), given));
+      std::string const place = places.of(given.name);
+      auto const holds = [&](Index row) { return holds_at(row, basis(i)); };
+      auto const is_twin = [&](Index other) { return are_same(basis(i), basis(other)); };
+      if (Index const row = addition.claim(index_, given, place, holds); row >= 0) {
+        update(row, given, place);
+      } else if (Index const twin = fresh.find(0, place, is_twin, [] { return -1; }); twin >= 0) {
+        fresh.put(twin, updated(fresh, twin, given, place), place);
+      } else {
+        Index const old = addition.before_editing(index_, place);
+        auto const label = old < 0 ? given.label : updated(index_, old, given, place).label;
+        fresh.put(i, {given.name, label, given.image}, place);
+        positions.push_back(i);
+      }
     }
-    if (places.empty()) return 0;
+    if (positions.empty()) return 0;
 
     Workspace scratch(backend_);
-    auto const part = scratch.template take<float>(bases.shape().with(0, std::ssize(places)));
+    auto const part = scratch.template take<float>(bases.shape().with(0, std::ssize(positions)));
     std::vector<StoredItem> new_items;
-    for (Index const place : places) {
-      ccnn::assign(backend_, part[std::ssize(new_items)], bases[place]);
-      new_items.push_back(updated({}, fresh.at(place)));
+    for (Index const i : positions) {
+      ccnn::assign(backend_, part[std::ssize(new_items)], bases[i]);
+      new_items.push_back(fresh.at(i));
     }
     ccnn::TensorOn<B, float, 3> kept;
     if (in_memory_) {
@@ -314,9 +340,10 @@ class SubspaceStore {
     }
     detail::StorePart::write(folder_, files(), backend_, part, new_items);
     if (in_memory_) keep(std::move(kept));
-    for (Index row = size_; auto const& one : new_items) index_.put(row++, one);
+    for (Index row = size_; Index const i : positions)
+      index_.put(row++, fresh.at(i), fresh.place_of(i));
     count_file(part.shape());
-    return std::ssize(places);
+    return std::ssize(positions);
   }
 
   void count_file(Shape<3> bases) {
@@ -339,7 +366,6 @@ class SubspaceStore {
   detail::ItemIndex index_;
   std::map<Index, std::set<Index>> changes_;  ///< The rows of each file that are yet to be saved.
   Relabelled relabelled_;
-  std::vector<bool> is_given_again_;  ///< For each row, since replace() began.
 
   // These stay empty unless the store is in memory.
   std::vector<ccnn::TensorOn<B, float, 3>> parts_;

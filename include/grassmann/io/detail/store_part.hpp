@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ccnn/io/detail/json_text.hpp"
+#include "ccnn/io/files.hpp"
 #include "ccnn/io/safetensors.hpp"
 #include "grassmann/common.hpp"
 #include "grassmann/io/stored_item.hpp"
@@ -64,7 +65,7 @@ class StorePart {
     // Not a Tensor: an aligned allocation for each file fragments glibc's heap, which then grows.
     std::string values(static_cast<std::size_t>(bases.size()) * sizeof(float), '\0');
     backend.download(values.data(), bases.flat().data(), std::ssize(values));
-    create_directories(folder);
+    ccnn::create_folder(folder);
     replace_file(path_of(folder, index), [&](std::ostream& stream) { stream << header << values; });
   }
 
