@@ -36,7 +36,8 @@ endif()
 
 add_library(tool_command_lines STATIC)
 add_as_one_file(tool_command_lines all.cpp
-  support/command_line.cpp support/data.cpp support/output_folder.cpp support/report.cpp
+  support/command_line.cpp support/data.cpp support/output_folder.cpp support/outputs.cpp
+  support/report.cpp
   conditional/front_end.cpp conditional/ccnn_identify.cpp conditional/ccnn_verify.cpp
   grassmann_classify/grassmann_classify.cpp grassmann_classify/runs.cpp grassmann_pool/grassmann_pool.cpp
   grassmann_retrieve/grassmann_retrieve.cpp predict/predict.cpp)

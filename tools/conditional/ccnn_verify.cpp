@@ -1,6 +1,5 @@
 // The command line of ccnn::cross_validate().
 #include <deque>
-#include <fstream>
 #include <iostream>
 
 #include "ccnn/io/dataset.hpp"
@@ -25,7 +24,8 @@ ccnn::PairList list_pairs(TrainingOptions const& options, std::filesystem::path 
   bool const has_folds = !options.data.train_on_all;
   if (has_folds) ccnn::check_folds(list, protocol, path);
   options.saving.settings["the data"] = ccnn::summary_of(list);
-  claim_output_folder(options, has_folds ? Layout::by_fold : Layout::flat);
+  options.source.other_files.inputs.push_back(test_pairs);
+  claim_output_folder(options, list.paths, has_folds ? Layout::by_fold : Layout::flat);
   if (!is_first_process()) return list;
   std::cerr << ccnn::printable(path) << ": " << list.pairs.size() << " pairs of "
             << list.paths.size() << " images"
@@ -90,9 +90,7 @@ void verify(DataSource& source, std::filesystem::path const& test_pairs,
 
   if (!out.empty() && is_first_process()) {
     write_svg(out / "roc.svg", {"false positive rate", "true positive rate", result.roc.points});
-    ccnn::write_file(out / "model.safetensors", [&](std::ostream& stream) {
-      stream << std::ifstream(out / "fold1/model.safetensors", std::ios::binary).rdbuf();
-    });
+    ccnn::write_copy(out / "fold1/model.safetensors", out / "model.safetensors");
   }
   publish(report_of_folds(result), result.first_fold, review, training, common);
 }

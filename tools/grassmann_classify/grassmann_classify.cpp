@@ -1,7 +1,9 @@
 // The command line of grassmann::train_classifier().
 #include <sstream>
 
+#include "ccnn/io/replacement.hpp"
 #include "entry_points.hpp"
+#include "grassmann/recipes/export_files.hpp"
 #include "grassmann_classify/runs.hpp"
 #include "support/command_line.hpp"
 #include "support/report.hpp"
@@ -160,7 +162,7 @@ void note_finetune_epochs(ClassifyOptions& options) {
   if (!options.finetune) return;
   std::string const flag = "--finetune-epochs";
   auto& saving = options.saving;
-  auto const checkpoint = saving.folder / "checkpoint.safetensors";
+  auto const checkpoint = ccnn::Replacement(saving.folder).newest("checkpoint.safetensors");
   if (saving.resume && exists(checkpoint) && options.finetune_epochs.value_or(3) == 3 &&
       !ccnn::ModelFile(checkpoint).training_state().settings.contains(flag)) {
     options.finetune_epochs = 3;
@@ -168,6 +170,16 @@ void note_finetune_epochs(ClassifyOptions& options) {
   } else {
     saving.settings.emplace(flag, std::to_string(grassmann::usual_finetune_epochs));
   }
+}
+
+Files files_of(ClassifyOptions const& options) {
+  Files files{.inputs = {options.maps.labels},
+              .folders = {options.cache.folder, options.export_to}};
+  if (is_pretrained(options)) files.inputs.emplace_back(options.backbone);
+  if (options.export_to.empty()) return files;
+  auto const exported = grassmann::ExportFiles(options.export_to);
+  files.outputs = {exported.distances, exported.singular_values, exported.labels};
+  return files;
 }
 
 struct ExtendArguments {
@@ -227,11 +239,14 @@ int run_grassmann_classify(int argc, char** argv) {
     if (prune_to)
       return prune(cache.empty() ? ccnn::default_cache_folder() : cache, *prune_to, common);
     bool const extends = app.count("--extend") > 0;
-    if (extends) require_only_options_to_extend(app);
-    check_options(options);
+    if (extends) {
+      require_only_options_to_extend(app);
+    } else {
+      check_options(options);
+    }
     prepare_training(app, training);
     note_finetune_epochs(options);
-    source.labels = options.maps.labels;
+    source.other_files = files_of(options);
     options.cache.readers = common.readers();
     if (extends) return extend(extension.model, extension.bias, training, options, common);
     classify(training, options, common);

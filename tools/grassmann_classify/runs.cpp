@@ -11,9 +11,10 @@
 
 namespace tools {
 
-void classify(TrainingOptions const& training, grassmann::ClassifyOptions const& options,
+void classify(TrainingOptions const& training, grassmann::ClassifyOptions& options,
               CommonOptions const& common) {
   auto const train = [&](auto const& program, auto const*... pictures) {
+    options.export_to = with_the_run(options.export_to);
     auto const result = run_on_backend(program, common);
     auto report = report_of(result, program.data);
     if (result.frozen_accuracy) report["frozen_accuracy"] = *result.frozen_accuracy;
@@ -39,18 +40,13 @@ void classify(TrainingOptions const& training, grassmann::ClassifyOptions const&
 void extend(std::filesystem::path const& model, double bias, TrainingOptions const& training,
             grassmann::ClassifyOptions const& options, CommonOptions const& common) {
   if (processes().count > 1) throw CLI::ValidationError("--extend", "run it as one process");
-  std::error_code error;
-  for (char const* const name : {"model.safetensors", "checkpoint.safetensors"}) {
-    if (equivalent(model, options.saving.folder / name, error))
-      throw CLI::ValidationError("--out",
-                                 "choose another folder, so that the model stays as it is");
-  }
+  training.source.other_files.inputs.push_back(model);
   auto const info = ccnn::ModelFile(model).info();
   grassmann::ExtendOptions given{bias, options.data.skip_bad_images, options.manifest, options.maps,
                                  options.cache};
   auto const opened = grassmann::open_new_classes(data_path(training.source), info, given);
   auto const& data = opened.catalogue;
-  claim_output_folder(training, Layout::without_checkpoints);
+  claim_output_folder(training, data.paths, Layout::without_checkpoints);
   show(data.notes);
   given.callbacks = training.callbacks;
 

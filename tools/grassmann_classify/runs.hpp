@@ -7,7 +7,7 @@
 namespace tools {
 
 /// Trains from scratch, on a pretrained backbone or on maps, and reports.
-void classify(TrainingOptions const& training, grassmann::ClassifyOptions const& options,
+void classify(TrainingOptions const& training, grassmann::ClassifyOptions& options,
               CommonOptions const& common);
 
 /// Adds the classes of --data to a model, saves that in --out, and reports.

@@ -60,7 +60,6 @@ struct Extend {
   template <ccnn::Backend B>
   Result run(B& backend) const {
     auto extended = grassmann::extend_classifier(backend, model, data, source, options);
-    options.callbacks.before_saving();
     extended.save(out / "model.safetensors");
     return std::move(extended).result();
   }

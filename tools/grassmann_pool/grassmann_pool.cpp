@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <filesystem>
 #include <optional>
 
 #include "entry_points.hpp"
@@ -21,22 +20,6 @@ struct PoolArguments {
   Index repeats = 1;
   grassmann::MapLayout layout = grassmann::MapLayout::channels_first;
 };
-
-/// An output must not replace an input or the other output.
-void require_distinct_files(PoolFiles const& files) {
-  for (std::string const* output : {&files.output, &files.gradient_output}) {
-    for (std::string const* other : {&files.input, &files.gradient, &files.output}) {
-      auto const resolved = [](std::string const* name) {
-        return weakly_canonical(std::filesystem::absolute(*name));
-      };
-      if (output != other && !output->empty() && !other->empty() &&
-          resolved(output) == resolved(other)) {
-        throw CLI::ValidationError(
-            *output, "this output would overwrite another of the files; choose a new name");
-      }
-    }
-  }
-}
 
 template <class T>
 Report pool_files(PoolArguments const& arguments) {
@@ -108,7 +91,8 @@ int run_grassmann_pool(int argc, char** argv) {
     add_options(app, arguments.common);
   };
   return run_program(argc, argv, define, [&](CLI::App const& /*app*/) {
-    require_distinct_files(arguments.files);
+    auto const& [input, output, gradient, gradient_output] = arguments.files;
+    require_distinct({{input, gradient}, {output, gradient_output}});
     bool const of_doubles = ccnn::NpyFile(arguments.files.input).holds_doubles();
     print(of_doubles ? pool_files<double>(arguments) : pool_files<float>(arguments),
           arguments.common);

@@ -88,8 +88,9 @@ struct Pool {
       gradient_output->append(maps_gradient.flat());
     }
     stop_if_signalled();
-    output.commit();
-    if (gradient_output) gradient_output->commit();
+    std::vector outputs{&output};
+    if (gradient_output) outputs.push_back(&*gradient_output);
+    ccnn::NpyWriter<T>::commit_together(outputs);
 
     std::sort(ms_by_repeat.begin(), ms_by_repeat.end());
     result.median_ms =

@@ -66,6 +66,25 @@ ccnn::DataNotes list_images(RetrieveArguments const& arguments, Retrieve& progra
   return all.notes;
 }
 
+Files files_of(RetrieveArguments const& arguments, Retrieve const& program) {
+  Files files{{arguments.labels, program.extractor.model}};
+  files.read_too(arguments.inputs);
+  files.read_too(program.images);
+  if (!program.adds) return files;
+  files.folders = {program.folder};
+  std::error_code error;
+  for (auto const& entry : fs::directory_iterator(program.folder, error)) {
+    if (entry.path().filename().string().starts_with("subspaces-") &&
+        entry.path().extension() == ".safetensors")
+      files.outputs.push_back(entry.path());
+  }
+  // Only an empty store takes on a model.
+  if (files.outputs.empty())
+    files.outputs = {program.folder / "extractor.safetensors",
+                     program.folder / "subspaces-1.safetensors"};
+  return files;
+}
+
 void report_search(Report& report, Retrieve const& program, Retrieve::Result const& result,
                    bool json) {
   for (std::size_t i = 0; i < result.nearest.size(); ++i) {
@@ -126,6 +145,7 @@ void retrieve(CLI::App const& app, RetrieveArguments const& arguments, Retrieve&
     throw CLI::ValidationError("INPUT", "give an npy file on its own");
 
   auto notes = of_maps ? list_maps(arguments, program) : list_images(arguments, program);
+  require_distinct(files_of(arguments, program));
   show(notes);
   // The other parts of a data set lie in the same folder.
   if (program.replaces && !arguments.split)

@@ -174,6 +174,11 @@ void predict(CLI::App const& app, PredictArguments& arguments, Predict& program)
   if (!arguments.gallery.empty())
     program.gallery =
         list_inputs({arguments.gallery}, arguments, model, Role::gallery, notes).paths;
+  Files files{{program.model, arguments.gallery}, {arguments.embeddings}, {program.cache}};
+  for (auto const* const more : {&arguments.inputs, &arguments.known, &program.inputs.paths,
+                                 &program.known.paths, &program.gallery})
+    files.read_too(*more);
+  require_distinct(files);
   show(notes);
 
   auto const result = run_on_backend(program, arguments.common);

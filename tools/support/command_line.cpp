@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <csignal>
 #include <iostream>
 #include <new>
@@ -57,19 +58,21 @@ int parse_and_run(int argc, char** argv, std::function<void(CLI::App&)> const& d
     app.parse(argc, argv);
     run(app);
   } catch (CLI::Error const& error) {
-    return refuse(error);
+    if (int const status = refuse(error); status != 0) return status;
   } catch (ccnn::OptionError const& error) {
     return refuse(CLI::ValidationError(ccnn::printable(with_flags(error.what()))));
   } catch (ccnn::Error const& error) {
     throw ccnn::Error(explained(error));
   }
   if (std::cout.flush()) return 0;
+  // A program prints last, so this is still the cause of a write that failed earlier.
+  std::string const cause = std::generic_category().message(errno);
   pollfd output{STDOUT_FILENO, 0, 0};
   if (::poll(&output, 1, 0) > 0 && (output.revents & POLLERR) != 0) {
     std::signal(SIGPIPE, SIG_DFL);  // The reader has had enough, as `head` has: end without a word.
     std::raise(SIGPIPE);
   }
-  throw ccnn::FileError("the report could not be written to standard output");
+  throw ccnn::FileError("standard output cannot be written: " + cause);
 }
 
 }  // namespace
@@ -234,7 +237,8 @@ void add_options(CLI::App& app, TrainingOptions const& options, ccnn::Settings c
       app.add_flag("--resume", out.resume, "Go on from the checkpoint in --out, if there is one");
   for (auto* const option :
        {resume,
-        app.add_flag("--overwrite", out.overwrite, "Replace an earlier run in --out")
+        app.add_flag("--overwrite", out.overwrite,
+                     "Replace an earlier run in --out, once this one is whole")
             ->excludes(resume),
         add_number("save-every", out.save_every, 0, 1e9, "The seconds between checkpoints")
             ->capture_default_str(),

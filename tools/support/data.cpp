@@ -15,9 +15,10 @@ namespace {
 
 template <class Set>
 void announce(ccnn::Splits<Set> const& data, std::string const& summary,
-              std::optional<ccnn::ImageFormat> const& format, TrainingOptions const& options) {
+              std::optional<ccnn::ImageFormat> const& format, TrainingOptions const& options,
+              Paths const& images = {}, WriteFile const& write_split = {}) {
   options.saving.settings["the data"] = summary;
-  claim_output_folder(options);
+  claim_output_folder(options, images, Layout::flat, write_split);
   if (!is_first_process()) return;
   auto lines = ccnn::describe(data);
   std::cerr << ccnn::printable(data_path(options.source)) << ": " << lines[0];
@@ -30,15 +31,11 @@ ccnn::DatasetOptions reading(TrainingOptions const& options, ccnn::ImageFormat c
   return ccnn::dataset_options(options.data, format, options.training.seed);
 }
 
-void save_drawn_split(ccnn::Catalogue const& data, TrainingOptions const& options,
-                      void (*write)(std::filesystem::path const&, ccnn::Catalogue const&)) {
-  if (!data.test_was_drawn && options.data.validation == 0) return;
-  auto& before_saving = options.callbacks.before_saving;
-  before_saving = [first = before_saving, split = options.saving.folder / "split.csv", data,
-                   write] {
-    first();
-    if (!exists(split)) write(split, data);
-  };
+WriteFile writer_of_drawn_split(ccnn::Catalogue const& data, TrainingOptions const& options,
+                                void (*write)(std::filesystem::path const&,
+                                              ccnn::Catalogue const&)) {
+  if (!data.test_was_drawn && options.data.validation == 0) return {};
+  return [data, write](std::filesystem::path const& path) { write(path, data); };
 }
 
 }  // namespace
@@ -55,8 +52,8 @@ std::string data_path(DataSource const& source) {
 ccnn::Catalogue list_data(TrainingOptions const& options, ccnn::ImageFormat const& format) {
   auto data =
       ccnn::survey_dataset(data_path(options.source), reading(options, format), options.manifest);
-  announce(data, ccnn::summary_of(data), format, options);
-  save_drawn_split(data, options, ccnn::write_manifest);
+  announce(data, ccnn::summary_of(data), format, options, data.paths,
+           writer_of_drawn_split(data, options, ccnn::write_manifest));
   return data;
 }
 
@@ -64,8 +61,7 @@ ccnn::Catalogue list_maps(TrainingOptions const& options, grassmann::MapSource c
                           std::filesystem::path const& labels) {
   auto data = grassmann::survey_maps(maps, labels, reading(options, {}), options.manifest);
   announce(data, ccnn::summary_of(data) + ", of maps " + std::to_string(maps.fingerprint()), {},
-           options);
-  save_drawn_split(data, options, grassmann::write_map_labels);
+           options, {}, writer_of_drawn_split(data, options, grassmann::write_map_labels));
   return data;
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "ccnn/core/config.hpp"
+#include "support/outputs.hpp"
 
 namespace tools {
 
@@ -26,7 +27,7 @@ struct CommonOptions {
 /// What --data names.
 struct DataSource {
   std::optional<std::string> path;
-  std::string labels{};  ///< The file of them, if the data is an npy file.
+  Files other_files{};  ///< What else the options name, apart from --out.
 };
 
 }  // namespace tools

@@ -1,13 +1,17 @@
 #include "support/output_folder.hpp"
 
 #include <algorithm>
+#include <iostream>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
-#include "ccnn/io/files.hpp"
 #include "ccnn/io/model_file.hpp"
+#include "ccnn/io/printable.hpp"
+#include "ccnn/io/replacement.hpp"
 #include "support/processes.hpp"
+#include "support/signals.hpp"
 
 namespace tools {
 namespace {
@@ -18,12 +22,16 @@ void require_of_file(bool holds, fs::path const& path, std::string const& otherw
   if (!holds) throw ccnn::FileError(path.string() + ": " + otherwise);
 }
 
+constexpr char const* checkpoint_name = "checkpoint.safetensors";
+constexpr char const* split_name = "split.csv";
+constexpr char const* run_file_names[] = {checkpoint_name, "model.safetensors", "report.json",
+                                          split_name,      "leaves.png",        "loss.svg",
+                                          "roc.svg",       "predictions.csv",   "report.html"};
+
 /// The files in a folder whose names are among those that a run writes.
 std::vector<fs::path> run_files_in(fs::path const& folder) {
   std::vector<fs::path> found;
-  for (char const* const name :
-       {"checkpoint.safetensors", "model.safetensors", "report.json", "split.csv", "leaves.png",
-        "loss.svg", "roc.svg", "predictions.csv", "report.html"}) {
+  for (char const* const name : run_file_names) {
     if (exists(symlink_status(folder / name))) found.push_back(folder / name);
   }
   return found;
@@ -57,16 +65,16 @@ std::vector<fs::path> fold_files_in(fs::path const& folder, Layout layout) {
     require_of_file(is_fold || layout != Layout::by_fold, entry.path(),
                     "a fold is to be saved here, but this holds another run; move it, or choose "
                     "another --out");
-    bool const is_surely_one =
-        exists(entry.path() / "checkpoint.safetensors") && !entry.is_symlink();
+    bool const is_surely_one = exists(entry.path() / checkpoint_name) && !entry.is_symlink();
     if (is_fold && (layout == Layout::by_fold || is_surely_one))
       found.insert(found.end(), files.begin(), files.end());
   }
   return found;
 }
 
-void require_resumable(fs::path const& folder, Layout layout, bool has_folds) {
-  bool const has_checkpoint = exists(folder / "checkpoint.safetensors");
+void require_resumable(fs::path const& folder, Layout layout) {
+  bool const has_folds = !fold_files_in(folder, layout).empty();
+  bool const has_checkpoint = exists(folder / checkpoint_name);
   bool const by_fold = layout == Layout::by_fold;
   require_of_file(by_fold ? !has_checkpoint : has_checkpoint || !has_folds, folder,
                   std::string("this holds a run of another program; resume it with ") +
@@ -77,36 +85,148 @@ void require_resumable(fs::path const& folder, Layout layout, bool has_folds) {
       "there is no checkpoint beside it to resume from; add --overwrite to start again");
 }
 
-void claim(TrainingOptions const& options, Layout layout) {
-  ccnn::SavingOptions& out = options.saving;
-  fs::path const data = options.source.path.value_or("");
-  static ccnn::FolderLock const lock(out.folder);  // Held until the process ends.
-  out.lock = &lock;
-  auto earlier = run_files_in(out.folder);
-  auto const folds = fold_files_in(out.folder, layout);
-  if (out.resume) return require_resumable(out.folder, layout, !folds.empty());
-  earlier.insert(earlier.end(), folds.begin(), folds.end());
-  if (earlier.empty()) return;
-  require_of_file(out.overwrite, earlier[0],
-                  std::string("this is from another run; add ") +
-                      (layout == Layout::without_checkpoints ? "" : "--resume or ") +
-                      "--overwrite, or choose another --out");
+bool has_a_checkpoint(fs::path const& run) {
   std::error_code error;
-  std::erase_if(earlier, [&](fs::path const& path) {
-    return equivalent(path, data, error) || equivalent(path, options.source.labels, error);
-  });
-  options.callbacks.before_saving =
-      [left = std::make_shared<std::vector<fs::path>>(std::move(earlier))] {
-        for (auto const& path : std::exchange(*left, {})) fs::remove(path);
-      };
+  return exists(run / checkpoint_name, error) || exists(run / "fold1" / checkpoint_name, error);
 }
+
+bool is_among(fs::path const& file, Paths const& files) {
+  std::error_code error;
+  return std::any_of(files.begin(), files.end(),
+                     [&](fs::path const& other) { return equivalent(file, other, error); });
+}
+
+/// What a run in `out` may write or delete. A split.csv that it does not write stays if it is read.
+Paths outputs_in(ccnn::Replacement const& out, bool writes_split) {
+  Paths outputs;
+  for (char const* const name : run_file_names) {
+    if (writes_split || name != std::string_view(split_name))
+      outputs.push_back(out.folder() / name);
+  }
+  std::error_code error;
+  auto const add = [&](fs::path const& file) {
+    if (file.extension() != ".partial" && !is_among(file, outputs)) outputs.push_back(file);
+  };
+  for (auto const& entry : fs::recursive_directory_iterator(out.aside(), error)) add(entry.path());
+  for (auto const& entry : fs::directory_iterator(out.folder(), error)) {
+    if (!is_named_as_fold(entry.path())) continue;
+    for (auto const& file : run_files_in(entry.path())) {
+      if (is_of_a_fold(file)) add(file);
+    }
+  }
+  return outputs;
+}
+
+/// --out, as the first process holds it.
+class ClaimedFolder {
+ public:
+  ClaimedFolder(ccnn::SavingOptions const& saving, Layout layout, Paths const& inputs)
+      : lock_(saving.folder), out_(saving.folder) {
+    out_.finish();
+    auto earlier = run_files_in(out_.folder());
+    auto const folds = fold_files_in(out_.folder(), layout);
+    earlier.insert(earlier.end(), folds.begin(), folds.end());
+    bool const was_cut_off = has_a_checkpoint(out_.aside());
+    if (saving.resume) {
+      require_resumable(was_cut_off ? out_.aside() : out_.folder(), layout);
+    } else if (was_cut_off || !earlier.empty()) {
+      require_of_file(saving.overwrite, earlier.empty() ? out_.aside() : earlier[0],
+                      std::string("this is from another run; add ") +
+                          (layout == Layout::without_checkpoints ? "" : "--resume or ") +
+                          "--overwrite, or choose another --out");
+    }
+    is_aside_ = saving.resume ? was_cut_off : !earlier.empty();
+    if (!saving.resume || !was_cut_off) out_.discard();
+    if (!is_aside_) return;
+    ccnn::create_folder(out_.aside());
+    for (auto const& file : earlier) {
+      if (file.filename() != split_name || !is_among(file, inputs))
+        earlier_.push_back(file.lexically_relative(out_.folder()));
+    }
+    std::cerr << "The earlier run stays until this one is whole. Until then this one is in "
+              << ccnn::printable(out_.aside().string()) << "; delete that to give it up.\n";
+  }
+  ClaimedFolder(ClaimedFolder const&) = delete;
+  ClaimedFolder& operator=(ClaimedFolder const&) = delete;
+
+  /// A failed run that cannot be resumed leaves nothing.
+  ~ClaimedFolder() {
+    std::error_code error;
+    if (is_aside_ && !has_a_checkpoint(out_.aside())) remove_all(out_.aside(), error);
+  }
+
+  [[nodiscard]] ccnn::FolderLock const& lock() const { return lock_; }
+
+  [[nodiscard]] fs::path with_the_run(fs::path const& path) const {
+    if (!is_aside_ || path.empty()) return path;
+    auto const within =
+        weakly_canonical(absolute(path)).lexically_relative(canonical(out_.folder()));
+    return *within.begin() == ".." ? path : out_.aside() / within;
+  }
+
+  void save(char const* name, WriteFile const& write) const {
+    if (!is_aside_) return write(out_.folder() / name);
+    auto const beside = (out_.folder() / name) += ".new.partial";
+    write(beside);
+    std::error_code error;
+    rename(beside, out_.aside() / name, error);
+    if (error) fs::remove(beside);
+    require_of_file(!error, out_.aside() / name, "cannot be written: " + error.message());
+  }
+
+  void complete() const {
+    if (!is_aside_) return;
+    defer_signals(true);
+    out_.commit(earlier_);
+    defer_signals(false);
+  }
+
+ private:
+  ccnn::FolderLock lock_;
+  ccnn::Replacement out_;
+  bool is_aside_ = false;
+  Paths earlier_;  ///< The files that are to go, within the folder.
+};
+
+/// Held until the process ends.
+std::optional<ClaimedFolder> claimed;
 
 }  // namespace
 
-void claim_output_folder(TrainingOptions const& options, Layout layout) {
-  if (options.saving.folder.empty()) return;
-  if (is_first_process()) claim(options, layout);
+void claim_output_folder(TrainingOptions const& options, Paths const& images, Layout layout,
+                         WriteFile const& write_split) {
+  ccnn::SavingOptions& saving = options.saving;
+  Files files = options.source.other_files;
+  files.inputs.emplace_back(options.source.path.value_or(""));
+  Paths const named = files.inputs;
+  files.read_too(images);
+  if (saving.folder.empty()) return require_distinct(files);
+
+  ccnn::Replacement const out(saving.folder);
+  bool const resumes_on_its_split = saving.resume && exists(saving.folder / checkpoint_name) &&
+                                    is_among(saving.folder / split_name, named);
+  bool const writes_split = write_split && !resumes_on_its_split;
+  for (auto const& output : outputs_in(out, writes_split)) files.outputs.push_back(output);
+  files.folders.push_back(saving.folder);
+  require_distinct(files);
   wait_for_all_processes();
+  if (is_first_process()) saving.lock = &claimed.emplace(saving, layout, named).lock();
+  wait_for_all_processes();
+  if (exists(out.aside())) saving.folder = out.aside();
+  if (!writes_split) return;
+  options.callbacks.before_saving = [write = std::make_shared<WriteFile>(write_split)] {
+    if (*write) save_in_run(split_name, std::exchange(*write, {}));
+  };
+}
+
+fs::path with_the_run(fs::path const& path) { return claimed ? claimed->with_the_run(path) : path; }
+
+void save_in_run(char const* name, WriteFile const& write) {
+  if (claimed) claimed->save(name, write);
+}
+
+void complete_run() {
+  if (claimed) claimed->complete();
 }
 
 }  // namespace tools

@@ -9,6 +9,7 @@
 #include "ccnn/io/files.hpp"
 #include "ccnn/train/report_page.hpp"
 #include "support/command_line.hpp"
+#include "support/output_folder.hpp"
 #include "support/processes.hpp"
 
 namespace tools {
@@ -87,15 +88,18 @@ void publish(Report report, ccnn::TrainingResult const& result, ccnn::Review con
              TrainingOptions const& training, CommonOptions const& options) {
   report["warnings"] = Report::array();
   report_notes(report, result.data_notes, training.data.skip_bad_images);
+  if (auto const& out = training.saving.folder; !out.empty() && is_first_process()) {
+    training.callbacks.before_saving();  // A resumed run may have had no step left to save.
+    if (auto const& curve = result.loss_curve; !curve.empty())
+      write_svg(out / "loss.svg", {"step", "training loss", {curve.begin(), curve.end()}});
+    ccnn::write_file(out / "report.json", [&](std::ostream& stream) { stream << as_json(report); });
+    if (!review.images.empty())
+      save_in_run("predictions.csv",
+                  [&](auto const& path) { ccnn::write_predictions(path, review); });
+    ccnn::write_report_page(out / "report.html", review);
+    complete_run();
+  }
   print(report, options);
-  ccnn::SavingOptions const& out = training.saving;
-  if (out.folder.empty() || !is_first_process()) return;
-  if (auto const& curve = result.loss_curve; !curve.empty())
-    write_svg(out.folder / "loss.svg", {"step", "training loss", {curve.begin(), curve.end()}});
-  ccnn::write_file(out.folder / "report.json",
-                   [&](std::ostream& stream) { stream << as_json(report); });
-  if (!review.images.empty()) ccnn::write_predictions(out.folder / "predictions.csv", review);
-  ccnn::write_report_page(out.folder / "report.html", review);
 }
 
 void write_svg(std::filesystem::path const& path, ccnn::Chart const& chart) {

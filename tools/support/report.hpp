@@ -26,7 +26,8 @@ Report report_of(ccnn::TrainingResult const& result, ccnn::Splits<Set> const& da
 /// Adds what was left out and suspected. Only JSON shows it, since standard error has had it.
 void report_notes(Report& report, ccnn::DataNotes const& notes, bool skips_bad_images);
 
-/// Prints a training's report, and saves it, the loss curve and the review in --out.
+/// Saves a training's report, the loss curve and the review in --out, which completes the run, and
+/// prints the report.
 void publish(Report report, ccnn::TrainingResult const& result, ccnn::Review const& review,
              TrainingOptions const& training, CommonOptions const& options);
 

@@ -26,6 +26,7 @@ bool was_signalled() { return signalled != 0; }
 
 void survive_closed_streams() {
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   for (int const stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (::fcntl(stream, F_GETFD) < 0)
       ::open("/dev/null", O_RDONLY);  // Takes the lowest free number.

@@ -8,7 +8,7 @@ void defer_signals(bool defer);
 [[nodiscard]] bool was_signalled();
 
 /// From now on, writing to a closed standard stream fails, and neither ends the program nor reaches
-/// a file that took the stream's number.
+/// a file that took the stream's number. Nor does a write past the limit on a file's size end it.
 void survive_closed_streams();
 
 }  // namespace tools

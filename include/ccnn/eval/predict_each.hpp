@@ -72,7 +72,6 @@ class EmbeddingCache {
         stream << npy_header<float>({std::ssize(embedding)});
         stream.write(reinterpret_cast<char const*>(embedding.data()),
                      std::ssize(embedding) * Index{sizeof(float)});
-        stream.flush();
       });
       file.commit();
     });

@@ -165,7 +165,6 @@ class FeatureCache final : public SampleSource {
       stream << header_;
       stream.write(reinterpret_cast<char const*>(plain), sample_bytes());
       if (sides_ == 2) stream.write(reinterpret_cast<char const*>(mirrored), sample_bytes());
-      stream.flush();
     });
     file.commit();
   }

@@ -1,6 +1,7 @@
 // Files and folders, with errors that name the path and the cause.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <string>
@@ -16,6 +17,15 @@ namespace ccnn {
 inline void write_file(std::filesystem::path const& path,
                        std::function<void(std::ostream&)> const& write) {
   detail::replace_file(path, write);
+}
+
+/// The same with the bytes of another file.
+inline void write_copy(std::filesystem::path const& original, std::filesystem::path const& path) {
+  detail::InputFile file(original);
+  write_file(path, [&](std::ostream& stream) {
+    while (file.remaining() > 0 && stream)
+      stream << file.read(std::min<Index>(file.remaining(), 1 << 20));
+  });
 }
 
 /// The lines of a text file that are not blank, trimmed. It may be UTF-8, or UTF-16 with a

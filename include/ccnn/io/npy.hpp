@@ -262,16 +262,22 @@ class NpyWriter {
   }
 
   /// Gives the file its name. Throws unless all the values were appended.
-  void commit() {
-    detail::require<ShapeError>(left_ == 0, "NpyWriter: the shape needs ", left_, " more values");
-    if (!committed_) file_.commit();
-    committed_ = true;
+  void commit() { commit_together({this}); }
+
+  /// The same for several. If one fails, the earlier files of all their names are as they were.
+  static void commit_together(std::vector<NpyWriter*> const& writers) {
+    std::vector<detail::PartialFile*> files;
+    for (NpyWriter* const writer : writers) {
+      detail::require<ShapeError>(writer->left_ == 0, "NpyWriter: the shape needs ", writer->left_,
+                                  " more values");
+      if (!writer->file_.is_committed()) files.push_back(&writer->file_);
+    }
+    detail::PartialFile::commit_together(files);
   }
 
  private:
   detail::PartialFile file_;
   Index left_ = 1;
-  bool committed_ = false;
 };
 
 }  // namespace ccnn

@@ -7,11 +7,14 @@
 
 #include <atomic>
 #include <cerrno>
+#include <cstdio>
 #include <filesystem>
 #include <fstream>
 #include <string>
 #include <string_view>
 #include <system_error>
+#include <utility>
+#include <vector>
 
 #include "ccnn/core/error.hpp"
 
@@ -116,6 +119,34 @@ inline std::string unique_partial_suffix() {
   return text('.', ::getpid(), '-', given++, ".partial");
 }
 
+/// Keeps the cause of the first write that fails. A stream forgets that, and after some failures
+/// even goes on.
+class FileBuffer final : public std::filebuf {
+ public:
+  [[nodiscard]] std::error_code const& failure() const { return failure_; }
+
+  void note(bool has_succeeded) {
+    if (!has_succeeded && !failure_)
+      failure_.assign(errno != 0 ? errno : EIO, std::generic_category());
+  }
+
+ protected:
+  int_type overflow(int_type letter) override {
+    int_type const result = std::filebuf::overflow(letter);
+    note(result != traits_type::eof());
+    return result;
+  }
+
+  std::streamsize xsputn(char const* bytes, std::streamsize count) override {
+    std::streamsize const written = std::filebuf::xsputn(bytes, count);
+    note(written == count);
+    return written;
+  }
+
+ private:
+  std::error_code failure_;
+};
+
 /// A file beside its target, which it replaces on commit(). Otherwise it is deleted.
 class PartialFile {
  public:
@@ -126,47 +157,83 @@ class PartialFile {
     require_of_file(!error && (!exists(target_) || is_regular_file(target_)), path,
                     "cannot be written: ", error ? error.message() : "it is not a plain file");
     partial_ = std::filesystem::path(target_) += suffix;
-    stream_.open(partial_, std::ios::binary);
-    require_written(stream_.good());
+    ::unlink(partial_.c_str());  // It may be a link to another file.
+    buffer_.note(buffer_.open(partial_, std::ios::out | std::ios::binary) != nullptr);
+    require_written();
   }
   PartialFile(PartialFile const&) = delete;
   PartialFile& operator=(PartialFile const&) = delete;
   ~PartialFile() {
-    std::error_code error;
-    if (!committed_) std::filesystem::remove(partial_, error);
+    if (!committed_) ::unlink(partial_.c_str());
+    if (!earlier_.empty()) ::unlink(earlier_.c_str());
   }
 
   void write(auto const& write_to) {
     write_to(stream_);
-    require_written(stream_.good());
+    buffer_.note(stream_.good());
+    require_written();
   }
 
   /// After this, all of it is on the disk.
   void close() {
-    stream_.close();
-    require_written(stream_.good() && flush_to_disk(partial_));
+    buffer_.note(buffer_.close() != nullptr && flush_to_disk(partial_));
+    require_written();
   }
 
+  /// Without close(), the system writes it to the disk in its own time.
   void commit() {
-    require_written(stream_.good());
-    std::error_code error;
-    std::filesystem::rename(partial_, target_, error);
-    require_of_file(!error, path_, "cannot be written: ", error.message());
+    buffer_.note(!buffer_.is_open() || buffer_.close() != nullptr);
+    require_written();
+    buffer_.note(std::rename(partial_.c_str(), target_.c_str()) == 0);
+    require_written();
     committed_ = true;
   }
 
+  [[nodiscard]] bool is_committed() const { return committed_; }
+
+  /// If one fails, the targets of the others are put back as they were.
+  static void commit_together(std::vector<PartialFile*> const& files) try {
+    for (PartialFile* const file : files) {
+      if (file != files.back()) file->keep_earlier();
+    }
+    for (PartialFile* const file : files) file->commit();
+  } catch (FileError const&) {
+    for (PartialFile* const file : files) file->undo();
+    throw;
+  }
+
  private:
-  void require_written(bool holds) {
-    if (holds) return;
-    stream_.setstate(std::ios::badbit);  // So that it can never be committed.
-    std::string const cause = last_system_error();
-    require_of_file(false, path_, "cannot be written: ", cause);
+  void require_written() const {
+    if (auto const& failure = buffer_.failure())
+      fail<FileError>(path_.string(), ": cannot be written: ", failure.message());
+  }
+
+  /// A file system that has no hard links cannot keep it.
+  void keep_earlier() {
+    is_new_ = !exists(target_);
+    if (is_new_) return;
+    auto name = std::filesystem::path(target_) += unique_partial_suffix();
+    if (::link(target_.c_str(), name.c_str()) == 0) {
+      earlier_ = std::move(name);
+    } else {
+      buffer_.note(errno != ENOSPC && errno != EDQUOT);
+    }
+    require_written();
+  }
+
+  void undo() {
+    if (!committed_) return;
+    if (is_new_) ::unlink(target_.c_str());
+    if (!earlier_.empty()) std::rename(std::exchange(earlier_, {}).c_str(), target_.c_str());
   }
 
   std::filesystem::path path_;
   std::filesystem::path target_;
   std::filesystem::path partial_;
-  std::ofstream stream_;
+  std::filesystem::path earlier_;  ///< A second name of the file that this replaces.
+  FileBuffer buffer_;
+  std::ostream stream_{&buffer_};
+  bool is_new_ = false;
   bool committed_ = false;
 };
 

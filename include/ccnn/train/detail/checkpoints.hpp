@@ -5,15 +5,16 @@
 #include <memory>
 #include <optional>
 
-#include "ccnn/io/files.hpp"
 #include "ccnn/io/model_file.hpp"
+#include "ccnn/io/replacement.hpp"
 #include "ccnn/train/detail/settings.hpp"
 
 namespace ccnn::detail {
 
 class Checkpoints {
  public:
-  /// Of several processes, only one `writes`.
+  /// Of several processes, only one `writes`. A training that overwrites another is saved aside,
+  /// and options() then has that folder.
   Checkpoints(SavingOptions options, bool writes) : options_(std::move(options)) {
     require<OptionError>(are_kept() || (!options_.resume && !options_.stop_after),
                          "`resume` and `stop_after` need a folder to save in");
@@ -22,7 +23,16 @@ class Checkpoints {
     require_count("stop_after", options_.stop_after);
     if (are_kept() && writes && options_.lock == nullptr)
       lock_ = std::make_unique<FolderLock>(options_.folder);
-    if (!are_kept() || options_.overwrite) return;
+    if (!are_kept()) return;
+    Replacement const replacement(options_.folder);
+    if (writes) replacement.finish();
+    if (writes && options_.overwrite) replacement.discard();
+    if (options_.overwrite ? exists(path()) || exists(model_path())
+                           : exists(replacement.aside() / checkpoint_name)) {
+      options_.folder = replacement.aside();
+      if (writes) replacement_ = replacement;
+    }
+    if (options_.overwrite) return;
     if (options_.resume && exists(path())) return;
     for (auto const& earlier : {path(), model_path()}) {
       require_of_file(!exists(earlier), earlier, "this is from another run; ",
@@ -33,12 +43,8 @@ class Checkpoints {
 
   [[nodiscard]] SavingOptions const& options() const { return options_; }
   [[nodiscard]] bool are_kept() const { return !options_.folder.empty(); }
-  [[nodiscard]] std::filesystem::path path() const {
-    return options_.folder / "checkpoint.safetensors";
-  }
-  [[nodiscard]] std::filesystem::path model_path() const {
-    return options_.folder / "model.safetensors";
-  }
+  [[nodiscard]] std::filesystem::path path() const { return options_.folder / checkpoint_name; }
+  [[nodiscard]] std::filesystem::path model_path() const { return options_.folder / model_name; }
 
   /// The one to resume, if there is one. Throws unless it is of this training.
   [[nodiscard]] std::optional<ModelFile> open(Blueprint const& model) const {
@@ -59,18 +65,24 @@ class Checkpoints {
   void save(B& backend, Layer<B>& model, ModelInfo const& info, TrainingState const& state,
             Optimiser<B>* optimiser, ParameterList<B, float> const& best) {
     create_folder(options_.folder);
-    // It would pass for the result of this run.
-    if (options_.overwrite) std::filesystem::remove(model_path());
     auto parameters = model.parameters();
     for (auto const& copy : best) ListInternals::entries(parameters).push_back(copy);
     write_checkpoint(path(), backend, model, info, state, optimiser, parameters);
     saved_ = Clock::now();
   }
 
-  void unlock() { lock_.reset(); }
+  /// Ends the training. If it is aside and has saved its model, it takes the earlier one's place.
+  void unlock() {
+    auto const lock = std::move(lock_);
+    auto const replacement = std::exchange(replacement_, std::nullopt);
+    if (replacement && exists(model_path())) replacement->commit({checkpoint_name});
+  }
 
  private:
   using Clock = std::chrono::steady_clock;
+
+  static constexpr char const* checkpoint_name = "checkpoint.safetensors";
+  static constexpr char const* model_name = "model.safetensors";
 
   void require_same_settings(Settings const& saved) const {
     auto const value = [](Settings const& settings, std::string const& name) {
@@ -88,6 +100,7 @@ class Checkpoints {
 
   SavingOptions options_;
   std::unique_ptr<FolderLock> lock_;
+  std::optional<Replacement> replacement_;
   Clock::time_point saved_ = Clock::now();
 };
 

@@ -6,6 +6,7 @@
 #include "ccnn/train/cached_layers.hpp"
 #include "grassmann/manifold/distance.hpp"
 #include "grassmann/nn/pooling.hpp"
+#include "grassmann/recipes/export_files.hpp"
 
 namespace grassmann::detail {
 
@@ -51,14 +52,19 @@ void export_subspaces(B& backend, ccnn::CachedLayers<B> const& cache,
   auto const bases = both.slice(1, 0, channels);
   ccnn::TensorOn<B, float, 2> distances(backend, {count, count});
   pairwise_projection_distances(backend, bases, bases, distances.view());
-  auto const write = [&](char const* name, auto const& matrix) {
+  ExportFiles const files(folder);
+  ccnn::NpyWriter<float> of_distances(files.distances, {count, count});
+  auto const append = [&](ccnn::NpyWriter<float>& file, auto const& matrix) {
     auto const values = ccnn::download(backend, matrix);
-    ccnn::write_npy<float>(folder / name, values.view().flat(), {count, values.extent(1)});
+    file.append(values.view().flat());
   };
-  write("distances.npy", distances);
-  write("singular_values.npy", both.transposed(0, 1)[channels]);
+  append(of_distances, distances);
+  ccnn::NpyWriter<float> of_values(files.singular_values, {count, rank});
+  append(of_values, both.transposed(0, 1)[channels]);
   std::vector<float> const labels(chosen.labels.begin(), chosen.labels.end());
-  ccnn::write_npy<float>(folder / "labels.npy", ccnn::view_of(labels), {count});
+  ccnn::NpyWriter<float> of_labels(files.labels, {count});
+  of_labels.append(ccnn::view_of(labels));
+  ccnn::NpyWriter<float>::commit_together({&of_distances, &of_values, &of_labels});
 }
 
 }  // namespace grassmann::detail
