@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ccnn import _native
-from ccnn._arguments import as_maps, as_numpy, checked_threads, widened
+from ccnn._arguments import as_maps, as_numpy, checked_threads, described, widened
 from ccnn._images import each_image, paths_or_pixels
 from ccnn._native.threads import on_threads
 
@@ -89,11 +89,19 @@ class Model:
                     return found
                 found += self._call("predict", batch)
 
-    def predict_maps(self, maps: object, *, channels_last: bool = False) -> list[Prediction]:
-        """A prediction for each feature map, of an array or tensor as grassmann_pool() takes."""
+    def predict_maps(self, maps: Any, *, channels_last: bool | None = None) -> list[Prediction]:
+        """A prediction for each feature map, of an array or tensor as grassmann_pool() takes.
+
+        `channels_last` must be given if the maps' second and last axes are equally long.
+        """
         if not self.takes_maps:
             raise ValueError("this model takes images, and not feature maps; call predict()")
-        given = as_maps("predict_maps", maps, channels_last)
+        given = as_maps("predict_maps", maps, bool(channels_last))
+        if channels_last is None and given.shape[1] == maps.shape[-1] > 1:
+            raise ValueError(
+                f"predict_maps: the shape {described(maps)} does not tell which axis has the "
+                "channels; give `channels_last`"
+            )
         found: list[Prediction] = []
         for first in range(0, len(given), step := self._predictor.batch):
             some = as_numpy(widened("predict_maps", given[first : first + step]))
