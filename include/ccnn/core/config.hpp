@@ -3,6 +3,24 @@
 
 #include <cstdint>
 
+// The kernels look for NaN and infinity, and order their products so that none overflows.
+#if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__
+#error \
+    "ccnn: -ffast-math, -Ofast and -ffinite-math-only remove its checks for NaN and infinity; add -fno-fast-math after them"
+#elif defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__)
+#error \
+    "ccnn: -funsafe-math-optimizations, -fassociative-math and -freciprocal-math change its results; add -fno-fast-math after them"
+#elif defined(__clang__) && !defined(__CUDACC__)
+// Clang has no macro for these, but refuses this pragma under them, and prints its line.
+// clang-format off
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wignored-pragmas"
+#pragma float_control(except, on, push)  // ccnn: unsafe math flags change its results; add -fno-fast-math after them
+#pragma float_control(pop)
+#pragma clang diagnostic pop
+// clang-format on
+#endif
+
 #if defined(__CUDACC__)
 #define CCNN_HD __host__ __device__
 #else
@@ -32,5 +50,27 @@ namespace ccnn {
 
 /// Every size, count and position.
 using Index = std::int64_t;
+
+namespace detail {
+
+#if defined(__clang__) && !defined(__CUDACC__)
+__attribute__((error(
+    "ccnn: -fno-honor-nans and -fno-honor-infinities remove its checks for NaN and infinity"))) void
+checks_are_gone();
+
+/// Nor has Clang a macro for these two flags. Under them, it knows the answer for any number.
+inline void refuse_finite_math() {
+  double const volatile stored = 0;
+  double const unknown = stored;
+  bool const is_nan = __builtin_isnan(unknown) != 0;
+  bool const is_infinite = __builtin_isinf(unknown) != 0;
+  if (__builtin_constant_p(is_nan) != 0 || __builtin_constant_p(is_infinite) != 0)
+    checks_are_gone();
+}
+#else
+inline void refuse_finite_math() {}
+#endif
+
+}  // namespace detail
 
 }  // namespace ccnn

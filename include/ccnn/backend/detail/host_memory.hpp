@@ -43,7 +43,9 @@ class HostBackend {
   }
 
  protected:
-  explicit HostBackend(bool recycle_workspace) : arenas_{.recycle = recycle_workspace} {}
+  explicit HostBackend(bool recycle_workspace) : arenas_{.recycle = recycle_workspace} {
+    refuse_finite_math();
+  }
 
  private:
   ArenaPool arenas_;
