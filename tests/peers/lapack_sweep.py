@@ -58,6 +58,13 @@ def offset(random, shape, k):
     return random.normal(size=shape) + 10 ** random.uniform(-1, 4)
 
 
+def offset_channel(random, shape, k):
+    """The larger offsets leave the other singular values out of a Gram matrix's sight."""
+    values = random.normal(size=shape)
+    values[random.integers(shape[0])] += 10 ** random.uniform(3, 10)
+    return values
+
+
 def loud_channel(random, shape, k):
     values = rectified(random, shape, k)
     values[random.integers(shape[0])] *= 10 ** random.uniform(0.5, 4)
@@ -69,7 +76,7 @@ def loud_position(random, shape, k):
 
 
 KINDS = [rectified, clustered, close_pair, graded, steep, narrow_cut]
-KINDS += [offset, loud_channel, loud_position]
+KINDS += [offset, loud_channel, loud_position, offset_channel]
 
 
 def gradient(u, values, vt, k, of_basis, turns):
@@ -103,7 +110,7 @@ def write_case(file, random, kind, single, tall, most_side):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
-    parser.add_argument("--rounds", type=int, default=3, help="each has 36 cases")
+    parser.add_argument("--rounds", type=int, default=3, help="each has 40 cases")
     parser.add_argument("--side", type=int, default=20, help="the most for a map's shorter side")
     options = parser.parse_args()
     cases = itertools.product(range(options.rounds), range(len(KINDS)), *[(False, True)] * 2)

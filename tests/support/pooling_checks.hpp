@@ -35,6 +35,8 @@ inline double drift(MatrixView basis) {
                     diagonal(std::vector<double>(static_cast<std::size_t>(basis.extent(1)), 1)));
 }
 
+inline double drift(Matrix const& basis) { return drift(basis.view()); }
+
 inline Matrix random_basis(Index rows, Index columns, std::uint64_t seed) {
   Reference host;
   Matrix basis({rows, columns});
@@ -102,9 +104,9 @@ Pooled pool(On& backend, MatrixView map, Index k, bool channels_last = false) {
 
 /// The gradient of Σ weights · U, a loss that reads the columns one by one.
 template <class T, class Solver, class On>
-Matrix column_gradient(On& backend, MatrixView map, MatrixView weights) {
-  auto const stored = upload(backend, converted<T>(map.repeated(1)));
-  auto const incoming = upload(backend, converted<T>(weights.repeated(1)));
+Matrix column_gradient(On& backend, Matrix const& map, Matrix const& weights) {
+  auto const stored = upload(backend, converted<T>(map.view().repeated(1)));
+  auto const incoming = upload(backend, converted<T>(weights.view().repeated(1)));
   Workspace memory(backend);
   auto const gradient = memory.template take<T>(stored.shape());
   auto const forward = grassmann::top_subspace<Solver>(

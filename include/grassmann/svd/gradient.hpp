@@ -10,6 +10,7 @@
 
 #include <cmath>
 
+#include "grassmann/svd/detail/unit_range.hpp"
 #include "grassmann/svd/subspace.hpp"
 
 #if !defined(__CUDACC__)
@@ -19,15 +20,17 @@
 namespace grassmann {
 namespace detail {
 
-/// Copies U and Ū without their columns past the rank, which are constants, and finds ‖Ū‖.
+/// Copies U and Ū without their columns past the rank, which are constants. Unless the gradients
+/// are of usual size, it takes a power of two out of them. Then it finds ‖Ū‖.
 template <class Space, Real T>
 struct TakeLiveColumns {
   View<T const, 3, Space> subspaces;
   View<T const, 3, Space> gradient;
+  View<T const, 2, Space> values_gradient;
   Summary const* summaries;
   View<T, 3, Space> u;
   View<T, 3, Space> z;
-  double* norms;
+  GradientSize* sizes;
 
   CCNN_HD void operator()(auto& team) const {
     Index const n = team.index();
@@ -42,10 +45,18 @@ struct TakeLiveColumns {
     };
     take(subspaces[n], &u(n, 0, 0));
     take(gradient[n], live);
-    double squares = team.sum(rows * k, [&](int i) { return square(live[i]); });
-    if (squares < 1e-24 || squares > 1e24)  // Again, with the range of double.
-      squares = team.sum(rows * k, [&](int i) { return square<double>(live[i]); });
-    team.once([&] { norms[n] = std::sqrt(squares); });
+    auto const squares = [&] { return team.sum(rows * k, [&](int i) { return square(live[i]); }); };
+    GradientSize size{std::sqrt(double{squares()}), 0};
+    if (!is_usual(size.norm) || values_gradient.size() > 0) {
+      double const of_basis = team.max(rows * k, [&](int i) { return std::abs(live[i]); });
+      double const of_values = team.max(values_gradient.size() > 0 ? rank : 0,
+                                        [&](int i) { return std::abs(values_gradient(n, i)); });
+      size.exponent = gradient_exponent(of_basis, of_values, summaries[n].scale);
+      TimesPowerOfTwo const scaled(-size.exponent);
+      team.each(rows * k, [&](int i) { live[i] = scaled(live[i]); });
+      size.norm = std::sqrt(double{squares()});
+    }
+    team.once([&] { sizes[n] = size; });
   }
 };
 
@@ -55,7 +66,7 @@ template <class Space, Real T>
 struct TurnWithinSubspace {
   Spectrum<Space, T> spectrum;
   View<T const, 3, Space> overlap;
-  double const* norms;
+  GradientSize const* sizes;
   View<T, 3, Space> turns;
 
   CCNN_HD void operator()(Index row, Index i) const {
@@ -63,7 +74,7 @@ struct TurnWithinSubspace {
     Index const j = row % spectrum.k();
     double const twist = (overlap(n, j, i) - overlap(n, i, j)) / 2;
     turns(n, j, i) = 0;
-    if (std::abs(twist) <= 8 * epsilon<T> * norms[n]) return;
+    if (std::abs(twist) <= 8 * epsilon<T> * sizes[n].norm) return;
     double const top = spectrum.values(n, 0);
     double const upper = spectrum.values(n, smaller(i, j));
     double const lower = spectrum.values(n, larger(i, j));
@@ -79,13 +90,15 @@ template <class Space, Real T>
 struct StretchAlongVectors {
   Spectrum<Space, T> spectrum;
   View<T const, 2, Space> values_gradient;
+  GradientSize const* sizes;
   View<T, 3, Space> turns;
 
   CCNN_HD void operator()(Index n, Index i) const {
     Summary const summary = spectrum.summaries[n];
     if (i >= summary.rank) return;
-    turns(n, i, i) = static_cast<T>(values_gradient(n, i) /
-                                    (2 * summary.scale * std::sqrt(spectrum.values(n, i))));
+    double const scaled =
+        std::ldexp(double{values_gradient(n, i)}, -sizes[n].exponent - std::ilogb(summary.scale));
+    turns(n, i, i) = static_cast<T>(scaled / (2 * std::sqrt(spectrum.values(n, i))));
   }
 };
 
@@ -177,21 +190,29 @@ void pool_backward(B& backend, Spectrum<typename B::Space, T> const& spectrum, I
   auto const z = scratch.template take<T>(shape);
   auto const overlap = scratch.template take<T>(count, k, k);
   auto const turns = scratch.template take<T>(count, k, k);
-  double* const norms = scratch.template take<double>(count).data();
-  backend.for_each_team({count, 256}, TakeLiveColumns<Space, T>{subspaces, gradient,
-                                                                spectrum.summaries, u, z, norms});
+  GradientSize* const sizes = scratch.template take<GradientSize>(count).data();
+  backend.for_each_team({count, 256},
+                        TakeLiveColumns<Space, T>{subspaces, gradient, values_gradient,
+                                                  spectrum.summaries, u, z, sizes});
   ccnn::matmul(backend, u.transposed(), z, overlap);
-  backend.for_each(count * k, k, TurnWithinSubspace<Space, T>{spectrum, overlap, norms, turns});
-  if (!values_gradient.empty())
-    backend.for_each(count, k, StretchAlongVectors<Space, T>{spectrum, values_gradient, turns});
+  backend.for_each(count * k, k, TurnWithinSubspace<Space, T>{spectrum, overlap, sizes, turns});
+  if (!values_gradient.empty()) {
+    backend.for_each(count, k,
+                     StretchAlongVectors<Space, T>{spectrum, values_gradient, sizes, turns});
+  }
 
-  if (is_tall(maps.shape())) {
-    resolve_tall<Solver>(backend, spectrum, u, overlap, turns, z);
+  auto const usual = at_usual_scale(spectrum, scratch);
+  bool const tall = is_tall(maps.shape());
+  if (tall) {
+    resolve_tall<Solver>(backend, usual, u, overlap, turns, z);
   } else {
-    resolve<Solver>(backend, spectrum, z, /*over_shift=*/false);
+    resolve<Solver>(backend, usual, z, /*over_shift=*/false);
   }
   ccnn::matmul(backend, u, turns, z, {.accumulate = true});
-  spread_gradient(backend, spectrum.summaries, maps, In<B, T, 3>(u), In<B, T, 3>(z), maps_gradient);
+  spread_gradient(backend, usual.summaries, tall ? usual.rows.transposed() : usual.rows,
+                  In<B, T, 3>(u), In<B, T, 3>(z), maps_gradient);
+  backend.for_each_team({count, 256},
+                        RestoreScale<Space, T>{spectrum.summaries, sizes, maps_gradient});
 }
 
 }  // namespace detail

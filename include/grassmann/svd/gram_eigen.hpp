@@ -22,8 +22,8 @@ struct FindScales {
     });
     team.once([&] {
       Summary summary = blank_summary(is_finite(largest));
-      if (largest >= smallest_normal<T> && is_finite(largest)) {
-        summary.scale = scale_for<T>(largest);
+      if (largest > 0 && is_finite(largest)) {
+        summary.scale = scale_for<double>(largest);
         summary.status = Status::ok;
       }
       spectrum.summaries[team.index()] = summary;
@@ -54,8 +54,7 @@ struct SummariseSpectra {
     double const noise = (squares ? 1 : epsilon<Work>)*epsilon<Work> * values[0];
     summary = summarise<T>(values, spectrum.k(), summary.scale, noise);
     if constexpr (std::same_as<T, double> && std::same_as<Work, double>) {
-      if (from_gram_matrix && summary.status == Status::ok)
-        summary.refinements = refinements_needed(values, spectrum.k(), values[0], noise);
+      if (from_gram_matrix) plan_for_double_map(summary, values, spectrum.k(), values[0]);
     }
   }
 };

@@ -11,9 +11,9 @@
 
 #include <cmath>
 #include <cstdint>
-#include <limits>
 #include <string_view>
 
+#include "ccnn/backend/detail/scaling.hpp"
 #include "grassmann/common.hpp"
 
 namespace grassmann {
@@ -43,8 +43,9 @@ struct Summary {
   double damping = 1;  ///< ε
   int rank = 0;        ///< At most k. The columns from here on are constants.
   Status status = Status::rank_deficient;
-  bool in_double = false;  ///< Whether a solver that starts in float did this sample in double.
-  int refinements = 0;     ///< The rounds that a double map needs, beyond its Gram matrix.
+  bool in_double = false;     ///< Whether a solver that starts in float did this sample in double.
+  int refinements = 0;        ///< The rounds that a double map needs, beyond its Gram matrix.
+  bool by_rotations = false;  ///< Whether a double map is too steep for its Gram matrix.
 };
 
 template <class Space, Real T>
@@ -65,16 +66,7 @@ struct Spectrum {
   }
 };
 
-/// The power of two that brings the largest magnitude to between 1 and 4. It is a normal T.
-template <Real T>
-CCNN_HD double scale_for(double largest) {
-  constexpr int limit = std::numeric_limits<T>::max_exponent - 2;
-  int exponent = 0;
-  std::frexp(largest, &exponent);
-  return std::ldexp(1.0, larger(-limit, smaller(1 - exponent, +limit)));
-}
-
-/// The summary of a map that has no spectrum: all zeros or denormals, or else not finite.
+/// The summary of a map that has no spectrum: all zeros, or else not finite.
 CCNN_HD inline Summary blank_summary(bool finite) {
   Summary summary;
   if (!finite) summary.status = Status::non_finite;
@@ -124,6 +116,17 @@ CCNN_HD inline int refinements_needed(double const* values, int k, double reach,
   return rounds;
 }
 
+/// Says what a double map needs beyond its Gram matrix. A tie is believed only near the top of the
+/// spectrum, where squaring costs no digits.
+CCNN_HD inline void plan_for_double_map(Summary& summary, double const* values, int k,
+                                        double reach) {
+  if (summary.status == Status::ok) {
+    summary.refinements = refinements_needed(values, k, reach, summary.noise);
+  } else if (summary.rank > 0) {
+    summary.by_rotations = values[k - 1] < values[0] / 16;
+  }
+}
+
 /// What the rounding of a centred Gram matrix scales with, given a bound on its eigenvalues. The
 /// second term is that of the mean.
 CCNN_HD inline double centred_reach(double const* values, int k, double bound) {
@@ -131,7 +134,8 @@ CCNN_HD inline double centred_reach(double const* values, int k, double bound) {
 }
 
 /// The summary of a float map from a centred Gram matrix in float. Rounding moves the subspace by
-/// about eps · reach / gap, and float stands while that is within about 10⁻³.
+/// about eps · reach / gap, and float stands while that is within about 10⁻³. No float can
+/// scale a denormal map.
 CCNN_HD inline Summary judge_in_float(double const* values, int k, double scale, double bound) {
   double const reach = centred_reach(values, k, bound);
   double const noise = epsilon<float> * bound;
@@ -140,7 +144,7 @@ CCNN_HD inline Summary judge_in_float(double const* values, int k, double scale,
           .damping = noise,
           .rank = k,
           .status = Status::ok,
-          .in_double = values[k - 1] - values[k] < 1e-4 * reach ||
+          .in_double = values[k - 1] - values[k] < 1e-4 * reach || scale >= most_scale<float> ||
                        is_too_coarse<float>(values, k, reach, noise)};
 }
 

@@ -62,7 +62,7 @@ inline void require_rank(std::string_view operation, Index rank, Index channels,
                       most_side, " on its shorter side");
 }
 
-/// target = s · source, for each sample's own s.
+/// target = s · source, for each sample's own s, or the nearest factor that keeps it a normal T.
 template <class Space, Real T>
 struct ApplyScale {
   View<T const, 2, Space> source;
@@ -70,7 +70,9 @@ struct ApplyScale {
   Summary const* summaries;
 
   CCNN_HD void operator()(Index n, Index i) const {
-    (&target(n, 0))[i] = static_cast<T>(summaries[n].scale) * (&source(n, 0))[i];
+    double const scale =
+        larger(1 / (most_scale<T> * epsilon<T>), smaller(summaries[n].scale, +most_scale<T>));
+    (&target(n, 0))[i] = static_cast<T>(scale) * (&source(n, 0))[i];
   }
 };
 

@@ -60,9 +60,8 @@ void check_against_lapack(B& backend, SweepCase const& given, std::string const&
   auto const pooled = pool<T, Solver>(backend, given.map, k, half.view(), given.hw % 2 == 0);
   if (pooled.status != Status::ok) {
     // Only the documented ties, with a factor of two for the solver's own rounding.
-    double const squares =
-        given.gap(k - 1) * (given.values(0, k - 1) + given.values(0, k)) / given.values(0, 0);
-    CHECK((given.gap(k - 1) < 32 * eps || squares < 512 * detail::epsilon<double>));
+    bool const is_near_top = given.values(0, k - 1) > given.values(0, 0) / 5;
+    CHECK(given.gap(k - 1) < (!given.single && is_near_top ? 1024 : 32) * eps);
     return;
   }
   Matrix const exact = projector(given.basis);

@@ -85,23 +85,29 @@ struct JacobiTeams {
   }
 };
 
-/// The result lives in `memory`.
+/// The kernel, with its result in `memory` and its work in `scratch`.
 template <Real T, Backend B>
-ThinSvd<typename B::Space, T> jacobi_svd(In<B, T, 3> matrices, Workspace<B>& memory) {
+JacobiTeams<typename B::Space, T> jacobi_teams(In<B, T, 3> matrices, Workspace<B>& memory,
+                                               Workspace<B>& scratch) {
   Index const count = matrices.extent(0);
   Index const rows = matrices.extent(1);
   Index const k = matrices.extent(2);
   require<ShapeError>((rows + k + 1) * k < INT32_MAX, "SVD: matrices of shape ", matrices.shape(),
                       " pass the limit of 2^31 entries each");
-  ThinSvd<typename B::Space, T> const result{memory.template take<T>(matrices.shape()),
-                                             memory.template take<T>(count, 1, k),
-                                             memory.template take<T>(count, k, k)};
+  return {matrices,
+          {memory.template take<T>(matrices.shape()), memory.template take<T>(count, 1, k),
+           memory.template take<T>(count, k, k)},
+          scratch.template take<T>(count, k, rows + k + 1)};
+}
+
+/// The result lives in `memory`.
+template <Real T, Backend B>
+ThinSvd<typename B::Space, T> jacobi_svd(In<B, T, 3> matrices, Workspace<B>& memory) {
   Workspace scratch(memory.backend());
-  memory.backend().for_each_team(
-      {count, static_cast<int>(k)},
-      JacobiTeams<typename B::Space, T>{matrices, result,
-                                        scratch.template take<T>(count, k, rows + k + 1)});
-  return result;
+  auto const kernel = jacobi_teams<T>(matrices, memory, scratch);
+  memory.backend().for_each_team({matrices.extent(0), static_cast<int>(matrices.extent(2))},
+                                 kernel);
+  return kernel.result;
 }
 
 }  // namespace grassmann::detail

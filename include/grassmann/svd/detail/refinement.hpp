@@ -6,6 +6,7 @@
 #include "grassmann/svd/detail/gram_schmidt.hpp"
 #include "grassmann/svd/detail/jacobi_svd.hpp"
 #include "grassmann/svd/detail/samples.hpp"
+#include "grassmann/svd/detail/steep_maps.hpp"
 
 namespace grassmann::detail {
 
@@ -165,13 +166,14 @@ class Refinement {
   Columns residuals_;  ///< (n, side, k)
 };
 
-/// The solver's decompose(), refined where a double map needs it.
+/// The solver's decompose(), refined or redone where a double map needs it.
 template <class Solver, Backend B, Real T>
 void decompose(B& backend, Spectrum<typename B::Space, T> const& spectrum) {
   Solver::decompose(backend, spectrum);
   if constexpr (std::same_as<T, double>) {
     if (Refinement<Solver, B>::rounds(spectrum) > 0)
       Refinement<Solver, B>(backend, spectrum).decompose();
+    if (may_hold(spectrum, IsSteep{})) decompose_steep_maps(backend, spectrum);
   }
 }
 
@@ -180,10 +182,19 @@ template <class Solver, Backend B, Real T>
 void resolve(B& backend, Spectrum<typename B::Space, T> const& spectrum, Out<B, T, 3> columns,
              bool over_shift) {
   if constexpr (std::same_as<T, double>) {
-    if (Refinement<Solver, B>::rounds(spectrum) > 0)
-      return Refinement<Solver, B>(backend, spectrum).resolve(columns, over_shift);
+    Workspace scratch(backend);
+    bool const has_steep = may_hold(spectrum, IsSteep{});
+    auto const of_steep = has_steep ? scratch.template take<T>(columns.shape()) : columns;
+    if (has_steep) resolve_steep_maps(backend, spectrum, columns, of_steep, over_shift);
+    if (Refinement<Solver, B>::rounds(spectrum) > 0) {
+      Refinement<Solver, B>(backend, spectrum).resolve(columns, over_shift);
+    } else {
+      Solver::resolve(backend, spectrum, columns, over_shift);
+    }
+    if (has_steep) copy_samples<T>(backend, IsSteep{}, spectrum.summaries, of_steep, columns);
+  } else {
+    Solver::resolve(backend, spectrum, columns, over_shift);
   }
-  Solver::resolve(backend, spectrum, columns, over_shift);
 }
 
 }  // namespace grassmann::detail

@@ -1,9 +1,18 @@
 // Copies of a batch that treat each sample as its summary says.
 #pragma once
 
+#include <algorithm>
+
 #include "grassmann/svd/spectrum.hpp"
 
 namespace grassmann::detail {
+
+/// Whether a sample may be chosen. A device does not look, since that would cost a wait.
+template <class Space, Real T>
+bool may_hold(Spectrum<Space, T> const& spectrum, auto const& is_chosen) {
+  return !std::same_as<Space, ccnn::Host> ||
+         std::any_of(spectrum.summaries, spectrum.summaries + spectrum.count(), is_chosen);
+}
 
 /// A sample with no spectrum becomes zeros, on which no solver can hang.
 template <class Space, Real T, Real Work>
@@ -15,7 +24,7 @@ struct CopyScaled {
   CCNN_HD void operator()(Index row, Index column) const {
     Index const n = row / source.extent(1);
     target[row * source.extent(2) + column] =
-        summaries[n].status == Status::ok
+        summaries[n].status == Status::ok || summaries[n].rank > 0
             ? static_cast<Work>(summaries[n].scale * source(n, row % source.extent(1), column))
             : 0;
   }

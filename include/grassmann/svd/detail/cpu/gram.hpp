@@ -53,9 +53,9 @@ class SimdGram {
     add_slabs(crew, map, 1, mean);
     W const largest = *std::max_element(largest_, largest_ + gram_.side);
     bool const finite = std::all_of(mean, mean + gram_.side, is_finite<W>);
-    if (!finite || largest < smallest_normal<T>) return {.finite = finite};
+    if (!finite || largest == 0) return {.finite = finite};
 
-    auto const scale = static_cast<W>(scale_for<T>(largest));
+    auto const scale = static_cast<W>(scale_for<W>(largest));
     bool const stands = 1 / safe <= scale && scale <= safe;
     if (!stands) add_slabs(crew, map, scale, mean);
     for (int i = 0; i < gram_.padded; ++i) mean[i] *= stands ? 2 * scale : 2;

@@ -59,12 +59,15 @@ class BlockGram {
   /// Fills the matrix and `mean`, both for the scaled map.
   template <Real T, class Space>
   CCNN_HD Reduction<W> run(auto& team, View<T const, 2, Space> map, W* mean) const {
-    W const largest = measure(team, map, mean);
+    W const largest = measure(team, map, 1, mean);
     bool const finite =
         team.max(gram_.side, [&](int i) { return is_finite(mean[i]) ? 0 : 1; }) == 0;
-    if (!finite || largest < smallest_normal<T>) return {.finite = finite};
-    auto const scale = static_cast<W>(scale_for<T>(largest));
-    team.each(gram_.side, [&](int i) { mean[i] = mean[i] * scale * 2; });
+    if (!finite || largest == 0) return {.finite = finite};
+    auto const scale = static_cast<W>(scale_for<W>(largest));
+    bool const is_faint =
+        largest < smallest_normal<W> / square(epsilon<W>);  // Its mean underflowed.
+    if (is_faint) measure(team, map, scale, mean);
+    team.each(gram_.side, [&](int i) { mean[i] = mean[i] * (is_faint ? 1 : scale) * 2; });
 
     for (Index first = 0; first < map.extent(1); first += slab) {
       auto const count = static_cast<int>(smaller<Index>(slab, map.extent(1) - first));
@@ -86,7 +89,7 @@ class BlockGram {
 
   /// Finds half the mean, which cannot overflow, so that it is finite exactly if the map is.
   /// Returns the largest magnitude.
-  CCNN_HD W measure(auto& team, auto const& map, W* half_mean) const {
+  CCNN_HD W measure(auto& team, auto const& map, W scale, W* half_mean) const {
     int const side = gram_.side;
     auto* const partial = reinterpret_cast<W*>(staged_);
     W const weight = W{0.5} / static_cast<W>(map.extent(1));
@@ -95,7 +98,7 @@ class BlockGram {
       W sum = 0;
       W top = 0;
       for (Index position = slice; position < map.extent(1); position += slices) {
-        W const value = map(row, position);
+        W const value = scale * map(row, position);
         sum += weight * value;
         top = larger(top, std::abs(value));
       }

@@ -85,9 +85,10 @@ struct DecomposeTeams {
     if constexpr (std::same_as<W, double>) {
       Summary summary = summarise<T>(values, k, scale, epsilon<W> * values[0]);
       summary.in_double = true;
-      if (std::same_as<T, double> && summary.status == Status::ok)
-        summary.refinements =
-            refinements_needed(values, k, centred_reach(values, k, bound), summary.noise);
+      // The mean adds nothing to the rounding at the cut, so it must add nothing to the damping.
+      double const reach = centred_reach(values, k, bound);
+      if (summary.status == Status::ok) summary.damping = epsilon<W> * smaller(reach, values[0]);
+      if constexpr (std::same_as<T, double>) plan_for_double_map(summary, values, k, reach);
       return summary;
     } else {
       return judge_in_float(values, k, scale, bound);
