@@ -137,7 +137,7 @@ def projection_mean(bases: Array) -> Array:
     return mean
 
 
-def karcher_mean(bases: Array, *, tolerance: float | None = None, iterations: int = 500) -> Array:
+def karcher_mean(bases: Array, *, tolerance: float | None = None, iterations: int = 5000) -> Array:
     """A subspace (c, k) with a locally least sum of squared geodesic distances to bases (n, c, k).
 
     It steps from the projection mean until the mean tangent is no longer than `tolerance`, which

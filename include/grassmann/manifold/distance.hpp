@@ -109,8 +109,9 @@ void geodesic_distance(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 1> di
   Workspace scratch(backend);
   auto const angles = scratch.template take<T>(a.extent(0), 1, a.extent(2));
   principal_angles(backend, a, b, angles.rows());
-  detail::sum_products(backend, angles, angles, distances);
-  ccnn::assign(backend, distances, sqrt(distances));
+  detail::require_shape("geodesic_distance", "distances", distances.shape(), {a.extent(0)}, "a",
+                        a.shape());
+  detail::find_norms(backend, angles, distances);
 }
 
 /// Eq. (2) of the pooling paper between bases a[i] and b[i] (n, c, k), into (n). It is computed as

@@ -3,6 +3,8 @@
 // are pymanopt's. A result may be the same array as any argument.
 #pragma once
 
+#include <algorithm>
+
 #include "ccnn/backend/manifold.hpp"
 #include "grassmann/manifold/detail/curves.hpp"
 #include "grassmann/manifold/distance.hpp"
@@ -60,8 +62,9 @@ class OrthonormalColumns : public ccnn::Manifold<B, T> {
 
   /// The length of each tangent (n, rows, k), into (n).
   static void norm(B& backend, Given tangents, Out<B, T, 1> result) {
-    inner_product(backend, tangents, tangents, result);
-    ccnn::assign(backend, result, sqrt(result));
+    require_shape("norm", "the result", result.shape(), {tangents.extent(0)}, "the tangents",
+                  tangents.shape());
+    find_norms(backend, tangents, result);
   }
 
   /// D − X XᵀD on Grassmann, and D − X sym(XᵀD) on Stiefel.
@@ -103,7 +106,8 @@ class OrthonormalColumns : public ccnn::Manifold<B, T> {
     } else if constexpr (Kind == Retraction::polar) {
       ccnn::assign(backend, result, Curves<B, T>(backend).polar(points, tangents));
     } else if constexpr (Kind == Retraction::cayley) {
-      ccnn::assign(backend, result, Curves<B, T>(backend).cayley(points, tangents));
+      Curves<B, T> curves(backend);
+      ccnn::assign(backend, result, curves.cayley(points, curves.within_range(tangents)));
     } else {
       return exp(backend, points, tangents, result);
     }
@@ -116,9 +120,9 @@ class OrthonormalColumns : public ccnn::Manifold<B, T> {
     require_points("exp", points.shape(), tangents, result);
     Curves<B, T> curves(backend);
     if constexpr (IsGrassmann) {
-      ccnn::assign(backend, result, curves.grassmann_exp(points, tangents));
+      ccnn::assign(backend, result, curves.grassmann_exp(points, curves.within_range(tangents)));
     } else {
-      ccnn::assign(backend, result, curves.stiefel_exp(points, tangents));
+      ccnn::assign(backend, result, curves.stiefel_exp(points, curves.within_range(tangents)));
     }
     orthonormalise(backend, result);
   }
@@ -127,7 +131,7 @@ class OrthonormalColumns : public ccnn::Manifold<B, T> {
   /// The S for which X S is the part of D that is not tangent.
   static Result normal_coordinates(Algebra<B, T>& algebra, Given points, Given vectors) {
     auto along = algebra.overlap(points, vectors);
-    if constexpr (!IsGrassmann) along = algebra.value((along + along.transposed()) / 2);
+    if constexpr (!IsGrassmann) along = algebra.value(along / 2 + along.transposed() / 2);
     return along;
   }
 };
@@ -160,6 +164,7 @@ class Grassmann final : public detail::OrthonormalColumns<B, T, Kind, true> {
   static void geodesic(B& backend, Given from, Given to, double t, Result result) {
     detail::require_points("geodesic", from.shape(), to, result);
     detail::Curves<B, T> curves(backend);
+    t = std::clamp(t, -detail::most_scale<T>, detail::most_scale<T>);  // So that the step fits.
     Grassmann::exp(backend, from, curves.value(t * curves.grassmann_log(from, to)), result);
   }
 
@@ -172,8 +177,9 @@ class Grassmann final : public detail::OrthonormalColumns<B, T, Kind, true> {
   static void parallel_transport(B& backend, Given points, Given directions, Given tangents,
                                  Result result) {
     detail::require_points("parallel_transport", points.shape(), directions, tangents, result);
+    detail::Curves<B, T> curves(backend);
     ccnn::assign(backend, result,
-                 detail::Curves<B, T>(backend).grassmann_transport(points, directions, tangents));
+                 curves.grassmann_transport(points, curves.within_range(directions), tangents));
   }
 };
 

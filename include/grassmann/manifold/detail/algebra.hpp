@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "ccnn/backend/detail/scaling.hpp"
 #include "grassmann/svd/detail/jacobi_svd.hpp"
 
 namespace grassmann::detail {
@@ -106,6 +107,9 @@ class Algebra {
   }
 
   ThinSvd<typename B::Space, T> svd(Factor a) { return jacobi_svd<T>(a, memory_); }
+
+  /// (n, 1, 1): for each matrix, the power of two that brings its norm near 1.
+  Matrices unit_scales(Factor a) { return ccnn::detail::unit_scales<T>(a, memory_); }
 
   /// exp(a) of skew matrices.
   Matrices rotation(Factor a) {

@@ -83,7 +83,7 @@ Eigen::MatrixX<T> checked_tangent(std::string_view operation, std::string_view n
                                   Eigen::EigenBase<A> const& expression) {
   auto tangent = checked_vector(operation, name, point, expression);
   double const allowed =
-      tangent_tolerance * tangent.template cast<double>().norm() + orthonormal_tolerance;
+      (tangent_tolerance * tangent.template cast<double>()).stableNorm() + orthonormal_tolerance;
   bool const on_stiefel = geometry == Geometry::stiefel;
   for (Index i = 0; i < point.cols(); ++i) {
     for (Index j = 0; j < point.cols(); ++j) {

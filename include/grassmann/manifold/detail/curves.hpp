@@ -16,6 +16,36 @@ struct Cosine {
   }
 };
 
+struct Sine {
+  template <Real T>
+  CCNN_HD T operator()(T angle) const {
+    return std::sin(angle);
+  }
+};
+
+/// 1 / √(1 + x²)
+struct InverseHypotenuse {
+  template <Real T>
+  CCNN_HD T operator()(T x) const {
+    return 1 / std::hypot(x, T{1});
+  }
+};
+
+struct AtMostOne {
+  template <Real T>
+  CCNN_HD T operator()(T x) const {
+    return smaller(x, T{1});
+  }
+};
+
+/// A quotient that is 0 where the divisor is.
+struct OverOrZero {
+  template <Real T>
+  CCNN_HD T operator()(T a, T b) const {
+    return b == 0 ? 0 : a / b;
+  }
+};
+
 /// sin θ / θ
 struct Sinc {
   template <Real T>
@@ -39,22 +69,35 @@ class Curves : public Algebra<B, T> {
  public:
   explicit Curves(B& backend) : Algebra<B, T>(backend), backend_(backend) {}
 
-  /// U Vᵀ, where X + H = U Σ Vᵀ. No singular value is under 1.
+  /// H, or where sums of its entries could overflow, a fraction of it. Long before that length, one
+  /// rounding of H is many turns of a geodesic, and the other curves have reached their limits.
+  Factor within_range(Factor h) {
+    auto const entries = static_cast<double>(h.extent(1) * h.extent(2));
+    return this->value(
+        h * map(AtMostOne{}, this->unit_scales(h) * (most_scale<T> / (8 * std::sqrt(entries)))));
+  }
+
+  /// U Vᵀ, where X + H = U Σ Vᵀ.
   Factor polar(Factor x, Factor h) {
-    auto const svd = this->svd(this->value(x + h));
-    return this->product(this->value(svd.scaled_left / svd.values), svd.right.transposed());
+    auto const sum = this->value(x + h);
+    auto const svd = unit_svd(this->value(sum * this->unit_scales(sum)));
+    return this->product(svd.scaled_left, svd.right.transposed());
   }
 
   /// (I − W/2)⁻¹ (I + W/2) X for the skew W that has W X = H, through a k × k system: with A = XᵀH
-  /// and N = H − X A, it is (2X + N) (I − A/2 + NᵀN/4)⁻¹ − X.
+  /// and N = H − X A, it is (2X + N) (I − A/2 + NᵀN/4)⁻¹ − X. So that nothing is squared, that
+  /// inverse is taken as F (I − FᵀA F/2)⁻¹ Fᵀ, where N = U Σ Vᵀ and F = V (I + Σ²/4)^(−1/2).
   Factor cayley(Factor x, Factor h) {
-    auto const a = this->overlap(x, h);
-    auto const normal = this->plus_product(h, x, a, -1);
-    auto const svd = this->svd(
-        this->value(this->overlap(normal, normal) / 4 - a / 2 + this->identity(x.extent(2))));
-    auto const inverse =
-        this->product(this->value(svd.right / squared(svd.values)), svd.scaled_left.transposed());
-    return this->value(this->product(this->value(2 * x + normal), inverse) - x);
+    auto const along = this->overlap(x, h);
+    auto const normal = this->svd(this->plus_product(h, x, along, -1));
+    auto const shrinkage = this->value(map(InverseHypotenuse{}, normal.values / 2));
+    auto const f = this->value(normal.right * shrinkage);
+    auto const a = this->overlap(f, this->product(along, f));
+    auto const turn = unit_svd(this->value(this->identity(x.extent(2)) - (a - a.transposed()) / 4));
+    auto const inverse = this->product(this->value(turn.right / maximum(turn.values, 1)),
+                                       turn.scaled_left.transposed());
+    auto const outer = this->plus_product(this->value(normal.scaled_left * shrinkage), x, f, 2);
+    return this->plus_product(this->value(-x), outer, this->product(inverse, f.transposed()));
   }
 
   /// The geodesic of the Euclidean metric: with A = XᵀH and H − X A = Q R,
@@ -93,8 +136,7 @@ class Curves : public Algebra<B, T> {
   /// right angles too: there P is completed, which picks one of the shortest tangents.
   Factor grassmann_log(Factor x, Factor y) {
     auto const overlap = this->overlap(x, y);
-    auto const svd = this->svd(overlap);
-    orthonormalise(backend_, svd.scaled_left);
+    auto const svd = unit_svd(overlap);
     auto const weights = this->product(this->value(svd.right * map(AngleOverSine{}, svd.values)),
                                        svd.scaled_left.transposed());
     return this->product(this->plus_product(y, x, overlap, -1), weights);
@@ -103,12 +145,20 @@ class Curves : public Algebra<B, T> {
   /// D − (X V sin Σ + U (1 − cos Σ)) UᵀD, where H = U Σ Vᵀ.
   Factor grassmann_transport(Factor x, Factor h, Factor d) {
     auto const svd = this->svd(h);
-    auto const turn = this->value(this->product(x, svd.right) * map(Sinc{}, svd.values) +
-                                  svd.scaled_left * squared(map(Sinc{}, svd.values / 2)) / 2);
-    return this->plus_product(d, turn, this->overlap(svd.scaled_left, d), -1);
+    auto const u = this->value(map(OverOrZero{}, svd.scaled_left, svd.values));
+    auto const turn = this->value(this->product(x, svd.right) * map(Sine{}, svd.values) +
+                                  2 * u * squared(map(Sine{}, svd.values / 2)));
+    return this->plus_product(d, turn, this->overlap(u, d), -1);
   }
 
  private:
+  /// With U itself in the place of U Σ, completed where Σ has zeros.
+  ThinSvd<typename B::Space, T> unit_svd(Factor a) {
+    auto const svd = this->svd(a);
+    orthonormalise(backend_, svd.scaled_left);
+    return svd;
+  }
+
   B& backend_;
 };
 
