@@ -4,16 +4,18 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <utility>
 
-#include "ccnn/backend/manifold.hpp"
-#include "grassmann/optim/minimum.hpp"
+#include "grassmann/optim/detail/descent.hpp"
 
 namespace grassmann {
 
 /// When conjugate_gradient() stops.
 struct ConjugateGradientOptions {
-  Index iterations = 1000;
-  double tolerance = 1e-6;  ///< On the Riemannian gradient's norm.
+  Index iterations = 5000;
+  /// On the Riemannian gradient's norm. By default that falls to its own rounding error, whatever
+  /// the cost's unit.
+  std::optional<double> tolerance{};
 };
 
 namespace detail {
@@ -45,6 +47,49 @@ inline std::optional<Probe> search_line(Probe start, double step, double noise, 
   return low.cost < start.cost - noise ? std::optional(probe(low.step)) : std::nullopt;
 }
 
+/// The direction is kept divided by the gradient's norm, so that no product squares the cost's
+/// unit.
+template <Backend B, Real T, class Cost>
+void follow_conjugate_directions(B& backend, ccnn::Manifold<B, T> const& manifold,
+                                 Descent<B, T, Cost>& descent) {
+  auto const& here = descent.here();
+  auto const& trial = descent.trial();
+  Workspace memory(backend);
+  auto const direction = memory.template take<T>(here.points.shape());
+  auto const probe = [&](double t) {
+    ccnn::assign(backend, descent.step(), t * direction);
+    if (!descent.try_step()) return Probe{t, HUGE_VAL, 0};
+    return Probe{t, trial.cost, inner_product_of(backend, trial.gradient, direction)};
+  };
+  double slope = 0;
+  double step = 1;
+  bool restarts = true;
+  // The gradient does not fall steadily, and the longer a run, the longer its pauses.
+  while (descent.goes_on(20 + descent.iteration() / 2)) {
+    if (restarts) {
+      ccnn::assign(backend, direction, -here.gradient / here.gradient_norm);
+      slope = -here.gradient_norm;
+    }
+    auto const found = search_line({0, here.cost, slope}, step, descent.cost_noise(), probe);
+    if (!found || !descent.can_move_by(norm_of(backend, descent.step()))) {
+      if (std::exchange(restarts, true)) break;
+      continue;
+    }
+    descent.move_to_trial(descent.decrease());
+    if (here.gradient_norm == 0) break;
+    double const ratio = here.gradient_norm / trial.gradient_norm;  // The trial is the old point.
+    double const cosine = inner_product_of(backend, here.gradient / here.gradient_norm,
+                                           trial.gradient / trial.gradient_norm);
+    double beta = std::max(0.0, ratio - cosine);
+    if (beta * found->slope >= here.gradient_norm) beta = 0;  // The direction would not descend.
+    manifold.projection(backend, here.points, direction, direction);
+    ccnn::assign(backend, direction, beta * direction - here.gradient / here.gradient_norm);
+    double const previous_slope = std::exchange(slope, beta * found->slope - here.gradient_norm);
+    step = found->step * std::min(previous_slope / slope, 10 * ratio);
+    restarts = false;
+  }
+}
+
 }  // namespace detail
 
 /// Minimises over all the matrices of `points` (n, rows, k) together, starting from where they are.
@@ -52,51 +97,9 @@ inline std::optional<Probe> search_line(Probe start, double step, double noise, 
 template <Backend B, Real T, class Cost>
 Minimum conjugate_gradient(B& backend, ccnn::Manifold<B, T> const& manifold, Out<B, T, 3> points,
                            Cost const& cost, ConjugateGradientOptions const& options = {}) {
-  Workspace memory(backend);
-  auto const array = [&] { return memory.template take<T>(points.shape()); };
-  auto const gradient = array();
-  auto const direction = array();
-  auto const trial = array();
-  auto const trial_gradient = array();
-  auto const inner = [&](auto a, auto b) { return ccnn::total(backend, a * b); };
-  auto const evaluate = [&](In<B, T, 3> at, Out<B, T, 3> slope) {
-    double const value = cost(at, slope);
-    manifold.projection(backend, at, slope, slope);
-    return value;
-  };
-
-  Minimum best{.cost = evaluate(points, gradient)};
-  double squares = inner(gradient, gradient);
-  detail::require<ccnn::NumericError>(
-      std::isfinite(best.cost + squares),
-      "conjugate_gradient: the cost or its gradient is NaN or infinite at the starting point");
-  ccnn::assign(backend, direction, -gradient);
-  double slope = -squares;
-  double step = 1 / std::sqrt(squares);
-  for (; std::sqrt(squares) > options.tolerance && best.iterations < options.iterations;
-       ++best.iterations) {
-    double const noise = 4 * detail::epsilon<T> * std::abs(best.cost);
-    auto const found = detail::search_line({0, best.cost, slope}, step, noise, [&](double t) {
-      ccnn::assign(backend, trial, t * direction);
-      manifold.retraction(backend, points, trial, trial);
-      double const value = evaluate(trial, trial_gradient);
-      return detail::Probe{t, value, inner(trial_gradient, direction)};
-    });
-    if (!found) break;
-    double const previous_squares = std::exchange(squares, inner(trial_gradient, trial_gradient));
-    double beta = std::max(0.0, (squares - inner(trial_gradient, gradient)) / previous_squares);
-    if (beta * found->slope >= squares) beta = 0;  // The new direction would not descend.
-    best.cost = found->cost;
-    ccnn::assign(backend, points, trial);
-    ccnn::assign(backend, gradient, trial_gradient);
-    manifold.projection(backend, points, direction, direction);
-    ccnn::assign(backend, direction, beta * direction - gradient);
-    double const previous_slope = std::exchange(slope, beta * found->slope - squares);
-    step = found->step * std::min(previous_slope / slope, 10.0);
-  }
-  best.gradient_norm = std::sqrt(squares);
-  best.converged = best.gradient_norm <= options.tolerance;
-  return best;
+  detail::Descent<B, T, Cost> descent("conjugate_gradient", backend, manifold, points, cost,
+                                      options.iterations, options.tolerance);
+  return descent.run([&] { detail::follow_conjugate_directions(backend, manifold, descent); });
 }
 
 }  // namespace grassmann

@@ -6,18 +6,17 @@
 #include <algorithm>
 #include <cmath>
 #include <concepts>
-#include <utility>
+#include <optional>
 
 #include "grassmann/optim/detail/truncated_cg.hpp"
-#include "grassmann/optim/minimum.hpp"
 
 namespace grassmann {
 
 /// When trust_region() stops, and how far it may step. A zero picks the default.
 struct TrustRegionOptions {
   Index iterations = 1000;  ///< The most steps to try, whether or not they are taken. May be 0.
-  /// On the Riemannian gradient's norm. By default 1e-6, or 32 roundings of the Euclidean gradient
-  /// if that is more, as it often is in float.
+  /// On the Riemannian gradient's norm. By default that falls to its own rounding error, whatever
+  /// the cost's unit.
   double tolerance = 0;
   Index inner_iterations = 0;  ///< The most Hessian products for a step. By default n · rows · k.
   /// By default √(n · k). The first radius is an eighth of it, but no more than that default.
@@ -31,140 +30,88 @@ class TrustRegion {
   using Array = Out<B, T, 3>;
 
  public:
-  TrustRegion(B& backend, ccnn::Manifold<B, T> const& manifold, Array points, Cost const& cost)
+  TrustRegion(B& backend, ccnn::Manifold<B, T> const& manifold, Array points, Cost const& cost,
+              TrustRegionOptions const& options)
       : backend_(backend),
         manifold_(manifold),
-        cost_(cost),
-        memory_(backend),
-        size_(std::sqrt(static_cast<double>(points.extent(0) * points.extent(2)))),
-        here_{points, like(points), like(points)},
-        trial_{like(points), like(points), like(points)},
-        step_(like(points)) {}
+        options_(checked(options)),
+        descent_("trust_region", backend, manifold, points, cost, options.iterations,
+                 options.tolerance > 0 ? std::optional(options.tolerance) : std::nullopt) {}
 
-  [[nodiscard]] In<B, T, 3> euclidean_gradient() const { return here_.euclidean; }
+  [[nodiscard]] In<B, T, 3> euclidean_gradient() const { return descent_.here().euclidean; }
 
-  /// The change of the gradient over a short step along the tangent. Where the cost is not finite
-  /// on either side, the model goes without curvature.
+  /// The change of the gradient over a short step along the tangent. Its length weighs the change
+  /// of the curvature against the gradient's rounding, which a large normal part adds to. Where the
+  /// cost is not finite on either side, the model goes without curvature.
   void difference_of_gradients(Array tangent, Array result) {
-    double const forwards = std::sqrt(epsilon<T>) * size_ / norm_of(backend_, tangent);
+    auto const& here = descent_.here();
+    double const size = descent_.size();
+    steepest_ = std::max(steepest_, here.gradient_norm);
+    double const length =
+        size *
+        std::min(0.01, std::sqrt(epsilon<T> * std::max(1.0, here.euclidean_norm / steepest_)));
+    double const forwards = length / norm_of(backend_, tangent);
     for (double const t : {forwards, -forwards}) {
-      ccnn::assign(backend_, result, t * tangent);
-      if (!try_step(result)) continue;
-      ccnn::assign(backend_, result, (trial_.gradient - here_.gradient) / t);
-      return manifold_.projection(backend_, here_.points, result, result);
+      ccnn::assign(backend_, descent_.step(), t * tangent);
+      if (!descent_.try_step()) continue;
+      ccnn::assign(backend_, result, (descent_.trial().gradient - here.gradient) / t);
+      manifold_.projection(backend_, here.points, result, result);
+      steepest_ = std::max(steepest_, norm_of(backend_, result) * (forwards / length * size));
+      return;
     }
     ccnn::assign(backend_, result, 0);
   }
 
   /// hessian(tangent, result) applies the Riemannian Hessian at the current points.
-  template <class Hessian>
-  Minimum run(Hessian const& hessian, TrustRegionOptions const& options) {
-    require(options.iterations >= 0 && options.tolerance >= 0 && options.inner_iterations >= 0 &&
-                options.largest_radius >= 0 && std::isfinite(options.largest_radius),
-            "trust_region: the options must not be negative or NaN, nor the radius infinite");
-    require<ccnn::NumericError>(
-        evaluate(here_),
-        "trust_region: the cost or its gradient is NaN or infinite at the starting point");
-    Place const start = here_;
-    auto const tolerance = [&] {
-      double const rounding = epsilon<T> * std::max(start.euclidean_norm, here_.euclidean_norm);
-      return options.tolerance > 0 ? options.tolerance : std::max(1e-6, 32 * rounding);
-    };
-    double const largest = options.largest_radius > 0 ? options.largest_radius : size_;
-    Index const products = options.inner_iterations > 0 ? options.inner_iterations : step_.size();
-    double radius = std::min(largest / 8, size_);
-    double lowest_norm = here_.gradient_norm;
-    Index iteration = 0;
-    Index last_progress = 0;
-    while (here_.gradient_norm > tolerance() && iteration < options.iterations &&
-           iteration - last_progress < patience) {
-      ++iteration;
-      auto const model =
-          truncated_cg(backend_, manifold_, here_.points, here_.gradient, hessian,
-                       {radius, allowed_residual(start, tolerance()), products}, step_);
-      double const length = norm_of(backend_, step_);
-      if (length <= epsilon<T> * size_ / 4) break;  // The points could not hold the difference.
-      double const agreement = try_step(step_) ? decrease(model) / model.decrease : 0;
-      if (agreement < 0.25) radius = length / 4;
-      if (agreement > 0.75 && model.on_boundary) radius = std::min(2 * radius, largest);
-      if (agreement <= 0.1) continue;
-      if (here_.cost - trial_.cost > cost_noise() || trial_.gradient_norm < 0.9 * lowest_norm) {
-        lowest_norm = trial_.gradient_norm;
-        last_progress = iteration;
-      }
-      move_to_trial();
-    }
-    return {here_.cost, here_.gradient_norm, iteration, here_.gradient_norm <= tolerance()};
+  Minimum run(auto const& hessian) {
+    return descent_.run([&] { iterate(hessian); });
   }
 
  private:
-  /// The iterations in a row that may lower neither the cost nor the gradient.
-  static constexpr Index patience = 20;
-
-  struct Place {
-    Array points;
-    Array euclidean;
-    Array gradient;
-    double cost = 0;
-    double euclidean_norm = 0;
-    double gradient_norm = 0;
-  };
-
-  Array like(Array array) { return memory_.template take<T>(array.shape()); }
-
-  /// Returns whether all is finite there.
-  bool evaluate(Place& place) {
-    place.cost = cost_(In<B, T, 3>(place.points), place.euclidean);
-    manifold_.projection(backend_, place.points, place.euclidean, place.gradient);
-    // Near a minimum, the rounding that one projection leaves is as large as the tangent part.
-    manifold_.projection(backend_, place.points, place.gradient, place.gradient);
-    place.euclidean_norm = norm_of(backend_, place.euclidean);
-    place.gradient_norm = norm_of(backend_, place.gradient);
-    return std::isfinite(place.cost + place.euclidean_norm);
+  static TrustRegionOptions checked(TrustRegionOptions const& options) {
+    require(options.iterations >= 0 && options.tolerance >= 0 && options.inner_iterations >= 0 &&
+                options.largest_radius >= 0 && std::isfinite(options.largest_radius),
+            "trust_region: the options must not be negative or NaN, nor the radius infinite");
+    return options;
   }
 
-  bool try_step(Array step) {
-    manifold_.retraction(backend_, here_.points, step, trial_.points);
-    return evaluate(trial_);
-  }
-
-  void move_to_trial() {
-    ccnn::assign(backend_, here_.points, trial_.points);
-    std::swap(here_, trial_);
-    std::swap(here_.points, trial_.points);  // The caller's array stays the current one.
+  void iterate(auto const& hessian) {
+    constexpr Index patience = 20;
+    auto const& here = descent_.here();
+    Workspace memory(backend_);
+    auto const step = memory.template take<T>(here.points.shape());
+    double const first_norm = here.gradient_norm;
+    double const largest = options_.largest_radius > 0 ? options_.largest_radius : descent_.size();
+    Index const products = options_.inner_iterations > 0 ? options_.inner_iterations : step.size();
+    double radius = std::min(largest / 8, descent_.size());
+    while (descent_.goes_on(patience)) {
+      auto const model = truncated_cg(backend_, manifold_, here.points, here.gradient, hessian,
+                                      {radius, allowed_residual(first_norm), products}, step);
+      double const length = norm_of(backend_, step);
+      if (!descent_.can_move_by(length)) break;
+      ccnn::assign(backend_, descent_.step(), step);
+      double const decrease = descent_.try_step() ? descent_.decrease() : 0;
+      double const agreement = decrease / model.decrease;
+      if (!(agreement >= 0.25)) radius = length / 4;
+      if (agreement > 0.75 && model.on_boundary) radius = std::min(2 * radius, largest);
+      if (agreement > 0.1) descent_.move_to_trial(decrease);
+    }
   }
 
   /// Falls with the gradient, which makes convergence quadratic, but asks for no more than the
-  /// tolerance needs or rounding allows.
-  [[nodiscard]] double allowed_residual(Place const& start, double tolerance) const {
-    double const enough = std::max(tolerance / 2, epsilon<T> * here_.euclidean_norm);
-    return std::min(0.1, std::max({here_.gradient_norm / start.gradient_norm,
-                                   enough / here_.gradient_norm, std::sqrt(double{epsilon<T>})}));
-  }
-
-  /// From rounding the cost, and from rounding the points.
-  [[nodiscard]] double cost_noise() const {
-    return 64 * epsilon<T> * (std::abs(here_.cost) + size_ * here_.euclidean_norm);
-  }
-
-  /// How far the cost fell at the trial. Where rounding hides that, the trapezoid rule on the two
-  /// slopes still shows it, so the gradient can fall to its own rounding and not just to the root.
-  double decrease(ModelStep const& model) {
-    double const measured = here_.cost - trial_.cost;
-    if (std::max(std::abs(measured), model.decrease) > cost_noise()) return measured;
-    return -(inner_product_of(backend_, here_.gradient, step_) +
-             inner_product_of(backend_, trial_.gradient, step_)) /
-           2;
+  /// goal needs or rounding allows.
+  [[nodiscard]] double allowed_residual(double first_norm) const {
+    auto const& here = descent_.here();
+    double const enough = std::max(descent_.goal(), epsilon<T> * here.euclidean_norm) / 2;
+    return std::min(0.1, std::max({here.gradient_norm / first_norm, enough / here.gradient_norm,
+                                   std::sqrt(double{epsilon<T>})}));
   }
 
   B& backend_;
   ccnn::Manifold<B, T> const& manifold_;
-  Cost const& cost_;
-  Workspace<B> memory_;
-  double size_;  ///< The norm of orthonormal points.
-  Place here_;
-  Place trial_;
-  Array step_;
+  TrustRegionOptions options_;
+  Descent<B, T, Cost> descent_;
+  double steepest_ = 0;  ///< The most that the gradient was seen to change across the manifold.
 };
 
 }  // namespace detail
@@ -176,10 +123,10 @@ class TrustRegion {
 template <Backend B, Real T, class Cost>
 Minimum trust_region(B& backend, ccnn::Manifold<B, T> const& manifold, Out<B, T, 3> points,
                      Cost const& cost, TrustRegionOptions const& options = {}) {
-  detail::TrustRegion<B, T, Cost> method(backend, manifold, points, cost);
-  return method.run([&](Out<B, T, 3> tangent,
-                        Out<B, T, 3> result) { method.difference_of_gradients(tangent, result); },
-                    options);
+  detail::TrustRegion<B, T, Cost> method(backend, manifold, points, cost, options);
+  return method.run([&](Out<B, T, 3> tangent, Out<B, T, 3> result) {
+    method.difference_of_gradients(tangent, result);
+  });
 }
 
 /// The same with your own Hessian: hessian(points, tangents, result) writes the derivative of the
@@ -187,16 +134,16 @@ Minimum trust_region(B& backend, ccnn::Manifold<B, T> const& manifold, Out<B, T,
 /// or another that has euclidean_to_riemannian_hessian().
 template <Backend B, Real T, std::derived_from<ccnn::Manifold<B, T>> Manifold, class Cost,
           class Hessian>
-  requires(!std::same_as<Hessian, TrustRegionOptions>)
-Minimum trust_region(B& backend, Manifold const& manifold, Out<B, T, 3> points, Cost const& cost,
-                     Hessian const& hessian, TrustRegionOptions const& options = {}) {
-  detail::TrustRegion<B, T, Cost> method(backend, manifold, points, cost);
+requires(!std::same_as<Hessian, TrustRegionOptions>) Minimum
+    trust_region(B& backend, Manifold const& manifold, Out<B, T, 3> points, Cost const& cost,
+                 Hessian const& hessian, TrustRegionOptions const& options = {}) {
+  detail::TrustRegion<B, T, Cost> method(backend, manifold, points, cost, options);
   auto const riemannian = [&](In<B, T, 3> tangent, Out<B, T, 3> result) {
     hessian(In<B, T, 3>(points), tangent, result);
     manifold.euclidean_to_riemannian_hessian(backend, points, method.euclidean_gradient(), result,
                                              tangent, result);
   };
-  return method.run(riemannian, options);
+  return method.run(riemannian);
 }
 
 }  // namespace grassmann

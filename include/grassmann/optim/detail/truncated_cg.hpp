@@ -6,20 +6,9 @@
 #include <cmath>
 #include <utility>
 
-#include "ccnn/backend/manifold.hpp"
-#include "grassmann/common.hpp"
+#include "grassmann/optim/detail/descent.hpp"
 
 namespace grassmann::detail {
-
-template <Backend B, class Array>
-double inner_product_of(B& backend, Array a, Array b) {
-  return ccnn::total(backend, a * b);
-}
-
-template <Backend B, class Array>
-double norm_of(B& backend, Array array) {
-  return std::sqrt(inner_product_of(backend, array, array));
-}
 
 struct ModelLimits {
   double radius;
