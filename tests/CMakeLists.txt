@@ -43,13 +43,14 @@ function(add_backend_tests backend extension)
   target_compile_definitions(${target} PRIVATE CCNN_TEST_${upper})
   add_as_one_file(${target} ccnn.${extension}
     ccnn/backend/expression_test.cpp ccnn/backend/operations_test.cpp ccnn/nn/layers_test.cpp
-    ccnn/nn/pass_test.cpp ccnn/nn/freeze_test.cpp
+    ccnn/nn/pass_test.cpp ccnn/nn/freeze_test.cpp ccnn/nn/scale_test.cpp
     ccnn/optim/optimiser_test.cpp ccnn/tree/routing_test.cpp
     ccnn/models/conditional_cnn_test.cpp ccnn/nn/backbone_layers_test.cpp
     ccnn/tree/variants_test.cpp ccnn/tree/wide_test.cpp ccnn/io/stream_test.cpp ${only_on_${backend}})
   add_as_one_file(${target} grassmann.${extension}
     grassmann/svd/hard_cases_test.cpp grassmann/svd/property_test.cpp grassmann/svd/sweep_test.cpp
-    grassmann/svd/packed_test.cpp
+    grassmann/svd/packed_test.cpp grassmann/svd/scale_test.cpp
+    grassmann/manifold/scale_test.cpp grassmann/nn/scale_test.cpp
     grassmann/manifold/manifold_test.cpp grassmann/manifold/geometry_test.cpp
     grassmann/nn/grassmann_layers_test.cpp grassmann/nn/baselines_test.cpp)
   add_suite_run(${backend} ${target} "" $<$<BOOL:${CCNN_SANITIZE}>:--test-suite-exclude=large>)
@@ -91,7 +92,7 @@ else()
   add_as_one_file(test_host host.cpp ccnn/core/tensor_test.cpp ccnn/eval/statistics_test.cpp
     ccnn/io/dataset_test.cpp ccnn/io/model_file_test.cpp ccnn/io/protocols_test.cpp
     ccnn/io/leaks_test.cpp ccnn/io/manifest_test.cpp ccnn/io/pairs_test.cpp ccnn/io/cache_test.cpp
-    ccnn/io/portions_test.cpp grassmann/manifold/matrices_test.cpp
+    ccnn/io/portions_test.cpp grassmann/manifold/matrices_test.cpp grassmann/manifold/stopping_test.cpp
     grassmann/io/trained_head_test.cpp ccnn/io/own_stb_test.cpp)
   target_link_libraries(test_host PRIVATE test_main ccnn::images)
   add_test(NAME host COMMAND test_host)

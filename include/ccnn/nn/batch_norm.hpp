@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "ccnn/backend/detail/scaling.hpp"
 #include "ccnn/nn/convolution.hpp"
 #include "ccnn/nn/detail/channel_sums.hpp"
 
@@ -22,29 +23,120 @@ struct BatchNormOptions {
 
 namespace detail {
 
+/// The sums are in double, which has the range and the digits to square a float as it is. A double
+/// is first moved to (x − origin) · unit, with an origin and a unit for each channel.
+template <Real T>
+struct ChannelFrames {
+  static constexpr bool moves = std::same_as<T, double>;
+  double* origin;
+  double* unit;
+
+  [[nodiscard]] CCNN_HD double origin_of(Index c) const { return moves ? origin[c] : 0; }
+  [[nodiscard]] CCNN_HD double unit_of(Index c) const { return moves ? unit[c] : 1; }
+  [[nodiscard]] CCNN_HD double moved(double x, Index c) const {
+    return (x - origin_of(c)) * unit_of(c);
+  }
+};
+
+/// x and |x|, shrunk so that their sums cannot overflow.
+struct SizeTerms {
+  static constexpr double shrinkage = 0x1p-48;
+  double const* x;
+
+  CCNN_HD TwoTerms operator()(Index at, Index /*c*/) const {
+    return {shrinkage * x[at], shrinkage * std::abs(x[at])};
+  }
+};
+
+struct FindFrames {
+  Index channels;
+  double const* sums;  ///< Of SizeTerms.
+  ChannelFrames<double> frames;
+
+  CCNN_HD void operator()(Index c) const {
+    double const weight = SizeTerms::shrinkage * larger(sums[2 * channels], 1.0);
+    frames.origin[c] = sums[c] / weight;
+    frames.unit[c] = scale_for<double>(sums[channels + c] / weight);
+  }
+};
+
+/// x and x², after the move.
+template <Real T>
+struct MomentTerms {
+  T const* x;
+  ChannelFrames<T> frames;
+
+  CCNN_HD TwoTerms operator()(Index at, Index c) const {
+    double const moved = frames.moved(x[at], c);
+    return {moved, square(moved)};
+  }
+};
+
+/// g and g · x, after the move.
+template <Real T>
+struct GradientTerms {
+  T const* gradient;
+  T const* x;
+  ChannelFrames<T> frames;
+
+  CCNN_HD TwoTerms operator()(Index at, Index c) const {
+    return {gradient[at], gradient[at] * frames.moved(x[at], c)};
+  }
+};
+
 /// What batch normalisation knows of each channel in one training batch.
 template <Real T>
 struct BatchMoments {
   double* mean;
   double* variance;
-  T* scale;  ///< γ/σ
+  double* inverse;  ///< 1/σ, where σ² is the variance plus ε.
+
+  [[nodiscard]] CCNN_HD ChannelFrames<T> frames() const { return {mean, inverse}; }
+
+  /// `spread` is the variance's root, which fits where the variance may not.
+  CCNN_HD void set(Index c, double centre, double spread, double epsilon) const {
+    mean[c] = centre;
+    variance[c] = square(spread);
+    inverse[c] = 1 / std::hypot(spread, std::sqrt(epsilon));
+  }
+};
+
+/// The arrays of a ChannelMap that takes x to x̂ · scale + shift + addend · slope, with x̂ the
+/// normalised input.
+template <Real T>
+struct NormalisedMap {
+  T* mean;
+  T* unit;
+  T* scale;
+  T* shift;
+  T* slope;
+
+  /// The shift takes up what rounding the mean to T leaves over.
+  CCNN_HD void set(Index c, BatchMoments<T> const& batch, double factor, double constant) const {
+    mean[c] = static_cast<T>(batch.mean[c]);
+    unit[c] = static_cast<T>(batch.inverse[c]);
+    scale[c] = static_cast<T>(factor);
+    shift[c] = static_cast<T>(constant - (batch.mean[c] - mean[c]) * batch.inverse[c] * factor);
+  }
 };
 
 template <Real T>
 struct FindMoments {
   BatchNormOptions options;
-  double const* sums;  ///< Of x and of x², from sum_channels().
+  double const* sums;  ///< Of MomentTerms.
+  ChannelFrames<T> frames;
   T const* gamma;
   T const* beta;
   BatchMoments<T> batch;
-  T* shift;
+  NormalisedMap<T> map;
 
   CCNN_HD void operator()(Index c) const {
     double const count = larger(sums[2 * options.channels], 1.0);
-    double const mean = batch.mean[c] = sums[c] / count;
-    batch.variance[c] = larger(sums[options.channels + c] / count - square(mean), 0.0);
-    batch.scale[c] = static_cast<T>(gamma[c] / std::sqrt(batch.variance[c] + options.epsilon));
-    shift[c] = static_cast<T>(beta[c] - batch.scale[c] * mean);
+    double const mean = sums[c] / count;
+    double const spread = std::sqrt(larger(sums[options.channels + c] / count - square(mean), 0.0));
+    double const unit = frames.unit_of(c);
+    batch.set(c, frames.origin_of(c) + mean / unit, spread / unit, options.epsilon);
+    map.set(c, batch, gamma[c], beta[c]);
   }
 };
 
@@ -54,50 +146,46 @@ struct TakeRunningMoments {
   double epsilon;
   T const* mean;
   T const* variance;
-  T const* gamma;
   BatchMoments<T> batch;
 
   CCNN_HD void operator()(Index c) const {
-    batch.mean[c] = mean[c];
-    batch.variance[c] = variance[c];
-    batch.scale[c] = static_cast<T>(gamma[c] / std::sqrt(variance[c] + epsilon));
+    batch.set(c, mean[c], std::sqrt(double{variance[c]}), epsilon);
   }
 };
 
-/// With x̂ the normalised input and g the gradient, dx = γ/σ · (g − mean g − x̂ · mean(g x̂)), which
-/// is g · scale + x · slope + shift. This also moves the running moments. Moments that are kept do
-/// not depend on x, so then `all_sums` is null and dx is g · scale.
+/// With g the gradient, dx = γ/σ · (g − mean g − x̂ · mean(g x̂)). This also moves the running
+/// moments. Moments that are kept do not depend on x, so then `all_sums` is null and dx is γ/σ · g.
 template <Real T>
 struct DifferentiateMoments {
   BatchNormOptions options;
   BatchMoments<T> batch;
-  double const* own_sums;  ///< Of g and of g·x, in this process.
+  double const* own_sums;  ///< Of GradientTerms, in this process.
   double const* all_sums;
+  T const* gamma;
   T* gamma_gradient;
   T* beta_gradient;
   T* running_mean;
   T* running_variance;
-  T* slope;
-  T* shift;
+  NormalisedMap<T> map;
 
   CCNN_HD void operator()(Index c) const {
     double const mean = batch.mean[c];
-    double const deviation = std::sqrt(batch.variance[c] + options.epsilon);
-    auto const along = [&](double const* sums) {
-      return (sums[options.channels + c] - mean * sums[c]) / deviation;
+    auto const along = [&](double const* sums) {  // Σ g x̂
+      double const products = sums[options.channels + c];
+      return ChannelFrames<T>::moves ? products : (products - mean * sums[c]) * batch.inverse[c];
     };
     auto const add = [c](T* array, double amount) { array[c] = static_cast<T>(array[c] + amount); };
     add(beta_gradient, own_sums[c]);
     add(gamma_gradient, along(own_sums));
-    slope[c] = shift[c] = 0;
-    if (all_sums == nullptr) return;
+    double const slope = gamma[c] * batch.inverse[c];
+    map.slope[c] = static_cast<T>(slope);
+    if (all_sums == nullptr) return map.set(c, batch, 0, 0);
 
     double const count = larger(all_sums[2 * options.channels], 1.0);
     double const unbiased = batch.variance[c] * count / larger(count - 1, 1.0);
     add(running_mean, (1 - options.momentum) * (mean - running_mean[c]));
     add(running_variance, (1 - options.momentum) * (unbiased - running_variance[c]));
-    slope[c] = static_cast<T>(-batch.scale[c] * along(all_sums) / (count * deviation));
-    shift[c] = static_cast<T>(-batch.scale[c] * all_sums[c] / count - slope[c] * mean);
+    map.set(c, batch, -slope * (along(all_sums) / count), -slope * (all_sums[c] / count));
   }
 };
 
@@ -177,22 +265,40 @@ class BatchNorm final : public Layer<B, T> {
 
   detail::ChannelMap<T> by_batch_moments(Features input, Pass<B>& pass,
                                          Workspace<B>& scratch) const {
-    auto const sums = detail::sum_channels<T>(input, input, scratch)[0];
+    auto const frames = find_frames(input, pass, scratch);
+    auto const sums = detail::sum_channels(
+        input.shape(), detail::MomentTerms<T>{input.data(), frames}, scratch)[0];
     pass.sum_across_processes(sums);
     Moments const batch = blank_moments(pass);
-    T* const shift = per_channel<T>(scratch);
+    auto const map = blank_map(scratch);
     for_each(pass.backend(), options_.channels,
-             detail::FindMoments<T>{options_, sums.data(), scale_.value.data(), shift_.value.data(),
-                                    batch, shift});
+             detail::FindMoments<T>{options_, sums.data(), frames, scale_.value.data(),
+                                    shift_.value.data(), batch, map});
     pass.save(batch);
-    return {.scale = batch.scale, .shift = shift, .relu = rectifies_};
+    return {.mean = map.mean,
+            .unit = map.unit,
+            .scale = map.scale,
+            .shift = map.shift,
+            .relu = rectifies_};
+  }
+
+  detail::ChannelFrames<T> find_frames(Features input, Pass<B>& pass, Workspace<B>& scratch) const {
+    detail::ChannelFrames<T> frames{};
+    if constexpr (detail::ChannelFrames<T>::moves) {
+      frames = {per_channel<double>(scratch), per_channel<double>(scratch)};
+      auto const sums =
+          detail::sum_channels(input.shape(), detail::SizeTerms{input.data()}, scratch)[0];
+      pass.sum_across_processes(sums);
+      for_each(pass.backend(), options_.channels,
+               detail::FindFrames{options_.channels, sums.data(), frames});
+    }
+    return frames;
   }
 
   Moments running_moments(Workspace<B>& memory) const {
     Moments const kept = blank_moments(memory);
     for_each(memory.backend(), options_.channels,
-             detail::TakeRunningMoments<T>{options_.epsilon, mean_.data(), variance_.data(),
-                                           scale_.value.data(), kept});
+             detail::TakeRunningMoments<T>{options_.epsilon, mean_.data(), variance_.data(), kept});
     return kept;
   }
 
@@ -211,33 +317,43 @@ class BatchNorm final : public Layer<B, T> {
     bool const of_batch = pass.uses_batch_statistics();
     auto const batch = of_batch ? pass.template restore<Moments>() : running_moments(pass);
     Workspace scratch(pass.backend());
-    auto const sums = detail::sum_channels<T>(call.gradient, call.input, scratch);
+    auto const sums = detail::sum_channels(
+        call.input.shape(),
+        detail::GradientTerms<T>{call.gradient.data(), call.input.data(), batch.frames()}, scratch);
     if (of_batch) pass.sum_across_processes(sums[1]);
-    T* const slope = per_channel<T>(scratch);
-    T* const shift = per_channel<T>(scratch);
+    auto const map = blank_map(scratch);
     for_each(pass.backend(), options_.channels,
-             detail::DifferentiateMoments<T>{options_, batch, sums[0].data(),
-                                             of_batch ? sums[1].data() : nullptr,
-                                             scale_.gradient.data(), shift_.gradient.data(),
-                                             mean_.data(), variance_.data(), slope, shift});
+             detail::DifferentiateMoments<T>{
+                 options_, batch, sums[0].data(), of_batch ? sums[1].data() : nullptr,
+                 scale_.value.data(), scale_.gradient.data(), shift_.gradient.data(), mean_.data(),
+                 variance_.data(), map});
     Out<B, T, 4> input_gradient;
     if (call.wants_input_gradient) {
       input_gradient = pass.template take<T>(call.input.shape());
-      detail::map_channels<B, T>(
-          pass.backend(),
-          {.scale = batch.scale, .shift = shift, .addend = call.input.data(), .slope = slope},
-          call.gradient, input_gradient);
+      detail::map_channels<B, T>(pass.backend(),
+                                 {.mean = map.mean,
+                                  .unit = map.unit,
+                                  .scale = map.scale,
+                                  .shift = map.shift,
+                                  .addend = call.gradient.data(),
+                                  .slope = map.slope},
+                                 call.input, input_gradient);
     }
     // Small as they are, they would part the large gaps on either side.
     Shape const channels{options_.channels};
     detail::give_back(pass, In<B, double, 1>(batch.mean, channels));
     detail::give_back(pass, In<B, double, 1>(batch.variance, channels));
-    detail::give_back(pass, In<B, T, 1>(batch.scale, channels));
+    detail::give_back(pass, In<B, double, 1>(batch.inverse, channels));
     return input_gradient;
   }
 
   Moments blank_moments(Workspace<B>& memory) const {
-    return {per_channel<double>(memory), per_channel<double>(memory), per_channel<T>(memory)};
+    return {per_channel<double>(memory), per_channel<double>(memory), per_channel<double>(memory)};
+  }
+
+  detail::NormalisedMap<T> blank_map(Workspace<B>& memory) const {
+    auto const array = [&] { return per_channel<T>(memory); };
+    return {array(), array(), array(), array(), array()};
   }
 
   template <Real Number>

@@ -30,16 +30,33 @@ struct AdamStep {
   T square_unbiasing;  ///< 1 / (1 − β₂ᵗ)
   T shrinkage;
 
+  /// A gradient whose square would overflow is multiplied by `shrinkage_of_huge` first. The mean of
+  /// such squares is stored negated, until it has fallen well into range again.
+  static constexpr T huge = static_cast<T>(std::same_as<T, float> ? 0x1p60 : 0x1p508);
+  static constexpr T shrinkage_of_huge = 1 / (256 * huge);
+
   CCNN_HD void operator()(Index i) const {
-    mean[i] = flushed(beta1 * mean[i] + (1 - beta1) * gradient[i]);
-    mean_square[i] = flushed(beta2 * mean_square[i] + (1 - beta2) * square(gradient[i]));
-    T const step = -step_size * mean[i] / (std::sqrt(square_unbiasing * mean_square[i]) + epsilon);
+    T const g = gradient[i];
+    T const stored = mean_square[i];
+    bool const is_huge = (stored < 0) | (std::abs(g) > huge);  // No branch, so that it vectorises.
+    T const unit = is_huge ? shrinkage_of_huge : 1;
+    T const to_unit = stored < 0 ? 1 : unit;
+    T const squares = beta2 * std::abs(stored) * to_unit * to_unit + (1 - beta2) * square(unit * g);
+    T const back = (is_huge & (squares < T{0x1p-32})) ? 1 / shrinkage_of_huge : 1;
+    T const sign = (is_huge & (back == 1)) ? -1 : 1;
+    mean_square[i] = flushed(sign * squares * back * back);
+    T const average = beta1 * mean[i] + (1 - beta1) * g;
+    mean[i] = g == 0 ? flushed(average) : average;
+    T const step =
+        -step_size * (unit * mean[i]) / (std::sqrt(square_unbiasing * squares) + unit * epsilon);
     gradient[i] = value == nullptr ? step : 0;
     if (value != nullptr) value[i] += step - shrinkage * value[i];
   }
 
   /// A dead unit's moments decay into denormal numbers, which many processors crawl on.
-  CCNN_HD static T flushed(T moment) { return std::abs(moment) < T(1e-30) ? 0 : moment; }
+  CCNN_HD static T flushed(T moment) {
+    return std::abs(moment) < T{1e8} * smallest_normal<T> ? 0 : moment;
+  }
 };
 
 }  // namespace detail

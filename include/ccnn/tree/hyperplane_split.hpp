@@ -119,6 +119,9 @@ class HyperplaneSplit {
     auto const summed = pass.template take<double>(shape_);
     for (int iteration = 0; iteration < iterations; ++iteration) {
       project(features, state, pass, true);
+      // The mean's rounding would be multiplied by the features' offset, so it is taken out again.
+      for_each(backend, routes.samples, detail::CentreProjections<T>{state});
+      find_moments(state, pass);
       backend.for_each(shape_[0], features.extent(0),
                        detail::WeighSamples<T>{state, 0, weights.data()});
       if (groups.count > 0) {
@@ -156,7 +159,10 @@ class HyperplaneSplit {
     pass.backend().for_each_team(
         {features.extent(0), 256},
         detail::Project<T>{state, features.data(), directions_.value.data(), shape_[1]});
-    if (!with_moments) return;
+    if (with_moments) find_moments(state, pass);
+  }
+
+  static void find_moments(State const& state, Pass<B>& pass) {
     pass.backend().for_each_team({state.routes.nodes, 256}, detail::SumProjections<T>{state});
     share(state.moments, state.routes.nodes, pass);
   }

@@ -43,17 +43,23 @@ class Bilinear final : public ccnn::Layer<B, T> {
   In<B, T, 3> positions(Features input, detail::Algebra<B, T>& algebra, B& backend) const {
     auto const x = detail::as_matrices(input);
     if (!options_.centred) return x;
+    // An offset goes first and exactly, so that the mean rounds only as the spread does.
+    auto const centred = algebra.value(x - x.slice(1, 0, 1));
     auto const mean = algebra.blank(x.shape().with(1, 1));
-    detail::average_positions(backend, x, mean);
-    return algebra.value(x - mean);
+    detail::average_positions<B, T>(backend, centred, mean);
+    ccnn::assign(backend, centred, centred - mean);
+    return centred;
   }
 
   Features compute(Features input, ccnn::Pass<B>& pass) const override {
     auto const output = pass.template take<T>(output_shape(input.shape()));
     detail::Algebra<B, T> algebra(pass.backend());
     auto const x = positions(input, algebra, pass.backend());
-    ccnn::matmul(pass.backend(), x.transposed(), x, detail::as_matrices(output),
-                 {.scale = 1 / static_cast<double>(x.extent(1))});
+    // Most of the division comes first, or a sum could overflow whose mean fits.
+    auto const count = static_cast<double>(x.extent(1));
+    double const share = detail::scale_for<T>(count) / 2;
+    ccnn::matmul(pass.backend(), x.transposed(), algebra.value(share * x),
+                 detail::as_matrices(output), {.scale = 1 / (count * share)});
     return output;
   }
 

@@ -111,8 +111,9 @@ class LowRankBilinear final : public ccnn::Layer<B, T> {
                  detail::positions_of(responses));
     detail::Algebra<B, T> algebra(backend);
     auto const x = detail::as_matrices(responses);
-    auto const energies = algebra.blank(x.shape().with(1, 1));
-    detail::average_positions(backend, algebra.value(x.extent(1) * squared(x)), energies);
+    auto const ones = algebra.blank({1, 1, x.extent(1)});
+    ccnn::assign(backend, ones, 1);
+    auto const energies = algebra.product(ones[0].repeated(x.extent(0)), algebra.value(squared(x)));
     backend.for_each(input.extent(0), options_.classes,
                      detail::SubtractEnergies<T>{energies.data(), bias_.value.data(), scores.data(),
                                                  options_.classes, options_.rank});

@@ -5,9 +5,11 @@
 // and the result is Y √(tr A). The gradient is that of the iterations, not of the exact root.
 #pragma once
 
+#include <cmath>
+
 #include "ccnn/nn/detail/positions.hpp"
+#include "grassmann/manifold/distance.hpp"
 #include "grassmann/nn/bilinear.hpp"
-#include "grassmann/nn/normalise.hpp"
 
 namespace grassmann {
 
@@ -17,6 +19,26 @@ struct NewtonSchulzOptions {
 
   void fields(auto&& visit) { visit("iterations", iterations); }
 };
+
+namespace detail {
+
+/// √(tr A), as the norm of the diagonal's roots, which cannot overflow. It is 1 for a zero matrix.
+/// A team takes one.
+template <class Space, Real T>
+struct RootsOfTraces {
+  View<T const, 3, Space> matrices;
+  T* roots;
+
+  CCNN_HD void operator()(auto& team) const {
+    auto const a = matrices[team.index()];
+    double const root = sum_squares(team, a.extent(0), [&](Index i) {
+                          return std::sqrt(std::abs(a(i, i)));
+                        }).root();
+    team.once([&] { roots[team.index()] = root == 0 ? 1 : static_cast<T>(root); });
+  }
+};
+
+}  // namespace detail
 
 /// Takes positive semidefinite matrices (n, 1, c, c), and gives their approximate square roots in
 /// the same shape.
@@ -63,11 +85,12 @@ class NewtonSchulz final : public ccnn::Layer<B, T> {
     B& backend = pass.backend();
     auto const a = detail::as_matrices(input);
     auto const blank = [&] { return pass.template take<T>(a.shape()); };
-    auto const traces = pass.template take<T>(a.extent(0), 1, 1);
-    ccnn::assign(backend, traces, maximum(ccnn::sum<2>(diagonals(a)), 1e-20));
+    auto const roots = pass.template take<T>(a.extent(0), 1, 1);
+    backend.for_each_team({a.extent(0)},
+                          detail::RootsOfTraces<typename B::Space, T>{a, roots.data()});
     auto y = blank();
     auto z = blank();
-    ccnn::assign(backend, y, a / traces);
+    ccnn::assign(backend, y, a / roots / roots);
     ccnn::assign(backend, z, 0);
     ccnn::assign(backend, diagonals(z), 1);
     for (Index i = 1; i <= options_.iterations; ++i) {
@@ -81,8 +104,8 @@ class NewtonSchulz final : public ccnn::Layer<B, T> {
       if (i < options_.iterations) ccnn::matmul(backend, before.m, before.z, z = blank());
       pass.save(before);
     }
-    ccnn::assign(backend, y, y * sqrt(traces));
-    pass.save(traces);
+    ccnn::assign(backend, y, y * roots);
+    pass.save(roots);
     return y.reshaped(input.shape());
   }
 
@@ -90,10 +113,11 @@ class NewtonSchulz final : public ccnn::Layer<B, T> {
     constexpr ccnn::Product add{.accumulate = true};
     constexpr ccnn::Product subtract_half{.scale = -0.5, .accumulate = true};
     B& backend = pass.backend();
-    auto const traces = pass.template restore<Out<B, T, 3>>();
+    auto const roots = pass.template restore<Out<B, T, 3>>();
     auto const of_a = pass.template take<T>(detail::as_matrices(call.input).shape());
     detail::Algebra<B, T> algebra(backend);
-    auto of_y = algebra.value(detail::as_matrices(call.gradient) * sqrt(traces));
+    // All gradients lack the factor √(tr A), which at the end cancels against 1 / tr A.
+    auto of_y = algebra.value(detail::as_matrices(call.gradient));
     auto of_z = algebra.value(0 * of_y);
     auto spare = algebra.blank(of_y.shape());
     auto const of_m = of_a;
@@ -109,12 +133,14 @@ class NewtonSchulz final : public ccnn::Layer<B, T> {
       std::swap(of_z, spare);
     }
     // The trace enters twice: it scales the output, and it divides A.
-    auto const outer = detail::dot_rows<T>(call.gradient.rows(), call.output.rows(), pass);
-    auto const inner = detail::dot_rows<T>(of_y.rows(), call.input.rows(), pass);
-    auto const of_trace = algebra.value(
-        (outer.reshaped(traces.shape()) / 2 - inner.reshaped(traces.shape()) / traces) / traces);
-    ccnn::assign(backend, of_a, of_y / traces);
-    ccnn::assign(backend, diagonals(of_a), diagonals(of_a) + of_trace);
+    auto const outer = algebra.blank(roots.shape());
+    auto const inner = algebra.blank(roots.shape());
+    ccnn::assign(backend, spare, detail::as_matrices(call.output) / roots);
+    detail::sum_products(backend, detail::as_matrices(call.gradient), spare, outer.flat());
+    ccnn::assign(backend, spare, detail::as_matrices(call.input) / roots / roots);
+    detail::sum_products(backend, of_y, spare, inner.flat());
+    ccnn::assign(backend, diagonals(of_y), diagonals(of_y) + (outer / 2 - inner));
+    ccnn::assign(backend, of_a, of_y / roots);
     return of_a.reshaped(call.input.shape());
   }
 

@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "ccnn/backend/detail/scaling.hpp"
 #include "ccnn/nn/layer.hpp"
 #include "grassmann/common.hpp"
 
@@ -17,32 +18,53 @@ struct SoftRoot {
   }
 };
 
-/// Σ a·b over each sample.
+/// A team takes one sample. The scale and the factor are apart, since their product may fit no
+/// type.
 template <Real T>
-struct DotRows {
-  T const* a;
-  T const* b;
+struct ToUnitLength {
+  T const* input;
+  T* output;
+  SumOfSquares* lengths;
   Index columns;
-  double* sums;
 
-  [[nodiscard]] CCNN_HD double term(Index n, Index i) const {
-    return double{a[n * columns + i]} * b[n * columns + i];
+  CCNN_HD void operator()(auto& team) const {
+    T const* const x = input + team.index() * columns;
+    T* const y = output + team.index() * columns;
+    SumOfSquares length = sum_squares(team, columns, [=](Index i) { return x[i]; });
+    if (length.sum == 0) length = {1, 1};
+    auto const scale = static_cast<T>(length.scale);
+    auto const factor = static_cast<T>(1 / std::sqrt(length.sum));
+    team.each(columns, [=](Index i) { y[i] = x[i] * scale * factor; });
+    team.once([&] { lengths[team.index()] = length; });
   }
-  CCNN_HD void store(Index n, double sum) const { sums[n] = sum; }
 };
 
-/// (n, 1), for dense arrays.
-template <Real T, Backend B>
-Out<B, double, 2> dot_rows(In<B, T, 2> a, In<B, T, 2> b, Workspace<B>& memory) {
-  auto const sums = memory.template take<double>(a.extent(0), 1);
-  memory.backend().reduce(a.extent(0), a.extent(1),
-                          DotRows<T>{a.data(), b.data(), a.extent(1), sums.data()});
-  return sums;
-}
+/// (g − y · yᵀg) / ‖x‖. A team takes one sample.
+template <Real T>
+struct UnitLengthGradient {
+  T const* output;
+  T const* gradient;
+  SumOfSquares const* lengths;
+  T* input_gradient;
+  Index columns;
+
+  CCNN_HD void operator()(auto& team) const {
+    T const* const y = output + team.index() * columns;
+    T const* const g = gradient + team.index() * columns;
+    T* const result = input_gradient + team.index() * columns;
+    SumOfSquares const length = lengths[team.index()];
+    double const along = team.sum(columns, [=](Index i) { return double{y[i]} * g[i]; });
+    double const factor = 1 / std::sqrt(length.sum);
+    team.each(columns, [=](Index i) {
+      result[i] = static_cast<T>((g[i] - along * y[i]) * factor * length.scale);
+    });
+  }
+};
 
 }  // namespace detail
 
-/// Replaces each value x by sign(x) · √|x|, smoothed near zero. The shape stays the same.
+/// Replaces each value x by sign(x) · (√(|x| + 1e-8) − 1e-4), a root whose slope at zero is finite.
+/// The shape stays the same.
 template <Backend B, Real T = float>
 class SignedSqrt final : public ccnn::Layer<B, T> {
   using Features = In<B, T, 4>;
@@ -78,20 +100,21 @@ class L2Normalise final : public ccnn::Layer<B, T> {
  private:
   Features compute(Features input, ccnn::Pass<B>& pass) const override {
     auto const output = pass.template take<T>(input.shape());
-    auto const factors = pass.template take<T>(input.extent(0), 1);
-    ccnn::assign(pass.backend(), factors,
-                 1 / sqrt(detail::dot_rows<T>(input.rows(), input.rows(), pass) + 1e-24));
-    ccnn::assign(pass.backend(), output.rows(), input.rows() * factors);
-    pass.save(factors);
+    auto const lengths = pass.template take<detail::SumOfSquares>(input.extent(0));
+    pass.backend().for_each_team(
+        {input.extent(0), 256}, detail::ToUnitLength<T>{input.data(), output.data(), lengths.data(),
+                                                        input.rows().extent(1)});
+    pass.save(lengths);
     return output;
   }
 
   Features differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
-    auto const factors = pass.template restore<Out<B, T, 2>>();
-    auto const along = detail::dot_rows<T>(call.output.rows(), call.gradient.rows(), pass);
+    auto const lengths = pass.template restore<Out<B, detail::SumOfSquares, 1>>();
     auto const input_gradient = pass.template take<T>(call.input.shape());
-    ccnn::assign(pass.backend(), input_gradient.rows(),
-                 factors * (call.gradient.rows() - along * call.output.rows()));
+    pass.backend().for_each_team(
+        {lengths.size(), 256},
+        detail::UnitLengthGradient<T>{call.output.data(), call.gradient.data(), lengths.data(),
+                                      input_gradient.data(), call.input.rows().extent(1)});
     return input_gradient;
   }
 };

@@ -10,25 +10,36 @@
 #include <cmath>
 
 #include "ccnn/nn/detail/positions.hpp"
+#include "grassmann/manifold/detail/curves.hpp"
 #include "grassmann/nn/bilinear.hpp"
 
 namespace grassmann {
 namespace detail {
 
-/// σ, and 1/σ; both are 0 where σ is only rounding noise.
-template <class Space, Real T>
-struct TakeRoots {
-  View<double const, 2, Space> eigenvalues;
-  View<T, 3, Space> roots;
-  View<T, 3, Space> inverses;
+/// 1/σ, or 0 where σ is only rounding noise beside the largest.
+struct InvertAboveNoise {
+  double noise;
 
-  CCNN_HD void operator()(Index n, Index j) const {
-    double const value = eigenvalues(n, j);
-    bool const noise = value <= larger(1e-13 * eigenvalues(n, 0), double{smallest_normal<T>});
-    roots(n, 0, j) = noise ? 0 : static_cast<T>(std::sqrt(value));
-    inverses(n, 0, j) = noise ? 0 : 1 / roots(n, 0, j);
+  CCNN_HD double operator()(double value, double top) const {
+    return value <= noise * top ? 0 : 1 / value;
   }
 };
+
+/// X = (XV) Vᵀ, for float matrices from the Gram matrix in double, and for double ones by
+/// rotations.
+template <Real T, Backend B>
+ThinSvd<typename B::Space, double> svd_as_precise_as(In<B, double, 3> x, Algebra<B, double>& exact,
+                                                     B& backend) {
+  if constexpr (std::same_as<T, double>) {
+    return exact.svd(x);
+  } else {
+    auto const values = exact.blank(x.shape().with(1, 1));
+    auto const right = exact.blank(x.shape().with(1, x.extent(2)));
+    ccnn::top_eigenpairs(backend, exact.overlap(x, x), values.rows(), right);
+    ccnn::assign(backend, values, sqrt(maximum(values, 0)));
+    return {exact.product(x, right), values, right};
+  }
+}
 
 }  // namespace detail
 
@@ -60,26 +71,26 @@ class RootBilinear final : public ccnn::Layer<B, T> {
   static Factors decompose(In<B, T, 3> x, ccnn::Pass<B>& pass) {
     B& backend = pass.backend();
     bool const wide = x.extent(1) < x.extent(2);
-    auto const shorter = wide ? x : x.transposed();
+    auto const tall = wide ? x.transposed() : x;
     Index const count = x.extent(0);
-    Index const side = shorter.extent(1);
-    double const weight = 1 / static_cast<double>(x.extent(1));
+    Index const side = tall.extent(2);
     auto const near = pass.template take<T>(count, side, side);
-    auto const far = pass.template take<T>(count, shorter.extent(2), side);
+    auto const far = pass.template take<T>(tall.shape());
     auto const values = pass.template take<T>(count, 1, side);
 
     detail::Algebra<B, double> exact(backend);
-    auto const rows = exact.value(shorter);
-    auto const eigenvalues = exact.blank(values.shape()).rows();
-    auto const vectors = exact.blank(near.shape());
-    ccnn::top_eigenpairs(backend, exact.product(rows, rows.transposed(), weight), eigenvalues,
-                         vectors);
-    auto const inverses = pass.template take<T>(values.shape());
-    backend.for_each(count, side,
-                     detail::TakeRoots<typename B::Space, T>{eigenvalues, values, inverses});
-    ccnn::assign(backend, near, vectors * (values * inverses));
-    ccnn::assign(backend, far,
-                 exact.product(rows.transposed(), vectors, std::sqrt(weight)) * inverses);
+    auto const scaled = exact.value(x);
+    auto const scales = exact.unit_scales(scaled);
+    ccnn::assign(backend, scaled, scaled * scales);
+    auto const svd =
+        detail::svd_as_precise_as<T>(wide ? scaled.transposed() : scaled, exact, backend);
+    detail::InvertAboveNoise const invert{std::same_as<T, float> ? 3e-7 : 16 * detail::epsilon<T>};
+    auto const inverses = exact.value(map(invert, svd.values, svd.values.slice(2, 0, 1)));
+    auto const kept = exact.value(svd.values * inverses);  // 1, or 0 for noise.
+    ccnn::assign(backend, near, svd.right * kept);
+    ccnn::assign(backend, far, svd.scaled_left * inverses);
+    ccnn::assign(backend, values,
+                 svd.values * kept / std::sqrt(static_cast<double>(x.extent(1))) / scales);
     return {wide ? near : far, values, wide ? far : near};
   }
 
@@ -100,9 +111,9 @@ class RootBilinear final : public ccnn::Layer<B, T> {
     detail::Algebra<B, T> algebra(pass.backend());
     auto const gradient = detail::as_matrices(call.gradient);
     auto const along = algebra.overlap(q, algebra.value(gradient + gradient.transposed()));
-    auto const inner = algebra.value(
-        algebra.product(along, q) *
-        (values / maximum(values + values.transposed(), T{detail::smallest_normal<T>})));
+    auto const inner =
+        algebra.value(algebra.product(along, q) *
+                      map(detail::OverOrZero{}, values / 2, values / 2 + values.transposed() / 2));
     ccnn::matmul(pass.backend(), p, algebra.plus_product(along, inner, q.transposed(), -1),
                  detail::as_matrices(input_gradient),
                  {.scale = 1 / std::sqrt(static_cast<double>(p.extent(1)))});

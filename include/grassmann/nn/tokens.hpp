@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "ccnn/backend/detail/scaling.hpp"
 #include "ccnn/nn/layer.hpp"
 #include "grassmann/common.hpp"
 
@@ -60,11 +61,13 @@ struct WeighByLikeness {
   CCNN_HD void operator()(auto& team) const {
     T const* const first = tokens + team.index() / count * count * channels;
     T const* const own = tokens + team.index() * channels;
-    auto const dot = [&](T const* a, T const* b) {
-      return double{team.sum(channels, [=](Index c) { return a[c] * b[c]; })};
-    };
-    auto const likeness =
-        static_cast<T>(square(dot(own, first)) / (dot(own, own) * dot(first, first) + 1e-60));
+    SumOfSquares const a = sum_squares(team, channels, [=](Index c) { return own[c]; });
+    SumOfSquares const b = sum_squares(team, channels, [=](Index c) { return first[c]; });
+    auto const own_scale = static_cast<T>(a.scale);
+    auto const first_scale = static_cast<T>(b.scale);
+    double const dot = team.sum(
+        channels, [=](Index c) { return (own_scale * own[c]) * (first_scale * first[c]); });
+    auto const likeness = static_cast<T>(dot == 0 ? 0 : square(dot) / (a.sum * b.sum));
     T const weight = own == first ? class_weight : likeness;
     T* const result = weighed + team.index() * channels;
     team.each(channels, [=](Index c) { result[c] = weight * own[c]; });

@@ -8,11 +8,13 @@
 
 namespace ccnn::detail {
 
-/// x ← (x − mean) / √(variance + ε) · scale + shift + addend · slope, and then ReLU. The addend is
-/// shaped like x, and the rest have a value for each channel. Whatever is null is left out.
+/// x ← (x − mean) · unit / √(variance + ε) · scale + shift + addend · slope, and then ReLU. The
+/// addend is shaped like x, and the rest have a value for each channel. Whatever is null is left
+/// out.
 template <Real T>
 struct ChannelMap {
   T const* mean = nullptr;
+  T const* unit = nullptr;
   T const* variance = nullptr;
   T epsilon = 0;
   T const* scale = nullptr;
@@ -42,6 +44,7 @@ struct MapChannels {
       for (int i = 0; i < Width; ++i) values.lane[i] = change(values.lane[i], other.lane[i]);
     };
     apply(x, map.mean, [](T a, T b) { return a - b; });
+    apply(x, map.unit, [](T a, T b) { return a * b; });
     apply(x, map.variance, [&](T a, T b) { return a * (1 / std::sqrt(b + map.epsilon)); });
     apply(x, map.scale, [](T a, T b) { return a * b; });
     apply(x, map.shift, [](T a, T b) { return a + b; });
@@ -65,8 +68,8 @@ void map_channels(B& backend, ChannelMap<T> const& map, In<B, T, 4> source, Out<
         backend.for_each(target.shape().with(3, 1).size(), channels / width,
                          MapChannels<T, width>{map, source.data(), target.data(), channels});
       },
-      source.data(), target.data(), map.mean, map.variance, map.scale, map.shift, map.addend,
-      map.slope);
+      source.data(), target.data(), map.mean, map.unit, map.variance, map.scale, map.shift,
+      map.addend, map.slope);
 }
 
 }  // namespace ccnn::detail

@@ -1,4 +1,4 @@
-// The sums of batch normalisation: Σ a and Σ a·b for each channel, in double and in a fixed order.
+// The sums of batch normalisation: two for each channel, in double and in a fixed order.
 #pragma once
 
 #include <algorithm>
@@ -7,11 +7,15 @@
 
 namespace ccnn::detail {
 
-/// Two dense matrices, cut into slabs of rows.
-template <Real T>
+struct TwoTerms {
+  double first;
+  double second;
+};
+
+/// A dense matrix, cut into slabs of rows. terms(offset, column) gives what an entry adds.
+template <class Terms>
 struct Slabs {
-  T const* a;
-  T const* b;
+  Terms terms;
   Index rows;
   Index columns;
   Index slab_rows;
@@ -19,9 +23,9 @@ struct Slabs {
 };
 
 /// For a team of one, which takes a slab row by row.
-template <Real T>
+template <class Terms>
 struct SumSlabs {
-  Slabs<T> slabs;
+  Slabs<Terms> slabs;
 
   CCNN_HD void operator()(auto& team) const {
     Index const columns = slabs.columns;
@@ -30,23 +34,23 @@ struct SumSlabs {
     double* const products = plain + columns;
     team.each(2 * columns, [=](Index i) { plain[i] = 0; });
     for (Index row = first; row < smaller(slabs.rows, first + slabs.slab_rows); ++row) {
-      team.each(columns,
-                [=, left = slabs.a + row * columns, right = slabs.b + row * columns](Index i) {
-                  plain[i] += left[i];
-                  products[i] += double{left[i]} * right[i];
-                });
+      team.each(columns, [=, terms = slabs.terms](Index i) {
+        TwoTerms const both = terms(row * columns + i, i);
+        plain[i] += both.first;
+        products[i] += both.second;
+      });
     }
   }
 };
 
 /// For a block, which takes `width` columns of a slab. A worker sums a slice of one in registers.
-template <Real T>
+template <class Terms>
 struct SumSlabTiles {
   static constexpr int width = 32;
   static constexpr int slices = 8;
   static constexpr int workers = width * slices;
   static constexpr Index shared_bytes = Index{2} * workers * sizeof(double);
-  Slabs<T> slabs;
+  Slabs<Terms> slabs;
 
   CCNN_HD void operator()(auto& team) const {
     Index const tiles = divide_up(slabs.columns, width);
@@ -60,8 +64,9 @@ struct SumSlabTiles {
       double products = 0;
       for (Index at = (slab * slabs.slab_rows + slice) * slabs.columns + first + column; at < end;
            at += slices * slabs.columns) {
-        plain += slabs.a[at];
-        products += double{slabs.a[at]} * slabs.b[at];
+        TwoTerms const both = slabs.terms(at, first + column);
+        plain += both.first;
+        products += both.second;
       }
       partial[slice * width + column] = plain;
       partial[workers + slice * width + column] = products;
@@ -89,17 +94,17 @@ struct AddSlabs {
   }
 };
 
-/// Two alike rows, so that one can be summed across processes. Each holds Σ a for every channel,
-/// then Σ a·b for every channel, and last the number of terms.
-template <Real T, Backend B>
-Out<B, double, 2> sum_channels(In<B, T, 4> a, In<B, T, 4> b, Workspace<B>& memory) {
+/// Two alike rows, so that one can be summed across processes. Each holds the first sum of every
+/// channel, then the second of every channel, and last the number of terms.
+template <Backend B, class Terms>
+Out<B, double, 2> sum_channels(Shape<4> shape, Terms const& terms, Workspace<B>& memory) {
   constexpr bool in_tiles = std::same_as<typename B::Tuning, tuning::Blocks>;
   B& backend = memory.backend();
-  Index const channels = a.extent(3);
-  Index const rows = a.size() / channels;
+  Index const channels = shape[3];
+  Index const rows = shape.size() / channels;
   auto const totals = memory.template take<double>(2, 2 * channels + 1);
 
-  using Tiles = SumSlabTiles<T>;
+  using Tiles = SumSlabTiles<Terms>;
   constexpr Index blocks_to_fill_a_gpu = 2048;
   Index const tiles = divide_up(channels, Tiles::width);
   Index const slab_rows =
@@ -107,11 +112,11 @@ Out<B, double, 2> sum_channels(In<B, T, 4> a, In<B, T, 4> b, Workspace<B>& memor
   Index const count = divide_up(rows, slab_rows);
   Workspace scratch(backend);
   double* const sums = scratch.template take<double>(count, 2, channels).data();
-  Slabs<T> const slabs{a.data(), b.data(), rows, channels, slab_rows, sums};
+  Slabs<Terms> const slabs{terms, rows, channels, slab_rows, sums};
   if constexpr (in_tiles) {
     backend.for_each_team({count * tiles, Tiles::workers, Tiles::shared_bytes}, Tiles{slabs});
   } else {
-    backend.for_each_team({count}, SumSlabs<T>{slabs});
+    backend.for_each_team({count}, SumSlabs<Terms>{slabs});
   }
   backend.reduce(
       2 * channels, count,

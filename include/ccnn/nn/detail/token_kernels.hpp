@@ -6,7 +6,7 @@
 #include <cstring>
 #include <numbers>
 
-#include "ccnn/backend/concept.hpp"
+#include "ccnn/backend/detail/scaling.hpp"
 
 namespace ccnn::detail {
 
@@ -51,7 +51,7 @@ struct Gelu {
     float const series =
         t * (0.254829592F +
              t * (-0.284496736F + t * (1.421413741F + t * (-1.453152027F + t * 1.061405429F))));
-    return 0.5F * (x + size - size * series * exp_of_negative(-0.5F * x * x));
+    return 0.5F * x + 0.5F * size * (1 - series * exp_of_negative(-0.5F * x * x));
   }
 };
 
@@ -63,8 +63,7 @@ struct SoftmaxRows {
 
   CCNN_HD void operator()(auto& team) const {
     T* const row = rows + team.index() * columns;
-    T const first = team.read(row);
-    T const top = first + team.max(columns, [=](Index j) { return row[j] - first; });
+    T const top = highest(team, columns, [=](Index j) { return row[j]; });
     team.each(columns, [=](Index j) { row[j] = exp_of_negative(row[j] - top); });
     T const scale = 1 / team.sum(columns, [=](Index j) { return row[j]; });
     team.each(columns, [=](Index j) { row[j] *= scale; });
@@ -84,12 +83,16 @@ struct NormaliseRows {
   CCNN_HD void operator()(auto& team) const {
     T const* const row = input + team.index() * channels;
     T* const result = output + team.index() * channels;
-    auto const count = static_cast<T>(channels);
-    T const mean = team.sum(channels, [=](Index c) { return row[c]; }) / count;
-    T const variance = team.sum(channels, [=](Index c) { return square(row[c] - mean); }) / count;
-    T const scale = 1 / std::sqrt(variance + epsilon);
-    team.each(channels,
-              [&](Index c) { result[c] = (row[c] - mean) * scale * weight[c] + bias[c]; });
+    // Halves cannot overflow. An offset goes first and exactly, so that the mean rounds only as the
+    // spread does.
+    T const share = 1 / static_cast<T>(channels);
+    auto const half = [=, origin = row[0] / 2](Index c) { return row[c] / 2 - origin; };
+    T const mean = team.sum(channels, [=](Index c) { return share * half(c); });
+    auto const centred = [=](Index c) { return half(c) - mean; };
+    SumOfSquares const squares = sum_squares(team, channels, centred);
+    double const spread = std::sqrt(squares.sum * share) / squares.scale;
+    auto const scale = static_cast<T>(1 / std::hypot(spread, std::sqrt(double{epsilon}) / 2));
+    team.each(channels, [&](Index c) { result[c] = centred(c) * scale * weight[c] + bias[c]; });
   }
 };
 

@@ -56,7 +56,18 @@ struct SumProjections {
     double const count = state.sum_over_node(team, [](Index /*sample*/) { return 1; });
     double const sum =
         state.sum_over_node(team, [&](Index sample) { return state.projections[sample]; });
-    team.once([&] { state.moments[team.index()] = {count, sum}; });
+    double const magnitude = state.sum_over_node(
+        team, [&](Index sample) { return std::abs(state.projections[sample]); });
+    team.once([&] { state.moments[team.index()] = {count, sum, magnitude}; });
+  }
+};
+
+template <Real T>
+struct CentreProjections {
+  SplitState<T> state;
+
+  CCNN_HD void operator()(Index sample) const {
+    state.projections[sample] = static_cast<T>(state.phi(sample));
   }
 };
 
@@ -65,10 +76,12 @@ struct SumSides {
   SplitState<T> state;
 
   CCNN_HD void operator()(auto& team) const {
+    double const unit = state.moments[team.index()].unit();
+    auto const phi = [&](Index sample) { return unit * state.phi(sample); };
     SplitSums const sums{
-        state.sum_over_node(team, [&](Index sample) { return square(state.phi(sample)); }),
-        state.sum_over_node(team, [&](Index sample) { return state.phi(sample) >= 0; }),
-        state.sum_over_node(team, [&](Index sample) { return larger(state.phi(sample), 0.0); })};
+        state.sum_over_node(team, [&](Index sample) { return square(phi(sample)); }),
+        state.sum_over_node(team, [&](Index sample) { return phi(sample) >= 0; }),
+        state.sum_over_node(team, [&](Index sample) { return larger(phi(sample), 0.0); })};
     team.once([&] { state.sides[team.index()] = sums; });
   }
 };
@@ -100,7 +113,7 @@ struct AddNodeLosses {
   CCNN_HD void store(Index /*output*/, double sum) const { *loss += weight * sum; }
 };
 
-/// weights(node, sample) = β · dL/d(xᵀP), or with β = 0 just φ; 0 for other nodes' samples.
+/// weights(node, sample) = β · dL/d(xᵀP), or with β = 0 φ in its unit; 0 for other nodes' samples.
 template <Real T>
 struct WeighSamples {
   SplitState<T> state;
@@ -110,7 +123,9 @@ struct WeighSamples {
   CCNN_HD void operator()(Index node, Index sample) const {
     double weight = 0;
     if (state.routes.node(sample) == node) {
-      weight = beta > 0 ? beta * state.loss(node).derivative(state.phi(sample)) : state.phi(sample);
+      double const phi = state.phi(sample);
+      weight =
+          beta > 0 ? beta * state.loss(node).derivative(phi) : phi * state.moments[node].unit();
     }
     weights[node * state.routes.samples + sample] = static_cast<T>(weight);
   }
@@ -183,7 +198,7 @@ struct AdoptDirections {
   CCNN_HD void operator()(auto& team) const {
     Index const first = team.index() * length;
     double const norm =
-        std::sqrt(team.sum(length, [&](Index i) { return square(candidates[first + i]); }));
+        sum_squares(team, length, [&](Index i) { return candidates[first + i]; }).root();
     if (norm == 0 || !is_finite(norm)) return;
     team.each(length, [&](Index i) {
       directions[first + i] = static_cast<T>(candidates[first + i] / norm);
