@@ -5,10 +5,10 @@ from pathlib import Path
 
 import timm
 import torch
-from torch.utils.data import DataLoader, TensorDataset
+from torch.utils.data import DataLoader, Subset, TensorDataset
 from torchvision import datasets, transforms
 
-from ccnn.nn import GrassmannHead
+from ccnn.nn import ClassBalance, GrassmannHead
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", type=Path, help="has train/ and test/, with a folder for each class")
@@ -37,23 +37,24 @@ def features(images: datasets.ImageFolder) -> tuple[torch.Tensor, torch.Tensor]:
 
 torch.manual_seed(options.seed)
 samples = TensorDataset(torch.cat(features(train)), torch.tensor(train.targets * 2))
-batches = DataLoader(samples, batch_size=32, shuffle=True)
+balance = ClassBalance(train.targets * 2)
+batches = DataLoader(Subset(samples, balance.indices), batch_size=32, shuffle=True)
 head = GrassmannHead(backbone.num_features, len(train.classes))
 head.start_from(batches)
 
-epochs = 5
-optimiser = torch.optim.Adam(head.parameters(), 3e-3)
+epochs, optimiser = 5, torch.optim.Adam(head.parameters(), 3e-3)
 schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, epochs * len(batches))
 for _ in range(epochs):
     for maps, labels in batches:
         optimiser.zero_grad()
-        torch.nn.functional.cross_entropy(head(maps), labels).backward()
+        balance.loss(head(maps), labels).backward()
         optimiser.step()
         schedule.step()
 
 head.requires_grad_(False).save(options.out / "head.safetensors", train.classes)
-plain, mirrored = features(test)
-right = (head(plain) + head(mirrored)).argmax(1) == torch.tensor(test.targets)
-print(f"Test accuracy: {right.double().mean():.2%}")
+(plain, mirrored), truth = features(test), torch.tensor(test.targets)
+right = ((head(plain) + head(mirrored)).argmax(1) == truth).double()
+recalls = truth.bincount(right) / truth.bincount()
+print(f"Test accuracy: {right.mean():.2%}, and as a mean over classes {recalls.mean():.2%}")
 images, path = torch.zeros(2, 3, options.size, options.size), options.out / "backbone.onnx"
 torch.onnx.export(backbone, (images,), path, dynamic_shapes=[{0: "batch"}], external_data=False)

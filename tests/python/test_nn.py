@@ -11,7 +11,7 @@ from torch.nn.utils import parametrize, prune
 from torch.testing import assert_close
 
 import ccnn
-from ccnn.nn import GrassmannHead, GrassmannPool, Projection, SubspaceClassifier
+from ccnn.nn import ClassBalance, GrassmannHead, GrassmannPool, Projection, SubspaceClassifier
 from programs.harness import ProgramTest
 from python.oracle import by_svd, random_maps
 from python.test_transforms import compiled
@@ -197,6 +197,37 @@ class Modules(ProgramTest):
             basis = head.projection.orthonormal_weight()
             assert_close(basis.T @ basis, torch.eye(8))
 
+    def test_the_balance_leaves_classes_of_equal_size_alone(self):
+        balance, logits = ClassBalance(self.labels), torch.randn(40, 4)
+        self.assertEqual(balance.indices, list(range(40)))
+        plain = torch.nn.functional.cross_entropy(logits, self.labels)
+        self.assertEqual(balance.loss(logits, self.labels), plain)
+
+    def test_the_balance_keeps_a_small_class_beside_a_similar_large_one(self):
+        planes = torch.randn(48, 3) + 0.3 * torch.randn(2, 48, 3)
+
+        def drawn(labels):
+            own = planes[labels] + torch.randn(len(labels), 48, 3)
+            return own @ torch.randn(len(labels), 3, 6)
+
+        labels, truth = torch.tensor([0] * 40 + [1] * 3), torch.arange(200) % 2
+        maps, unseen, balance = drawn(labels), drawn(truth), ClassBalance(labels)
+
+        def recalls(indices, loss):
+            head = GrassmannHead(48, 2, rank=3)
+            head.start_from([(maps[indices], labels[indices])])
+            optimiser = torch.optim.Adam(head.parameters(), 0.003)
+            for _ in range(30):
+                optimiser.zero_grad()
+                loss(head(maps[indices]), labels[indices]).backward()
+                optimiser.step()
+            return (head(unseen).argmax(1) == truth).view(-1, 2).double().mean(0)
+
+        plain = recalls(slice(None), torch.nn.functional.cross_entropy)
+        balanced = recalls(balance.indices, balance.loss)
+        self.assertGreater(balanced[1], plain[1] + 0.2)
+        self.assertGreater(balanced.mean(), plain.mean())
+
     def test_the_manuals_program(self):
         self.enter_folder()
         loss, predictions = manual_training()
@@ -317,6 +348,9 @@ class Modules(ProgramTest):
             (ValueError, "predict_maps", model.predict, "photo.jpg"),
             (ValueError, "cannot reduce 12 channels to 13", Projection, 12, 13),
             (ValueError, "rank 16.*under the 12 channels", GrassmannHead, 12, 4),
+            (ValueError, r"classes \[1\]", ClassBalance, [0, 2]),
+            (ValueError, "whole number", ClassBalance, [0.5]),
+            (ValueError, r"not \(n, 4\)", ClassBalance(labels).loss, torch.ones(40, 3), labels),
             (TypeError, "twice", head.start_from, iter([])),
             (ValueError, r"classes \[3\]", head.start_from, [(self.maps, labels % 3)]),
             (ValueError, "label 4", head.start_from, [(self.maps, labels + 1)]),
