@@ -17,6 +17,9 @@ function(ccnn_use target name header)
     set(usable FALSE)
   elseif(name STREQUAL "TIFF")  # Versions before 4.5 lack it.
     file(STRINGS ${CCNN_TIFF_INCLUDE_DIR}/tiffio.h usable REGEX TIFFClientOpenExt LIMIT_COUNT 1)
+  elseif(name STREQUAL "HEIF")  # Versions before 1.15 lack it. Later ones split their header.
+    file(STRINGS ${CCNN_HEIF_INCLUDE_DIR}/libheif/heif.h usable
+      REGEX "heif_get_decoder_descriptors|heif_decoding\\.h" LIMIT_COUNT 1)
   endif()
   if(NOT usable)
     set(CCNN_MISSING_LIBRARIES ${CCNN_MISSING_LIBRARIES} lib${ARGV3} PARENT_SCOPE)
@@ -34,6 +37,8 @@ if(NOT TARGET ccnn_codecs)
   ccnn_use(ccnn_codecs PNG png.h png)
   ccnn_use(ccnn_codecs TIFF tiffio.h tiff)
   ccnn_use(ccnn_codecs WEBP webp/demux.h webpdemux webp)
+  ccnn_use(ccnn_codecs HEIF libheif/heif.h heif)
+  ccnn_use(ccnn_codecs LCMS lcms2.h lcms2)
   ccnn_use(ccnn_unicode UTF8PROC utf8proc.h utf8proc)
   if(TARGET ZLIB::ZLIB)
     target_link_libraries(ccnn_codecs INTERFACE ${ZLIB_LIBRARIES})  # After a static libpng.

@@ -61,7 +61,7 @@ test_newest() {
   [[ ! -d $prefix ]] || micromamba update --quiet --yes --prefix "$prefix" --channel conda-forge --all
   [[ -d $prefix ]] || micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge \
     gxx clangxx llvm-openmp cmake ninja 'eigen>=5' zlib cli11 nlohmann_json doctest \
-    libjpeg-turbo libpng libtiff libwebp-base libutf8proc
+    libjpeg-turbo libpng libtiff libwebp-base libheif lcms2 libutf8proc
   local -x PATH=$prefix/bin:$PATH CMAKE_PREFIX_PATH=$prefix LDFLAGS=-Wl,-rpath,$prefix/lib CXX
   for name in ${1:-g++ clang++}; do
     CXX=$name

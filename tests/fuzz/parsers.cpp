@@ -2,8 +2,8 @@
 // accepted or refused with a ccnn::Error; anything else is a finding.
 #include "ccnn/io/catalogue.hpp"
 #include "ccnn/io/describe.hpp"
-#include "ccnn/io/detail/decoders/orientation.hpp"
-#include "ccnn/io/detail/decoders/pnm.hpp"
+#include "ccnn/io/detail/decoders/all.hpp"
+#include "ccnn/io/detail/decoders/heif_boxes.hpp"
 #include "ccnn/io/idx.hpp"
 #include "ccnn/io/npy.hpp"
 #include "ccnn/io/pair_list.hpp"
@@ -72,7 +72,8 @@ void fuzz_idx(ScratchFolder& folder, std::string const& bytes) {
   static_cast<void>(ccnn::detail::read_idx<3>(folder.write("images.idx", bytes)));
 }
 
-/// What we parse of images ourselves: orientation tags, JPEG's segments, and all of PNM.
+/// What we parse of images ourselves: orientation tags, profiles, JPEG's segments, PNG's chunks,
+/// HEIC's references, and all of BMP and PNM.
 void fuzz_images(ScratchFolder& /*folder*/, std::string const& bytes) try {
   using namespace ccnn::detail;
   for (int const orientation : {jpeg_orientation(bytes), png_orientation(bytes),
@@ -84,7 +85,18 @@ void fuzz_images(ScratchFolder& /*folder*/, std::string const& bytes) try {
     if (segment.start < std::exchange(end, segment.end) || end > bytes.size()) std::abort();
     return true;
   });
-  if (PnmDecoder::recognises(bytes)) static_cast<void>(PnmDecoder(bytes).decode());
+  for (std::string const& profile : {bytes, jpeg_profile(bytes), gif_profile(bytes)})
+    static_cast<void>(IccProfile(profile).is_srgb());
+  if (with_plain_references(bytes).size() != bytes.size()) std::abort();
+  if (bytes.starts_with(png_signature)) {
+    static_cast<void>(png_with_end_restored(bytes));
+    static_cast<void>(png_colours(bytes, SixteenBits::as_used));
+  }
+  // A few bytes of run lengths may stand for the largest image.
+  bool const is_small = integer_at(bytes, 19, 3) == 0 && integer_at(bytes, 23, 3) == 0;
+  if (bytes.starts_with("BM") && is_small) static_cast<void>(BmpDecoder(bytes).decode());
+  if (PnmDecoder::recognises(bytes))
+    static_cast<void>(PnmDecoder(bytes).decode(SixteenBits::as_used));
 } catch (ccnn::detail::Undecodable const&) {
 }
 

@@ -5,6 +5,7 @@ import gzip
 import os
 import struct
 import subprocess
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -21,6 +22,20 @@ def npy(kind, fortran):
     return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + bytes(48)
 
 
+def box(kind, content):
+    return struct.pack(">I", 8 + len(content)) + kind + content
+
+
+def bmp(bits, compression):
+    header = struct.pack("<2s8x2I2i2HI20x", b"BM", 70, 40, 4, 2, 1, bits, compression)
+    return header + bytes(range(16)) + b"\2\1\0\2\1\0\0\0\0\3\1\2\3\0\0\1" * 2
+
+
+REFERENCES = box(b"auxl", b"\0\2\0\2\0\1\0\3") + box(b"cdsc", b"\0\4\0\1\0\1")
+META = box(b"hdlr", bytes(25)) + box(b"pitm", b"\0\0\0\0\0\1") + box(b"iref", bytes(4) + REFERENCES)
+GREY_PROFILE = (bytes(16) + b"GRAYXYZ " + bytes(12) + b"acsp").ljust(131, b"\0") + struct.pack(
+    ">B4s2I4s2I2H", 1, b"kTRC", 144, 16, b"curv", 0, 2, 0, 65535
+)
 IDX = struct.pack(">4I", 0x803, 2, 2, 2) + bytes(8)
 MANIFEST = 'path,label,split,view\na.jpg,"x""",train,1\nb.jpg,y,train,\nc.jpg,y,test,2\n'
 EXIF = b"MM\0*\0\0\0\x08\0\1\1\x12\0\3\0\0\0\1\0\6" + bytes(6)
@@ -47,6 +62,12 @@ SEEDS = {
         b"\xff\xd8\xff\xe1\0\x22Exif\0\0" + EXIF + b"\xff\xda\0\2code\xff\0\xff\xd0\xff\xd9",
         b"\x89PNG\r\n\x1a\n\0\0\0\x1aeXIf" + EXIF + bytes(4),
         b'\x89PNG\r\n\x1a\n\0\0\0\x26iTXtXML:com.adobe.xmp tiff:Orientation="6"',
+        b"\x89PNG\r\n\x1a\n\0\0\0\x0ciCCPa\0\0" + zlib.compress(b"a") + bytes(4),
+        b"\xff\xd8\xff\xe2\0\xb0ICC_PROFILE\0\1\1" + GREY_PROFILE,
+        b"GIF89a" + bytes(7) + b"!\xff\x0bICCRGBG1012\xa0" + GREY_PROFILE + b"\0",
+        GREY_PROFILE,
+        box(b"meta", bytes(4) + META),
+        *(bmp(*kind) for kind in ((1, 0), (4, 2), (8, 1), (16, 3), (24, 0), (32, 6))),
         *(
             b"P%d # note\n2 2 %s0 1 1 0 " % (n, b"" if n % 3 == 1 else b"300 ") * 3
             for n in range(1, 7)

@@ -1,6 +1,7 @@
 """Image files of every kind, some of which Pillow reads and does not write."""
 
 import io
+import itertools
 import struct
 import zlib
 
@@ -39,12 +40,11 @@ def saved(image, form, **options):
 
 
 def packed(row, depth):
-    if depth == 16:
-        return row.astype(">u2").tobytes()
-    return np.packbits(np.unpackbits(row.astype(np.uint8).reshape(-1, 1), 1)[:, -depth:]).tobytes()
+    bits = np.unpackbits(row.astype(">u2").reshape(-1, 1).view(np.uint8), 1)
+    return np.packbits(bits[:, -depth:]).tobytes()
 
 
-def png(samples, colour_type, depth, interlaced):
+def png(samples, colour_type, depth, interlaced=0, more_chunks=()):
     passes = ADAM7 if interlaced else [(0, 0, 1, 1)]
     rows = (b"\0" + packed(row, depth) for y, x, dy, dx in passes for row in samples[y::dy, x::dx])
     chunks = [
@@ -53,7 +53,7 @@ def png(samples, colour_type, depth, interlaced):
     if colour_type == 3:
         palette = np.random.default_rng(0).bytes(4 << depth)
         chunks += [b"PLTE" + palette[: 3 << depth], b"tRNS" + palette[3 << depth :]]
-    chunks += [b"IDAT" + zlib.compress(b"".join(rows)), b"IEND"]
+    chunks += [*more_chunks, b"IDAT" + zlib.compress(b"".join(rows)), b"IEND"]
     return b"\x89PNG\r\n\x1a\n" + b"".join(
         struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
         for chunk in chunks
@@ -138,35 +138,35 @@ def webps():
     )
 
 
-def tiff(samples, photometric, extra_sample=None):
-    """16 bits, big-endian, with the directory before the pixels."""
+def tiff(samples, photometric, extra_sample=None, depth=16):
+    """Big-endian, with the directory before the pixels."""
+    pixels = b"".join(packed(row, depth) for row in samples)
     height, width, channels = samples.shape
     tags = {
         256: width,
         257: height,
-        258: 16,
+        258: depth,
         259: 1,
         262: photometric,
         273: 256,
         277: channels,
         278: height,
-        279: 2 * samples.size,
+        279: len(pixels),
     }
     if extra_sample is not None:
         tags[338] = extra_sample
     directory = b"".join(struct.pack(">2HI2H", tag, 3, 1, value, 0) for tag, value in tags.items())
-    return (b"MM\0*" + struct.pack(">IH", 8, len(tags)) + directory).ljust(256, b"\0") + packed(
-        samples, 16
-    )
+    return (b"MM\0*" + struct.pack(">IH", 8, len(tags)) + directory).ljust(256, b"\0") + pixels
 
 
 def tiffs():
-    for mode in ("1", "L", "LA", "P", "RGB", "RGBA", "CMYK"):
+    for mode in ("1", "L", "LA", "P", "RGB", "RGBA", "CMYK", "YCbCr"):
         image = picture().convert("RGB" if mode == "P" else mode).convert(mode)
         for compression in ("raw", "tiff_lzw", "tiff_adobe_deflate", "packbits"):
-            yield f"{mode}-{compression}.tif", saved(image, "TIFF", compression=compression)
+            if (mode, compression) != ("YCbCr", "raw"):  # Pillow cannot read that back.
+                yield f"{mode}-{compression}.tif", saved(image, "TIFF", compression=compression)
     yield "fax.tif", saved(picture().convert("1"), "TIFF", compression="group4")
-    for mode in ("L", "RGB", "YCbCr"):
+    for mode in ("L", "RGB", "YCbCr", "CMYK"):
         yield f"{mode}-jpeg.tif", saved(picture().convert(mode), "TIFF", compression="jpeg")
     yield "big.tif", saved(picture(), "TIFF", big_tiff=True)
     deep = np.asarray(picture()).astype(int) * 257
@@ -174,6 +174,11 @@ def tiffs():
     yield "rgb16.tif", tiff(deep[..., :3], 2)
     yield "rgbx16.tif", tiff(deep, 2, 0)
     yield "rgba16.tif", tiff(deep, 2, 2)
+    yield "unlisted-alpha.tif", tiff(deep, 2)
+    yield "lab.tif", saved(picture().convert("RGB").convert("LAB"), "TIFF")
+    for depth, photometric in itertools.product((1, 2, 4), (0, 1)):
+        levels = deep[..., :1] >> (16 - depth)
+        yield f"grey{depth}-{photometric}.tif", tiff(levels, photometric, depth=depth)
     yield "premultiplied16.tif", tiff(np.asarray(picture().convert("RGBa")).astype(int) * 257, 2, 1)
 
 

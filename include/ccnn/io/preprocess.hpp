@@ -17,6 +17,9 @@ struct ImageFormat {
   /// Decode JPEG files with stb_image and at full scale. That is slow, but it gives a model from
   /// before libjpeg-turbo the decoder that it was trained with; loading such a model sets this.
   bool stb_jpeg = false;
+  /// Take 65,535 as white in every 16-bit file, and do not ask how many bits it uses. Loading a
+  /// model that was trained in that way sets this.
+  bool all_16_bits = false;
 
   [[nodiscard]] Shape<3> shape() const {
     detail::require(
@@ -59,20 +62,57 @@ inline Taps resize_taps(Index count, double extent, double window, Index size) {
   return taps;
 }
 
-/// One channel of a pixel, laid over white. Grey is ITU-R 601 luma; grey as colour repeats.
+/// One channel of a pixel, whatever its alpha. Grey is ITU-R 601 luma; grey as colour repeats.
 template <int Channels>
 float channel_of(View<std::uint8_t const, 3> image, Index y, Index x, Index channel) {
   auto const at = [&](Index c) { return static_cast<float>(image(y, x, c)); };
-  Index const stored = image.extent(2);
-  float const value = stored < 3      ? at(0)
-                      : Channels == 3 ? at(channel)
-                                      : 0.299F * at(0) + 0.587F * at(1) + 0.114F * at(2);
-  return stored % 2 == 1 ? value : value + (255 - value) * (1 - at(stored - 1) / 255);
+  return image.extent(2) < 3 ? at(0)
+         : Channels == 3     ? at(channel)
+                             : 0.299F * at(0) + 0.587F * at(1) + 0.114F * at(2);
+}
+
+/// How much of something is nearly white, and how much nearly black.
+struct Extremes {
+  Index white = 0;
+  Index black = 0;
+  Index all = 0;
+
+  void add(View<std::uint8_t const, 3> image, Index y, Index x, Index weight) {
+    if (weight == 0) return;
+    float const grey = channel_of<1>(image, y, x, 0);
+    white += grey > 229.5F ? weight : 0;
+    black += grey < 25.5F ? weight : 0;
+    all += weight;
+  }
+};
+
+/// The level that an image with alpha is laid over. It is white, unless that would hide the shapes:
+/// unless over a third of their outline, and of their area, is nearly white. Then it is black, or
+/// grey if over a tenth of the outline is nearly black.
+inline float ground_of(View<std::uint8_t const, 3> image) {
+  auto const alpha = [&](Index y, Index x) -> Index { return image(y, x, image.extent(2) - 1); };
+  auto const summed = [&](auto const& weight) {
+    Extremes sums;
+    for (Index y = 0; y < image.extent(0); ++y) {
+      for (Index x = 0; x < image.extent(1); ++x) sums.add(image, y, x, weight(y, x));
+    }
+    return sums;
+  };
+  // A pixel is on the outline as far as it is more opaque than a neighbour.
+  Extremes const outline = summed([&](Index y, Index x) {
+    return alpha(y, x) - std::min({alpha(y, x), alpha(std::max<Index>(y - 1, 0), x),
+                                   alpha(std::min(y + 1, image.extent(0) - 1), x),
+                                   alpha(y, std::max<Index>(x - 1, 0)),
+                                   alpha(y, std::min(x + 1, image.extent(1) - 1))});
+  });
+  if (3 * outline.white <= outline.all) return 255;
+  if (Extremes const area = summed(alpha); 3 * area.white <= area.all) return 255;
+  return 10 * outline.black > outline.all ? 128 : 0;
 }
 
 /// sums += weight · row `y` of the image, which has as many columns as `sums` (columns, Channels).
 template <int Channels>
-void add_row(View<std::uint8_t const, 3> image, Index y, float weight, float* sums) {
+void add_row(View<std::uint8_t const, 3> image, float ground, Index y, float weight, float* sums) {
   Index const columns = image.extent(1);
   if (image.extent(2) == Channels && image.stride(1) == Channels && image.stride(2) == 1) {
     std::uint8_t const* const bytes = &image(y, 0, 0);
@@ -80,9 +120,13 @@ void add_row(View<std::uint8_t const, 3> image, Index y, float weight, float* su
     for (Index i = 0; i < columns * Channels; ++i) sums[i] += weight * static_cast<float>(bytes[i]);
     return;
   }
+  Index const stored = image.extent(2);
   for (Index x = 0; x < columns; ++x) {
-    for (int c = 0; c < Channels; ++c)
-      sums[x * Channels + c] += weight * channel_of<Channels>(image, y, x, c);
+    float const clear = stored % 2 == 1 ? 0 : 1 - static_cast<float>(image(y, x, stored - 1)) / 255;
+    for (int c = 0; c < Channels; ++c) {
+      float const value = channel_of<Channels>(image, y, x, c);
+      sums[x * Channels + c] += weight * (value + (ground - value) * clear);
+    }
   }
 }
 
@@ -121,6 +165,7 @@ void resize(View<std::uint8_t const, 3> image, Taps const& down, Taps const& acr
             View<std::uint8_t, 3> target) {
   Index const left = across.firsts.front();
   auto const window = image.slice(1, left, across.firsts.back() + across.weights.extent(1) - left);
+  float const ground = image.extent(2) % 2 == 0 ? ground_of(image) : 0;
   Index const count = target.extent(1) * Channels;
   Tensor<float, 1> row(Shape{window.extent(1) * Channels + 1});
   Tensor<float, 1> resized(Shape{count + 1});
@@ -131,7 +176,7 @@ void resize(View<std::uint8_t const, 3> image, Taps const& down, Taps const& acr
     std::fill_n(row.data(), row.size(), 0.0F);
     for (Index j = 0; j < down.weights.extent(1); ++j) {
       if (float const weight = down.weights(y, j); weight > 0)
-        add_row<Channels>(window, down.firsts.data()[y] + j, weight, row.data());
+        add_row<Channels>(window, ground, down.firsts.data()[y] + j, weight, row.data());
     }
     resize_row<Channels>(row.data(), across, resized.data());
     if (target[y].is_dense()) {
@@ -166,7 +211,8 @@ inline bool has_padding(View<std::uint8_t const, 3> image) {
 }  // namespace detail
 
 /// `image` is (height, width, channels): grey or RGB, with or without an alpha channel. With one it
-/// is laid over white, unless that is 0 throughout, as padding is. `target` has the format's shape.
+/// is laid over white, or over black or grey if its shapes are white themselves. Alpha that is 0
+/// throughout is padding. `target` has the format's shape.
 inline void preprocess(View<std::uint8_t const, 3> image, ImageFormat const& format,
                        View<std::uint8_t, 3> target) {
   detail::require<ShapeError>(

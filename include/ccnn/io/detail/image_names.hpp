@@ -10,7 +10,7 @@
 namespace ccnn::detail {
 
 inline constexpr std::string_view common_extensions =
-    ".jpg.jpeg.jpe.jfif.png.bmp.gif.pbm.pgm.ppm.pnm.tga.webp.tif.tiff.heic.heif.avif.";
+    ".jpg.jpeg.jpe.jfif.png.bmp.gif.pbm.pgm.ppm.pnm.tga.webp.tif.tiff.heic.heif.hif.avif.";
 inline constexpr std::string_view raw_and_rare_extensions =
     ".jxl.jp2.dng.cr2.cr3.nef.arw.raf.orf.rw2.";
 

@@ -7,9 +7,13 @@
 #include <string>
 #include <string_view>
 
+#include "ccnn/io/detail/decoders/bmp.hpp"
 #include "ccnn/io/detail/decoders/pnm.hpp"
 #include "ccnn/io/detail/decoders/stb.hpp"
 #include "ccnn/io/detail/image_names.hpp"
+#ifdef CCNN_WITH_HEIF
+#include "ccnn/io/detail/decoders/heif.hpp"
+#endif
 #ifdef CCNN_WITH_JPEG
 #include "ccnn/io/detail/decoders/jpeg.hpp"
 #endif
@@ -29,6 +33,7 @@ struct JpegOptions {
   /// It may be reduced, as long as its shorter side keeps this many pixels.
   double least_side = std::numeric_limits<double>::infinity();
   bool prefers_stb = false;
+  SixteenBits sixteen_bits = SixteenBits::as_used;
 };
 
 inline Decoded decode_jpeg(std::string_view file, [[maybe_unused]] JpegOptions const& options) {
@@ -45,9 +50,19 @@ inline Decoded decode_jpeg(std::string_view file, [[maybe_unused]] JpegOptions c
 #endif
 }
 
+inline Decoded decode_png(std::string_view file, SixteenBits sixteen_bits) {
+  std::string const ended = png_with_end_restored(file);
+  if (!ended.empty()) file = ended;
+#ifdef CCNN_WITH_PNG
+  return PngDecoder(file).decode(sixteen_bits);
+#else
+  return decode_png_with_stb(file, sixteen_bits);
+#endif
+}
+
 /// What may change a file's pixels. Raise the first number with any change of ours that does.
 inline std::string decoder_versions() {
-  std::string versions = "ccnn 2";
+  std::string versions = "ccnn 3";
 #ifdef CCNN_WITH_JPEG
   versions += text(", libjpeg ", JPEG_LIB_VERSION);
 #endif
@@ -62,6 +77,12 @@ inline std::string decoder_versions() {
 #endif
 #ifdef CCNN_WITH_WEBP
   versions += text(", libwebp ", WebPGetDecoderVersion());
+#endif
+#ifdef CCNN_WITH_HEIF
+  versions += text(", libheif ", heif_get_version());
+#endif
+#ifdef CCNN_WITH_LCMS
+  versions += text(", lcms ", cmsGetEncodedCMMversion());
 #endif
   return versions;
 }
@@ -86,13 +107,7 @@ inline Decoded decode(std::string_view file, std::filesystem::path const& path,
     return at <= file.size() && file.substr(at).starts_with(mark);
   };
   if (has(0, jpeg_signature)) return decode_jpeg(file, jpeg);
-  if (has(0, png_signature)) {
-#ifdef CCNN_WITH_PNG
-    return PngDecoder(file).decode();
-#else
-    return decode_png_with_stb(file);
-#endif
-  }
+  if (has(0, png_signature)) return decode_png(file, jpeg.sixteen_bits);
   if (has(0, "RIFF") && has(8, "WEBP")) {
 #ifdef CCNN_WITH_WEBP
     return decode_webp(file);
@@ -103,17 +118,24 @@ inline Decoded decode(std::string_view file, std::filesystem::path const& path,
   // Most raw files are TIFFs, whose first page is just a thumbnail.
   if (has_extension_among(path, raw_and_rare_extensions))
     refuse_format(path, "JPEG 2000, JPEG XL and cameras' raw files cannot be decoded");
-  if (has(4, "ftyp")) refuse_format(path, "HEIC and AVIF cannot be decoded");
+  if (has(4, "ftyp")) {
+#ifdef CCNN_WITH_HEIF
+    return decode_heif(file);
+#else
+    refuse_format(path, "this program was built without libheif, and cannot decode HEIC or AVIF");
+#endif
+  }
   if (has(0, "II*\0"sv) || has(0, "MM\0*"sv) || has(0, "II+\0"sv) || has(0, "MM\0+"sv)) {
 #ifdef CCNN_WITH_TIFF
-    return TiffDecoder(file).decode();
+    return TiffDecoder(file).decode(jpeg.sixteen_bits);
 #else
     refuse_format(path, "this program was built without libtiff, and cannot decode TIFF");
 #endif
   }
-  if (PnmDecoder::recognises(file)) return PnmDecoder(file).decode();
-  if (has(0, "BM")) return decode_bmp(file);
-  bool const is_tga = has_extension_among(path, ".tga.") && !has(0, "GIF8");  // It has no mark.
+  if (PnmDecoder::recognises(file)) return PnmDecoder(file).decode(jpeg.sixteen_bits);
+  if (has(0, "BM")) return BmpDecoder(file).decode();
+  if (has(0, "GIF8")) return decode_gif(file);
+  bool const is_tga = has_extension_among(path, ".tga.");  // It has no mark.
   return is_tga ? decode_tga(file) : decode_with_stb(file);
 }
 

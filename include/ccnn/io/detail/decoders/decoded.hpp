@@ -28,24 +28,43 @@ inline void require_within_limit(Index height, Index width) {
                        ", past the limit of ", most_image_pixels, " pixels");
 }
 
-/// Pixels as the file stores them.
-struct Decoded {
+/// Pixels in the order that the file stores them.
+template <class Sample>
+struct Raster {
   std::shared_ptr<void> memory;
-  View<std::uint8_t, 3> pixels;  ///< (height, width, channels): grey or RGB, and perhaps alpha.
-  Shape<2> whole;                ///< The file's own height and width.
-  Index reduction = 1;           ///< A pixel stands for this many of the file's, each way.
-  int orientation = 1;           ///< As EXIF numbers them.
-  bool had_16_bits = false;
+  View<Sample, 3> pixels;  ///< (height, width, channels), dense. Any alpha is the last channel.
+  Shape<2> whole;          ///< The file's own height and width.
+  Index reduction = 1;     ///< A pixel stands for this many of the file's, each way.
+  int orientation = 1;     ///< As EXIF numbers them.
 
   /// The pixels are unwritten, so a header that lies touches no memory.
-  [[nodiscard]] static Decoded with_room(Index height, Index width, Index channels) {
+  [[nodiscard]] static Raster with_room(Index height, Index width, Index channels) {
     require_within_limit(height, width);
-    Allocation const room = allocate_on_host(height * width * channels);
-    return {room,
-            {reinterpret_cast<std::uint8_t*>(room.get()), {height, width, channels}},
-            {height, width}};
+    Allocation const room = allocate_on_host(height * width * channels * Index{sizeof(Sample)});
+    return {
+        room, {reinterpret_cast<Sample*>(room.get()), {height, width, channels}}, {height, width}};
+  }
+
+  [[nodiscard]] static Raster copy_of(View<Sample const, 3> source) {
+    Raster image = with_room(source.extent(0), source.extent(1), source.extent(2));
+    Sample* target = image.pixels.data();
+    for (Index y = 0; y < source.extent(0); ++y) {
+      for (Index x = 0; x < source.extent(1); ++x) {
+        for (Index c = 0; c < source.extent(2); ++c) *target++ = source(y, x, c);
+      }
+    }
+    return image;
+  }
+
+  void drop_last_channel() {
+    Raster const fewer = copy_of(pixels.slice(2, 0, pixels.extent(2) - 1));
+    memory = fewer.memory;
+    pixels = fewer.pixels;
   }
 };
+
+/// Grey or sRGB, and perhaps alpha.
+using Decoded = Raster<std::uint8_t>;
 
 }  // namespace detail
 }  // namespace ccnn

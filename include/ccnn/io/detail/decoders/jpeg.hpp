@@ -4,14 +4,14 @@
 #include <algorithm>
 #include <cstdio>
 #include <string_view>
-#include <vector>
+#include <utility>
 
 #include <jpeglib.h>
 // It needs jpeglib.h first.
 #include <jerror.h>
 
-#include "ccnn/io/detail/decoders/decoded.hpp"
 #include "ccnn/io/detail/decoders/orientation.hpp"
+#include "ccnn/io/detail/decoders/to_srgb.hpp"
 
 namespace ccnn::detail {
 
@@ -41,22 +41,24 @@ class JpegDecoder {
       jpeg_.scale_denom *= 2;
     jpeg_start_decompress(&jpeg_);
 
-    bool const has_inks = jpeg_.out_color_space == JCS_CMYK;
     require<Undecodable>(jpeg_.out_color_space != JCS_UNKNOWN, "it is not grey, RGB or CMYK");
-    auto image = Decoded::with_room(jpeg_.output_height, jpeg_.output_width,
-                                    has_inks ? 3 : jpeg_.output_components);
-    std::vector<std::uint8_t> inks(has_inks ? std::size_t{4} * jpeg_.output_width : 0);
+    Colours colours{.model = colour_model_of(jpeg_.output_components),
+                    .profile = jpeg_profile(file_)};
+    if (jpeg_.out_color_space == JCS_CMYK) {
+      colours.model = ColourModel::cmyk;
+      colours.is_inverted = true;  // As Adobe's programs store inks.
+    }
+    auto image =
+        Decoded::with_room(jpeg_.output_height, jpeg_.output_width, jpeg_.output_components);
     while (jpeg_.output_scanline < jpeg_.output_height) {
-      std::uint8_t* const row = &image.pixels(jpeg_.output_scanline, 0, 0);
-      JSAMPROW target = has_inks ? inks.data() : row;
-      jpeg_read_scanlines(&jpeg_, &target, 1);
-      if (has_inks) inks_to_rgb(inks, row);
+      JSAMPROW row = &image.pixels(jpeg_.output_scanline, 0, 0);
+      jpeg_read_scanlines(&jpeg_, &row, 1);
     }
     require<Undecodable>(has_every_scan(), cut_short);
     image.whole = {jpeg_.image_height, jpeg_.image_width};
     image.reduction = jpeg_.scale_denom;
     image.orientation = jpeg_orientation(file_);
-    return image;
+    return to_srgb(std::move(image), colours);
   }
 
  private:
@@ -79,22 +81,15 @@ class JpegDecoder {
     }
   }
 
-  /// libjpeg says nothing of a file that ends between two scans, or within arithmetic code.
+  /// libjpeg says nothing of a file that ends between two scans, with an end marker or without, or
+  /// within arithmetic code.
   [[nodiscard]] bool has_every_scan() const {
     for (int c = 0; c < jpeg_.num_components; ++c) {
       if (jpeg_.comp_info[c].quant_table == nullptr) return false;
-      if (jpeg_.coef_bits == nullptr || !ran_out_) continue;
+      if (jpeg_.coef_bits == nullptr) continue;
       if (std::count(jpeg_.coef_bits[c], jpeg_.coef_bits[c] + DCTSIZE2, 0) < DCTSIZE2) return false;
     }
     return !ran_out_ || jpeg_.arith_code == FALSE;
-  }
-
-  /// Each ink is stored as the light that it leaves, as Adobe's programs do.
-  static void inks_to_rgb(std::vector<std::uint8_t> const& inks, std::uint8_t* rgb) {
-    for (std::size_t at = 0; at < inks.size(); at += 4) {
-      for (std::size_t c = 0; c < 3; ++c)
-        *rgb++ = static_cast<std::uint8_t>((inks[at + c] * inks[at + 3] + 127) / 255);
-    }
   }
 
   std::string_view file_;

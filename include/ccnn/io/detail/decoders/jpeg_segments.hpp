@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
+#include <string>
 #include <string_view>
 
 #include "ccnn/io/detail/integers.hpp"
@@ -15,6 +17,7 @@ struct JpegSegment {
   static constexpr std::size_t end_of_image = 0xd9;
   static constexpr std::size_t start_of_scan = 0xda;
   static constexpr std::size_t metadata = 0xe1;
+  static constexpr std::size_t profile = 0xe2;
 
   std::size_t marker = 0;  ///< 0 if the file has no more.
   std::size_t start = 0;   ///< Of the marker, with the 0xff bytes that may pad it.
@@ -44,6 +47,22 @@ inline void for_each_jpeg_segment(std::string_view file, auto const& visit) {
   auto segment = JpegSegment::next_in(file, jpeg_signature.size());
   while (segment.marker != 0 && visit(segment) && segment.marker != JpegSegment::end_of_image)
     segment = JpegSegment::next_in(file, segment.end);
+}
+
+/// The ICC profile, if there is one. It comes in parts, each with its number and their count.
+inline std::string jpeg_profile(std::string_view file) {
+  constexpr std::string_view start{"ICC_PROFILE\0", 12};
+  std::map<std::size_t, std::string_view> parts;
+  for_each_jpeg_segment(file, [&](JpegSegment const& segment) {
+    std::string_view const content = segment.content;
+    if (segment.marker == JpegSegment::profile && content.starts_with(start) &&
+        content.size() > start.size() + 2)
+      parts.emplace(integer_at(content, start.size(), 1), content.substr(start.size() + 2));
+    return segment.marker != JpegSegment::start_of_scan;
+  });
+  std::string profile;
+  for (auto const& [number, part] : parts) profile += part;
+  return profile;
 }
 
 }  // namespace ccnn::detail

@@ -7,10 +7,9 @@
 
 #include "ccnn/core/view.hpp"
 #include "ccnn/io/detail/decoders/jpeg_segments.hpp"
+#include "ccnn/io/detail/decoders/png_chunks.hpp"
 
 namespace ccnn::detail {
-
-inline constexpr std::string_view png_signature = "\x89PNG\r\n\x1a\n";
 
 /// The two kinds of metadata that may hold the tag. Either may be empty.
 struct OrientationTags {
@@ -66,16 +65,12 @@ inline int jpeg_orientation(std::string_view file) {
   return tags.orientation();
 }
 
-/// A chunk is its length, its type, its content and a checksum.
 inline int png_orientation(std::string_view file) {
   OrientationTags tags;
-  for (std::size_t at = png_signature.size(); at + 8 <= file.size();
-       at += 12 + integer_at(file, at, 4)) {
-    std::string_view const type = file.substr(at + 4, 4);
-    std::string_view const content = file.substr(at + 8, integer_at(file, at, 4));
+  for_each_png_chunk(file, [&](std::string_view type, std::string_view content) {
     if (type == "eXIf") tags.exif = content;
     if (type == "iTXt" && content.starts_with("XML:com.adobe.xmp")) tags.xmp = content;
-  }
+  });
   return tags.orientation();
 }
 

@@ -3,11 +3,14 @@
 
 #include <png.h>
 
+#include <bit>
 #include <new>
 #include <string_view>
+#include <utility>
 
-#include "ccnn/io/detail/decoders/decoded.hpp"
 #include "ccnn/io/detail/decoders/orientation.hpp"
+#include "ccnn/io/detail/decoders/png_colours.hpp"
+#include "ccnn/io/detail/decoders/to_srgb.hpp"
 
 namespace ccnn::detail {
 
@@ -22,30 +25,36 @@ class PngDecoder {
   PngDecoder& operator=(PngDecoder const&) = delete;
   ~PngDecoder() { png_destroy_read_struct(&png_, &info_, nullptr); }
 
-  [[nodiscard]] Decoded decode() {
+  [[nodiscard]] Decoded decode(SixteenBits sixteen_bits) {
     if (info_ == nullptr) throw std::bad_alloc();
     png_set_read_fn(png_, &rest_, read);
     png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
+    // We read the metadata ourselves. libpng drops a profile that it has any doubt of.
+    png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
     png_read_info(png_, info_);
-    Index const height = png_get_image_height(png_, info_);
-    Index const width = png_get_image_width(png_, info_);
-    require_within_limit(height, width);
-    bool const has_16_bits = png_get_bit_depth(png_, info_) == 16;
     png_set_expand(png_);  // Palettes, fewer than 8 bits, and a transparent colour.
-    png_set_strip_16(png_);
-    int const passes = png_set_interlace_handling(png_);
-    png_read_update_info(png_, info_);
-
-    auto image = Decoded::with_room(height, width, png_get_channels(png_, info_));
-    for (Index row = 0; row < passes * height; ++row)
-      png_read_row(png_, &image.pixels(row % height, 0, 0), nullptr);
-    png_read_end(png_, nullptr);
-    image.orientation = png_orientation(file_);
-    image.had_16_bits = has_16_bits;
-    return image;
+    if (png_get_bit_depth(png_, info_) < 16) return read_pixels<std::uint8_t>(sixteen_bits);
+    if (std::endian::native == std::endian::little) png_set_swap(png_);
+    return read_pixels<std::uint16_t>(sixteen_bits);
   }
 
  private:
+  template <class Sample>
+  [[nodiscard]] Decoded read_pixels(SixteenBits sixteen_bits) {
+    Index const height = png_get_image_height(png_, info_);
+    Index const width = png_get_image_width(png_, info_);
+    require_within_limit(height, width);
+    int const passes = png_set_interlace_handling(png_);
+    png_read_update_info(png_, info_);
+
+    auto image = Raster<Sample>::with_room(height, width, png_get_channels(png_, info_));
+    for (Index row = 0; row < passes * height; ++row)
+      png_read_row(png_, reinterpret_cast<png_bytep>(&image.pixels(row % height, 0, 0)), nullptr);
+    png_read_end(png_, nullptr);
+    image.orientation = png_orientation(file_);
+    return to_srgb(std::move(image), png_colours(file_, sixteen_bits));
+  }
+
   [[noreturn]] static void refuse(png_structp /*png*/, char const* why) { throw Undecodable(why); }
   /// Warnings are about metadata. Missing pixels are errors.
   static void ignore(png_structp /*png*/, char const* /*warning*/) {}

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <string_view>
 
+#include "ccnn/io/detail/decoders/bit_depth.hpp"
 #include "ccnn/io/detail/decoders/decoded.hpp"
 #include "ccnn/io/detail/integers.hpp"
 
@@ -22,7 +23,7 @@ class PnmDecoder {
         is_bitmap_(file[1] == '1' || file[1] == '4'),
         channels_(file[1] == '3' || file[1] == '6' ? 3 : 1) {}
 
-  [[nodiscard]] Decoded decode() {
+  [[nodiscard]] Decoded decode(SixteenBits sixteen_bits) {
     Index const width = number();
     Index const height = number();
     require_within_limit(height, width);
@@ -39,11 +40,11 @@ class PnmDecoder {
     if (!is_text_) rest_.remove_prefix(has_two ? 2 : 1);
 
     auto image = Decoded::with_room(height, width, channels_);
-    image.had_16_bits = maximum > 255;
     if (!is_text_ && maximum == 255) {
       std::copy_n(rest_.begin(), count, image.pixels.data());
       return image;
     }
+    auto const samples = Raster<std::uint16_t>::with_room(height, width, channels_);
     for (Index i = 0; i < count; ++i) {
       Index const value =
           is_text_ ? number(is_bitmap_ ? 1 : most_digits)
@@ -52,7 +53,14 @@ class PnmDecoder {
               : bytes_at(i * sample_bytes, sample_bytes);
       require<Undecodable>(value <= maximum, "a sample is ", value, ", past the maximum ", maximum);
       Index const light = is_bitmap_ ? 1 - value : value;  // A bitmap counts ink.
-      image.pixels.data()[i] = static_cast<std::uint8_t>((255 * light + maximum / 2) / maximum);
+      samples.pixels.data()[i] = static_cast<std::uint16_t>(light);
+    }
+    // Most writers put 65535 for any 16-bit samples.
+    bool const is_unstated = maximum == 65535 && sixteen_bits == SixteenBits::as_used;
+    Index const white = is_unstated ? (1 << bits_in_use(samples.pixels)) - 1 : maximum;
+    for (Index i = 0; i < count; ++i) {
+      Index const light = std::min<Index>(samples.pixels.data()[i], white);
+      image.pixels.data()[i] = static_cast<std::uint8_t>((255 * light + white / 2) / white);
     }
     return image;
   }

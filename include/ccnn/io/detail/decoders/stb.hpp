@@ -1,4 +1,4 @@
-// BMP, GIF and TGA, through stb_image; and JPEG and PNG in a program that lacks their libraries.
+// GIF and TGA, through stb_image; and JPEG and PNG in a program that lacks their libraries.
 #pragma once
 
 #include <algorithm>
@@ -7,9 +7,10 @@
 #include <string_view>
 #include <utility>
 
-#include "ccnn/io/detail/decoders/decoded.hpp"
 #include "ccnn/io/detail/decoders/orientation.hpp"
+#include "ccnn/io/detail/decoders/png_colours.hpp"
 #include "ccnn/io/detail/decoders/stb_image.hpp"
+#include "ccnn/io/detail/decoders/to_srgb.hpp"
 #include "ccnn/io/preprocess.hpp"
 
 namespace ccnn::detail {
@@ -40,7 +41,8 @@ struct StbInput {
 };
 
 /// `filler` is the byte that stb_image finds in the memory that it allocates.
-inline Decoded decode_with_stb(std::string_view file, int filler = 0) {
+template <class Sample = std::uint8_t>
+Raster<Sample> decode_with_stb(std::string_view file, int filler = 0) {
   stb::stbi_io_callbacks const callbacks{StbInput::read, StbInput::skip, StbInput::at_end};
   int width = 0;
   int height = 0;
@@ -50,9 +52,13 @@ inline Decoded decode_with_stb(std::string_view file, int filler = 0) {
     require_within_limit(std::abs(Index{height}), width);
   input = {file};
   stb_filler = filler;
-  auto* const pixels =
-      stb::stbi_load_from_callbacks(&callbacks, &input, &width, &height, &channels, 0);
-  Decoded image{{pixels, std::free}, {pixels, {height, width, channels}}, {height, width}};
+  Sample* pixels = nullptr;
+  if constexpr (sizeof(Sample) == 1) {
+    pixels = stb::stbi_load_from_callbacks(&callbacks, &input, &width, &height, &channels, 0);
+  } else {
+    pixels = stb::stbi_load_16_from_callbacks(&callbacks, &input, &width, &height, &channels, 0);
+  }
+  Raster<Sample> image{{pixels, std::free}, {pixels, {height, width, channels}}, {height, width}};
   if (pixels == nullptr) {
     char const* const why = stb::stbi_failure_reason();
     throw Undecodable(why != nullptr && *why != 0 ? why : "the file is damaged or cut short");
@@ -62,8 +68,7 @@ inline Decoded decode_with_stb(std::string_view file, int filler = 0) {
   return image;
 }
 
-/// For a file that is known to be whole.
-inline Decoded decode_whole_jpeg_with_stb(std::string_view file) {
+inline Decoded jpeg_pixels_from_stb(std::string_view file) {
   bool has_tables = false;
   for_each_jpeg_segment(file, [&](JpegSegment const& segment) {
     has_tables = segment.marker == JpegSegment::huffman_tables;
@@ -73,6 +78,19 @@ inline Decoded decode_whole_jpeg_with_stb(std::string_view file) {
   auto image = decode_with_stb(file);
   image.orientation = jpeg_orientation(file);
   return image;
+}
+
+inline Decoded with_jpeg_profile(Decoded image, std::string_view file) {
+  Colours const colours{.model = colour_model_of(image.pixels.extent(2)),
+                        .profile = jpeg_profile(file)};
+  require<Undecodable>(!IccProfile(colours.profile).is_for(ColourModel::cmyk),
+                       "a JPEG with a CMYK profile needs libjpeg-turbo");
+  return to_srgb(std::move(image), colours);
+}
+
+/// For a file that is known to be whole.
+inline Decoded decode_whole_jpeg_with_stb(std::string_view file) {
+  return with_jpeg_profile(jpeg_pixels_from_stb(file), file);
 }
 
 /// Where a scan ends early, stb_image goes on with zeros or leaves memory unwritten, and says
@@ -88,39 +106,59 @@ inline Decoded decode_jpeg_with_stb(std::string_view file) {
     }
     return true;
   });
-  auto image = decode_whole_jpeg_with_stb(file);
+  auto image = jpeg_pixels_from_stb(file);
   auto const again = decode_with_stb(padded.append(file, copied), 0xff);
   require<Undecodable>(
       image.pixels.shape() == again.pixels.shape() &&
           std::equal(again.pixels.data(), again.pixels.data() + again.pixels.size(),
                      image.pixels.data()),
       "some of its pixels are missing");
-  return image;
+  return with_jpeg_profile(std::move(image), file);
 }
 
-inline Decoded decode_png_with_stb(std::string_view file) {
+inline Decoded decode_png_with_stb(std::string_view file, SixteenBits sixteen_bits) {
   constexpr std::size_t depth_field = 24;
-  auto image = decode_with_stb(file);
-  image.orientation = png_orientation(file);
-  image.had_16_bits = integer_at(file, depth_field, 1) == 16;
-  return image;
+  auto const finished = [&](auto image) {
+    image.orientation = png_orientation(file);
+    return to_srgb(std::move(image), png_colours(file, sixteen_bits));
+  };
+  return integer_at(file, depth_field, 1) == 16 ? finished(decode_with_stb<std::uint16_t>(file))
+                                                : finished(decode_with_stb(file));
 }
 
-/// Without bit masks, the fourth byte of a pixel is padding, which stb_image takes for alpha.
-inline Decoded decode_bmp(std::string_view file) {
-  constexpr std::size_t compression_field = 30;
-  auto image = decode_with_stb(file);
-  if (integer_at(file, compression_field, 4) == 0) image.pixels = image.pixels.slice(2, 0, 3);
-  return image;
+/// The ICC profile, if an extension before the first frame holds one. Each comes in blocks that
+/// start with their length.
+inline std::string gif_profile(std::string_view file) {
+  constexpr std::string_view name = "ICCRGBG1012";
+  std::size_t const flags = integer_at(file, 10, 1);
+  std::size_t at = 13 + ((flags & 0x80) != 0 ? std::size_t{6} << (flags & 7) : 0);
+  for (; integer_at(file, at, 1) == '!'; ++at) {
+    std::string content;
+    for (at += 2; std::size_t const length = integer_at(file, at, 1); at += 1 + length)
+      content += file.substr(at + 1, length);
+    if (content.starts_with(name)) return content.substr(name.size());
+  }
+  return {};
 }
 
-/// stb_image ignores the flag for rows that run from right to left. Many writers leave alpha 0.
+/// Around the first frame the canvas is clear, as browsers show it. Given a background colour,
+/// stb_image would paint it with red and blue swapped.
+inline Decoded decode_gif(std::string_view file) {
+  constexpr std::size_t background_field = 11;
+  std::string clear(file);
+  if (clear.size() > background_field) clear[background_field] = 0;
+  return to_srgb(decode_with_stb(clear), {.profile = gif_profile(file)});
+}
+
+/// stb_image ignores the flag for rows that run from right to left, and misreads where a palette
+/// starts. Many writers leave alpha 0.
 inline Decoded decode_tga(std::string_view file) {
   constexpr std::size_t descriptor_field = 17;
+  require<Undecodable>(integer_at(file, 1, 1) == 0 || integer_at(file, 3, 2) == 0,
+                       "its palette does not start at 0");
   auto image = decode_with_stb(file);
   if ((integer_at(file, descriptor_field, 1) & 0x10) != 0) image.orientation = 2;
-  if (has_padding(image.pixels))
-    image.pixels = image.pixels.slice(2, 0, image.pixels.extent(2) - 1);
+  if (has_padding(image.pixels)) image.drop_last_channel();
   return image;
 }
 

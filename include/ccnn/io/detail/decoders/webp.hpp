@@ -5,10 +5,12 @@
 
 #include <algorithm>
 #include <memory>
+#include <string>
 #include <string_view>
+#include <utility>
 
-#include "ccnn/io/detail/decoders/decoded.hpp"
 #include "ccnn/io/detail/decoders/orientation.hpp"
+#include "ccnn/io/detail/decoders/to_srgb.hpp"
 
 namespace ccnn::detail {
 
@@ -39,11 +41,11 @@ inline Decoded decode_webp(std::string_view file) {
                            WebPAnimDecoderGetNext(decoder.get(), &frame, &time) != 0,
                        damaged);
   std::copy_n(frame, image.pixels.size(), image.pixels.data());
-  if (features.has_alpha == 0) image.pixels = image.pixels.slice(2, 0, 3);
+  if (features.has_alpha == 0) image.drop_last_channel();
   WebPDemuxer const* const chunks = WebPAnimDecoderGetDemuxer(decoder.get());
   image.orientation =
       OrientationTags{webp_chunk(chunks, "EXIF"), webp_chunk(chunks, "XMP ")}.orientation();
-  return image;
+  return to_srgb(std::move(image), {.profile = std::string(webp_chunk(chunks, "ICCP"))});
 }
 
 }  // namespace ccnn::detail
