@@ -8,12 +8,14 @@ take_turn() {
   ! command -v flock >/dev/null || flock 9
 }
 
+is_installed() { [[ $(dpkg-query -W -f='${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }
+
 install_packages() (
   command -v apt-get >/dev/null || return 0
   take_turn scripts/install.sh
   local package missing=() as_root=()
   for package in "$@"; do
-    [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+    is_installed "$package" || missing+=("$package")
   done
   ((${#missing[@]})) || return 0
   ((EUID == 0)) || as_root=(sudo)
@@ -27,7 +29,11 @@ install_packages() (
 install_build_tools() {
   install_packages g++ cmake ninja-build ccache zlib1g-dev \
     libeigen3-dev libcli11-dev nlohmann-json3-dev libstb-dev \
-    libjpeg-dev libpng-dev libtiff-dev libwebp-dev libutf8proc-dev
+    libjpeg-dev libpng-dev libtiff-dev libwebp-dev libheif-dev liblcms2-dev libutf8proc-dev
+  # From version 1.16 on, libheif's decoders are packages of their own, which it may only suggest.
+  if is_installed libheif1 && dpkg --compare-versions "$(dpkg-query -W -f='${Version}\n' libheif1 | head -1)" ge 1.16; then
+    install_packages libheif-plugin-libde265 libheif-plugin-aomdec
+  fi
   require_toolchain
 }
 
@@ -69,7 +75,7 @@ train-images-idx3-ubyte c59f468a2f672dc815687fe0f83887768d799fd8a3f3276145d20f83
 SUMS
 }
 
-# timm's ImageNet weights, into weights/. Prints the file's path.
+# A backbone's weights, into weights/. Prints the file's path.
 download_weights() {
   local model file=$PWD/weights/$1.safetensors
   case $1 in
@@ -82,25 +88,23 @@ download_weights() {
       ;;
   esac
   if [[ ! -f $file ]]; then
-    install_packages curl ca-certificates
-    echo "Downloading $model from huggingface.co; its page there gives its licence" >&2
-    curl --fail --location --silent --show-error --create-dirs --output "$file.partial" \
-      "https://huggingface.co/$model/resolve/main/model.safetensors"
-    mv "$file.partial" "$file"
+    install_packages ca-certificates
+    install_python_packages scripts/requirements-weights.txt
+    .venv/bin/python scripts/download_weights.py "$model" "$file"
   fi
   echo "$file"
 }
 
 # A prefix that CMake can search. Its libraries need the same architecture, and no older a system. Of the
-# decoders it has JPEG's and PNG's, which need no others.
+# decoders it has JPEG's and PNG's, and Little CMS, which need no others.
 copy_libraries_to() {
   local libraries
   libraries=/usr/lib/$(g++ -print-multiarch)
   mkdir -p "$1/include/eigen3" "$1/lib"
   cp -rL /usr/include/eigen3/Eigen "$1/include/eigen3"
   cp -rL /usr/include/{doctest,benchmark,CLI,nlohmann,stb,zlib.h,zconf.h} "$1/include"
-  cp -L /usr/include/{jpeglib,jerror,jmorecfg,png,pngconf,pnglibconf}.h "${libraries/lib/include}/jconfig.h" "$1/include"
-  cp -a "$libraries"/libbenchmark.so* "$1/lib"
+  cp -L /usr/include/{jpeglib,jerror,jmorecfg,png,pngconf,pnglibconf,lcms2}.h "${libraries/lib/include}/jconfig.h" "$1/include"
+  cp -a "$libraries"/lib{benchmark,lcms2}.so* "$1/lib"
   cp -L "$libraries"/lib{z,jpeg,png}.a "$1/lib"
   echo "Copy $1/ with the sources; ./run gpu-check then needs no network." >&2
 }
