@@ -1,6 +1,7 @@
-"""A wrong scalar type, rank or constness gets a compiler error that says so in words."""
+"""A wrong scalar type, rank, constness or flag gets a compiler error that says so in words."""
 
 import re
+import shutil
 import subprocess
 
 from programs.harness import PROGRAMS, REPOSITORY, ProgramTest
@@ -72,6 +73,27 @@ int own = matmul(cpu, tensor3, tensor3, tensor3);
 
 
 class CompileErrors(ProgramTest):
+    def test_flags_that_change_results_stop_the_build(self):
+        source = self.folder / "flags.cpp"
+        source.write_text(
+            "#include <ccnn/core/config.hpp>\nvoid f() { ccnn::detail::refuse_finite_math(); }\n"
+        )
+        unsafe = ["-ffast-math", "-Ofast", "-ffinite-math-only", "-funsafe-math-optimizations"]
+        unsafe += ["-freciprocal-math", "-ffast-math -fno-finite-math-only"]
+        safe = ["-fno-math-errno -fno-trapping-math -ffp-contract=fast", "-Ofast -fno-fast-math"]
+        own = {"g++": [], "clang++": ["-fno-honor-nans", "-fno-honor-infinities"]}
+        for compiler in filter(shutil.which, own):
+            for flags in unsafe + own[compiler] + safe:
+                command = [compiler, "-std=c++20", "-O2", f"-I{REPOSITORY / 'include'}", "-c"]
+                done = subprocess.run(
+                    [*command, *flags.split(), source, "-o", self.folder / "flags.o"],
+                    capture_output=True,
+                    text=True,
+                )
+                with self.subTest(compiler=compiler, flags=flags):
+                    self.assertEqual(done.returncode == 0, flags in safe, done.stderr)
+                    self.assertEqual("ccnn: " in done.stderr, flags not in safe, done.stderr)
+
     def test_each_misfit_is_explained_in_a_sentence(self):
         commands = (PROGRAMS.parent / "compile_commands.json").read_text()
         eigen = re.search(r"-isystem (\S*eigen\S*)", commands)[1]

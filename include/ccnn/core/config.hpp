@@ -58,13 +58,13 @@ __attribute__((error(
     "ccnn: -fno-honor-nans and -fno-honor-infinities remove its checks for NaN and infinity"))) void
 checks_are_gone();
 
-/// Nor has Clang a macro for these two flags. Under them, it knows the answer for any number.
+/// Nor has Clang a macro for these two flags. Under them, its optimiser knows the answer for any
+/// number.
 inline void refuse_finite_math() {
   double const volatile stored = 0;
   double const unknown = stored;
-  bool const is_nan = __builtin_isnan(unknown) != 0;
-  bool const is_infinite = __builtin_isinf(unknown) != 0;
-  if (__builtin_constant_p(is_nan) != 0 || __builtin_constant_p(is_infinite) != 0)
+  if (__builtin_constant_p(__builtin_isnan(unknown)) ||
+      __builtin_constant_p(__builtin_isinf(unknown)))
     checks_are_gone();
 }
 #else

@@ -16,7 +16,8 @@ struct FindScales {
   CCNN_HD void operator()(auto& team) const {
     auto map = spectrum.rows[team.index()];
     if (map.stride(0) == 1) map = map.transposed();  // Walk along memory.
-    double const largest = team.max(map.size(), [&](Index i) {
+    // With `double` in place of `auto`, nvcc 13.0 crashes.
+    auto const largest = team.max(map.size(), [&](Index i) {
       T const value = map(i / map.extent(1), i % map.extent(1));
       return is_finite(value) ? std::abs(double{value}) : HUGE_VAL;
     });

@@ -69,10 +69,12 @@ struct ApplyScale {
   View<T, 2, Space> target;
   Summary const* summaries;
 
-  CCNN_HD void operator()(Index n, Index i) const {
-    double const scale =
-        larger(1 / (most_scale<T> * epsilon<T>), smaller(summaries[n].scale, +most_scale<T>));
-    (&target(n, 0))[i] = static_cast<T>(scale) * (&source(n, 0))[i];
+  CCNN_HD void operator()(auto& team) const {
+    Index const n = team.index();
+    auto const scale = static_cast<T>(
+        larger(1 / (most_scale<T> * epsilon<T>), smaller(summaries[n].scale, +most_scale<T>)));
+    team.each(source.extent(1),
+              [=, from = &source(n, 0), to = &target(n, 0)](Index i) { to[i] = scale * from[i]; });
   }
 };
 
@@ -80,8 +82,8 @@ struct ApplyScale {
 /// source and the target are dense.
 template <Backend B, Real T>
 void apply_scale(B& backend, In<B, T, 3> source, Out<B, T, 3> target, Summary const* summaries) {
-  backend.for_each(source.extent(0), source.extent(1) * source.extent(2),
-                   ApplyScale<typename B::Space, T>{source.rows(), target.rows(), summaries});
+  backend.for_each_team({source.extent(0), 256},
+                        ApplyScale<typename B::Space, T>{source.rows(), target.rows(), summaries});
 }
 
 /// Makes the basis orthonormal and complete, and the largest entry of each column positive.
