@@ -3,7 +3,10 @@
 
 #include <cmath>
 #include <concepts>
+#include <cstdint>
+#include <cstring>
 #include <limits>
+#include <type_traits>
 
 #include "ccnn/core/config.hpp"
 
@@ -52,6 +55,23 @@ CCNN_HD constexpr T round_up(T count, std::type_identity_t<T> multiple) {
 template <Real T>
 CCNN_HD bool is_finite(T x) {
   return std::abs(x) <= largest_finite<T>;
+}
+
+template <Real T>
+using BitsOf = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+
+template <Real T>
+CCNN_HD BitsOf<T> to_bits(T value) {
+  BitsOf<T> bits = 0;
+  std::memcpy(&bits, &value, sizeof bits);
+  return bits;
+}
+
+template <Real T>
+CCNN_HD T from_bits(BitsOf<T> bits) {
+  T value = 0;
+  std::memcpy(&value, &bits, sizeof bits);
+  return value;
 }
 
 /// Whether `candidate` replaces `best` in a maximum. NaN wins, so that it reaches the loss.

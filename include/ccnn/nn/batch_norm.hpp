@@ -137,6 +137,7 @@ struct FindMoments {
     double const unit = frames.unit_of(c);
     batch.set(c, frames.origin_of(c) + mean / unit, spread / unit, options.epsilon);
     map.set(c, batch, gamma[c], beta[c]);
+    map.scale[c] *= map.unit[c];  // γ/σ fits, so the map can do without its unit.
   }
 };
 
@@ -275,11 +276,7 @@ class BatchNorm final : public Layer<B, T> {
              detail::FindMoments<T>{options_, sums.data(), frames, scale_.value.data(),
                                     shift_.value.data(), batch, map});
     pass.save(batch);
-    return {.mean = map.mean,
-            .unit = map.unit,
-            .scale = map.scale,
-            .shift = map.shift,
-            .relu = rectifies_};
+    return {.mean = map.mean, .scale = map.scale, .shift = map.shift, .relu = rectifies_};
   }
 
   detail::ChannelFrames<T> find_frames(Features input, Pass<B>& pass, Workspace<B>& scratch) const {

@@ -19,9 +19,10 @@ struct AdamOptions {
 
 namespace detail {
 
-template <Real T>
+/// On a manifold the step is left in the gradient.
+template <Real T, bool OnManifold>
 struct AdamStep {
-  T* value;  ///< Null on a manifold: the step is then left in the gradient.
+  T* value;
   T* gradient;
   T* mean;
   T* mean_square;
@@ -38,24 +39,31 @@ struct AdamStep {
   CCNN_HD void operator()(Index i) const {
     T const g = gradient[i];
     T const stored = mean_square[i];
-    bool const is_huge = (stored < 0) | (std::abs(g) > huge);  // No branch, so that it vectorises.
-    T const unit = is_huge ? shrinkage_of_huge : 1;
-    T const to_unit = stored < 0 ? 1 : unit;
+    bool const was_huge = stored < 0;
+    bool const is_huge = was_huge | (std::abs(g) > huge);
+    T const unit = pick(is_huge, shrinkage_of_huge, 1);
+    T const to_unit = pick(was_huge, 1, unit);
     T const squares = beta2 * std::abs(stored) * to_unit * to_unit + (1 - beta2) * square(unit * g);
-    T const back = (is_huge & (squares < T{0x1p-32})) ? 1 / shrinkage_of_huge : 1;
-    T const sign = (is_huge & (back == 1)) ? -1 : 1;
-    mean_square[i] = flushed(sign * squares * back * back);
+    bool const stays_huge = is_huge & (squares > T{0x1p-32});
+    T const back = pick(is_huge ^ stays_huge, 1 / shrinkage_of_huge, 1);
+    mean_square[i] = flushed(pick(stays_huge, -squares, squares * back * back));
     T const average = beta1 * mean[i] + (1 - beta1) * g;
-    mean[i] = g == 0 ? flushed(average) : average;
+    mean[i] = pick(g == 0, flushed(average), average);
     T const step =
         -step_size * (unit * mean[i]) / (std::sqrt(square_unbiasing * squares) + unit * epsilon);
-    gradient[i] = value == nullptr ? step : 0;
-    if (value != nullptr) value[i] += step - shrinkage * value[i];
+    gradient[i] = OnManifold ? step : 0;
+    if constexpr (!OnManifold) value[i] += step - shrinkage * value[i];
   }
 
   /// A dead unit's moments decay into denormal numbers, which many processors crawl on.
   CCNN_HD static T flushed(T moment) {
-    return std::abs(moment) < T{1e8} * smallest_normal<T> ? 0 : moment;
+    return pick(std::abs(moment) < T{1e8} * smallest_normal<T>, 0, moment);
+  }
+
+  /// By a mask. GCC turns a series of `?:` into branches, and the loop then does not vectorise.
+  CCNN_HD static T pick(bool condition, T a, T b) {
+    BitsOf<T> const mask = 0 - BitsOf<T>{condition};
+    return from_bits<T>((to_bits(a) & mask) | (to_bits(b) & ~mask));
   }
 };
 
@@ -76,7 +84,7 @@ class Adam final : public Optimiser<B, T> {
  private:
   void update_all(Pass<B>& pass) override {
     this->update_together(pass, [&](Parameter<B, T> const& parameter, TensorOn<B, T, 3>* state) {
-      return step_of(parameter, state, pass);
+      return step_of<false>(parameter, state, pass);
     });
   }
 
@@ -86,17 +94,18 @@ class Adam final : public Optimiser<B, T> {
     auto const& manifold = *parameter.manifold;
     manifold.projection(backend, parameter.value, parameter.gradient, parameter.gradient);
     manifold.projection(backend, parameter.value, state[0].view(), state[0].view());
-    for_each(backend, parameter.value.size(), step_of(parameter, state, pass));
+    for_each(backend, parameter.value.size(), step_of<true>(parameter, state, pass));
     manifold.projection(backend, parameter.value, parameter.gradient, parameter.gradient);
     manifold.retraction(backend, parameter.value, parameter.gradient, parameter.value);
     assign(backend, parameter.gradient, 0);
   }
 
-  detail::AdamStep<T> step_of(Parameter<B, T> const& parameter, TensorOn<B, T, 3>* state,
-                              Pass<B> const& pass) const {
+  template <bool OnManifold>
+  detail::AdamStep<T, OnManifold> step_of(Parameter<B, T> const& parameter,
+                                          TensorOn<B, T, 3>* state, Pass<B> const& pass) const {
     double const rate = options_.rate(pass.step()) * parameter.rate_factor;
     auto const t = static_cast<double>(this->updates_of(parameter));
-    return {.value = parameter.manifold == nullptr ? parameter.value.data() : nullptr,
+    return {.value = parameter.value.data(),
             .gradient = parameter.gradient.data(),
             .mean = state[0].data(),
             .mean_square = state[1].data(),

@@ -3,10 +3,6 @@
 #pragma once
 
 #include <cmath>
-#include <cstdint>
-#include <cstring>
-#include <limits>
-#include <type_traits>
 
 #include "ccnn/backend/workspace.hpp"
 
@@ -48,18 +44,12 @@ CCNN_HD SumOfSquares sum_squares(Team& team, Count count, Term const& term) {
 template <class Team, std::integral Count, class Term>
 CCNN_HD auto highest(Team& team, Count count, Term const& term) {
   using T = decltype(term(count));
-  using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
-  constexpr Bits sign = Bits{1} << (8 * sizeof(T) - 1);
-  Bits const top = team.max(count, [&](Count i) {
-    T const value = term(i);
-    Bits bits = 0;
-    std::memcpy(&bits, &value, sizeof bits);
+  constexpr BitsOf<T> sign = BitsOf<T>{1} << (8 * sizeof(T) - 1);
+  BitsOf<T> const top = team.max(count, [&](Count i) {
+    BitsOf<T> const bits = to_bits(term(i));
     return bits ^ (sign | (0 - bits / sign));
   });
-  Bits const bits = top >= sign ? top ^ sign : ~top;
-  T value = 0;
-  std::memcpy(&value, &bits, sizeof bits);
-  return value;
+  return from_bits<T>(top >= sign ? top ^ sign : ~top);
 }
 
 /// A team takes one matrix.

@@ -3,7 +3,6 @@
 
 #include <cmath>
 #include <cstdint>
-#include <cstring>
 #include <numbers>
 
 #include "ccnn/backend/detail/scaling.hpp"
@@ -29,14 +28,9 @@ CCNN_HD CCNN_INLINE T exp_of_negative(T x) {
     series = series * r + 1.0F / 24;
     series = series * r + 1.0F / 6;
     series = ((series * r + 0.5F) * r + 1) * r + 1;
-    std::uint32_t exponent = 0;
-    std::uint32_t bits = 0;
-    std::memcpy(&exponent, &shifted, sizeof exponent);
-    std::memcpy(&bits, &series, sizeof bits);
     // Far enough down, the result is 0 and not a slow denormal number.
-    bits = (bits + (exponent << 23)) & (0U - static_cast<std::uint32_t>(x > -60));
-    std::memcpy(&series, &bits, sizeof bits);
-    return series;
+    return from_bits<float>((to_bits(series) + (to_bits(shifted) << 23)) &
+                            (0U - static_cast<std::uint32_t>(x > -60)));
   }
 }
 
