@@ -47,9 +47,9 @@ struct TakeLiveColumns {
     take(gradient[n], live);
     auto const squares = [&] { return team.sum(rows * k, [&](int i) { return square(live[i]); }); };
     GradientSize size{std::sqrt(double{squares()}), 0};
-    if (!is_usual(size.norm) || values_gradient.size() > 0) {
+    if (!is_usual(size.norm) || !values_gradient.empty()) {
       double const of_basis = team.max(rows * k, [&](int i) { return std::abs(live[i]); });
-      double const of_values = team.max(values_gradient.size() > 0 ? rank : 0,
+      double const of_values = team.max(values_gradient.empty() ? 0 : rank,
                                         [&](int i) { return std::abs(values_gradient(n, i)); });
       size.exponent = gradient_exponent(of_basis, of_values, summaries[n].scale);
       TimesPowerOfTwo const scaled(-size.exponent);

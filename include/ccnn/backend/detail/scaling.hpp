@@ -67,10 +67,10 @@ struct MeasureMatrices {
       return dense ? matrix.data()[i] : matrix(i / columns, i % columns);
     });
     team.once([&] {
-      if (norms.size() > 0) norms(team.index()) = static_cast<T>(squares.root());
+      if (!norms.empty()) norms(team.index()) = static_cast<T>(squares.root());
       double const norm =
           larger(double{smallest_normal<T>}, smaller(squares.root(), +most_scale<T>));
-      if (scales.size() > 0) scales(team.index()) = static_cast<T>(scale_for<T>(norm));
+      if (!scales.empty()) scales(team.index()) = static_cast<T>(scale_for<T>(norm));
     });
   }
 };
