@@ -10,6 +10,7 @@
 #include "ccnn/nn/detail/positions.hpp"
 #include "grassmann/manifold/distance.hpp"
 #include "grassmann/nn/bilinear.hpp"
+#include "grassmann/nn/normalise.hpp"
 
 namespace grassmann {
 
