@@ -156,7 +156,7 @@ endif()
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   add_executable(fuzz_parsers EXCLUDE_FROM_ALL fuzz/parsers.cpp)
-  target_link_libraries(fuzz_parsers PRIVATE test_support ccnn::io ccnn_sanitizers -fsanitize=fuzzer)
+  target_link_libraries(fuzz_parsers PRIVATE test_support ccnn::io ccnn_stb ccnn_sanitizers -fsanitize=fuzzer)
   target_compile_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
 endif()
 
@@ -179,7 +179,8 @@ elseif(CCNN_BUILD_EXAMPLES)
     programs.test_data programs.test_folders programs.test_toolchain package.test_package release.test_headers
     programs.test_examples programs.test_layout programs.test_bench package.test_extension
     package.test_compile_errors release.test_programs peers.test_images peers.test_manifolds
-    peers.test_transformer programs.test_maps programs.test_in_use programs.test_review)
+    peers.test_transformer programs.test_download programs.test_maps programs.test_in_use programs.test_review
+    programs.test_outputs programs.test_splits programs.test_learning)
   set_tests_properties(package.package package.extension release.headers PROPERTIES COST 100)  # The longest go first.
   if(MPI_CXX_FOUND)
     add_python_tests(programs.test_mpi)

@@ -7,6 +7,7 @@
 #include "grassmann/nn/embedding.hpp"
 #include "grassmann/nn/low_rank_bilinear.hpp"
 #include "grassmann/nn/newton_schulz.hpp"
+#include "grassmann/nn/normalise.hpp"
 #include "grassmann/nn/pooling.hpp"
 #include "grassmann/nn/projection.hpp"
 #include "grassmann/nn/root_bilinear.hpp"

@@ -92,10 +92,12 @@ class Model:
     def predict_maps(self, maps: Any, *, channels_last: bool | None = None) -> list[Prediction]:
         """A prediction for each feature map, of an array or tensor as grassmann_pool() takes.
 
-        `channels_last` must be given if the maps' second and last axes are equally long.
+        By default the maps are in the order that the model was trained in.
         """
         if not self.takes_maps:
             raise ValueError("this model takes images, and not feature maps; call predict()")
+        if channels_last is None:
+            channels_last = self._predictor.channels_last
         given = as_maps("predict_maps", maps, bool(channels_last))
         if channels_last is None and given.shape[1] == maps.shape[-1] > 1:
             raise ValueError(

@@ -60,6 +60,7 @@ void bind_predictor(nb::module_& module) {
            [](Predictor* self, Path const& path) {
              new (self) Predictor(grassmann::load_predictor(backend_with(1), path));
            })
+      .def_prop_ro("channels_last", [](Predictor const& self) { return self.info().channels_last; })
       .def_prop_ro("classes",
                    [](Predictor const& self) {
                      nb::list names;
@@ -107,9 +108,12 @@ void bind_predictor(nb::module_& module) {
 
 void save_head(Path const& path, std::vector<nb::bytes> const& classes,
                std::optional<HostArray<float const, 2>> const& projection,
-               HostArray<float const, 3> const& class_bases, double scale, bool has_class_token) {
-  grassmann::TrainedHead head{
-      .class_bases = view_of(class_bases), .scale = scale, .has_class_token = has_class_token};
+               HostArray<float const, 3> const& class_bases, double scale, bool has_class_token,
+               bool channels_last) {
+  grassmann::TrainedHead head{.class_bases = view_of(class_bases),
+                              .scale = scale,
+                              .has_class_token = has_class_token,
+                              .channels_last = channels_last};
   if (projection) head.projection = view_of(*projection);
   for (auto const& name : classes) head.classes.emplace_back(name.c_str(), name.size());
   grassmann::save_head(path, backend_with(1), head);
@@ -124,5 +128,5 @@ NB_MODULE(models, module) {
   binding::translate_errors();
   binding::bind_predictor(module);
   module.def("save_head", binding::save_head, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
-             nb::arg(), nb::arg());
+             nb::arg(), nb::arg(), nb::arg());
 }

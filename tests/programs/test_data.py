@@ -73,24 +73,23 @@ class Data(PhotoTest):
         self.check_refused(command, 1, '"class" or "target"', "--label-column")
         self.check_refused(f"{command} --label-column Target", 1, "others", "--image-folder")
         command += " --label-column Target --image-folder all"
-        self.assertIn("--split-column", self.report(command)["warnings"][0])
-        report = self.report(f"{command} --split-column part")
-        self.assertEqual((report["classes"], report["test_images"]), (3, 9))
+        for option in ("", "--split-column part", "--split-column none"):
+            report = self.report(f"{command} {option} --out run --overwrite")
+            self.assertEqual((report["classes"], report["test_images"]), (3, 9))
+            self.assertEqual((self.folder / "run/split.csv").exists(), "none" in option)
         self.check_refused(f"{TRAIN} --data photos --label-column class", 2, "CSV manifest")
 
-    def test_sixteen_bit_images_that_use_ten_get_a_warning(self):
-        for bits in (10, 16):
-            for i in range(6):
-                (self.folder / f"{bits}/{i % 2}").mkdir(parents=True, exist_ok=True)
-                pixels = self.random.integers(0, 1 << bits, (9, 9), np.uint16)
-                Image.fromarray(pixels).save(self.folder / f"{bits}/{i % 2}/{i}.png")
-        self.assertIn("nearly black", self.report(f"{TRAIN} --data 10")["warnings"][0])
-        self.assertEqual(self.report(f"{TRAIN} --data 16")["warnings"], [])
-
-    def test_white_shapes_on_a_transparent_ground_get_a_warning(self):
-        shape = np.dstack([np.full((9, 9), 255), 255 * np.eye(9)]).astype(np.uint8)
-        Image.fromarray(shape).save(self.folder / self.photos[0])
-        self.assertIn("blank", self.report(f"{TRAIN} --data photos")["warnings"][0])
+    def test_a_model_reads_twelve_bits_of_sixteen_as_it_was_trained_to(self):
+        levels = self.random.integers(0, 4096, (24, 24), np.uint16)
+        Image.fromarray(levels).save(self.folder / "deep.png")
+        for name, shift in (("bright.png", 4), ("dark.png", 8)):
+            Image.fromarray((levels >> shift).astype(np.uint8)).save(self.folder / name)
+        self.report(f"{TRAIN} --data photos --out run")
+        released = REPOSITORY / "tests/models/version1/gp.safetensors"
+        for model, twin in (("run/model.safetensors", 1), (released, 2)):
+            found = self.report(f"predict {model} deep.png bright.png dark.png")["predictions"]
+            self.assertEqual(found[0]["score"], found[twin]["score"])
+            self.assertNotEqual(found[1]["score"], found[2]["score"])
 
     def test_a_model_of_the_release_keeps_its_decoder_but_not_that_decoders_faults(self):
         model = REPOSITORY / "tests/models/version1/gp.safetensors"

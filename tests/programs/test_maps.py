@@ -38,25 +38,41 @@ class Maps(ProgramTest):
         for name in ("tokens", "first", "grid", "fortran"):
             data = f"{name}.npy" + " --channels-last" * (name in ("tokens", "grid"))
             self.assertEqual(self.report(f"{TRAIN} --data {data} --out {name}")["accuracy"], 1)
-            models.add(self.read(f"{name}/model.safetensors"))
+            tensors = load_file(self.folder / f"{name}/model.safetensors")
+            models.add(b"".join(tensors[key].tobytes() for key in sorted(tensors)))
             found = self.predicted(f"tokens/model.safetensors {data}")
             self.assertEqual(found, [str(label) for label in self.labels])
         self.assertEqual(len(models), 1)
-        self.check_refused("predict tokens/model.safetensors tokens.npy", 1, "--channels-last")
+        for data in ("tokens.npy", "first.npy"):
+            self.assertEqual(self.predicted(f"first/model.safetensors {data}"), found)
+        wrong = "predict tokens/model.safetensors tokens.npy --channels-first"
+        self.check_refused(wrong, 1, "--channels-last")
         self.check_refused("predict tokens/model.safetensors a.jpg", 1, "feature maps")
 
-    def test_the_shape_is_shown_and_tokens_on_the_wrong_axis_are_warned_of(self):
+    def test_the_order_is_asked_for_where_the_shape_leaves_it_in_doubt(self):
         for command in (
             f"{TRAIN} --data tokens.npy",
             "grassmann_pool tokens.npy u.npy --rank 2",
             "grassmann_retrieve add store tokens.npy --rank 2",
         ):
-            errors = self.call(command).stderr
+            self.check_refused(command, 1, "--channels-last", "--channels-first")
+            errors = self.call(f"{command} --channels-first").stderr
             self.assertIn("100 maps of 50 channels at 12 positions", errors)
-            self.assertIn("add --channels-last", errors)
             errors = self.call(f"{command.replace('store', 'other')} --channels-last").stderr
             self.assertIn("100 maps of 12 channels at 50 positions", errors)
-            self.assertNotIn("warning", errors)
+        doubtful = [(197, 768), (256, 384), (257, 1024), (256, 1024), (64, 64), (7, 7, 96)]
+        for shape in [*doubtful, (64, 196), (512, 49), (64, 30), (96, 7, 7), (3, 20)]:
+            self.save("maps", np.ones((1, *shape), "f"))
+            done = self.call("grassmann_pool maps.npy u.npy --rank 1")
+            self.assertEqual(done.returncode, int(shape in doubtful), shape)
+
+    def test_a_model_knows_its_order_when_the_shape_cannot_tell(self):
+        self.save("last", self.tokens[:, :12])
+        self.save("first", self.tokens[:, :12].transpose(0, 2, 1))
+        self.report(f"{TRAIN} --data last.npy --channels-last --out run")
+        for data in ("last.npy", "first.npy --channels-first"):
+            found = self.predicted(f"run/model.safetensors {data}")
+            self.assertEqual(found, [str(label) for label in self.labels])
 
     def test_pooling_channels_last_gives_the_gradient_in_that_layout(self):
         self.save("first", np.ascontiguousarray(self.tokens.transpose(0, 2, 1)))
@@ -148,7 +164,10 @@ class Maps(ProgramTest):
         self.assertTrue(25 < self.predicted(f"{model} tokens.npy {options} 0.5").count(None) < 75)
         command = f"all/model.safetensors tokens.npy {options} 0.3"
         self.check_refused(f"predict {command}", 1, "--calibrate")
-        self.assertEqual(self.predicted(f"{command} --calibrate tokens.npy").count(None), 29)
+        self.check_refused(f"predict {command} --calibrate tokens.npy", 1, "trained on this")
+        self.save("new", self.tokens + 0.01)
+        command = f"all/model.safetensors new.npy {options} 0.3 --calibrate new.npy"
+        self.assertEqual(self.predicted(command).count(None), 29)
 
     def test_bad_input_is_refused_by_its_cause(self):
         command = f"{TRAIN} --data tokens.npy --channels-last"

@@ -220,8 +220,8 @@ class Overwriting(OutputTest):
     def test_classes_are_added_with_a_cache_of_ones_own(self) -> None:
         save_file(resnet_weights(), self.folder / "w.safetensors")
         backbone = "--backbone w.safetensors --layer layer1 --size 24 --rank 2"
-        self.report(f"grassmann_classify --data photos {backbone} --steps 1 --out run")
-        rows = [f"{self.photos[i]},new,{'test' if i else 'train'}" for i in range(3)]
+        self.report(f"grassmann_classify --data list.csv {backbone} --steps 1 --out run")
+        rows = [f"{self.photos[30 + i]},new,{'test' if i else 'train'}" for i in range(3)]
         (self.folder / "new.csv").write_text("\n".join(["path,label,split", *rows]))
         extend = "grassmann_classify --extend run/model.safetensors --data new.csv"
         self.assertEqual(self.report(f"{extend} --out more --cache mine")["added_classes"], ["new"])

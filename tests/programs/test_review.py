@@ -1,8 +1,10 @@
 """predictions.csv and report.html."""
 
+import ast
 import base64
 import csv
 import io
+import os
 from collections import Counter
 from html.parser import HTMLParser
 
@@ -68,6 +70,24 @@ class Review(PhotoTest):
         leaves = sorted({row["leaf"] for row in rows})
         expected = [x for view in "012" for x in (view, *(str(counts[view, n]) for n in leaves))]
         self.assertEqual([cell for cell in table if cell.isdigit()], expected)
+
+    def test_every_text_is_utf8_and_reads_back_whatever_the_names(self):
+        classes = [b"caf\xe9", b"\xed\xa0\x80 \xc0\xaf \xf4\x90\x80\x80 \xe2\x82 \xe2\x82\xac"]
+        for old, new in enumerate(classes):
+            folder = self.folder / "photos" / os.fsdecode(new)
+            for photo in list((self.folder / f"photos/{old}").rename(folder).iterdir()):
+                photo.rename(folder / (os.fsdecode(b"\xfc") + photo.name))
+        self.report("ccnn_identify --data photos --size 20 --steps 2 --out run")
+        texts = {
+            name: self.read(f"run/{name}").decode()
+            for name in ("report.html", "report.json", "loss.svg", "split.csv", "predictions.csv")
+        }
+        for name in classes:
+            self.assertIn(name.decode(errors="backslashreplace"), texts["report.html"])
+        self.assertEqual({ast.literal_eval(row["label"]) for row in self.rows("run")}, set(classes))
+        for name, count in (("split", 40), ("predictions", len(self.rows("run")))):
+            done = self.call(f"predict run/model.safetensors run/{name}.csv")
+            self.assertEqual(done.stdout.count(r"/\xfc"), count, done.stderr)
 
     def test_pairs_of_all_folds_are_listed_and_shown_side_by_side(self):
         self.write_pairs()

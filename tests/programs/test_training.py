@@ -117,9 +117,9 @@ class Training(PhotoTest):
             (self.folder / f"photos/{old}").rename(self.folder / "photos" / new)
         command = "ccnn_identify --size 20 --steps 24 --batch 14"
         first = self.report(f"{command} --data photos --out run")
-        with (self.folder / "run/split.csv").open(errors="surrogateescape") as file:
+        with (self.folder / "run/split.csv").open() as file:
             self.assertEqual(
-                {row["label"] for row in csv.DictReader(file)}, {"'" + names[0], names[1]}
+                {row["label"] for row in csv.DictReader(file)}, {"'" + names[0], r"b'caf\xe9'"}
             )
         again = self.report(f"{command} --data run/split.csv")
         self.assertEqual(first["final_loss"], again["final_loss"])

@@ -341,7 +341,6 @@ class Modules(ProgramTest):
         for kind, message, function, *arguments in [
             (ValueError, "12 channels.*channels_last", head, self.maps.mT),
             (ValueError, "12 channels.*channels_last", model.predict_maps, self.maps.mT),
-            (ValueError, "which axis", model.predict_maps, self.maps[:, :, :12]),
             (ValueError, "sample 33", model.predict_maps, spoilt),
             (ValueError, "range of float32", model.predict_maps, self.maps.double() * 1e-50),
             (ValueError, "range of float32", model.predict_maps, self.maps.double() * 1e50),

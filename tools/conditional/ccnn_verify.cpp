@@ -20,10 +20,10 @@ ccnn::PairList list_pairs(TrainingOptions const& options, std::filesystem::path 
   if (!options.source.path) throw CLI::RequiredError("--data");
   std::string const& path = *options.source.path;
   auto list = ccnn::survey_pairs(
-      path, {.seed = protocol.seed, .skip_bad_images = options.data.skip_bad_images}, test_pairs);
+      path, ccnn::dataset_options(options.data, {}, protocol.seed, options.saving), test_pairs);
   bool const has_folds = !options.data.train_on_all;
   if (has_folds) ccnn::check_folds(list, protocol, path);
-  options.saving.settings["the data"] = ccnn::summary_of(list);
+  ccnn::note_data(options.saving, list);
   options.source.other_files.inputs.push_back(test_pairs);
   claim_output_folder(options, list.paths, has_folds ? Layout::by_fold : Layout::flat);
   if (!is_first_process()) return list;
@@ -59,7 +59,7 @@ void verify(DataSource& source, std::filesystem::path const& test_pairs,
   auto const format = image_format(options);
   std::filesystem::path const& out = options.saving.folder;
 
-  auto const faces = decode_images(list.paths, format);
+  auto const faces = decode_images(list.paths, format, list.ids);
   if (options.data.train_on_all) {
     auto const data = ccnn::pairs_to_train_on(list, faces, protocol);
     auto const result = run_on_backend(TrainConditional{data, options}, common);

@@ -204,10 +204,11 @@ void add_extend_options(CLI::App& app, ExtendArguments& arguments) {
 
 /// The model fixes all the rest.
 void require_only_options_to_extend(CLI::App const& app) {
-  refuse_all_but(app,
-                 {"Adding classes", "For a CSV manifest", "--data", "--out", "--overwrite",
-                  "--labels", "--channels-last", "--skip-bad-images", "--cache", "--cache-limit"},
-                 "not with --extend, which trains nothing");
+  refuse_all_but(
+      app,
+      {"Adding classes", "For a CSV manifest", "--data", "--out", "--overwrite", "--labels",
+       "--channels-last", "--channels-first", "--skip-bad-images", "--cache", "--cache-limit"},
+      "not with --extend, which trains nothing");
 }
 
 }  // namespace

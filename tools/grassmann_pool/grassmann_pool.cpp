@@ -18,14 +18,14 @@ struct PoolArguments {
   PoolFiles files;
   Index rank = 16;
   Index repeats = 1;
-  grassmann::MapLayout layout = grassmann::MapLayout::channels_first;
+  std::optional<grassmann::MapLayout> layout;
 };
 
 template <class T>
 Report pool_files(PoolArguments const& arguments) {
   grassmann::FeatureMapFile<T> maps(arguments.files.input, arguments.rank, arguments.layout);
   auto const notes =
-      grassmann::describe_maps(arguments.files.input, maps.file_shape(), arguments.layout);
+      grassmann::describe_maps(arguments.files.input, maps.file_shape(), maps.layout());
   show(notes);
   auto const shape = maps.shape();
   std::optional<ccnn::NpyFile> gradient;

@@ -6,6 +6,7 @@
 #include "grassmann/io/feature_maps.hpp"
 #include "grassmann/io/image_items.hpp"
 #include "grassmann/io/item_choice.hpp"
+#include "grassmann/io/resized_copies.hpp"
 #include "grassmann_retrieve/retrieve.hpp"
 #include "support/backends.hpp"
 #include "support/command_line.hpp"
@@ -24,7 +25,7 @@ struct RetrieveArguments {
   fs::path labels;
   ccnn::ManifestOptions manifest;
   bool skip_bad_images = false;
-  grassmann::MapLayout layout = grassmann::MapLayout::channels_first;
+  std::optional<grassmann::MapLayout> layout;
   std::optional<std::string> label;
 };
 
@@ -53,7 +54,7 @@ ccnn::DataNotes list_maps(RetrieveArguments const& arguments, Retrieve& program)
   program.item_at = [name = canonical(path).string() + '#', labels = std::move(labels)](Index n) {
     return grassmann::StoredItem{name + std::to_string(n), labels.empty() ? "" : labels.data()[n]};
   };
-  return grassmann::describe_maps(path, program.maps->file_shape(), arguments.layout);
+  return grassmann::describe_maps(path, program.maps->file_shape(), program.maps->layout());
 }
 
 ccnn::DataNotes list_images(RetrieveArguments const& arguments, Retrieve& program) {
@@ -61,6 +62,7 @@ ccnn::DataNotes list_images(RetrieveArguments const& arguments, Retrieve& progra
   auto all = grassmann::list_items(arguments.inputs,
                                    {split, arguments.skip_bad_images, arguments.manifest});
   program.images = std::move(all.paths);
+  program.is_copy = grassmann::ResizedCopies();
   program.item_count = std::ssize(all.items);
   program.item_at = [items = std::move(all.items)](Index n) { return items.data()[n]; };
   return all.notes;
@@ -134,7 +136,8 @@ void retrieve(CLI::App const& app, RetrieveArguments const& arguments, Retrieve&
   };
   bool const of_maps = any_input_is(".npy");
   refuse(app, program.adds, {"--top"}, "only for query");
-  refuse(app, !of_maps, {"--labels", "--channels-last"}, "only for an npy file");
+  refuse(app, !of_maps, {"--labels", "--channels-last", "--channels-first"},
+         "only for an npy file");
   refuse(app, true, {"--label"}, "only for remove");
   refuse(app, of_maps, {"--model", "--size", "--layer", "--split", "--skip-bad-images"},
          "only for images");

@@ -30,6 +30,7 @@ struct Retrieve {
   std::filesystem::path folder;
   grassmann::ExtractorOptions extractor;
   Index top = 5;
+  grassmann::IsCopy is_copy;
   int readers = 1;
   Index item_count = 0;
   std::function<grassmann::StoredItem(Index)> item_at;
@@ -90,7 +91,7 @@ struct Retrieve {
         auto const bases = pool(first, count);
         std::vector<grassmann::StoredItem> queries;
         for (Index i = first; i < first + count; ++i) queries.push_back(item_at(i));
-        grassmann::search(store, queries, bases, top, result);
+        grassmann::search(store, queries, bases, top, result, is_copy);
       }
     }
     result.relabelled = store.relabelled();

@@ -3,6 +3,7 @@
 
 #include "ccnn/io/image_checks.hpp"
 #include "ccnn/io/npy.hpp"
+#include "ccnn/io/published.hpp"
 #include "entry_points.hpp"
 #include "predict/predict.hpp"
 #include "support/backends.hpp"
@@ -23,16 +24,9 @@ struct PredictArguments {
   std::vector<fs::path> known;
   std::optional<std::string> split;
   ccnn::ManifestOptions manifest;
-  grassmann::MapLayout layout = grassmann::MapLayout::channels_first;
+  std::optional<grassmann::MapLayout> layout;
   bool skip_bad_images = false;
 };
-
-/// An image straight in the gallery's folder is named by its file, and any other by its folder
-/// there.
-std::string identity_of(fs::path const& image, fs::path const& gallery) {
-  fs::path const within = image.lexically_relative(gallery);
-  return (within.has_parent_path() ? *within.begin() : image.stem()).string();
-}
 
 Report describe_pair(Predict const& program, Predict::Result const& result) {
   Report pair{{"paths", {program.inputs.paths[0].string(), program.inputs.paths[1].string()}}};
@@ -44,12 +38,12 @@ Report describe_pair(Predict const& program, Predict::Result const& result) {
 }
 
 Report describe_image(Predict const& program, Predict::Result const& result, std::size_t i,
-                      fs::path const& gallery) {
+                      std::vector<std::string> const& identities) {
   ccnn::Prediction const& found = result.images[i];
   Report entry{{"path", program.inputs.paths[i].string()}};
   if (!result.matches.empty()) {
     fs::path const& match = program.gallery.data()[result.matches[i].row];
-    entry["label"] = identity_of(match, gallery);
+    entry["label"] = identities.data()[result.matches[i].row];
     if (result.of_pairs) entry["score"] = result.match_scores[i];
     entry.update({{"match", match.string()}, {"cosine", result.matches[i].cosine}});
   } else if (!result.of_pairs) {
@@ -91,7 +85,43 @@ void print_line(Report const& entry) {
   std::cout << '\n';
 }
 
-enum class Role : std::uint8_t { input, calibration, gallery };
+/// Each image is labelled with its class, as training reads it. One straight in the folder is named
+/// by its file.
+std::vector<ccnn::ListedImage> list_gallery(PredictArguments const& arguments,
+                                            ccnn::DataNotes& notes) {
+  fs::path const& folder = arguments.gallery;
+  if (has_extension(folder, ".csv") || has_extension(folder, ".tsv"))
+    throw CLI::ValidationError("--gallery", "give a folder, and not a manifest");
+  auto listing =
+      ccnn::published_in(folder) ? ccnn::read_listing(folder) : ccnn::list_inputs({folder});
+  if (arguments.skip_bad_images) ccnn::skip_bad_images(listing);
+  for (auto& image : listing.images) {
+    if (!image.path.lexically_relative(folder).has_parent_path()) image.label = image.path.stem();
+  }
+  notes.add(listing.notes);
+  return std::move(listing.images);
+}
+
+enum class Role : std::uint8_t { input, calibration };
+
+/// A model that does not know its training images goes by the splits that the listing gives.
+void keep_unseen(Inputs& known, std::vector<ccnn::ListedImage> const& images,
+                 ccnn::ModelInfo const& model, ccnn::DataNotes& notes) {
+  auto const ids = known.maps ? known.maps->sample_keys() : ccnn::image_ids(known.paths);
+  auto const is_training = [](auto const& image) { return image.split == ccnn::Split::train; };
+  bool const has_splits = !std::all_of(images.begin(), images.end(), is_training);
+  std::erase_if(known.rows, [&](Index row) {
+    bool const is_seen =
+        model.was_trained_on(ids.data()[row]) || (has_splits && is_training(images.data()[row]));
+    if (is_seen) notes.leave_out("a training image, not to calibrate on", known.paths.data()[row]);
+    return is_seen;
+  });
+  if (known.rows.empty()) {
+    throw ccnn::FileError(known.paths[0].string() +
+                          ": the model was trained on this and all the others of --calibrate; give "
+                          "images that it has not seen");
+  }
+}
 
 Inputs list_inputs(std::vector<fs::path> const& inputs, PredictArguments const& arguments,
                    ccnn::ModelInfo const& model, Role role, ccnn::DataNotes& notes) {
@@ -104,8 +134,10 @@ Inputs list_inputs(std::vector<fs::path> const& inputs, PredictArguments const& 
                           (takes_maps ? ": this model takes feature maps; give one npy file of them"
                                       : ": this model takes images, and not feature maps"));
   }
+  ccnn::Listing listing;
   if (takes_maps) {
-    listed.maps = std::make_unique<grassmann::MapSource>(inputs[0], arguments.layout);
+    listed.maps = std::make_unique<grassmann::MapSource>(
+        inputs[0], grassmann::layout_for(model, inputs[0], arguments.layout));
     notes.add(listed.maps->notes());
     if (Index const usual = model.sample_shape()[2]; listed.maps->shape()[1] != usual) {
       notes.warnings.push_back("the model was trained on maps of " + std::to_string(usual) +
@@ -113,19 +145,17 @@ Inputs list_inputs(std::vector<fs::path> const& inputs, PredictArguments const& 
     }
     for (Index row = 0; row < listed.maps->size(); ++row)
       listed.paths.emplace_back(listed.maps->name_of(row));
-    return listed;
+  } else {
+    listing = role == Role::input
+                  ? ccnn::list_inputs(inputs, arguments.manifest,
+                                      ccnn::split_named(arguments.split.value_or("")))
+                  : ccnn::list_inputs(inputs);
+    if (arguments.skip_bad_images) ccnn::skip_bad_images(listing);
+    notes.add(listing.notes);
+    listed.paths = ccnn::paths_of(listing.images);
   }
-  auto listing = role == Role::input
-                     ? ccnn::list_inputs(inputs, arguments.manifest,
-                                         ccnn::split_named(arguments.split.value_or("")))
-                     : ccnn::list_inputs(inputs);
-  auto const is_trained_on = [](auto const& image) { return image.split == ccnn::Split::train; };
-  if (role == Role::calibration &&
-      !std::all_of(listing.images.begin(), listing.images.end(), is_trained_on))
-    std::erase_if(listing.images, is_trained_on);
-  if (arguments.skip_bad_images) ccnn::skip_bad_images(listing);
-  notes.add(listing.notes);
-  listed.paths = ccnn::paths_of(listing.images);
+  listed.rows = ccnn::Selection::all(std::ssize(listed.paths)).rows;
+  if (role == Role::calibration) keep_unseen(listed, listing.images, model, notes);
   return listed;
 }
 
@@ -134,7 +164,8 @@ void require_fit(ccnn::ModelInfo const& model, CLI::App const& app, Predict cons
   refuse(app, model.maps.has_value(),
          {"--gallery", "--pair", "--split", "--skip-bad-images", "--path-column", "--image-folder"},
          "only for images, and this model takes feature maps");
-  refuse(app, !model.maps, {"--channels-last"}, "only for a model that takes feature maps");
+  refuse(app, !model.maps, {"--channels-last", "--channels-first"},
+         "only for a model that takes feature maps");
   if (!program.keeps_embeddings && model.pairs) {
     throw ccnn::FileError(program.model.string() +
                           ": this model compares faces; add --pair, --gallery or --embeddings");
@@ -143,7 +174,7 @@ void require_fit(ccnn::ModelInfo const& model, CLI::App const& app, Predict cons
 
 void note_calibration(ccnn::ModelInfo const& model, Predict const& program,
                       ccnn::DataNotes& notes) {
-  auto const given = program.known.paths.size();
+  auto const given = program.known.rows.size();
   if (given == 1)
     throw CLI::ValidationError("--calibrate", "give a folder, a manifest or an npy file of many");
   auto const count = given > 0 ? given : model.typicality.size();
@@ -166,14 +197,16 @@ void predict(CLI::App const& app, PredictArguments& arguments, Predict& program)
   require_fit(model, app, program);
   ccnn::DataNotes notes;
   program.inputs = list_inputs(arguments.inputs, arguments, model, Role::input, notes);
-  if (program.is_pair) program.inputs.paths = arguments.pair;
+  if (program.is_pair) program.inputs = {arguments.pair, {0, 1}};
   program.known = list_inputs(arguments.known, arguments, model, Role::calibration, notes);
   if (program.reject) note_calibration(model, program, notes);
-  if (has_extension(arguments.gallery, ".csv") || has_extension(arguments.gallery, ".tsv"))
-    throw CLI::ValidationError("--gallery", "give a folder, and not a manifest");
-  if (!arguments.gallery.empty())
-    program.gallery =
-        list_inputs({arguments.gallery}, arguments, model, Role::gallery, notes).paths;
+  std::vector<std::string> identities;
+  if (!arguments.gallery.empty()) {
+    for (auto const& image : list_gallery(arguments, notes)) {
+      program.gallery.push_back(image.path);
+      identities.push_back(image.label);
+    }
+  }
   Files files{{program.model, arguments.gallery}, {arguments.embeddings}, {program.cache}};
   for (auto const* const more : {&arguments.inputs, &arguments.known, &program.inputs.paths,
                                  &program.known.paths, &program.gallery})
@@ -189,7 +222,7 @@ void predict(CLI::App const& app, PredictArguments& arguments, Predict& program)
   }
   Report report;
   for (std::size_t i = 0; i < result.images.size(); ++i)
-    report["predictions"].push_back(describe_image(program, result, i, arguments.gallery));
+    report["predictions"].push_back(describe_image(program, result, i, identities));
   if (program.is_pair) report["pair"] = describe_pair(program, result);
   if (!program.gallery.empty()) report["gallery_embedded"] = result.gallery_embedded;
   show(result.notes);
@@ -238,7 +271,7 @@ int run_predict(int argc, char** argv) {
     app.add_option("--calibrate", arguments.known,
                    "For --reject, go by this folder or manifest instead. Its images must be of the "
                    "model's classes,\n"
-                   "and not have been trained on.")
+                   "and those that it was trained on are left out.")
         ->allow_extra_args(false)
         ->needs(reject);
     app.add_option("--cache", program.cache,

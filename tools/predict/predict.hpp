@@ -11,6 +11,7 @@ namespace tools {
 /// Images, or else the maps of an npy file.
 struct Inputs {
   std::vector<std::filesystem::path> paths{};  ///< Or the maps' names.
+  std::vector<Index> rows{};                   ///< Those of them to use.
   std::unique_ptr<grassmann::MapSource> maps{};
 };
 
@@ -44,11 +45,11 @@ struct Predict {
     ccnn::ImageId const model_id = gallery.empty() ? 0 : ccnn::image_id(model);
     if (last_write_time(model) != saved_at)
       throw ccnn::FileError(model.string() + ": the file was replaced as it was loaded; try again");
-    if (!known.paths.empty()) predictor.calibrate(predict_all(backend, predictor, known));
+    if (!known.paths.empty()) predictor.calibrate(predict_all(backend, predictor, known, nullptr));
     if (reject) static_cast<void>(predictor.rejects({}, *reject));  // Refuses before the work.
-    Result result{predictor.info().pairs, predict_all(backend, predictor, inputs)};
+    Result result{predictor.info().pairs};
+    result.images = predict_all(backend, predictor, inputs, top ? &result.top : nullptr);
     for (auto const& found : result.images) {
-      if (top) result.top.push_back(predictor.top(found, *top));
       if (reject) result.rejected.push_back(predictor.rejects(found, *reject));
     }
     auto const compare = [&](std::filesystem::path const& a, std::filesystem::path const& b) {
@@ -72,17 +73,20 @@ struct Predict {
   }
 
  private:
+  /// A score for each class of each image would fill the memory, so it keeps just the `likeliest`.
   template <ccnn::Backend B>
-  std::vector<ccnn::Prediction> predict_all(B& backend, ccnn::Predictor<B> const& predictor,
-                                            Inputs const& given) const {
+  std::vector<ccnn::Prediction> predict_all(
+      B& backend, ccnn::Predictor<B> const& predictor, Inputs const& given,
+      std::vector<std::vector<ccnn::Candidate>>* likeliest) const {
     std::vector<ccnn::Prediction> all;
     auto const keep = [&](ccnn::Prediction one) {
+      if (likeliest != nullptr) likeliest->push_back(predictor.top(one, top.value_or(1)));
+      one.scores = std::vector<float>();
       if (!keeps_embeddings) one.embedding = std::vector<float>();
       all.push_back(std::move(one));
     };
     auto const images = given.maps ? nullptr : open_images(given.paths, predictor.info().format);
-    ccnn::predict_each(backend, predictor, given.maps ? *given.maps : *images,
-                       ccnn::Selection::all(std::ssize(given.paths)).rows, keep);
+    ccnn::predict_each(backend, predictor, given.maps ? *given.maps : *images, given.rows, keep);
     return all;
   }
 };

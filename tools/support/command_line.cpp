@@ -159,18 +159,25 @@ void add_options(CLI::App& app, ccnn::ManifestOptions& options) {
   add("--path-column", options.path_column,
       "The column of the images' paths or ids; default: path, or another usual name");
   add("--label-column", options.label_column, "Likewise that of the labels");
-  add("--split-column", options.split_column, "Likewise the one that says train, val or test");
+  add("--split-column", options.split_column,
+      "Likewise the one that says train, val or test; or none, if the data gives no splits");
   add("--view-column", options.view_column, "That of a known condition, such as the pose");
   add("--image-folder", options.image_folder,
       "The folder that the paths are relative to\n"
       "  default: the manifest's, or the one beside it that holds the first image");
 }
 
-void add_layout_option(CLI::App& app, grassmann::MapLayout& layout) {
-  app.add_flag_callback(
+void add_layout_option(CLI::App& app, std::optional<grassmann::MapLayout>& layout) {
+  auto* const last = app.add_flag_callback(
       "--channels-last", [&layout] { layout = grassmann::MapLayout::channels_last; },
       "The npy array is (maps, positions, channels) or (maps, height, width, channels), as\n"
-      "a transformer's tokens are. Otherwise the channels come right after the maps.");
+      "a transformer's tokens are");
+  is_incidental(
+      app.add_flag_callback(
+          "--channels-first", [&layout] { layout = grassmann::MapLayout::channels_first; },
+          "The channels come right after the maps. That is the default, unless the shape\n"
+          "leaves it in doubt, or a model says otherwise."))
+      ->excludes(last);
 }
 
 void add_skip_option(CLI::App& app, bool& skip_bad_images) {
@@ -225,6 +232,10 @@ void add_options(CLI::App& app, TrainingOptions const& options, ccnn::Settings c
   add_number("decay", training.decay, 0, 1e3, "The weight decay");
   add_number("dropout", training.dropout, 0, 0.99,
              "The fraction of the features that each step drops");
+  app.add_flag(
+      "--keep-class-frequencies", training.keep_class_frequencies,
+      "Let a class count in proportion to its training images, as the paper's recipe does.\n"
+      "Otherwise all classes count the same, so that a rare one is not wiped out.");
   add_number("seed", training.seed, 0, 1e18,
              "Decides the first weights, the images' order, and which images are held out")
       ->capture_default_str();

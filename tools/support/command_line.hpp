@@ -62,7 +62,7 @@ std::string option_help(std::string help, ccnn::Table<Kind> const& table, char c
 
 void add_options(CLI::App& app, CommonOptions& options);
 void add_options(CLI::App& app, ccnn::ManifestOptions& options);
-void add_layout_option(CLI::App& app, grassmann::MapLayout& layout);
+void add_layout_option(CLI::App& app, std::optional<grassmann::MapLayout>& layout);
 void add_skip_option(CLI::App& app, bool& skip_bad_images);
 /// `defaults` has the words for the help, by each option's name without its dashes.
 void add_options(CLI::App& app, TrainingOptions const& options, ccnn::Settings const& defaults,

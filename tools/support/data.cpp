@@ -14,10 +14,9 @@ namespace tools {
 namespace {
 
 template <class Set>
-void announce(ccnn::Splits<Set> const& data, std::string const& summary,
-              std::optional<ccnn::ImageFormat> const& format, TrainingOptions const& options,
-              Paths const& images = {}, WriteFile const& write_split = {}) {
-  options.saving.settings["the data"] = summary;
+void announce(ccnn::Splits<Set> const& data, std::optional<ccnn::ImageFormat> const& format,
+              TrainingOptions const& options, Paths const& images = {},
+              WriteFile const& write_split = {}) {
   claim_output_folder(options, images, Layout::flat, write_split);
   if (!is_first_process()) return;
   auto lines = ccnn::describe(data);
@@ -28,7 +27,7 @@ void announce(ccnn::Splits<Set> const& data, std::string const& summary,
 }
 
 ccnn::DatasetOptions reading(TrainingOptions const& options, ccnn::ImageFormat const& format) {
-  return ccnn::dataset_options(options.data, format, options.training.seed);
+  return ccnn::dataset_options(options.data, format, options.training.seed, options.saving);
 }
 
 WriteFile writer_of_drawn_split(ccnn::Catalogue const& data, TrainingOptions const& options,
@@ -52,7 +51,8 @@ std::string data_path(DataSource const& source) {
 ccnn::Catalogue list_data(TrainingOptions const& options, ccnn::ImageFormat const& format) {
   auto data =
       ccnn::survey_dataset(data_path(options.source), reading(options, format), options.manifest);
-  announce(data, ccnn::summary_of(data), format, options, data.paths,
+  ccnn::note_data(options.saving, data);
+  announce(data, format, options, data.paths,
            writer_of_drawn_split(data, options, ccnn::write_manifest));
   return data;
 }
@@ -60,8 +60,10 @@ ccnn::Catalogue list_data(TrainingOptions const& options, ccnn::ImageFormat cons
 ccnn::Catalogue list_maps(TrainingOptions const& options, grassmann::MapSource const& maps,
                           std::filesystem::path const& labels) {
   auto data = grassmann::survey_maps(maps, labels, reading(options, {}), options.manifest);
-  announce(data, ccnn::summary_of(data) + ", of maps " + std::to_string(maps.fingerprint()), {},
-           options, {}, writer_of_drawn_split(data, options, grassmann::write_map_labels));
+  ccnn::note_data(options.saving, data);
+  options.saving.settings["the data"] += ", of maps " + std::to_string(maps.fingerprint());
+  announce(data, {}, options, {},
+           writer_of_drawn_split(data, options, grassmann::write_map_labels));
   return data;
 }
 
@@ -69,7 +71,8 @@ ccnn::Dataset read_data(TrainingOptions const& options, ccnn::ImageFormat const&
   std::string const path = data_path(options.source);
   if (!ccnn::is_idx_folder(path)) return ccnn::read_dataset(list_data(options, format), format);
   auto data = ccnn::read_dataset(path, reading(options, format), options.manifest);
-  announce(data, ccnn::summary_of(data), format, options);
+  ccnn::note_data(options.saving, data);
+  announce(data, format, options);
   return data;
 }
 
@@ -85,8 +88,9 @@ std::unique_ptr<ccnn::SampleSource> open_images(std::vector<std::filesystem::pat
 }
 
 ccnn::ImageSet decode_images(std::vector<std::filesystem::path> const& paths,
-                             ccnn::ImageFormat const& format) {
-  return ccnn::read_images(paths, ccnn::Selection::all(std::ssize(paths)), format);
+                             ccnn::ImageFormat const& format,
+                             std::vector<ccnn::ImageId> const& ids) {
+  return ccnn::read_images(paths, ccnn::Selection::all(std::ssize(paths)), format, ids);
 }
 
 }  // namespace tools

@@ -28,6 +28,7 @@ std::unique_ptr<ccnn::SampleSource> open_images(std::vector<std::filesystem::pat
                                                 ccnn::ImageFormat const& format,
                                                 std::vector<ccnn::ImageId> ids = {});
 ccnn::ImageSet decode_images(std::vector<std::filesystem::path> const& paths,
-                             ccnn::ImageFormat const& format);
+                             ccnn::ImageFormat const& format,
+                             std::vector<ccnn::ImageId> const& ids = {});
 
 }  // namespace tools

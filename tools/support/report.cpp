@@ -62,7 +62,10 @@ void print_entry(std::string label, Report const& value) {
 Report report_of(ccnn::TrainingResult const& result, Index train_images, Index test_images,
                  Index classes) {
   auto report = Report::object();
-  if (test_images > 0) report["accuracy"] = result.test.overall.accuracy();
+  if (test_images > 0) {
+    report["accuracy"] = result.test.overall.accuracy();
+    report["mean_class_accuracy"] = result.test.mean_class_accuracy();
+  }
   if (result.validation_accuracy) report["validation_accuracy"] = *result.validation_accuracy;
   if (!result.test.by_view.empty()) report["accuracy_by_view"] = accuracy_by_view(result.test);
   report["train_images"] = train_images;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "ccnn/eval/collect.hpp"
+#include "ccnn/eval/guesses.hpp"
 #include "ccnn/io/loader.hpp"
 #include "ccnn/nn/layer.hpp"
 
@@ -24,6 +25,37 @@ template <Backend B, Real T>
                                             loader.steps_per_epoch() > 1 ? &filters : nullptr);
     return model.forward(batch.images, pass);
   });
+}
+
+/// The model's best class for each sample. It holds only one batch's logits at a time. With
+/// `mirrored`, which has the same samples, they are the mean of both. `offsets`, if there are any,
+/// are added to them.
+template <Backend B>
+[[nodiscard]] std::vector<Guess> guesses_of(B& backend, Layer<B> const& model, Batches<B>& loader,
+                                            std::type_identity_t<Batches<B>>* mirrored = nullptr,
+                                            std::span<float const> offsets = {}) {
+  detail::KeptFilters<B> filters;
+  return detail::read_guesses(collect(backend, loader, [&](Batch<B> const& batch, Pass<B>& pass) {
+    detail::KeepingFilters<B> const keeping(pass, &filters);
+    auto logits = download(backend, model.forward(batch.images, pass).rows());
+    if (mirrored != nullptr) {
+      auto const others =
+          download(backend, model.forward(mirrored->batch(batch.step).images, pass).rows());
+      for (Index i = 0; i < logits.size(); ++i)
+        logits.data()[i] = (logits.data()[i] + others.data()[i]) / 2;
+    }
+    Tensor<float, 2> guesses({logits.extent(0), detail::guess_width});
+    detail::require<ShapeError>(offsets.empty() || std::ssize(offsets) == logits.extent(1),
+                                "guesses_of: there are ", offsets.size(), " offsets for ",
+                                logits.extent(1), " classes");
+    for (Index n = 0; n < logits.extent(0); ++n) {
+      for (Index label = 0; float const offset : offsets) logits(n, label++) += offset;
+      detail::write_guess(logits.view()[n], &guesses(n, 0));
+    }
+    auto const rows = pass.template take<float>(guesses.shape());
+    upload(backend, guesses, rows);
+    return rows;
+  }));
 }
 
 /// The column of each row's largest score.
@@ -45,7 +77,11 @@ template <Backend B, Real T>
                                                        Collective<B>* collective = nullptr) {
   Loader<B, T> loader(backend, set, {.batch = detail::samples_that_fit(set.image_shape(), 250)},
                       collective);
-  return best_labels(outputs_of(backend, model, loader));
+  if constexpr (std::same_as<T, float>) {
+    return detail::labels_of(guesses_of(backend, model, loader));
+  } else {
+    return best_labels(outputs_of(backend, model, loader));
+  }
 }
 
 struct Score {
@@ -60,6 +96,14 @@ struct Score {
 struct Scores {
   Score overall;
   std::map<std::string, Score> by_view;  ///< Empty if the set has no views.
+  std::map<std::int32_t, Score> by_class{};
+
+  /// The mean of the classes' accuracies, in which a rare class counts as much as a common one.
+  [[nodiscard]] double mean_class_accuracy() const {
+    double sum = 0;
+    for (auto const& entry : by_class) sum += entry.second.accuracy();
+    return by_class.empty() ? 0 : sum / static_cast<double>(by_class.size());
+  }
 };
 
 /// Puts views that are angles or other numbers in numerical order. Others keep theirs.
@@ -80,6 +124,7 @@ inline void sort_views(std::vector<std::string>& views) {
       ++sum.count;
     };
     add_to(scores.overall);
+    add_to(scores.by_class[set.labels[i]]);
     if (!set.views.empty()) add_to(scores.by_view[set.views.at(i)]);
   }
   return scores;

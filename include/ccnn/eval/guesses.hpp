@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <vector>
 
@@ -17,6 +18,7 @@ struct Guess {
   float score = 0;  ///< The label's probability, or for a match in a gallery the cosine.
   /// How far the label's logit is above the mean logit. It is low for an image of no known class.
   float typicality = 0;
+  float lead = 0;  ///< How far it is above the next best.
 };
 
 /// From a logit for each class.
@@ -24,13 +26,15 @@ struct Guess {
   detail::require(!logits.empty(), "guess_from: there are no logits");
   auto const best = std::max_element(logits.begin(), logits.end());
   double odds = 0;
-  double lead = 0;
-  for (float const logit : logits) {
+  double gaps = 0;
+  float lead = logits.size() > 1 ? std::numeric_limits<float>::infinity() : 0;
+  for (float const& logit : logits) {
+    if (&logit != &*best) lead = std::min(lead, *best - logit);
     odds += std::exp(logit - *best);
-    lead += *best - logit;
+    gaps += *best - logit;
   }
   return {static_cast<std::int32_t>(best - logits.begin()), static_cast<float>(1 / odds),
-          static_cast<float>(lead / static_cast<double>(logits.size()))};
+          static_cast<float>(gaps / static_cast<double>(logits.size())), lead};
 }
 
 /// The same for each row of (n, classes).
@@ -43,6 +47,28 @@ struct Guess {
 }
 
 namespace detail {
+
+/// A Guess as the first values of a table's row, which processes can add up.
+inline constexpr Index guess_width = 4;
+
+/// Returns the end of what it wrote.
+inline float* write_guess(View<float const, 1> logits, float* row) {
+  Guess const guess = guess_from({logits.data(), static_cast<std::size_t>(logits.size())});
+  *row++ = static_cast<float>(guess.label);
+  *row++ = guess.score;
+  *row++ = guess.typicality;
+  *row++ = guess.lead;
+  return row;
+}
+
+inline std::vector<Guess> read_guesses(Tensor<float, 2> const& table) {
+  std::vector<Guess> guesses;
+  guesses.reserve(static_cast<std::size_t>(table.extent(0)));
+  for (Index n = 0; n < table.extent(0); ++n)
+    guesses.push_back(
+        {static_cast<std::int32_t>(table(n, 0)), table(n, 1), table(n, 2), table(n, 3)});
+  return guesses;
+}
 
 inline std::vector<std::int32_t> labels_of(std::vector<Guess> const& guesses) {
   std::vector<std::int32_t> labels(guesses.size());

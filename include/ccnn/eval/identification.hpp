@@ -16,6 +16,7 @@ struct Description {
   Tensor<float, 2> leaves;  ///< A column for each time that a layer routed the sample.
   Tensor<float, 2>
       gate_share;  ///< A column for each gated convolution: the fraction of its filters on.
+  std::vector<Guess> guesses{};  ///< From the logits.
 };
 
 namespace detail {
@@ -59,19 +60,24 @@ TensorOn<B, float, 2> upload_rows(B& backend, View<float const, 2> rows) {
 
 }  // namespace detail
 
+/// Without `keeps_logits` those have no columns, so the memory does not grow with the classes.
 template <Backend B>
-[[nodiscard]] Description describe(B& backend, Layer<B> const& model, Batches<B>& loader) {
+[[nodiscard]] Description describe(B& backend, Layer<B> const& model, Batches<B>& loader,
+                                   bool keeps_logits = true) {
   Index widths[4]{};
   auto const table = collect(backend, loader, [&](Batch<B> const& batch, Pass<B>& pass) {
     Trace trace;
-    auto const logits = detail::traced_forward(model, batch.images, trace, pass).rows();
-    widths[0] = logits.extent(1);
+    auto const logits =
+        download(backend, detail::traced_forward(model, batch.images, trace, pass).rows());
+    widths[0] = keeps_logits ? logits.extent(1) : 0;
     widths[1] = detail::embedding_length(trace);
     widths[2] = std::ssize(trace.leaves);
     widths[3] = std::ssize(trace.gates);
-    Tensor<float, 2> notes({logits.extent(0), widths[0] + widths[1] + widths[2] + widths[3]});
+    Tensor<float, 2> notes(
+        {logits.extent(0), std::accumulate(widths, widths + 4, detail::guess_width)});
     for (Index n = 0; n < notes.extent(0); ++n) {
-      float* next = detail::join_embeddings(trace, n, &notes(n, 0) + widths[0]);
+      float* next = detail::write_guess(logits.view()[n], &notes(n, 0));
+      next = detail::join_embeddings(trace, n, std::copy_n(&logits(n, 0), widths[0], next));
       for (auto const& leaves : trace.leaves) *next++ = static_cast<float>(leaves(n));
       for (auto const& gates : trace.gates) {
         *next++ = std::accumulate(&gates(n, 0), &gates(n, 0) + gates.extent(1), 0.0F) /
@@ -80,11 +86,11 @@ template <Backend B>
     }
     auto const rows = pass.template take<float>(notes.shape());
     upload(backend, notes, rows);
-    assign(backend, rows.slice(1, 0, widths[0]), logits);
     return rows;
   });
   Description description;
-  Index first = 0;
+  description.guesses = detail::read_guesses(table);
+  Index first = detail::guess_width;
   Index const* width = widths;
   for (auto* const part : {&description.logits, &description.embeddings, &description.leaves,
                            &description.gate_share}) {

@@ -107,14 +107,16 @@ class Predictor {
   /// The `count` likeliest classes of a prediction, best first.
   [[nodiscard]] std::vector<Candidate> top(Prediction const& prediction, Index count) const {
     detail::require(count > 0, "top: the count must be positive, not ", count);
-    std::vector<Candidate> all;
-    all.reserve(prediction.scores.size());
-    for (float const score : prediction.scores)
-      all.push_back({info_.classes.at(all.size()), score});
-    std::stable_sort(all.begin(), all.end(),
-                     [](auto const& a, auto const& b) { return a.score > b.score; });
-    if (count < std::ssize(all)) all.erase(all.begin() + count, all.end());
-    return all;
+    auto const& scores = prediction.scores;
+    auto order = Selection::all(std::ssize(scores)).rows;
+    auto const end = order.begin() + std::min(count, std::ssize(order));
+    std::partial_sort(order.begin(), end, order.end(), [&](Index a, Index b) {
+      return std::pair(-scores.data()[a], a) < std::pair(-scores.data()[b], b);
+    });
+    std::vector<Candidate> best;
+    for (Index const label : std::span(order.begin(), end))
+      best.push_back({info_.classes.at(static_cast<std::size_t>(label)), scores.data()[label]});
+    return best;
   }
 
   /// Whether an image is less typical than this fraction of the held-out images of the model's

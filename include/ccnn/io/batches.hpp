@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <map>
 #include <numeric>
 #include <span>
 #include <utility>
@@ -47,6 +48,9 @@ struct LoaderOptions {
   /// Turns each image, or both of a pair, by a multiple of 90°, drawn anew for each epoch. Only a
   /// Loader does.
   bool turn = false;
+  /// Draws from each class equally often. An epoch keeps its length, so it repeats the samples of a
+  /// small class, and takes the next few of a large one.
+  bool balance = false;
 };
 
 namespace detail {
@@ -96,12 +100,15 @@ class Batches {
   }
 
  protected:
-  Batches(Index count, LoaderOptions const& options, Collective<B>* collective)
+  /// `labels` has one for each sample, and is needed only to balance the classes.
+  Batches(Index count, LoaderOptions const& options, Collective<B>* collective,
+          std::span<std::int32_t const> labels = {})
       : options_(options), collective_(collective), order_(static_cast<std::size_t>(count)) {
     detail::require(options.batch > 0 && options.shift >= 0 && count > 0,
                     "Loader: needs images (it has ", count, "), a positive batch (", options.batch,
                     ") and no negative shift (", options.shift, ")");
     options_.batch = std::min(options.batch, count);
+    if (options.balance) group_by_class(labels);
   }
 
   [[nodiscard]] LoaderOptions const& options() const { return options_; }
@@ -117,6 +124,11 @@ class Batches {
     Index const epoch = step / steps_per_epoch();
     if (std::exchange(epoch_, epoch) == epoch) return false;
     std::iota(order_.begin(), order_.end(), 0);
+    for (Index i = 0; !by_class_.empty() && i < size(); ++i) {
+      Index const turn = epoch * size() + i;
+      auto const& members = by_class_.data()[turn % std::ssize(by_class_)];
+      order_.data()[i] = members.data()[turn / std::ssize(by_class_) % std::ssize(members)];
+    }
     if (options_.shuffle)
       Random(options_.seed).fork("order").fork(epoch).shuffle(std::span(order_));
     return true;
@@ -131,6 +143,19 @@ class Batches {
   }
 
  private:
+  void group_by_class(std::span<std::int32_t const> labels) {
+    detail::require(std::ssize(labels) == size(), "Loader: to balance, each image needs one label");
+    std::map<std::int32_t, std::vector<Index>> classes;
+    for (Index id = 0; auto const label : labels) classes[label].push_back(id++);
+    bool is_even = true;
+    for (auto& [label, members] : classes) {
+      is_even = is_even && members.size() * classes.size() == labels.size();
+      Random(options_.seed).fork("members").fork(label).shuffle(std::span(members));
+      by_class_.push_back(std::move(members));
+    }
+    if (is_even) by_class_.clear();
+  }
+
   [[nodiscard]] Index processes() const {
     return collective_ != nullptr ? collective_->count() : 1;
   }
@@ -139,6 +164,7 @@ class Batches {
   Collective<B>* collective_;
   Index epoch_ = -1;
   std::vector<Index> order_;
+  std::vector<std::vector<Index>> by_class_;  ///< Empty unless there are classes to even out.
 };
 
 }  // namespace ccnn

@@ -16,6 +16,9 @@ struct DataNotes {
   };
 
   static constexpr char const* undecodable = "cannot be decoded";  ///< One of the reasons.
+  static constexpr char const* copy_across_splits = "a copy of one in another split";  ///< Another.
+  /// One that counts pairs.
+  static constexpr char const* unscored_pair = "not scored, so that no image is on both sides";
 
   std::vector<std::string> understood{};      ///< Sentences, such as what was held out and why.
   std::map<std::string, LeftOut> left_out{};  ///< Files, by the reason.

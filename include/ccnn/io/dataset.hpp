@@ -25,6 +25,16 @@ inline ImageSet joined(ImageSet const& first, ImageSet const& second) {
   return both;
 }
 
+/// What complete_splits() asks of images that have no files.
+struct ImagesInMemory {
+  static ImageId id_of(ImageSet const& /*set*/, Index at) { return static_cast<ImageId>(at); }
+  static ImageId picture_of(ImageSet const& set, Index at) {
+    return hash_more(0, {reinterpret_cast<char const*>(&set.pixels(at, 0, 0, 0)),
+                         static_cast<std::size_t>(set.image_shape().size())});
+  }
+  static std::string name_of(ImageSet const& /*set*/, Index at) { return text("image ", at); }
+};
+
 }  // namespace detail
 
 /// The catalogue of a data set of image files, after the checks that look inside them.
@@ -37,26 +47,32 @@ inline ImageSet joined(ImageSet const& first, ImageSet const& second) {
 }
 
 /// The same for pairs: those of read_pairs(), or with a `test_list` those of read_pair_lists(). Of
-/// the options it takes `seed` and `skip_bad_images`.
+/// the options it takes `seed`, `skip_bad_images`, `train_on_all` and `draws_by_position`.
 [[nodiscard]] inline PairList survey_pairs(std::filesystem::path const& path,
                                            DatasetOptions const& options = {},
                                            std::filesystem::path const& test_list = {}) {
-  auto list = test_list.empty() ? read_pairs(path, options.seed)
-                                : read_pair_lists(path, test_list, options.seed);
+  detail::FoldOptions const folds{options.seed, options.draws_by_position};
+  auto list = test_list.empty() ? detail::read_any_pairs(path, folds)
+                                : detail::read_two_lists(path, test_list, folds);
+  if (options.train_on_all) list.notes.left_out.erase(DataNotes::unscored_pair);
   if (options.skip_bad_images) list.remove_images(find_bad_images(list.paths, list.notes));
   return list;
 }
 
-/// Decodes the selected files, on all cores.
+/// Decodes the selected files, on all cores. Given each path's image_id(), it throws if a file has
+/// changed since.
 [[nodiscard]] inline ImageSet read_images(std::vector<std::filesystem::path> const& paths,
-                                          Selection const& chosen, ImageFormat const& format) {
+                                          Selection const& chosen, ImageFormat const& format,
+                                          std::span<ImageId const> ids = {}) {
   auto const shape = format.shape();
   detail::require_memory_for_images(chosen.size(), shape.size());
   ImageSet set{Tensor<std::uint8_t, 4>({chosen.size(), shape[0], shape[1], shape[2]}),
                chosen.labels, chosen.views};
   for (Index const row : chosen.rows) set.names.push_back(paths.data()[row].string());
   detail::on_all_cores(set.size(), [&](Index i) {
-    read_image(paths.data()[chosen.rows.data()[i]], format, set.pixels.view()[i]);
+    Index const row = chosen.rows.data()[i];
+    read_image(paths.data()[row], format, set.pixels.view()[i],
+               ids.empty() ? std::nullopt : std::optional(ids.data()[row]));
   });
   return set;
 }
@@ -65,10 +81,13 @@ inline ImageSet joined(ImageSet const& first, ImageSet const& second) {
   detail::require_memory_for_images(catalogue.train.size() + catalogue.validation.size() +
                                         catalogue.test.size() + catalogue.gallery.size(),
                                     format.shape().size());
-  auto const read = [&](Selection const& set) { return read_images(catalogue.paths, set, format); };
-  return {catalogue.classes,        read(catalogue.train),   read(catalogue.validation),
-          read(catalogue.test),     read(catalogue.gallery), catalogue.identities,
-          catalogue.test_was_drawn, catalogue.notes};
+  auto const read = [&](Selection const& set) {
+    return read_images(catalogue.paths, set, format, catalogue.ids);
+  };
+  return {catalogue.classes,          read(catalogue.train),   read(catalogue.validation),
+          read(catalogue.test),       read(catalogue.gallery), catalogue.identities,
+          catalogue.test_was_drawn,   catalogue.notes,         catalogue.training_ids,
+          catalogue.training_pictures};
 }
 
 /// Classes are numbered in order of name. Data with no test split is tested on its validation
@@ -92,9 +111,7 @@ inline ImageSet joined(ImageSet const& first, ImageSet const& second) {
       data.classes.push_back(std::to_string(data.classes.size()));
   }
   if (options.train_on_all) data.train = detail::joined(data.train, std::exchange(data.test, {}));
-  detail::complete_splits(
-      data, path, detail::split_options(options),
-      [](ImageSet const& /*set*/, Index at) { return static_cast<ImageId>(at); });
+  detail::complete_splits(data, path, detail::split_options(options), detail::ImagesInMemory());
   return data;
 }
 

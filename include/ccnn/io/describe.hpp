@@ -25,7 +25,8 @@ template <class Set>
 [[nodiscard]] inline std::vector<std::string> describe(DataNotes const& notes) {
   std::vector<std::string> lines = notes.understood;
   for (auto const& [reason, files] : notes.left_out) {
-    lines.push_back(detail::text("Left out: ", detail::counted(files.count, "file"), " (", reason,
+    char const* const unit = reason == DataNotes::unscored_pair ? "pair" : "file";
+    lines.push_back(detail::text("Left out: ", detail::counted(files.count, unit), " (", reason,
                                  ')', files.count > 1 ? ", such as " : ", ", files.first));
   }
   for (auto const& warning : notes.warnings) lines.push_back("warning: " + warning);

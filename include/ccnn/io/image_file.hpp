@@ -1,4 +1,5 @@
-// Image files: JPEG, PNG, WebP, TIFF, BMP, GIF, TGA and PNM. docs/data.md has the rules.
+// Image files: JPEG, PNG, HEIC, AVIF, WebP, TIFF, BMP, GIF, TGA and PNM. docs/data.md has the
+// rules.
 #pragma once
 
 #include <algorithm>
@@ -61,7 +62,7 @@ class Image {
  public:
   explicit Image(std::filesystem::path const& path) : decoded_(detail::decode_file(path)) {}
 
-  /// (height, width, channels), upright: grey or RGB, with or without alpha.
+  /// (height, width, channels), upright: grey or sRGB, with or without alpha.
   [[nodiscard]] View<std::uint8_t const, 3> pixels() const {
     return detail::upright(decoded_.pixels, decoded_.orientation);
   }
@@ -79,8 +80,9 @@ inline void read_image(std::filesystem::path const& path, ImageFormat const& for
                         format.shape());
   // With this much to spare, it is still the resizing that decides how sharp the result is.
   constexpr double spare = 2;
+  auto const bits = format.all_16_bits ? detail::SixteenBits::all : detail::SixteenBits::as_used;
   auto const image = detail::decode_file(
-      path, {spare * static_cast<double>(format.size) / format.crop, format.stb_jpeg}, id);
+      path, {spare * static_cast<double>(format.size) / format.crop, format.stb_jpeg, bits}, id);
   auto const extent = [&](int axis) {
     return static_cast<double>(image.whole[axis]) / static_cast<double>(image.reduction);
   };

@@ -39,7 +39,7 @@ class ImageFiles final : public SampleSource {
   [[nodiscard]] std::vector<std::uint64_t> sample_keys() const override {
     Random const reading(
         detail::hash_more(0, detail::text(detail::decoder_versions(), shape(), format_.stb_jpeg,
-                                          std::hexfloat, format_.crop)));
+                                          format_.all_16_bits, std::hexfloat, format_.crop)));
     std::scoped_lock const lock(identities_->mutex);
     if (identities_->ids.empty()) identities_->ids = image_ids(paths_);
     auto all = identities_->ids;

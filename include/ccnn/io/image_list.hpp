@@ -1,6 +1,7 @@
 // Which images there are: in a folder of class folders, in a CSV manifest, or in any folder.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -11,19 +12,25 @@
 namespace ccnn {
 namespace detail {
 
-/// As in training, the first folder under `input` that is not a split. Else the image's own folder.
-inline std::string class_of(std::filesystem::path const& image, std::filesystem::path const& input,
+/// As in training, the first folder under `input`, or under a split there. Else the image's own.
+inline std::string class_of(std::filesystem::path const& image, std::filesystem::path input,
                             SplitFolders const& splits) {
-  for (auto const& folder : image.lexically_relative(input).parent_path()) {
-    if (!split_named(folder.string()) && !splits.contains(input / folder)) return folder.string();
+  auto within = image.lexically_relative(input);
+  if (within.has_parent_path() && splits.contains(input / *within.begin())) {
+    input /= *within.begin();
+    within = image.lexically_relative(input);
+    bool const is_wrapped = *within.begin() == input.filename() && unwrapped(input) != input;
+    if (is_wrapped) within = image.lexically_relative(input / input.filename());
   }
+  if (within.has_parent_path()) return within.begin()->string();
   return absolute(image).lexically_normal().parent_path().filename().string();
 }
 
 }  // namespace detail
 
 /// Image files, and the images at any depth in folders, which need not be a data set. Each is
-/// labelled with the name of its class folder. `notes`, if given, counts what is passed over.
+/// labelled with the name of its class folder, and is in the split of its top folder.
+/// `notes`, if given, counts what is passed over.
 [[nodiscard]] inline std::vector<ListedImage> list_files(
     std::vector<std::filesystem::path> const& inputs, DataNotes* notes = nullptr) {
   Listing listing;
@@ -38,8 +45,11 @@ inline std::string class_of(std::filesystem::path const& image, std::filesystem:
       images.push_back({input, ""});
     }
     detail::require_of_file(images.size() > before, input, "this folder holds no image");
-    for (std::size_t i = before; i < images.size(); ++i)
-      images[i].label = detail::class_of(images[i].path, input, splits);
+    for (auto& image : std::span(images).subspan(before)) {
+      image.label = detail::class_of(image.path, input, splits);
+      auto const top = splits.find(input / *image.path.lexically_relative(input).begin());
+      if (top != splits.end()) image.split = top->second;
+    }
   }
   if (notes != nullptr) notes->add(listing.notes);
   return std::move(images);

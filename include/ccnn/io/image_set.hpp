@@ -77,6 +77,10 @@ struct Splits {
   std::vector<std::string> identities{};  ///< Then the name of each test and gallery label.
   bool test_was_drawn = false;  ///< The data had no split to test on, so one was drawn by the seed.
   DataNotes notes{};            ///< From the reading; describe() puts them into words.
+  /// The image_id() of each file whose picture is in the training split, in rising order.
+  std::vector<std::uint64_t> training_ids{};
+  /// For each training image, a number that only its copies share. It may be empty.
+  std::vector<std::uint64_t> training_pictures{};
 
   [[nodiscard]] std::vector<std::string> const& test_names() const {
     return identities.empty() ? classes : identities;

@@ -32,7 +32,7 @@ struct Listing {
 struct ManifestOptions {
   std::string path_column{};
   std::string label_column{};
-  std::string split_column{};
+  std::string split_column{};  ///< Or "none", if the data gives no splits, whatever it seems to.
   std::string view_column{};
   /// What the paths are relative to. By default it is the manifest's folder, or else the one folder
   /// there that holds the first image.

@@ -83,7 +83,7 @@ class Loader final : public Batches<B, T> {
   /// With a collective, each process gets its portion of every batch.
   Loader(B& backend, ImageSet const& set, LoaderOptions const& options,
          Collective<B>* collective = nullptr)
-      : Batches<B, T>(set.size(), options, collective), backend_(&backend) {
+      : Batches<B, T>(set.size(), options, collective, set.labels), backend_(&backend) {
     detail::require_shape("Loader", "labels", Shape{set.labels.size()}, {set.size()}, "pixels",
                           set.pixels.shape());
     detail::require(options.window == 1, "Loader: only a Stream crops to a window");

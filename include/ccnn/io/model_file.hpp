@@ -1,6 +1,7 @@
 // Models and checkpoints as safetensors files. docs/formats.md describes their metadata.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <string>
@@ -32,6 +33,14 @@ struct ModelInfo {
   /// the length of a new class's weights as a fraction of a trained one's.
   std::vector<float> feature_mean{};
   double new_class_length = 1;
+  /// The image_id() of each file that it was trained on, or a map's key, in rising order. Empty if
+  /// they are not known.
+  std::vector<std::uint64_t> training_ids{};
+  std::optional<bool> channels_last{};  ///< Of the array of maps that it was trained on, if known.
+
+  [[nodiscard]] bool was_trained_on(std::uint64_t id) const {
+    return std::binary_search(training_ids.begin(), training_ids.end(), id);
+  }
 
   /// Of the network's input, for one sample.
   [[nodiscard]] Shape<4> sample_shape() const {
@@ -67,6 +76,28 @@ inline Blueprint blueprint_from(nlohmann::json const& json) {
   return blueprint;
 }
 
+/// A header has no room for a million ids, so they are a tensor, in 16-bit parts that any Real
+/// holds.
+inline constexpr char const* training_ids_tensor = "__training_ids__";
+
+template <Real T>
+Tensor<T, 1> in_quarters(std::vector<std::uint64_t> const& ids) {
+  Tensor<T, 1> quarters(Shape{4 * ids.size()});
+  for (Index i = 0; i < quarters.size(); ++i)
+    quarters(i) = static_cast<T>(ids.data()[i / 4] >> (48 - i % 4 * 16) & 0xffff);
+  return quarters;
+}
+
+inline std::vector<std::uint64_t> from_quarters(Tensor<float, 1> const& quarters) {
+  std::vector<std::uint64_t> ids(static_cast<std::size_t>(quarters.size() / 4));
+  for (Index i = 0; i < 4 * std::ssize(ids); ++i) {
+    std::uint64_t& id = ids.data()[i / 4];
+    id = id << 16 | static_cast<std::uint64_t>(std::clamp(quarters(i), 0.0F, 65535.0F));
+  }
+  std::sort(ids.begin(), ids.end());
+  return ids;
+}
+
 template <Backend B, Real T>
 void write_model(std::filesystem::path const& path, B& backend, Layer<B, T>& model,
                  ModelInfo const& info, ParameterList<B, T> const& parameters, Metadata metadata) {
@@ -79,9 +110,11 @@ void write_model(std::filesystem::path const& path, B& backend, Layer<B, T>& mod
       {"crop", info.format.crop},
       {"channels", info.format.channels},
       {"jpeg", info.format.stb_jpeg ? "stb" : "libjpeg"},
+      {"sixteen_bits", info.format.all_16_bits ? "all" : "as_used"},
       {"pairs", info.pairs},
       {"mirror", info.mirror}}.dump();
   if (info.maps) metadata["maps"] = nlohmann::json{(*info.maps)[0], (*info.maps)[1]}.dump();
+  if (info.channels_last) metadata["channels_last"] = nlohmann::json(*info.channels_last).dump();
   if (!info.typicality.empty()) metadata["typicality"] = nlohmann::json(info.typicality).dump();
   if (!info.feature_mean.empty()) {
     metadata["feature_mean"] = nlohmann::json(info.feature_mean).dump();
@@ -102,6 +135,11 @@ void write_model(std::filesystem::path const& path, B& backend, Layer<B, T>& mod
                "not saved: ", parameter.name, " holds NaN or infinity; lower the learning rate");
            return values;
          }});
+  }
+  if (!info.training_ids.empty()) {
+    tensors.push_back({training_ids_tensor, {std::ssize(info.training_ids), 4}, [&info] {
+                         return in_quarters<T>(info.training_ids);
+                       }});
   }
   write_safetensors(path, tensors, metadata);
 }
@@ -156,7 +194,8 @@ class ModelFile {
       auto const input = field("preprocessing");
       info_ = {detail::names_from_json(field("classes")),
                {input.at("size").get<Index>(), input.at("crop").get<double>(),
-                input.at("channels").get<Index>(), input.value("jpeg", "stb") == "stb"},
+                input.at("channels").get<Index>(), input.value("jpeg", "stb") == "stb",
+                input.value("sixteen_bits", "all") == "all"},
                input.at("pairs").get<bool>(),
                input.at("mirror").get<bool>()};
       if (metadata.contains("maps")) {
@@ -164,6 +203,8 @@ class ModelFile {
         detail::require_of_file(sides[0] > 0 && sides[1] > 0, path, "its maps have no values");
         info_.maps = Shape<2>{sides[0], sides[1]};
       }
+      if (metadata.contains("channels_last"))
+        info_.channels_last = field("channels_last").get<bool>();
       if (metadata.contains("typicality")) field("typicality").get_to(info_.typicality);
       if (metadata.contains("feature_mean")) {
         field("feature_mean").get_to(info_.feature_mean);
@@ -172,6 +213,8 @@ class ModelFile {
       std::sort(info_.typicality.begin(), info_.typicality.end());
       if (metadata.contains("switches")) switched_on_ = detail::names_from_json(field("switches"));
     });
+    if (file_.has(detail::training_ids_tensor))
+      info_.training_ids = detail::from_quarters(file_.read<float>(detail::training_ids_tensor));
   }
 
   [[nodiscard]] std::filesystem::path const& path() const { return file_.path(); }

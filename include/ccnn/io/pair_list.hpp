@@ -7,90 +7,139 @@
 
 namespace ccnn {
 
-/// Each list is a CSV file or in LFW's form. The pairs of `test` become fold 0, the only one that
-/// is tested on. The seed deals those of `train` out to further folds, so that some can validate.
-[[nodiscard]] inline PairList read_pair_lists(std::filesystem::path const& train,
-                                              std::filesystem::path const& test,
-                                              std::uint64_t seed = 0) {
-  detail::require_of_file(
-      !detail::has_folder(train), train,
-      "with a list of pairs to test on, give a list to train on, and not a folder");
-  detail::ListedPairs listed;
-  PairList& list = listed.list;
-  detail::read_pair_file(test, listed);
-  std::size_t const tested = list.pairs.size();
-  detail::read_pair_file(train, listed);
-  detail::require_of_file(tested > 0 && list.pairs.size() > tested, tested > 0 ? train : test,
-                          "this lists no pairs");
-  auto const ids = image_ids(list.paths);
-  detail::draw_folds(std::span(list.pairs).subspan(tested), ids, Random(seed).fork("folds"));
-  for (std::size_t row = 0; row < list.pairs.size(); ++row)
-    list.pairs[row].fold = row < tested ? 0 : list.pairs[row].fold + 1;
-  list.has_test_list = true;
-  detail::require_one_role_for_each_pair(list, ids, [&](std::size_t row) {
-    return detail::text((row < tested ? test : train).string(), ": line ", listed.lines[row]);
-  });
-  detail::warn_of_shared_images(list, ids);
-  detail::number_folds(list, train);
-  list.notes.understood.push_back(detail::text("The ", list.pairs.size() - tested, " pairs of ",
-                                               train.string(), " are trained on, and the ", tested,
-                                               " of ", test.string(), " are tested on."));
-  return std::move(list);
-}
-
 namespace detail {
 
-inline PairList read_folded_pairs(std::filesystem::path const& file, std::uint64_t seed) {
-  ListedPairs listed;
-  PairList& list = listed.list;
-  list.folds_were_drawn = !read_pair_file(file, listed);
-  auto const ids = image_ids(list.paths);
-  if (list.folds_were_drawn) {
-    draw_folds(list.pairs, ids, Random(seed).fork("folds"));
-    list.notes.understood.emplace_back(
-        "There is no fold column, so the folds are drawn, and may share people.");
+struct FoldOptions {
+  std::uint64_t seed = 0;
+  bool draws_by_position = false;  ///< As in DatasetOptions.
+};
+
+/// Checks the pairs and numbers their folds. The first `tested` become fold 0, and the folds of the
+/// others are drawn unless they are given. place_of(row) names a pair's line.
+inline PairList with_folds(PairList list, std::size_t tested, bool has_folds,
+                           FoldOptions const& options, auto const& place_of) {
+  auto const ids = identify_pictures(list.paths);
+  auto const others = std::span(list.pairs).subspan(tested);
+  Random const random = Random(options.seed).fork("folds");
+  if (!has_folds && options.draws_by_position) {
+    draw_folds_by_position(others, ids.files, random);
+  } else if (!has_folds) {
+    draw_folds(others, ids.pictures, random);
   }
-  require_one_role_for_each_pair(list, ids, [&](std::size_t row) {
-    return text(file.string(), ": line ", listed.lines[row]);
-  });
-  warn_of_shared_images(list, ids);
-  number_folds(list, file);
-  return std::move(list);
+  if (tested > 0) {
+    list.has_test_list = true;
+    for (auto& pair : std::span(list.pairs).first(tested)) pair.fold = 0;
+    for (auto& pair : others) {
+      ++pair.fold;
+      if (pair.shares_with) ++*pair.shares_with;
+    }
+  }
+  require_one_role_for_each_pair(list, ids.files, place_of);
+  number_folds(list);
+  mark_shared_pairs(list, ids.pictures);
+  list.ids = ids.files;
+  return list;
 }
 
-inline PairList read_people(std::filesystem::path const& folder, std::uint64_t seed) {
-  auto listing = read_folder(folder);
-  if (std::any_of(listing.images.begin(), listing.images.end(),
-                  [](auto const& image) { return image.split != Split::train; })) {
-    listing.notes.warnings.emplace_back(
-        "the folders of the splits are pooled, since the folds are drawn by person");
+inline PairList read_two_lists(std::filesystem::path const& train,
+                               std::filesystem::path const& test, FoldOptions const& options) {
+  require_of_file(!has_folder(train), train,
+                  "with a list of pairs to test on, give a list to train on, and not a folder");
+  ListedPairs listed;
+  auto const& pairs = listed.list.pairs;
+  read_pair_file(test, listed);
+  std::size_t const tested = pairs.size();
+  listed.splits.clear();
+  read_pair_file(train, listed);
+  require_of_file(tested > 0 && pairs.size() > tested, tested > 0 ? train : test,
+                  "this lists no pairs");
+  require_of_file(!listed.holds_some_out(), train,
+                  "this has pairs that are not to be trained on; give it without a second list");
+  listed.list.notes.understood.push_back(text("The ", pairs.size() - tested, " pairs of ",
+                                              train.string(), " are trained on, and the ", tested,
+                                              " of ", test.string(), " are tested on."));
+  return with_folds(std::move(listed.list), tested, false, options, [&](std::size_t row) {
+    return text((row < tested ? test : train).string(), ": line ", listed.lines[row]);
+  });
+}
+
+/// Puts the pairs of the test split, or else of the val split, first, and returns their number.
+/// Those of any other split but the training one are left out.
+inline std::size_t put_tested_pairs_first(ListedPairs& listed) {
+  auto const& splits = listed.splits;
+  Split const tested =
+      std::count(splits.begin(), splits.end(), Split::test) > 0 ? Split::test : Split::validation;
+  auto const pairs = std::exchange(listed.list.pairs, {});
+  auto const lines = std::exchange(listed.lines, {});
+  for (Split const split : {tested, Split::train}) {
+    for (std::size_t row = 0; row < pairs.size(); ++row) {
+      if (splits[row] != split) continue;
+      listed.list.pairs.push_back(pairs[row]);
+      listed.lines.push_back(lines[row]);
+    }
   }
+  auto const count = static_cast<std::size_t>(std::count(splits.begin(), splits.end(), tested));
+  listed.list.notes.understood.push_back(
+      text("Of the ", pairs.size(), " pairs, the ", listed.lines.size() - count,
+           " of the train split are trained on, and the ", count, " of the ", name_of(tested),
+           " split are tested on."));
+  return count;
+}
+
+inline PairList read_one_list(std::filesystem::path const& file, FoldOptions const& options) {
+  ListedPairs listed;
+  bool const has_folds = read_pair_file(file, listed) && !listed.holds_some_out();
+  std::size_t const tested = listed.holds_some_out() ? put_tested_pairs_first(listed) : 0;
+  require_of_file(listed.list.pairs.size() > tested, file, "this lists no pairs to train on");
+  listed.list.folds_were_drawn = !has_folds && tested == 0;
+  if (listed.list.folds_were_drawn) {
+    listed.list.notes.understood.emplace_back(
+        "There is no fold column, so the folds are drawn, with no image in two.");
+  }
+  return with_folds(std::move(listed.list), tested, has_folds, options, [&](std::size_t row) {
+    return text(file.string(), ": line ", listed.lines[row]);
+  });
+}
+
+inline PairList read_people(std::filesystem::path const& folder, FoldOptions const& options) {
+  auto listing = read_folder(folder);
   for (auto const& entry : entries_of(folder)) {
     if (!has_extension_among(entry, ".csv.txt.") || is_hidden(entry)) continue;
     listing.notes.warnings.push_back(entry.string() +
                                      " is not read; if it lists pairs, give its path");
   }
-  return draw_pairs(std::move(listing), Random(seed));
+  return draw_pairs(std::move(listing), Random(options.seed), options.draws_by_position);
+}
+
+inline PairList read_any_pairs(std::filesystem::path const& path, FoldOptions const& options) {
+  bool const is_folder = has_folder(path);
+  if (is_folder && has_file(path / "pairs.txt")) return read_one_list(path / "pairs.txt", options);
+  auto const train = (is_folder ? path : path.parent_path()) / "pairsDevTrain.txt";
+  auto const test = train.parent_path() / "pairsDevTest.txt";
+  if (is_folder ? has_file(train) || has_file(test)
+                : path.filename() == train.filename() || path.filename() == test.filename())
+    return read_two_lists(train, test, options);
+  return is_folder ? read_people(path, options) : read_one_list(path, options);
 }
 
 }  // namespace detail
 
+/// Each list is a CSV file or in LFW's form. The pairs of `test` become fold 0, the only one that
+/// is tested on. The seed deals those of `train` out to further folds, so that some can validate.
+[[nodiscard]] inline PairList read_pair_lists(std::filesystem::path const& train,
+                                              std::filesystem::path const& test,
+                                              std::uint64_t seed = 0) {
+  return detail::read_two_lists(train, test, {seed});
+}
+
 /// `path` is one of these. Where it gives no folds, the seed draws them.
 /// - LFW's pairs.txt or the folder that holds it, with the images beside it or in lfw/.
 /// - Likewise pairsDevTrain.txt or pairsDevTest.txt, which are read together.
-/// - A CSV file with the columns path1, path2, same and optionally fold.
-/// - A folder with a folder of images for each person.
+/// - A CSV file with the columns path1, path2, same and optionally fold or split.
+/// - A folder with a folder of images for each person, perhaps within train/ and test/.
 [[nodiscard]] inline PairList read_pairs(std::filesystem::path const& path,
                                          std::uint64_t seed = 0) {
-  bool const is_folder = detail::has_folder(path);
-  if (is_folder && detail::has_file(path / "pairs.txt"))
-    return detail::read_folded_pairs(path / "pairs.txt", seed);
-  auto const train = (is_folder ? path : path.parent_path()) / "pairsDevTrain.txt";
-  auto const test = train.parent_path() / "pairsDevTest.txt";
-  if (is_folder ? detail::has_file(train) || detail::has_file(test)
-                : path.filename() == train.filename() || path.filename() == test.filename())
-    return read_pair_lists(train, test, seed);
-  return is_folder ? detail::read_people(path, seed) : detail::read_folded_pairs(path, seed);
+  return detail::read_any_pairs(path, {seed});
 }
 
 }  // namespace ccnn

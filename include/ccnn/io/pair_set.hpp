@@ -22,19 +22,22 @@ inline void require_memory_for_pairs(PairList const& list, ImageSet const& image
 
 /// The pairs whose fold is wanted(fold); `images` has the list's paths. With occluders, each pair
 /// gives eight, whose view is the first image's occluder. They depend only on the seed and the
-/// pair.
+/// pair. A set that is `to_score` leaves out the pairs that share an image with another fold.
 [[nodiscard]] ImageSet join_pairs(PairList const& list, ImageSet const& images, auto const& wanted,
-                                  Occluders const* occluders = nullptr, std::uint64_t seed = 0) {
+                                  Occluders const* occluders = nullptr, std::uint64_t seed = 0,
+                                  bool to_score = false) {
   detail::require<ShapeError>(images.size() == std::ssize(list.paths), "join_pairs: there are ",
                               images.size(), " images for ", list.paths.size(), " paths");
   Index const copies = occluders != nullptr ? occluded_copies : 1;
-  Index const count = copies * std::count_if(list.pairs.begin(), list.pairs.end(),
-                                             [&](auto const& pair) { return wanted(pair.fold); });
+  auto const is_taken = [&](ImagePair const& pair) {
+    return wanted(pair.fold) && (!pair.shares_with || (!to_score && wanted(*pair.shares_with)));
+  };
+  Index const count = copies * std::count_if(list.pairs.begin(), list.pairs.end(), is_taken);
   Shape<3> const shape = images.image_shape();
   ImageSet set{Tensor<std::uint8_t, 4>({count, shape[0], shape[1], 2 * shape[2]}), {}};
   for (Index i = 0; i < copies * std::ssize(list.pairs); ++i) {
     ImagePair const& pair = list.pairs.data()[i / copies];
-    if (!wanted(pair.fold)) continue;
+    if (!is_taken(pair)) continue;
     auto const sample = set.pixels.view()[std::ssize(set.labels)];
     set.labels.push_back(pair.same ? 1 : 0);
     set.names.push_back(list.paths.data()[pair.first].string() + " + " +
@@ -82,7 +85,7 @@ inline void require_memory_for_pairs(PairList const& list, ImageSet const& image
       int const distance = (fold - test_fold + list.folds) % list.folds;
       return first <= distance && distance <= last;
     };
-    return join_pairs(list, images, wanted, occluders, seed);
+    return join_pairs(list, images, wanted, occluders, seed, /*to_score=*/last < list.folds);
   };
   return {.classes = {"different", "same"},
           .train = after_test(validation_folds + 1, list.folds),

@@ -1,8 +1,10 @@
 // Pairs of images that show the same person or not, in folds.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -15,6 +17,9 @@ struct ImagePair {
   Index second;
   bool same;
   int fold;
+  /// Set if the pair is never scored, as when an image of it is in another fold too. It is trained
+  /// on when both `fold` and this one are.
+  std::optional<int> shares_with{};
 
   friend bool operator==(ImagePair const&, ImagePair const&) = default;
 };
@@ -43,6 +48,7 @@ struct PairList {
   /// Fold 0 is a list to test on, and the others are a list to train on.
   bool has_test_list = false;
   DataNotes notes{};
+  std::vector<std::uint64_t> ids{};  ///< The image_id() of each path, if it was read from files.
 
   /// How many of the folds, from the first, can be tested on.
   [[nodiscard]] int test_folds() const { return has_test_list ? 1 : folds; }
@@ -51,13 +57,19 @@ struct PairList {
   void remove_images(std::vector<bool> const& flagged) {
     std::vector<Index> places;
     std::vector<std::filesystem::path> kept;
+    std::vector<std::uint64_t> kept_ids;
     for (std::size_t i = 0; i < paths.size(); ++i) {
       places.push_back(flagged.at(i) ? -1 : std::ssize(kept));
-      if (!flagged[i]) kept.push_back(paths[i]);
+      if (flagged[i]) continue;
+      kept.push_back(paths[i]);
+      if (!ids.empty()) kept_ids.push_back(ids.at(i));
     }
     paths = std::move(kept);
-    for (auto& pair : pairs)
-      pair = {places.data()[pair.first], places.data()[pair.second], pair.same, pair.fold};
+    ids = std::move(kept_ids);
+    for (auto& pair : pairs) {
+      pair.first = places.data()[pair.first];
+      pair.second = places.data()[pair.second];
+    }
     std::erase_if(pairs, [](auto const& pair) { return pair.first < 0 || pair.second < 0; });
     if (pairs_were_drawn) detail::balance(pairs);
   }

@@ -74,7 +74,7 @@ class Stream final : public Batches<B, float> {
   /// `readers` threads read each batch together.
   Stream(B& backend, SampleSource const& source, Selection selection, LoaderOptions const& options,
          Collective<B>* collective = nullptr, int readers = 1)
-      : Batches<B, float>(selection.size(), options, collective),
+      : Batches<B, float>(selection.size(), options, collective, selection.labels),
         source_(source),
         selection_(std::move(selection)),
         readers_(std::max(readers, 1)),

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "ccnn/backend/detail/scaling.hpp"
 #include "ccnn/nn/pass.hpp"
 
 namespace ccnn {
@@ -24,8 +25,7 @@ struct SoftmaxLoss {
     Index const classes = logits.extent(1);
     Index const label = labels(n);
     bool const known = 0 <= label && label < classes;
-    T const first = logits(n, 0);
-    T const top = first + team.max(classes, [&](Index j) { return logits(n, j) - first; });
+    T const top = highest(team, classes, [&](Index j) { return logits(n, j); });
     T const sum =
         team.sum(classes, [&](Index j) { return gradient(n, j) = std::exp(logits(n, j) - top); });
     team.each(classes, [&](Index j) {

@@ -47,7 +47,7 @@ inline constexpr char const* defaults_note = "defaults version";
 
 /// A checkpoint's options leave out those that were not given, so it goes on with its own defaults.
 inline int defaults_version_for(ConditionalOptions const& options) {
-  auto const checkpoint = options.saving.folder / "checkpoint.safetensors";
+  auto const checkpoint = Replacement(options.saving.folder).newest("checkpoint.safetensors");
   if (!options.saving.resume || !has_file(checkpoint))
     return options.defaults_version.value_or(latest_defaults_version);
   auto const notes = ModelFile(checkpoint).training_state().notes;
@@ -99,48 +99,64 @@ inline void check_options(ConditionalOptions const& options,
   require<OptionError>(size >= 20, "`size`: the three convolution blocks need at least 20 pixels");
 }
 
-/// On images in memory, which are in `format`. If the data has a gallery, each test image gets the
-/// label of the gallery's image whose embedding is nearest.
+namespace detail {
+
+/// A trial of ClassOffsets gives just its logits for the test split.
 template <Backend B>
-[[nodiscard]] TrainedModel<B, ConditionalResult> train_conditional(
-    B& backend, Dataset const& data, ImageFormat const& format, ConditionalOptions options = {},
-    ConditionalContext<B> const& context = {}) {
-  detail::require_format(data.train, format, options.pairs);
-  detail::require_read_as_given(data, format, options.data);
+TrainedModel<B, ConditionalResult> fit_conditional(B& backend, Dataset const& data,
+                                                   ImageFormat const& format,
+                                                   ConditionalOptions options,
+                                                   ConditionalContext<B> const& context,
+                                                   Tensor<float, 2>* trial_logits) {
+  require_format(data.train, format, options.pairs);
+  require_read_as_given(data, format, options.data);
   options.data.size = format.size;
   check_options(options, context.models);
   auto const& kind = context.models[options.model];
-  detail::require(
-      !kind.needs_views || !data.train.views.empty(), "`model` ", kind.name,
-      " routes by view, and the data has none; add a view column, or rotate the images");
-  if (detail::wants_settings(options.saving)) {
-    auto given = detail::model_settings(options)(options.training, format);
+  require(!kind.needs_views || !data.train.views.empty(), "`model` ", kind.name,
+          " routes by view, and the data has none; add a view column, or rotate the images");
+  if (wants_settings(options.saving)) {
+    auto given = model_settings(options)(options.training, format);
     given("model", options.model)("shift", options.shift)("turn", options.turn);
-    given("the data", summary_of(data));
     given.add_to(options.saving.settings);
+    note_data(options.saving, data);
   }
 
-  options.defaults_version = detail::defaults_version_for(options);
+  options.defaults_version = defaults_version_for(options);
   // The programs that wrote version 1 left their default depth out of a checkpoint's settings.
   if (options.defaults_version == 1 && options.depth == 3) options.saving.settings.erase("--depth");
-  auto const plan = detail::plan_for(options, kind, data);
-  auto const trees = std::make_shared<detail::Trees<B>>(
-      detail::Trees<B>{Forest<B>({.maximum = plan.pairs && plan.paper})});
+  auto const plan = plan_for(options, kind, data);
+  auto const trees =
+      std::make_shared<Trees<B>>(Trees<B>{Forest<B>({.maximum = plan.pairs && plan.paper})});
   for (double const beta : plan.betas) {
     trees->models.push_back(kind.build({backend, context.processes, data, options, plan, beta}));
     trees->forest.add(std::move(trees->models.back().network));
   }
   plan.initialise(backend, trees->whole());
 
-  ModelInfo const info{data.classes, format, plan.pairs};
+  ModelInfo const info{.classes = data.classes,
+                       .format = format,
+                       .pairs = plan.pairs,
+                       .training_ids = data.training_ids};
   Trainer<B> trainer(backend, trees->whole(), info, options.saving, options.callbacks,
                      context.processes);
-  detail::ConditionalTraining<B> const training{backend, context.processes, data, plan, *trees};
-  trainer.note(detail::defaults_note) = *options.defaults_version;
+  ConditionalTraining<B> const training{backend, context.processes, data, plan, *trees};
+  trainer.note(defaults_note) = *options.defaults_version;
   trees->use(data.train);
   ConditionalResult result;
   trainer.run(training.stages(), [&](TrainingResult const& trained, ModelInfo& saved) {
     trees->finish();
+    if (trial_logits != nullptr) {
+      *trial_logits = training.describe_split(trees->whole(), data.test).logits;
+      return;
+    }
+    auto const trial = [&](Dataset const& part) {
+      Tensor<float, 2> logits;
+      fit_conditional(backend, part, format, for_a_trial(options), context, &logits);
+      return logits;
+    };
+    if (plan.balance && !plan.pairs && data.gallery.size() == 0)
+      training.add({data, trial, options.callbacks, context.processes});
     result = {trained};
     result.parameters = trees->whole().parameters().element_count();
     result.defaults_version = *options.defaults_version;
@@ -148,6 +164,17 @@ template <Backend B>
   });
   trees->use({});  // No other image is to be routed by a test image's view.
   return {backend, {trees, &trees->whole()}, trainer.info(), std::move(result)};
+}
+
+}  // namespace detail
+
+/// On images in memory, which are in `format`. If the data has a gallery, each test image gets the
+/// label of the gallery's image whose embedding is nearest.
+template <Backend B>
+[[nodiscard]] TrainedModel<B, ConditionalResult> train_conditional(
+    B& backend, Dataset const& data, ImageFormat const& format, ConditionalOptions options = {},
+    ConditionalContext<B> const& context = {}) {
+  return detail::fit_conditional(backend, data, format, std::move(options), context, nullptr);
 }
 
 /// On class folders, a CSV manifest, IDX files or a published data set; see docs/data.md.
@@ -160,7 +187,8 @@ template <Backend B>
                                "`pairs`: read them with read_pairs(), and see cross_validate()");
   auto const format = detail::format_to_resume(image_format(options), options.saving);
   auto images = detail::announced(
-      read_dataset(data, dataset_options(options.data, format, options.training.seed),
+      read_dataset(data,
+                   dataset_options(options.data, format, options.training.seed, options.saving),
                    options.manifest),
       options.callbacks, context.processes);
   if (options.turn) rotate_at_random(images, options.training.seed);

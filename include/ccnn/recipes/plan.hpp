@@ -29,6 +29,7 @@ struct ConditionalPlan {
   std::vector<double> betas{};    ///< One for each tree.
   ConditionalCnnOptions shape{};  ///< With no classes for pairs, and β left at 0.
   bool turn = false;
+  bool balance = false;  ///< Whether all classes count the same.
 
   [[nodiscard]] int leaves() const { return shape.leaves(); }
 
@@ -39,13 +40,16 @@ struct ConditionalPlan {
             .shift = shift,
             .pairs = pairs,
             .seed = seed,
-            .turn = turn};
+            .turn = turn,
+            .balance = balance};
   }
 
   /// Its rate falls to 0 over `length` steps, from the step `first` on.
   [[nodiscard]] OptimiserOptions optimiser(Index first, Index length) const {
     auto const falling = Schedule::linear(rate, 0, length).starting_at(first);
-    if (!paper) return AdamOptions{.rate = falling, .decay = decay};
+    // Adam's first steps move all of a unit's weights together, which can switch it off for good.
+    Index const warm_up = std::min<Index>(length / 10, 200);
+    if (!paper) return AdamOptions{.rate = falling.with_warm_up(warm_up), .decay = decay};
     return SgdOptions{falling, Schedule::linear(0.5, 0.9, 50).starting_at(first), decay};
   }
 
@@ -115,6 +119,7 @@ inline ConditionalPlan plan_for(ConditionalOptions const& options, ConditionalIn
                 .hidden_dropout = paper ? dropout : 0,
                 .split = {.beta = 0}};
   plan.shape.filters = options.filters.value_or(plan.shape.filters);
+  plan.balance = given.balances_classes();
   plan.turn = is_latest && options.turn;
   if (is_latest && !paper && !options.depth && model.options.contains("leaves"))
     plan.shape.wide = wide_tree_for(options, data, plan.rate * plan.decay);

@@ -19,8 +19,11 @@ struct Routing {
   std::optional<double> leaf_view_information{};
 };
 
+inline constexpr Index most_kept_logits = 1 << 22;
+
 struct ConditionalResult : TrainingResult {
-  Description test_images{};               ///< The logits and the embedding of each.
+  /// The embedding of each, and its logits unless those of all images pass most_kept_logits.
+  Description test_images{};
   std::vector<double> accuracy_by_tree{};  ///< Of a forest's trees, each alone.
   Routing routing{};
   double ms_per_image = 0;   ///< Of inference on the test images.

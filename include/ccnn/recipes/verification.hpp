@@ -36,6 +36,11 @@ struct VerificationResult {
 inline void check_folds(PairList const& list, VerificationOptions const& options,
                         std::filesystem::path const& path = "the pairs") {
   detail::require<OptionError>(options.folds.value_or(1) > 0, "`folds`: it must be positive");
+  detail::require(list.folds >= 2, path.string(), ": its ", list.pairs.size(),
+                  " pairs make fewer than two folds, which it takes to train and to test",
+                  list.folds_were_drawn
+                      ? "; each needs pairs of both kinds among images that are in no other"
+                      : "");
   detail::require(options.folds.value_or(1) <= list.test_folds(), path.string(),
                   list.has_test_list ? ": there is just one test list"
                                      : detail::text(": there are only ", list.folds, " folds"),
@@ -44,6 +49,17 @@ inline void check_folds(PairList const& list, VerificationOptions const& options
   for (auto const& pair : list.pairs) kinds.emplace(pair.fold, pair.same);
   detail::require(std::ssize(kinds) == 2 * list.folds, path.string(),
                   ": each fold needs pairs of the same person and pairs of different people");
+  std::set<std::pair<int, bool>> scored;
+  for (auto const& pair : list.pairs) {
+    if (!pair.shares_with) scored.emplace(pair.fold, pair.same);
+  }
+  for (int fold = 0; fold < options.folds.value_or(list.test_folds()); ++fold) {
+    detail::require(scored.contains({fold, false}) && scored.contains({fold, true}), path.string(),
+                    ": in fold ", fold + 1, ", every ",
+                    scored.contains({fold, true}) ? "mismatched" : "matched",
+                    " pair has an image that would be both trained and tested on; test on other "
+                    "images, or leave out the column fold to have the folds drawn");
+  }
 }
 
 /// `faces` holds the image of each of the list's paths. train(fold, data), with folds counted from

@@ -68,9 +68,17 @@ class CachedLayers {
     return scores;
   }
 
+  /// The best class of each row with any `offsets` added, without holding all the rows.
+  [[nodiscard]] std::vector<Guess> guesses(Selection const& set,
+                                           std::span<float const> offsets = {}) const {
+    if (set.size() == 0) return {};
+    auto const mirrored = source().has_mirror_images() ? batches_in_order(set, true) : nullptr;
+    return guesses_of(backend_, rest(), *batches_in_order(set), mirrored.get(), offsets);
+  }
+
   /// Scores each image by those.
-  [[nodiscard]] Scores test(Selection const& set) const {
-    return score(best_labels(outputs(set)), set);
+  [[nodiscard]] Scores test(Selection const& set, std::span<float const> offsets = {}) const {
+    return score(detail::labels_of(guesses(set, offsets)), set);
   }
 
  private:

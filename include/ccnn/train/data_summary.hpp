@@ -6,7 +6,12 @@
 #include <string_view>
 
 #include "ccnn/io/catalogue.hpp"
-#include "ccnn/io/pair_list.hpp"
+#include "ccnn/io/model_file.hpp"
+#include "ccnn/io/pairs.hpp"
+#include "ccnn/io/replacement.hpp"
+#include "ccnn/io/stream.hpp"
+#include "ccnn/train/detail/settings.hpp"
+#include "ccnn/train/options.hpp"
 
 namespace ccnn {
 namespace detail {
@@ -69,6 +74,49 @@ std::string summary_with_labels(Splits<Set> const& data, DataDigest digest) {
   }
   return detail::text(list.pairs.size(), " pairs of ", list.paths.size(), " images in ", list.folds,
                       " folds", digest.in_brackets());
+}
+
+namespace detail {
+
+inline constexpr char const* contents_setting = "the data's contents";
+
+inline std::vector<ImageId> contents_of(PairList const& list) { return list.ids; }
+
+/// The validation images too, since they may choose the best epoch.
+inline std::vector<ImageId> contents_of(Catalogue const& data) {
+  std::vector<ImageId> ids;
+  for (auto const* const set : {&data.train, &data.validation}) {
+    for (Index const row : set->rows)
+      ids.push_back(data.ids.empty() ? 0 : data.ids.at(static_cast<std::size_t>(row)));
+  }
+  return ids;
+}
+
+inline std::vector<ImageId> contents_of(Dataset const& data) { return data.training_ids; }
+
+/// Such a checkpoint knows its files only by name and size, and had its splits drawn by position.
+inline bool resumes_version_0_1(SavingOptions const& saving) {
+  if (!saving.resume) return false;
+  Replacement const run(saving.folder);
+  for (auto const& folder : {run.aside(), run.folder()}) {
+    for (char const* const name : {"checkpoint.safetensors", "fold1/checkpoint.safetensors"}) {
+      if (has_file(folder / name))
+        return !ModelFile(folder / name).training_state().settings.contains(contents_setting);
+    }
+  }
+  return false;
+}
+
+}  // namespace detail
+
+/// Adds the summary, and a hash of the files' bytes, to what must be the same to resume.
+inline void note_data(SavingOptions& saving, auto const& data) {
+  detail::Given given;
+  given("the data", summary_of(data));
+  if (!detail::resumes_version_0_1(saving))
+    given(detail::contents_setting,
+          detail::text(std::hex, detail::hash_of(detail::contents_of(data))));
+  given.add_to(saving.settings);
 }
 
 }  // namespace ccnn

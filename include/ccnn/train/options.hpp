@@ -43,6 +43,12 @@ struct TrainingOptions {
   std::optional<double> decay{};    ///< Weight decay.
   std::optional<double> dropout{};  ///< The fraction of features that each step drops.
   std::uint64_t seed = 0;  ///< Of the weights, the images' order, and any split that is drawn.
+  /// Let a class count in proportion to its training images. Otherwise all count the same.
+  bool keep_class_frequencies = false;
+
+  [[nodiscard]] bool balances_classes() const {
+    return recipe == Recipe::tuned && !keep_class_frequencies;
+  }
 };
 
 /// Where and when a training saves checkpoint.safetensors, and at its end model.safetensors.
@@ -51,7 +57,9 @@ struct SavingOptions {
   /// Go on from the folder's checkpoint, if it has one. On the same backend and thread count, the
   /// result has the same bits as that of an unbroken run.
   bool resume = false;
-  bool overwrite = false;             ///< Start anew although the folder has a checkpoint or model.
+  /// Start anew although the folder has a checkpoint or model. They stay until the new model is
+  /// saved.
+  bool overwrite = false;
   double save_every = 30;             ///< Seconds. The end of each stage is saved too.
   std::optional<Index> stop_after{};  ///< Save at this step, and throw Stopped.
   /// What must be the same for a checkpoint to be resumed. A recipe adds its options and a summary

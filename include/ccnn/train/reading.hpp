@@ -4,24 +4,35 @@
 #include "ccnn/io/dataset.hpp"
 #include "ccnn/io/describe.hpp"
 #include "ccnn/io/model_file.hpp"
+#include "ccnn/io/replacement.hpp"
 #include "ccnn/train/callbacks.hpp"
+#include "ccnn/train/data_summary.hpp"
 #include "ccnn/train/options.hpp"
 
 namespace ccnn {
 
-/// For read_dataset() and survey_dataset().
+/// For read_dataset() and survey_dataset(). A training that `saving` resumes keeps its splits.
 [[nodiscard]] inline DatasetOptions dataset_options(DataOptions const& data,
-                                                    ImageFormat const& format, std::uint64_t seed) {
-  return {format, data.validation, seed, data.skip_bad_images, data.train_on_all};
+                                                    ImageFormat const& format, std::uint64_t seed,
+                                                    SavingOptions const& saving = {}) {
+  return {format,
+          data.validation,
+          seed,
+          data.skip_bad_images,
+          data.train_on_all,
+          detail::resumes_version_0_1(saving)};
 }
 
 namespace detail {
 
 /// A training goes on with the decoder that it began with, or it would be on other pixels.
 inline ImageFormat format_to_resume(ImageFormat format, SavingOptions const& saving) {
-  if (auto const checkpoint = saving.folder / "checkpoint.safetensors";
-      saving.resume && has_file(checkpoint))
-    format.stb_jpeg = ModelFile(checkpoint).info().format.stb_jpeg;
+  if (auto const checkpoint = Replacement(saving.folder).newest("checkpoint.safetensors");
+      saving.resume && has_file(checkpoint)) {
+    ImageFormat const begun = ModelFile(checkpoint).info().format;
+    format.stb_jpeg = begun.stb_jpeg;
+    format.all_16_bits = begun.all_16_bits;
+  }
   return format;
 }
 

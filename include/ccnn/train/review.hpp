@@ -112,7 +112,7 @@ Review unnamed_review(TrainingResult const& result, Splits<Set> const& data) {
 }
 
 /// A CSV file with the columns path, label, predicted, score and correct, and where the images have
-/// them view and leaf.
+/// them view and leaf. Last comes relative_path, as in write_manifest().
 inline void write_predictions(std::filesystem::path const& path, Review const& review) {
   auto const& images = review.images;
   bool const has_views =
@@ -125,7 +125,7 @@ inline void write_predictions(std::filesystem::path const& path, Review const& r
   detail::replace_file(path, [&](std::ostream& csv) {
     csv.imbue(std::locale::classic());
     csv << "path,label,predicted,score,correct" << (has_views ? ",view" : "")
-        << (has_leaves ? ",leaf\n" : "\n");
+        << (has_leaves ? ",leaf" : "") << ",relative_path\n";
     for (auto const& image : images) {
       // So that the file serves as a manifest wherever it is.
       bool const is_file = detail::has_file(image.name);
@@ -134,7 +134,8 @@ inline void write_predictions(std::filesystem::path const& path, Review const& r
           << image.guess.score << ',' << (image.is_right() ? 1 : 0);
       if (has_views) csv << ',' << detail::csv_cell(image.view);
       if (has_leaves) csv << ',' << (image.leaf >= 0 ? std::to_string(image.leaf) : "");
-      csv << '\n';
+      csv << ',' << (is_file ? detail::relative_path_cell(image.name, path.parent_path()) : "")
+          << '\n';
     }
   });
 }

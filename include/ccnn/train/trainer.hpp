@@ -69,11 +69,11 @@ class Trainer {
       if (finish) finish(trained, info_);
       save_final_model();
     } catch (...) {
-      checkpoints_.unlock();
+      checkpoints_.end();
       set_stepping(false);
       throw;
     }
-    checkpoints_.unlock();
+    checkpoints_.end();
     return trained;
   }
 

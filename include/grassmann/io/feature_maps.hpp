@@ -45,11 +45,13 @@ inline void require_no_bad_sample(std::optional<Index> bad, std::string const& f
 template <Real T = float>
 class FeatureMaps {
  public:
-  /// Throws unless they are finite, and large enough for subspaces of this rank.
+  /// Throws unless they are finite, and large enough for subspaces of this rank. The layout is
+  /// as layout_of() gives it.
   explicit FeatureMaps(std::filesystem::path const& path, Index rank = 1,
-                       MapLayout layout = MapLayout::channels_first) {
+                       std::optional<MapLayout> given = {}) {
     ccnn::NpyFile file(path);
     file_shape_ = file.shape();
+    MapLayout const layout = layout_of(path, file_shape_, given);
     shape_ = detail::shape_of_maps(file_shape_, path.string(), rank, layout);
     values_ = file.template read<T>();
     if (layout == MapLayout::channels_last) {
@@ -78,10 +80,10 @@ class FeatureMapFile {
   /// Goes through the file once, and throws where FeatureMaps would, so that bad input is refused
   /// before any of it is used.
   explicit FeatureMapFile(std::filesystem::path const& path, Index rank = 1,
-                          MapLayout layout = MapLayout::channels_first)
+                          std::optional<MapLayout> layout = {})
       : file_(path),
-        layout_(layout),
-        shape_(detail::shape_of_maps(file_.shape(), path.string(), rank, layout)) {
+        layout_(layout_of(path, file_.shape(), layout)),
+        shape_(detail::shape_of_maps(file_.shape(), path.string(), rank, layout_)) {
     detail::require_no_bad_sample(file_.first_non_finite_row<T>(), path.string());
   }
 

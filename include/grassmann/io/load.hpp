@@ -3,6 +3,7 @@
 
 #include "ccnn/eval/predictor.hpp"
 #include "grassmann/grassmann.hpp"
+#include "grassmann/nn/normalise.hpp"
 
 namespace grassmann {
 

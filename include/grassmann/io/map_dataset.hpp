@@ -8,6 +8,7 @@
 
 #include "ccnn/io/catalogue.hpp"
 #include "ccnn/io/files.hpp"
+#include "ccnn/io/model_file.hpp"
 #include "ccnn/io/stream.hpp"
 #include "grassmann/io/map_layout.hpp"
 
@@ -17,12 +18,12 @@ namespace grassmann {
 /// (n, c) has one position.
 class MapSource final : public ccnn::SampleSource {
  public:
-  /// Goes through the file once, and throws unless its values are finite.
-  explicit MapSource(std::filesystem::path const& path,
-                     MapLayout layout = MapLayout::channels_first)
-      : path_(path), file_(path), layout_(layout) {
-    notes_ = describe_maps(path, file_.shape(), layout);
-    maps_ = detail::maps_in(file_.shape(), layout);
+  /// Goes through the file once, and throws unless its values are finite. The layout is as
+  /// layout_of() gives it.
+  explicit MapSource(std::filesystem::path const& path, std::optional<MapLayout> layout = {})
+      : path_(path), file_(path), layout_(layout_of(path, file_.shape(), layout)) {
+    notes_ = describe_maps(path, file_.shape(), layout_);
+    maps_ = detail::maps_in(file_.shape(), layout_);
     detail::require_of_file(maps_.size() > 0, path, "the array of shape ",
                             detail::shape_text(file_.shape()), " holds no values");
     if (file_.is_in_fortran_order()) copy_in_c_order();
@@ -94,6 +95,20 @@ class MapSource final : public ccnn::SampleSource {
   mutable std::vector<float> as_stored_;
 };
 
+/// The layout of an npy file of maps for a model: that which is `given`; else the only one that has
+/// the model's channels; else the one that it was trained in.
+[[nodiscard]] inline MapLayout layout_for(ccnn::ModelInfo const& model,
+                                          std::filesystem::path const& path,
+                                          std::optional<MapLayout> given) {
+  if (given) return *given;
+  auto const stored = ccnn::NpyFile(path).shape();
+  if (stored.size() < 3 || stored.back() != model.sample_shape()[3])
+    return MapLayout::channels_first;
+  if (stored[1] != stored.back()) return MapLayout::channels_last;
+  if (!model.channels_last) detail::ask_for_layout(path, stored);
+  return model.channels_last == true ? MapLayout::channels_last : MapLayout::channels_first;
+}
+
 namespace detail {
 
 /// A table has more lines than there are maps, so with just as many only a clear header counts.
@@ -127,15 +142,14 @@ inline ccnn::Listing labels_in_table(std::filesystem::path const& labels,
                                      ccnn::ManifestOptions const& options) {
   CsvTable const table(labels, wanted_label(options), wanted_label(options));
   std::size_t const label = table.column(wanted_label(options));
-  std::size_t const split = split_column_in(table, options);
   std::size_t const view = table.column({"view", {}, "view_column", options.view_column});
   ccnn::Listing listing{labels};
-  table.note_unused({label, split, view}, listing.notes,
-                    split != table.absent() ? "" : "name it with `split_column`");
+  SplitColumn const split(table, options.split_column, {label, view}, split_column_remedy);
+  table.note_unused({label, split.index, view}, listing.notes);
   for (auto const& row : table.rows()) {
-    listing.images.push_back(
-        {"", checked_name(table, row, table.filled_cell(row, label, "label"), ""),
-         split_of(table, row, split), checked_name(table, row, row.cell(view), "")});
+    listing.images.push_back({"",
+                              checked_name(table, row, table.filled_cell(row, label, "label"), ""),
+                              split.of(table, row), checked_name(table, row, row.cell(view), "")});
     listing.lines.push_back(row.line);
   }
   return listing;
@@ -176,7 +190,8 @@ inline ccnn::Listing labels_in_table(std::filesystem::path const& labels,
                                                  std::filesystem::path const& labels,
                                                  ccnn::DatasetOptions const& options = {},
                                                  ccnn::ManifestOptions const& columns = {}) {
-  auto data = detail::catalogue_with(list_maps(maps, labels, columns), maps.sample_keys(),
+  auto const keys = maps.sample_keys();
+  auto data = detail::catalogue_with(list_maps(maps, labels, columns), {keys, keys},
                                      detail::split_options(options));
   // In the file's order, as write_map_labels() must have them, so that its file trains the same.
   for (auto* const set : {&data.train, &data.validation, &data.test}) {
@@ -191,17 +206,21 @@ inline ccnn::Listing labels_in_table(std::filesystem::path const& labels,
 /// Writes the labels and splits of survey_maps() as a CSV file that reads back as the same.
 inline void write_map_labels(std::filesystem::path const& path, ccnn::Catalogue const& data) {
   std::vector<std::string> lines(data.paths.size());
+  std::map<ccnn::ImageId, std::string> labels;
   for (auto const& [set, split] :
        {std::pair{&data.train, "train"}, {&data.validation, "val"}, {&data.test, "test"}}) {
     for (std::size_t i = 0; i < set->rows.size(); ++i) {
-      lines.data()[set->rows[i]] =
-          detail::text(detail::csv_cell(data.classes.data()[set->labels[i]]), ',', split, ',',
-                       detail::csv_cell(set->views.empty() ? "" : set->views[i]), '\n');
+      auto const& label = labels[data.ids.data()[set->rows[i]]] =
+          detail::csv_cell(data.classes.data()[set->labels[i]]);
+      lines.data()[set->rows[i]] = detail::text(
+          label, ',', split, ',', detail::csv_cell(set->views.empty() ? "" : set->views[i]), '\n');
     }
   }
   ccnn::write_file(path, [&](std::ostream& stream) {
     stream << "label,split,view\n";
-    for (auto const& line : lines) stream << line;
+    // A map in no split was left out as a copy, and will be again.
+    for (std::size_t row = 0; row < lines.size(); ++row)
+      stream << (lines[row].empty() ? labels.at(data.ids.at(row)) + ",val,\n" : lines[row]);
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -51,6 +52,28 @@ inline bool looks_like_tokens(Index count) {
   return side >= 7 && count % 16 != 0 && count - square(side) <= 1;
 }
 
+/// Whether an array that is said to have no order may well have its channels last.
+inline bool may_be_channels_last(std::vector<Index> const& stored) {
+  if (stored.size() == 2 || !has_square_grid(stored, MapLayout::channels_last)) return false;
+  bool const fits_first = has_square_grid(stored, MapLayout::channels_first);
+  if (stored.size() == 4) return stored[1] >= 3 && (!fits_first || stored[1] >= 16);
+  Index const tokens = stored[1];
+  Index const width = stored[2];
+  if (tokens < 9 || tokens > 8192) return false;
+  // A count of channels is round, and a transformer is wider than its tokens are many.
+  bool const is_wide = width % 8 == 0 && width > tokens;
+  if (!fits_first) return tokens % 16 != 0 || is_wide || (tokens >= 256 && width % 32 == 0);
+  return (tokens == width && tokens >= 16) || (tokens >= 196 && is_wide && width % 32 == 0) ||
+         (looks_like_tokens(tokens) && !looks_like_tokens(width));
+}
+
+[[noreturn]] inline void ask_for_layout(std::filesystem::path const& path,
+                                        std::vector<Index> const& stored) {
+  fail<ShapeError>(path.string(), ": the shape ", shape_text(stored),
+                   " does not tell which axis is the channels; add `channels_last` if it is the "
+                   "last, as in a transformer's tokens, or else `channels_first`");
+}
+
 /// Copies maps (n, hw, c) to (n, c, hw), or back. Both are dense and on the host.
 template <Real T>
 void swap_layout(T const* source, Shape<3> shape, T* target) {
@@ -69,31 +92,28 @@ void swap_layout(T const* source, Shape<3> shape, T* target) {
 
 }  // namespace detail
 
-/// Says how an array of this shape is read, and warns if it looks laid out in the other way.
+/// The layout that is `given`, or else channels first, unless the shape leaves that in doubt.
+[[nodiscard]] inline MapLayout layout_of(std::filesystem::path const& path,
+                                         std::vector<Index> const& stored,
+                                         std::optional<MapLayout> given) {
+  if (given) return *given;
+  detail::require_axes_of_maps(stored, path.string(), MapLayout::channels_first,
+                               /*takes_vectors=*/true);
+  if (detail::may_be_channels_last(stored)) detail::ask_for_layout(path, stored);
+  return MapLayout::channels_first;
+}
+
+/// Says how an array of this shape is read.
 [[nodiscard]] inline ccnn::DataNotes describe_maps(std::filesystem::path const& path,
                                                    std::vector<Index> const& stored,
                                                    MapLayout layout) {
   detail::require_axes_of_maps(stored, path.string(), layout, /*takes_vectors=*/true);
   Shape<3> const maps = detail::maps_in(stored, layout);
-  ccnn::DataNotes notes{
-      .understood = {detail::text(path.string(), ": the shape ", detail::shape_text(stored),
-                                  " is read as ", detail::counted(maps[0], "map"), " of ",
-                                  detail::counted(maps[1], "channel"), " at ",
-                                  detail::counted(maps[2], "position"), '.')}};
-  if (maps[1] == maps[2] && maps[1] > 1)
-    notes.understood.emplace_back(
-        "The shape cannot tell whether `channels_last` is right, so check that.");
-  bool const is_last = layout == MapLayout::channels_last;
-  MapLayout const other = is_last ? MapLayout::channels_first : MapLayout::channels_last;
-  if (stored.size() > 2 && detail::has_square_grid(stored, other) &&
-      (!detail::has_square_grid(stored, layout) ||
-       (detail::looks_like_tokens(maps[1]) && !detail::looks_like_tokens(maps[2])))) {
-    notes.warnings.push_back(detail::text(
-        path.string(), " looks as if its channels were ",
-        is_last ? "first; if so, leave out" : "last, as a transformer's are; if so, add",
-        " `channels_last`"));
-  }
-  return notes;
+  return {.understood = {detail::text(path.string(), ": the shape ", detail::shape_text(stored),
+                                      " is read as ", detail::counted(maps[0], "map"), " of ",
+                                      detail::counted(maps[1], "channel"), " at ",
+                                      detail::counted(maps[2], "position"), ", with the channels ",
+                                      layout == MapLayout::channels_last ? "last." : "first.")}};
 }
 
 }  // namespace grassmann

@@ -48,9 +48,9 @@ namespace grassmann {
     set.rows.push_back(std::ssize(data.paths) - 1);
     set.labels.push_back(label->second);
   }
-  data.notes.understood.push_back(text(
-      "Adding ", some_of({data.classes.begin() + std::ssize(known), data.classes.end()}), " from ",
-      counted(data.train.size(), "image"), ", and testing on ", data.test.size(), '.'));
+  data.notes.understood.push_back(
+      text("Adding ", some_of({data.classes.begin() + std::ssize(known), data.classes.end()}),
+           " from ", counted(data.train.size(), "image"), '.'));
   return data;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <set>
 #include <span>
 #include <vector>
@@ -36,6 +37,9 @@ struct SearchResults {
   }
 };
 
+/// Whether a stored item shows a query's picture, although its file is another.
+using IsCopy = std::function<bool(StoredItem const& query, StoredItem const& item)>;
+
 namespace detail {
 
 /// The rows that hold a query's image, or what its file held before. Also those of `at_zero`, which
@@ -62,10 +66,11 @@ std::set<Index> copies_of(StoredItem const& query, SubspaceStore<B> const& store
 /// Appends to `results` the `top` nearest items for each of the queries, whose subspaces are
 /// `bases` (n, channels, rank). A query that is itself in the store does not find itself. Its
 /// copies are listed, but left out of the scores. The scores do not depend on the order of items at
-/// equal distances.
+/// equal distances. `is_copy`, such as a ResizedCopies, is asked of the nearest items, until five
+/// in a row are none.
 template <Backend B>
 void search(SubspaceStore<B> const& store, std::vector<StoredItem> const& queries,
-            In<B, float, 3> bases, Index top, SearchResults& results) {
+            In<B, float, 3> bases, Index top, SearchResults& results, IsCopy const& is_copy = {}) {
   detail::require_shape("search", "the queries", Shape{queries.size()}, {bases.extent(0)},
                         "the bases", bases.shape());
   detail::require(top > 0, "search: top must be positive, not ", top);
@@ -84,7 +89,13 @@ void search(SubspaceStore<B> const& store, std::vector<StoredItem> const& querie
       auto const farther = std::find_if(ranking.begin(), ranking.end(), [&](Index row) {
         return distances(n, row) > 5 * rounding;
       });
-      auto const copies = detail::copies_of(query, store, {ranking.begin(), farther});
+      auto copies = detail::copies_of(query, store, {ranking.begin(), farther});
+      for (int others = 0; Index const row : ranking) {
+        if (!is_copy || others++ == 5) break;
+        if (!copies.contains(row) && !is_copy(query, store.item(row))) continue;
+        copies.insert(row);
+        others = 0;
+      }
       auto const left_out = std::erase_if(ranking, [&](Index row) { return copies.contains(row); });
       if (left_out > 0) results.copied_queries.push_back(query.name);
       results.copies_left_out += static_cast<Index>(left_out);

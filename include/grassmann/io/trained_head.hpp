@@ -23,6 +23,7 @@ struct TrainedHead {
   View<float const, 3> class_bases{};                ///< (classes, channels, rank)
   double scale = 0;                                  ///< As in ClassifierOptions.
   bool has_class_token = false;                      ///< Whether WeighTokens comes first.
+  std::optional<bool> channels_last{};  ///< Of the maps that it was trained on, if that is known.
 };
 
 /// Writes a model of feature maps, with the layers that training on maps gives. So a Predictor
@@ -63,7 +64,10 @@ void save_head(std::filesystem::path const& path, B& backend, TrainedHead const&
   if (projection != nullptr) start(*projection, head.projection->repeated(1));
   start(classifier, head.class_bases);
   // The fewest positions that it can pool stand for those that it was trained on.
-  ccnn::save_model(path, backend, net, {.classes = head.classes, .maps = Shape<2>{shape[2], from}});
+  ccnn::save_model(path, backend, net,
+                   {.classes = head.classes,
+                    .maps = Shape<2>{shape[2], from},
+                    .channels_last = head.channels_last});
 }
 
 }  // namespace grassmann

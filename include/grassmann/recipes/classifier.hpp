@@ -26,14 +26,16 @@ template <Backend B>
   };
   if (!options.maps.labels.empty()) {
     MapSource const maps(data, options.maps.layout);
-    auto const reading = ccnn::dataset_options(options.data, {}, options.training.seed);
+    auto const reading =
+        ccnn::dataset_options(options.data, {}, options.training.seed, options.saving);
     return train_on_maps(
         backend, announced(survey_maps(maps, options.maps.labels, reading, options.manifest)), maps,
         options, context);
   }
   auto const format =
       detail::format_to_resume(image_format(options, data, choices), options.saving);
-  auto const reading = ccnn::dataset_options(options.data, format, options.training.seed);
+  auto const reading =
+      ccnn::dataset_options(options.data, format, options.training.seed, options.saving);
   if (!is_pretrained(options, choices)) {
     return train_from_scratch(backend,
                               announced(ccnn::read_dataset(data, reading, options.manifest)),

@@ -96,19 +96,20 @@ class Extension {
     ccnn::assign(backend_, biases.slice(0, known_, added_), made.biases + bias);
   }
 
-  /// `logits` has a row for each of the test images.
-  void test(ccnn::Tensor<float, 2> const& logits, ccnn::Selection const& images,
+  void test(ccnn::CachedLayers<B> const& cache, ccnn::Selection const& images,
             ExtendResult& result) const {
-    result.test_guesses = ccnn::guesses_from(logits);
+    result.test_guesses = cache.guesses(images);
     result.test = ccnn::score(labels_of(result.test_guesses), images);
-    for (Index n = 0; std::int32_t const label : images.labels) {
-      auto const count = [&](ccnn::Score& score, Index classes) {
-        auto const guess = ccnn::guess_from({&logits(n, 0), static_cast<std::size_t>(classes)});
+    std::vector<float> only_known(static_cast<std::size_t>(known_ + added_), -1e30F);
+    std::fill_n(only_known.begin(), known_, 0.0F);
+    auto const before = cache.guesses(images, only_known);
+    for (std::size_t n = 0; std::int32_t const label : images.labels) {
+      auto const count = [&](ccnn::Score& score, ccnn::Guess guess) {
         score.right += guess.label == label ? 1 : 0;
         ++score.count;
       };
-      count(label < known_ ? result.old_classes : result.new_classes, known_ + added_);
-      if (label < known_) count(result.old_classes_before, known_);
+      count(label < known_ ? result.old_classes : result.new_classes, result.test_guesses[n]);
+      if (label < known_) count(result.old_classes_before, before[n]);
       ++n;
     }
   }
@@ -151,6 +152,9 @@ template <Backend B>
   detail::Extension<B> extension(backend, file, std::ssize(data.classes), factory);
   extension.learn(source, added, options.bias);
   info.classes = data.classes;
+  auto& ids = info.training_ids;
+  ids.insert(ids.end(), data.training_ids.begin(), data.training_ids.end());
+  std::sort(ids.begin(), ids.end());
 
   auto& net = *extension.net;
   ExtendResult result;
@@ -161,7 +165,7 @@ template <Backend B>
     detail::MirroredIf const images(info.mirror, source);
     ccnn::CachedLayers<B> cache(backend, net, images, options.cache, options.callbacks);
     cache.cache_first(1);
-    extension.test(cache.outputs(data.test), data.test, result);
+    extension.test(cache, data.test, result);
   }
   return {backend, extension.net, std::move(info), std::move(result)};
 }

@@ -18,8 +18,8 @@ inline constexpr Index usual_finetune_epochs = 10;
 struct MapOptions {
   /// A label for each map: one to a line, or a CSV file with `label` and optionally `split`.
   std::filesystem::path labels{};
-  MapLayout layout = MapLayout::channels_first;
-  bool has_class_token = false;  ///< The first position is a transformer's class token.
+  std::optional<MapLayout> layout{};  ///< By default as layout_of() gives it.
+  bool has_class_token = false;       ///< The first position is a transformer's class token.
 };
 
 /// From `layer` to `export_to`, all but `head` need a pretrained backbone.
@@ -162,7 +162,7 @@ inline void check_options(ClassifyOptions const& options, ClassifyChoices const&
   detail::check_common_options(options, choices);
   if (!options.maps.labels.empty()) return detail::check_options_for_maps(options);
   require<OptionError>(
-      options.maps.layout == MapLayout::channels_first && !options.maps.has_class_token,
+      options.maps.layout != MapLayout::channels_last && !options.maps.has_class_token,
       "`channels_last` and `class_token` are for an npy file of maps, which needs `labels`");
   if (is_pretrained(options, choices)) {
     return require<OptionError>(options.data.channels.value_or(3) == 3,

@@ -8,14 +8,32 @@
 namespace grassmann {
 namespace detail {
 
-/// `features` turns the source's samples into maps, as `backbone` describes.
+/// A trial of ClassOffsets. It trains the head alone, since the gain that it finds is relative.
+template <Backend B>
+ccnn::Tensor<float, 2> try_head(B& backend, ccnn::Catalogue const& part,
+                                ccnn::SampleSource const& source, ccnn::Sequential<B> features,
+                                ccnn::BackboneInfo const& backbone, ccnn::ModelInfo const& info,
+                                ClassifyOptions options, ClassifyContext<B> const& context) {
+  options.finetune = false;
+  auto const& head = context.heads[options.head.name];
+  ClassifierNetwork<B> const model(backend, std::move(features), head, info, options,
+                                   /*from_scratch=*/false, backbone.has_class_token);
+  ccnn::Trainer<B> trainer(backend, *model.net, info, {}, options.callbacks, context.processes);
+  PretrainedStages<B> recipe(backend, context.processes, model, head, source, part, options,
+                             nullptr);
+  trainer.run(recipe.all(trainer, backbone));
+  return recipe.cached_maps().outputs(part.test);
+}
+
+/// features() gives a network that turns the source's samples into maps, as `backbone` describes.
 template <Backend B>
 ccnn::TrainedModel<B, ClassifyResult> train_on_features(
     B& backend, ccnn::Catalogue const& data, ccnn::SampleSource const& source,
-    ccnn::Sequential<B> features, ccnn::BackboneInfo const& backbone, ccnn::ModelInfo const& info,
-    ClassifyOptions const& options, ClassifyContext<B> const& context) {
+    std::type_identity_t<std::function<ccnn::Sequential<B>()>> const& features,
+    ccnn::BackboneInfo const& backbone, ccnn::ModelInfo const& info, ClassifyOptions const& options,
+    ClassifyContext<B> const& context) {
   auto const& head = context.heads[options.head.name];
-  ClassifierNetwork<B> const model(backend, std::move(features), head, info, options,
+  ClassifierNetwork<B> const model(backend, features(), head, info, options,
                                    /*from_scratch=*/false, backbone.has_class_token);
   auto const& pooling = static_cast<ccnn::Sequential<B> const&>((*model.net)["pooling"]);
   if (!options.export_to.empty()) prepare_export(pooling, options.export_to);
@@ -24,16 +42,23 @@ ccnn::TrainedModel<B, ClassifyResult> train_on_features(
   if (info.maps && wants_settings(options.saving))
     saving.settings["the maps"] = text(std::hex, source.fingerprint());
   ccnn::Trainer<B> trainer(backend, *model.net, info, saving, options.callbacks, context.processes);
-  PretrainedStages<B> recipe(backend, context.processes, model, head, source, data, options);
+  auto const trial = [&](ccnn::Catalogue const& part) {
+    return try_head(backend, part, source, features(), backbone, info, for_a_trial(options),
+                    context);
+  };
+  ClassOffsets<ccnn::Catalogue> needed(data, trial, options.callbacks, context.processes);
+  PretrainedStages<B> recipe(backend, context.processes, model, head, source, data, options,
+                             options.training.balances_classes() ? &needed : nullptr);
   auto result = model.result(trainer.run(
       recipe.all(trainer, backbone), [&](ccnn::TrainingResult& trained, ccnn::ModelInfo& saved) {
         if (auto const length = model.head.new_class_length) {
           saved.feature_mean = recipe.feature_mean();
           saved.new_class_length = *length;
         }
-        note_tests(trained, saved, data, [&](ccnn::Selection const& set) {
-          return ccnn::guesses_from(recipe.outputs(set));
-        });
+        auto const offsets = recipe.offsets();
+        note_tests(trained, saved, data,
+                   [&](ccnn::Selection const& set) { return recipe.guesses(set, offsets); });
+        model.add_offsets(backend, offsets);
       }));
   if (options.finetune && data.test.size() > 0)
     result.frozen_accuracy = trainer.note("frozen accuracy");
@@ -68,9 +93,13 @@ template <Backend B>
       detail::takes_hidden_layers(options, head, backbone) ? backbone.hidden_layer : options.layer;
   return detail::train_on_features(
       backend, data, detail::MirroredIf(backbone.takes_mirror_images, images),
-      ccnn::load_backbone(backend, options.backbone, layer, context.backbones), backbone,
-      {.classes = data.classes, .format = format, .mirror = backbone.takes_mirror_images}, options,
-      context);
+      [&] { return ccnn::load_backbone(backend, options.backbone, layer, context.backbones); },
+      backbone,
+      {.classes = data.classes,
+       .format = format,
+       .mirror = backbone.takes_mirror_images,
+       .training_ids = data.training_ids},
+      options, context);
 }
 
 /// Trains a head on maps (1, positions, channels), such as a MapSource gives, with a catalogue from
@@ -88,9 +117,13 @@ template <Backend B>
   detail::require<ShapeError>(map[0] == 1, "train_on_maps: the maps have shape ", map,
                               ", not (1, positions, channels)");
   return detail::train_on_features(
-      backend, data, maps, ccnn::Sequential<B>(),
+      backend, data, maps, [] { return ccnn::Sequential<B>(); },
       {.name = "maps", .has_class_token = options.maps.has_class_token},
-      {.classes = data.classes, .maps = Shape{map[1], map[2]}}, options, context);
+      {.classes = data.classes,
+       .maps = Shape{map[1], map[2]},
+       .training_ids = data.training_ids,
+       .channels_last = options.maps.layout == MapLayout::channels_last},
+      options, context);
 }
 
 }  // namespace grassmann

@@ -57,6 +57,7 @@ def save_head(head: "GrassmannHead", path: Path, class_names: Iterable[str | int
         _weight_of(head.classifier),
         scale,
         bool(head.class_token),
+        bool(head.channels_last),
     )
     with tempfile.TemporaryDirectory() as folder:
         _native.models().save_head(trial := Path(folder, "head.safetensors"), *contents)

@@ -131,12 +131,13 @@ TEST_CASE("preprocessing crops the centre, averages, and takes the luma") {
 TEST_CASE("IDX files load, and one cut short is refused") {
   ScratchFolder folder;
   std::string const images = "\0\0\x08\x03\0\0\0\x02\0\0\0\x01\0\0\0\x01\x07\x09"s;
-  for (std::string const part : {"train", "t10k"}) {
-    folder.write(part + "-images-idx3-ubyte", images);
+  folder.write("train-images-idx3-ubyte", images);
+  folder.write("t10k-images-idx3-ubyte", images.substr(0, images.size() - 2) + "\x08\x09");
+  for (std::string const part : {"train", "t10k"})
     folder.write(part + "-labels-idx1-ubyte", "\0\0\x08\x01\0\0\0\x02\x01\0"s);
-  }
   auto const data = read_dataset(folder.path(), one_pixel);
-  CHECK(describe(data, data.test) == "1=7 0=9 ");
+  CHECK(describe(data, data.train) == "1=7 0=9 ");
+  CHECK(describe(data, data.test) == "1=8 ");  // The other is a copy.
   folder.write("t10k-images-idx3-ubyte", images.substr(0, images.size() - 1));
   check_mentions(message_of<FileError>([&] { return read_dataset(folder.path()); }),
                  {"t10k-images", "cut short"});

@@ -58,7 +58,7 @@ TEST_CASE("repeats, links and copies of an image are never on both sides of a dr
   }
 }
 
-TEST_CASE("in a given split, one file on both sides is refused and copies are counted") {
+TEST_CASE("in a given split, one file on both sides is refused and copies are left out") {
   ScratchFolder folder;
   write_distinct(folder, {"train/a/1.jpg", "train/b/2.jpg"});
   create_directory_symlink(folder.path() / "train", folder.path() / "test");
@@ -69,8 +69,14 @@ TEST_CASE("in a given split, one file on both sides is refused and copies are co
       {"line 2", "line 3", "another split"});
   remove(folder.path() / "test");
   copy(folder.path() / "train", folder.path() / "test", std::filesystem::copy_options::recursive);
-  check_mentions(all_said(read_catalogue(folder.path()).notes),
-                 {"warning: 2 images are a copy of one in another split", "test/a/1.jpg"});
+  check_mentions(refusal_of(folder.path()), {"every test image is a copy"});
+  write_distinct(folder, {"test/b/3.jpg", "val/a/4.jpg"});
+  folder.write("val/b/5.jpg", "test/b/3.jpg");
+  auto const data = read_catalogue(folder.path());
+  CHECK(listing(folder.path()) == "1=a 2=b | 3=b ");
+  CHECK(listing(data, data.validation, data.classes) == "4=a ");
+  check_mentions(all_said(data.notes),
+                 {"3 files (a copy of one in another split)", "test/a/1.jpg"});
   remove(folder.path() / "test/a/1.jpg");
   create_hard_link(folder.path() / "train/a/1.jpg", folder.path() / "test/a/1.jpg");
   check_mentions(refusal_of(folder.path()), {"one file"});
@@ -122,20 +128,66 @@ TEST_CASE("top folders that are named as splits are never classes") {
     folder.write("deep/training_more/b/5.jpg", "5");
     check_mentions(refusal_of(folder.path() / "deep"),
                    {"training_more", test == "test" ? "both be the train split" : "move it away"});
-    if (train == "train_data") {
-      check_mentions(all_said(read_catalogue(folder.path() / "flat").notes), {"read as classes"});
-    } else {
-      check_mentions(refusal_of(folder.path() / "flat"), {"named as a split"});
-    }
+    check_mentions(refusal_of(folder.path() / "flat"),
+                   {train == "train_data" ? "may be splits or classes" : "named as a split"});
   }
   ScratchFolder folder;
   write_distinct(folder, {"train/1.jpg", "train/2.jpg", "test_tube/3.jpg", "bullet_train/x/4.jpg"});
   CHECK(read_catalogue(folder.path()).classes.size() == 3);
   folder.write("test_tube/test/5.jpg", "5");
-  check_mentions(all_said(read_catalogue(folder.path()).notes),
-                 {"\"test_tube\" are not read as splits"});
+  CHECK(listing(folder.path()) == "4=bullet_train 3=test_tube 1=train 2=train | 5=test_tube ");
   folder.write("test/6.jpg", "6");
   check_mentions(refusal_of(folder.path()), {"bullet_train", "beside the splits"});
+}
+
+TEST_CASE("a split's folder within each class is honoured, also in a manifest, or refused") {
+  for (auto const& [train, test] :
+       std::vector<std::pair<std::string, std::string>>{{"train", "test"},
+                                                        {"Training", "val"},
+                                                        {"train_images", "test_images"},
+                                                        {"2024/train", "2024/test"},
+                                                        {".", "test"}}) {
+    ScratchFolder folder;
+    std::vector<std::string> const names{"cat/" + train + "/1.jpg", "dog/" + train + "/2.jpg",
+                                         "cat/" + test + "/3.jpg", "dog/" + test + "/4.jpg"};
+    write_distinct(folder, names);
+    std::string text = "path,label\n";
+    for (auto const& name : names) text += name + ',' + name.substr(0, 3) + '\n';
+    for (auto const& data : {folder.path(), folder.write("list.csv", text)})
+      CHECK(listing(data) == "1=cat 2=dog | 3=cat 4=dog ");
+    if (train != "train") continue;
+    folder.write("dog/holdout/5.jpg", "5");
+    check_mentions(refusal_of(folder.path()), {"dog/holdout", "may be another split"});
+  }
+}
+
+TEST_CASE("one more image or class, or another name, moves at most two others across a split") {
+  ScratchFolder folder;
+  auto const sides = [&] {
+    auto const data = read_catalogue(folder.path(), 0.2, 3);
+    std::map<ImageId, int> side_of;
+    for (int side = 0; auto const* const set : {&data.train, &data.validation, &data.test}) {
+      for (Index const row : set->rows) side_of[data.ids.data()[row]] = side;
+      ++side;
+    }
+    return side_of;
+  };
+  for (int i = 0; i < 60; ++i)
+    write_distinct(folder, {detail::text(i % 2 == 0 ? "m/" : "n/", i, ".jpg")});
+  auto before = sides();
+  auto const moved = [&] {
+    auto const after = sides();
+    auto const earlier = std::exchange(before, after);
+    return std::count_if(earlier.begin(), earlier.end(),
+                         [&](auto const& image) { return after.at(image.first) != image.second; });
+  };
+  for (int i = 0; i < 12; ++i) {
+    write_distinct(folder, {detail::text("m/", i, "more.jpg")});
+    CHECK(moved() <= 2);
+  }
+  rename(folder.path() / "m/0.jpg", folder.path() / "m/z.jpg");
+  write_distinct(folder, {"a/1.jpg", "a/2.jpg"});
+  CHECK(moved() == 0);
 }
 
 TEST_CASE("classes that merely have a split's word in their names stay classes") {

@@ -64,18 +64,29 @@ TEST_CASE_FIXTURE(ThreeImages, "the notes say what is held out, and why") {
   CHECK(said("test", 0).find("No image") == std::string::npos);
 }
 
-TEST_CASE_FIXTURE(ThreeImages,
-                  "a column that only resembles splits is left alone, with a warning") {
-  auto const file =
-      write("train.csv", "path,label,dataset,is_valid\n1,a,train,0\n2,b,web,0\n3,a,web,1");
-  check_mentions(all_said(read_catalogue(file).notes),
-                 {"\"dataset\" looks like splits", "\"is_valid\" looks"});
+TEST_CASE_FIXTURE(ThreeImages, "a column of splits under any name is honoured, or asked about") {
+  CHECK(listing(write("train.csv", "path,label,Usage\n1,a,Training\n2,b,train\n3,a,test")) ==
+        "1=a 2=b | 3=a ");
+  for (std::string const rows :
+       {"is_valid\n1,a,0\n2,b,False\n3,a,1", "is_train\n1,a,1\n2,b,1\n3,a,0",
+        "eval_partition\n1,a,0\n2,b,0\n3,a,2", "note\n1,a,\n2,b,\n3,a,test"}) {
+    std::string const column = rows.substr(0, rows.find('\n'));
+    check_mentions(refusal("path,label," + rows), {column.c_str(), "`split_column`"});
+    CHECK(read_listing(path() / "train.csv", {.split_column = "none"}).images[2].split ==
+          Split::train);
+    if (!column.starts_with("is")) continue;
+    auto const images = read_listing(path() / "train.csv", {.split_column = column}).images;
+    CHECK((images[1].split == Split::train && images[2].split != Split::train));
+  }
+  auto const vehicles = write("train.csv", "path,label,kind\n1,a,train\n2,b,bus\n3,a,car");
+  CHECK(read_catalogue(vehicles).test_was_drawn);
 }
 
 TEST_CASE("the manifest that we write reads back as it was, whatever the names") {
   ScratchFolder folder;
-  for (std::string const name : {"back\\slash", "cr\rlf\r\n,", "'=x", "=x", "''-x", "'", " pad ",
-                                 "' ", "pad", "q\"t", "caf\xe9", "\xc2\xa0"}) {
+  for (std::string const name :
+       {"back\\slash", "cr\rlf\r\n,", "'=x", "=x", "''-x", "'", " pad ", "' ", "pad", "q\"t",
+        "caf\xe9", "\xc2\xa0", "b'cat'", "b'caf\\xe9'", " =\"\\\xff' "}) {
     for (int i = 0; i < 3; ++i)
       folder.write(detail::text("data/", name, '/', name, i, ".jpg"), detail::text(name, i));
   }

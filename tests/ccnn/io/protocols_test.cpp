@@ -80,6 +80,10 @@ TEST_CASE("pairs.txt loses no pair however it was saved, and a missing image has
   };
   check_mentions(error_for(lines + "B2 1 3\n"), {"line 7", "B2_0003.jpg"});
   check_mentions(error_for("4 1\n" + lines), {"cut short"});
+  for (char const* const count : {"1\n", "3\n", "6\n"})
+    CHECK(read(count + lines).pairs == clean.pairs);
+  check_mentions(error_for("30\n" + lines), {"6 pairs", "says 30"});
+  check_mentions(error_for("3\n" + lines.substr(0, lines.rfind("A2"))), {"5 pairs", "says 3"});
 }
 
 TEST_CASE("no test pair reaches training or validation") {

@@ -150,9 +150,15 @@ TEST_CASE("a trainer does not replace another run unless it is told to") {
   CHECK_THROWS_AS(ThreeStages().run({.resume = true}), OptionError);
 }
 
-TEST_CASE("a trainer keeps other runs out of its folder until it stops, and leaves no old model") {
+TEST_CASE("a trainer keeps other runs out of its folder until it stops, and keeps the old model") {
   ScratchFolder const folder;
-  ThreeStages().run({.folder = folder.path()});
+  ThreeStages().run({.folder = folder.path(), .settings = {{"run", "old"}}});
+  auto const is_the_old_run = [&] {
+    return exists(folder.path() / "model.safetensors") &&
+           ModelFile(folder.path() / "checkpoint.safetensors")
+               .training_state()
+               .settings.contains("run");
+  };
   std::vector<bool> stepping;
   auto const intrude = [&](Progress const& /*now*/) {
     check_mentions(message_of<FileError>([&] { FolderLock const lock(folder.path()); }),
@@ -163,11 +169,13 @@ TEST_CASE("a trainer keeps other runs out of its folder until it stops, and leav
                                      .on_stepping = [&](bool now) { stepping.push_back(now); }}),
                   Stopped);
   CHECK(stepping == std::vector{true, false});
-  CHECK(!exists(folder.path() / "model.safetensors"));
+  CHECK(is_the_old_run());
 
   FolderLock const lock(folder.path());
   CHECK_THROWS_AS(ThreeStages().run({.folder = folder.path(), .resume = true}), FileError);
   CHECK_NOTHROW(ThreeStages().run({.folder = folder.path(), .resume = true, .lock = &lock}));
+  CHECK(!is_the_old_run());
+  CHECK(std::distance(std::filesystem::directory_iterator(folder.path()), {}) == 2);
 }
 
 TEST_CASE("a trainer refuses a second run, and a note under one of its own names") {

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <algorithm>
+#include <charconv>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "ccnn/io/detail/text.hpp"
+#include "ccnn/io/printable.hpp"
 
 namespace ccnn::detail {
 
@@ -31,8 +33,44 @@ inline bool needs_apostrophe(std::string_view cell) {
   return looks_like_formula(cell) || trimmed(cell) != cell;
 }
 
-/// Quoted, so that the parser gives back just this text.
-inline std::string csv_cell(std::string_view text) {
+/// Python's notation for bytes, such as b'caf\xe9'. A name that is not UTF-8 is written so.
+inline std::string bytes_literal(std::string_view bytes) {
+  std::string literal = "b'";
+  for (char const byte : bytes) {
+    bool const is_plain = ' ' <= byte && byte <= '~' && byte != '\'' && byte != '\\';
+    literal += is_plain ? std::string(1, byte) : escaped_byte(byte);
+  }
+  return literal + '\'';
+}
+
+/// What bytes_literal() was given, or nothing if the text is not from that.
+inline std::string bytes_in_literal(std::string_view text) {
+  if (!text.starts_with("b'")) return "";
+  std::string bytes;
+  for (std::size_t at = 2; at + 1 < text.size(); ++at) {
+    auto byte = static_cast<unsigned char>(text[at]);
+    if (byte == '\\' && at + 4 < text.size()) {
+      std::from_chars(&text[at + 2], &text[at + 4], byte, 16);
+      at += 3;
+    }
+    bytes += static_cast<char>(byte);
+  }
+  return bytes_literal(bytes) == text ? bytes : "";
+}
+
+/// Whether the text is not UTF-8, or would be read as the literal of one that needs it.
+inline bool needs_literal(std::string text) {
+  for (; !text.empty(); text = bytes_in_literal(text)) {
+    for (std::string_view rest = text; !rest.empty(); rest.remove_prefix(character_length(rest))) {
+      if (character_length(rest) == 0) return true;
+    }
+  }
+  return false;
+}
+
+/// Quoted UTF-8, from which the parser gives back just this name.
+inline std::string csv_cell(std::string const& name) {
+  std::string const text = needs_literal(name) ? bytes_literal(name) : name;
   std::string cell = needs_apostrophe(text) ? "\"'" : "\"";
   for (char const letter : text) cell.append(letter == '"' ? 2 : 1, letter);
   return cell + '"';
@@ -81,6 +119,7 @@ class CsvParser {
       bare += take();
     unclosed_ |= line_ > first_line && !trimmed(bare).empty();
     std::string const value = trimmed(bare).empty() ? quoted : trimmed(quoted + bare);
+    if (auto bytes = bytes_in_literal(value); needs_literal(bytes)) return bytes;
     return value.starts_with('\'') && needs_apostrophe(value) ? value.substr(1) : trimmed(value);
   }
 

@@ -3,6 +3,9 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
+#include <optional>
+#include <sstream>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -19,6 +22,26 @@ inline std::string bare_name(std::string const& name) {
   std::string bare = respelt(name, Spelling::caseless);
   std::erase_if(bare, [](char letter) { return letter == ' ' || letter == '_' || letter == '-'; });
   return bare;
+}
+
+/// Or −1. pandas may write 1 as 1.0, NumPy as 1.0e+00, and a spreadsheet as 1,0.
+inline int whole_number_in(std::string word) {
+  std::replace(word.begin(), word.end(), ',', '.');
+  std::istringstream stream(word);
+  stream.imbue(std::locale::classic());
+  double value = -1;
+  stream >> value;
+  bool const fits =
+      stream && stream.eof() && 0 <= value && value < 1e9 && value == std::floor(value);
+  return fits ? static_cast<int>(value) : -1;
+}
+
+/// Of 1 or 0, true or false, and yes or no.
+inline std::optional<bool> truth_in(std::string const& cell) {
+  std::string const word = lower_case(cell);
+  if (word == "true" || word == "yes" || whole_number_in(word) == 1) return true;
+  if (word == "false" || word == "no" || whole_number_in(word) == 0) return false;
+  return std::nullopt;
 }
 
 /// A column that a reader looks for.
@@ -120,25 +143,11 @@ class CsvTable {
     return row.cell(column);
   }
 
-  [[nodiscard]] Index split_names_in(std::size_t column) const {
-    return std::count_if(rows_.begin(), rows_.end(), [&](auto const& row) {
-      return column < row.cells.size() && split_named(row.cells[column]);
-    });
-  }
-
-  /// Given a remedy, it also warns of any that looks like splits.
-  void note_unused(std::vector<std::size_t> const& used, DataNotes& notes,
-                   std::string const& remedy) const {
+  void note_unused(std::vector<std::size_t> const& used, DataNotes& notes) const {
     std::vector<std::string> unused;
     for (std::size_t column = 0; column < header_.size(); ++column) {
-      if (std::count(used.begin(), used.end(), column) > 0 || header_[column].empty()) continue;
-      unused.push_back(header_[column]);
-      std::string const name = bare_name(header_[column]);
-      bool const is_flag =
-          name.starts_with("istrain") || name.starts_with("isval") || name == "istest";
-      if (remedy.empty() || (!is_flag && split_names_in(column) == 0)) continue;
-      notes.warnings.push_back(text("the column \"", header_[column],
-                                    "\" looks like splits, and is not used; to use it, ", remedy));
+      if (std::count(used.begin(), used.end(), column) == 0 && !header_[column].empty())
+        unused.push_back(header_[column]);
     }
     if (!unused.empty()) notes.understood.push_back("Columns not used: " + some_of(unused) + '.');
   }

@@ -7,6 +7,8 @@
 
 #include "ccnn/core/table.hpp"
 #include "ccnn/io/detail/image_finder.hpp"
+#include "ccnn/io/detail/split_column.hpp"
+#include "ccnn/io/detail/splits_in_paths.hpp"
 
 namespace ccnn::detail {
 
@@ -18,28 +20,8 @@ inline WantedColumn wanted_label(ManifestOptions const& options) {
           options.label_column};
 }
 
-/// One that is wholly empty counts as absent.
-inline std::size_t split_column_in(CsvTable const& table, ManifestOptions const& options) {
-  auto const& rows = table.rows();
-  // With so many cells that name a split, the others are mistakes to point out.
-  auto const holds_splits = [&](std::size_t column) {
-    return 3 * table.split_names_in(column) >= 2 * std::ssize(rows);
-  };
-  std::size_t const found = table.column(
-      {"split", {" set subset partition dataset "}, "split_column", options.split_column},
-      holds_splits);
-  bool const is_empty = std::all_of(rows.begin(), rows.end(),
-                                    [&](auto const& row) { return row.cell(found).empty(); });
-  return is_empty ? table.absent() : found;
-}
-
-inline Split split_of(CsvTable const& table, CsvRow const& row, std::size_t column) {
-  if (column == table.absent()) return Split::train;
-  auto const split = split_named(table.filled_cell(row, column, "split"));
-  table.require(split.has_value(), row, "the split \"", row.cell(column),
-                "\" is not train, val, test or gallery");
-  return split.value_or(Split::train);
-}
+inline constexpr char const* split_column_remedy =
+    "name the column of the splits with `split_column`, or give that as none";
 
 class ManifestColumns {
  public:
@@ -49,8 +31,9 @@ class ManifestColumns {
               needs_labels ? wanted_label(options) : wanted_path(options)),
         path(table.column(wanted_path(options))),
         label(table.column(wanted_label(options))),
-        split(split_column_in(table, options)),
-        view(table.column({"view", {}, "view_column", options.view_column})) {
+        view(table.column({"view", {}, "view_column", options.view_column})),
+        split(table, options.split_column, {path, label, view},
+              needs_labels ? split_column_remedy : "") {
     require_of_file(path != label, manifest, "the column \"", table.header()[path],
                     "\" cannot be both the path and the label");
     if (options.path_column.empty()) require_no_likelier_path();
@@ -60,22 +43,21 @@ class ManifestColumns {
     auto const& header = table.header();
     std::string used;
     for (auto const& [column, role] :
-         {std::pair{path, "path"}, {label, "label"}, {split, "split"}, {view, "view"}}) {
+         {std::pair{path, "path"}, {label, "label"}, {split.index, "split"}, {view, "view"}}) {
       if (column != table.absent() && header[column] != role)
         used += text(used.empty() ? "The column \"" : ", \"", header[column], "\" is the ", role);
     }
     if (!used.empty()) notes.understood.push_back(used + '.');
-    table.note_unused({path, label, split, view}, notes,
-                      split != table.absent()
-                          ? ""
-                          : "have it say train, val or test, and name it with `split_column`");
+    table.note_unused({path, label, split.index, view, relative_path}, notes);
   }
 
   CsvTable table;
   std::size_t path;
   std::size_t label;
-  std::size_t split;
   std::size_t view;
+  SplitColumn split;
+  /// What we write beside an absolute path, for when the file and the images have moved together.
+  std::size_t relative_path = table.column({"relative_path"});
 
  private:
   static WantedColumn wanted_path(ManifestOptions const& options) {
@@ -121,13 +103,16 @@ inline Listing read_manifest(std::filesystem::path const& manifest, ManifestOpti
   ImageFinder finder(table, columns.path, options.image_folder, listing.notes);
   std::map<std::string, std::size_t> first_rows;
   for (auto const& row : table.rows()) {
-    ListedImage image{finder.find(row, columns.path), ""};
+    auto const moved = manifest.parent_path() / row.cell(columns.relative_path);
+    bool const has_moved = columns.relative_path != table.absent() &&
+                           !has_file(row.cell(columns.path)) && has_file(moved);
+    ListedImage image{has_moved ? moved : finder.find(row, columns.path), ""};
     image.label = checked_name(
         table, row,
         needs_labels ? table.filled_cell(row, columns.label, "label") : row.cell(columns.label),
         image.path);
     image.view = checked_name(table, row, row.cell(columns.view), image.path);
-    image.split = split_of(table, row, columns.split);
+    image.split = columns.split.of(table, row);
     std::size_t const first =
         first_rows.emplace(image.path.lexically_normal(), listing.images.size()).first->second;
     listing.images.push_back(image);
@@ -135,7 +120,17 @@ inline Listing read_manifest(std::filesystem::path const& manifest, ManifestOpti
     table.require(listing.images[first].split == image.split, row, row.cell(columns.path),
                   " is already listed in another split, on line ", listing.lines[first]);
   }
+  if (needs_labels && columns.split.index == table.absent() && options.split_column.empty())
+    take_splits_from_paths(listing);
   return listing;
+}
+
+/// For the column `relative_path` of a manifest that is to lie in `folder`.
+inline std::string relative_path_cell(std::filesystem::path const& image,
+                                      std::filesystem::path const& folder) {
+  auto const resolved = [](auto const& path) { return weakly_canonical(absolute(path / ".")); };
+  return csv_cell(
+      (resolved(image.parent_path()) / image.filename()).lexically_relative(resolved(folder)));
 }
 
 inline void require_no_manifest_options(std::filesystem::path const& folder,

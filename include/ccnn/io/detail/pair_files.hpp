@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 #include <iomanip>
 #include <iterator>
 #include <map>
@@ -10,21 +9,10 @@
 #include <vector>
 
 #include "ccnn/io/detail/image_finder.hpp"
+#include "ccnn/io/detail/split_column.hpp"
 #include "ccnn/io/pairs.hpp"
 
 namespace ccnn::detail {
-
-/// Or −1. pandas may write 1 as 1.0, NumPy as 1.0e+00, and a spreadsheet as 1,0.
-inline int whole_number_in(std::string word) {
-  std::replace(word.begin(), word.end(), ',', '.');
-  std::istringstream stream(word);
-  stream.imbue(std::locale::classic());
-  double value = -1;
-  stream >> value;
-  bool const fits =
-      stream && stream.eof() && 0 <= value && value < 1e9 && value == std::floor(value);
-  return fits ? static_cast<int>(value) : -1;
-}
 
 struct FileLine {
   std::filesystem::path file;
@@ -47,6 +35,11 @@ struct ListedPairs {
   PairList list{};
   std::vector<Index> lines{};
   std::map<std::string, Index> numbers{};  ///< Of each path.
+  std::vector<Split> splits{};             ///< Of each pair, if a column gives them.
+
+  [[nodiscard]] bool holds_some_out() const {
+    return std::any_of(splits.begin(), splits.end(), [](Split one) { return one != Split::train; });
+  }
 
   void add(FileLine const& line, std::filesystem::path const& first,
            std::filesystem::path const& second, bool same, int fold) {
@@ -65,11 +58,13 @@ struct ListedPairs {
 };
 
 /// Each fold is its matched lines, "name i j", and then its mismatched ones, "name i name j". A
-/// first line may give the number of folds, and that of each kind of pair in a fold.
+/// first line may give the number of folds and that of each kind of pair in a fold, either of
+/// those, or the number of all the pairs.
 inline void read_lfw_pairs(std::filesystem::path const& file, ListedPairs& listed) {
   auto folder = file.parent_path();
   if (has_folder(folder / "lfw")) folder /= "lfw";
   std::vector<Index> counts;
+  std::vector<Index> sizes;  // Of the folds.
   Index found = 0;
   int fold = -1;
   bool was_same = false;
@@ -91,13 +86,20 @@ inline void read_lfw_pairs(std::filesystem::path const& file, ListedPairs& liste
     was_same = same;
     listed.add(line, image(words[0], words[1]), image(words[same ? 0 : 2], words.back()), same,
                fold);
+    sizes.resize(static_cast<std::size_t>(fold) + 1);
+    ++sizes.back();
     ++found;
   }
-  if (counts.size() == 1 && fold == 0) counts.insert(counts.begin(), 1);
-  require_of_file(
-      counts.size() < 2 || (counts[0] == fold + 1 && 2 * counts[0] * counts[1] == found), file,
-      "there are ", found, " pairs in ", counted(fold + 1, "fold"),
-      ", which is not what the first line says; is the file cut short?");
+  if (counts.empty()) return;
+  Index const folds = fold + 1;
+  bool const fits = counts.size() == 2
+                        ? counts[0] == folds && 2 * folds * counts[1] == found
+                        : 2 * folds * counts[0] == found || counts[0] == found ||
+                              (counts[0] == folds && sizes.front() == sizes.back() && folds > 1);
+  require_of_file(fits, file, "there are ", found, " pairs in ", counted(folds, "fold"),
+                  ", but the first line says ", counts[0],
+                  counts.size() == 2 ? text(" folds with ", counts[1], " of each kind") : "",
+                  "; is the file cut short?");
 }
 
 /// Returns whether the file gives the folds.
@@ -109,18 +111,20 @@ inline bool read_csv_pairs(std::filesystem::path const& file, ListedPairs& liste
   std::size_t const same = table.column({"same", {" issame match label target "}});
   std::size_t const fold = table.column({"fold"});
   require_of_file(same != table.absent(), file, R"(no header names the column "same")");
-  table.note_unused({paths[0], paths[1], same, fold}, listed.list.notes,
-                    fold == table.absent() ? "save the test pairs as a list of their own" : "");
+  SplitColumn const split(table, "", {paths[0], paths[1], same, fold},
+                          "have it say train or test, or delete it");
+  table.note_unused({paths[0], paths[1], same, fold, split.index}, listed.list.notes);
   ImageFinder finder(table, paths[0], {}, listed.list.notes);
   for (auto const& row : table.rows()) {
     FileLine const line{file, row.line};
-    std::string const answer = lower_case(table.filled_cell(row, same, "answer"));
-    bool const yes = answer == "true" || answer == "yes" || whole_number_in(answer) == 1;
-    line.require(yes || answer == "false" || answer == "no" || whole_number_in(answer) == 0,
-                 R"("same" must be 1 or 0, true or false, or yes or no, not ")", answer, '"');
+    std::string const answer = table.filled_cell(row, same, "answer");
+    auto const yes = truth_in(answer);
+    line.require(yes.has_value(), R"("same" must be 1 or 0, true or false, or yes or no, not ")",
+                 answer, '"');
+    if (split.index != table.absent()) listed.splits.push_back(split.of(table, row));
     auto const one = finder.find(row, paths[0]);
     listed.add(
-        line, one, finder.find(row, paths[1]), yes,
+        line, one, finder.find(row, paths[1]), yes == true,
         fold != table.absent() ? line.whole_number(table.filled_cell(row, fold, "fold")) : 0);
   }
   return fold != table.absent();

@@ -1,4 +1,4 @@
-// Images that a data set has more than once. On both sides of a split, they flatter the accuracy.
+// Images that a data set has more than once.
 #pragma once
 
 #include <map>
@@ -49,25 +49,22 @@ inline void require_one_role_for_each_file(Listing const& listing,
   }
 }
 
-inline void warn_of_copies(Listing& listing, std::vector<ImageId> const& ids) {
-  // By split, so that it is the test image that is counted, whatever the order of the rows.
+inline void warn_of_copies(Listing& listing, std::vector<ImageId> const& pictures) {
+  std::map<std::pair<ImageId, Split>, std::size_t> first_in_split;
   std::map<ImageId, std::size_t> first_rows;
-  Repeats in_other_split;
   Repeats under_other_label;
   Repeats plain;
-  for (Split const split : {Split::train, Split::validation, Split::gallery, Split::test}) {
-    for (std::size_t row = 0; row < ids.size(); ++row) {
-      ListedImage const& image = listing.images[row];
-      if (image.split != split) continue;
-      std::size_t const first = first_rows.emplace(ids[row], row).first->second;
-      ListedImage const& original = listing.images[first];
-      if (original.split != split) in_other_split.add(row, first);
-      if (original.label != image.label) under_other_label.add(row, first);
-      if (first != row && original.split == split && original.label == image.label)
-        plain.add(row, first);
+  for (std::size_t row = 0; row < pictures.size(); ++row) {
+    ListedImage const& image = listing.images[row];
+    std::size_t const first = first_rows.emplace(pictures[row], row).first->second;
+    std::size_t const beside =
+        first_in_split.emplace(std::pair(pictures[row], image.split), row).first->second;
+    if (listing.images[first].label != image.label) {
+      under_other_label.add(row, first);
+    } else if (beside != row) {
+      plain.add(row, beside);
     }
   }
-  in_other_split.warn(listing, "a copy of one in another split, which flatters the accuracy");
   under_other_label.warn(listing, "a copy of one with another label");
   plain.warn(listing, "a copy or a repeat of another, and kept in the same split as that one");
 }

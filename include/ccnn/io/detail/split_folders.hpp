@@ -8,26 +8,11 @@
 #include <utility>
 
 #include "ccnn/io/detail/class_folders.hpp"
+#include "ccnn/io/detail/splits_in_paths.hpp"
 
 namespace ccnn::detail {
 
 using SplitFolders = std::map<std::filesystem::path, Split>;
-
-/// "seg_train" gives the training split and the pattern "seg_*". A plain name has an empty pattern.
-inline std::optional<std::pair<Split, std::string>> split_within(std::string const& name) {
-  if (auto const split = split_named(name)) return {{*split, ""}};
-  std::string pattern = lower_case(name);
-  for (std::string const word :
-       {"training", "train", "testing", "test", "validation", "valid", "val", "gallery"}) {
-    auto const at = pattern.find(word);
-    if (at == std::string::npos) continue;
-    bool const ends_a_word =
-        at > 0 && name[at] == word[0] && 'a' <= pattern[at - 1] && pattern[at - 1] <= 'z';
-    if (ends_a_word) continue;  // As in "eval" and "contest", but not "SegTest".
-    return {{*split_named(word), pattern.replace(at, word.size(), "*")}};
-  }
-  return std::nullopt;
-}
 
 inline std::set<std::string> class_names_in(std::filesystem::path const& split) {
   std::set<std::string> names;
@@ -88,32 +73,28 @@ inline SplitFolders split_folders_in(std::filesystem::path const& folder) {
   return splits;
 }
 
-/// Warns or refuses where what is read as classes may well be meant otherwise.
+/// Refuses classes that may well be meant as splits, and warns of others that may be.
 inline void check_class_folders(std::filesystem::path const& folder, DataNotes& notes) {
   std::set<std::vector<std::string>> layouts;
-  std::vector<std::string> with_splits;
   std::vector<std::string> like_splits;
+  std::set<Split> splits;
   auto const classes = folders_in(folder);
   for (auto const& outer : classes) {
     std::vector<std::string> names;
-    for (auto const& inner : folders_in(outer)) names.push_back(inner.filename().string());
-    if (std::any_of(names.begin(), names.end(), [](auto const& name) { return split_named(name); }))
-      with_splits.push_back(outer.filename().string());
-    if (split_within(outer.filename().string())) like_splits.push_back(outer.filename().string());
+    for (auto const& inner : folders_in(outer)) {
+      if (!split_within(inner.filename().string())) names.push_back(inner.filename().string());
+    }
     layouts.insert(std::move(names));
+    if (auto const found = split_within(outer.filename().string())) {
+      like_splits.push_back(outer.filename().string());
+      splits.insert(found->first);
+    }
   }
-  require_of_file(
-      like_splits.size() < classes.size() || classes.size() < 2 || classes.size() > 4 ||
-          !share_a_class(classes[0], classes[1]),
-      folder, some_of(like_splits),
-      " may be splits or classes; name them train, val and test, or give a CSV manifest");
-  if (like_splits.size() > 1 && 2 * like_splits.size() > classes.size())
-    notes.warnings.push_back(some_of(like_splits) + " are read as classes, and not as splits");
-  if (!with_splits.empty()) {
-    notes.warnings.push_back(
-        text("the folders within ", some_of(with_splits),
-             " are not read as splits; for that, lay them out as train/CLASS"));
-  } else if (classes.size() > 1 && layouts.size() == 1 && layouts.begin()->size() > 1) {
+  require_of_file(classes.size() < 2 || splits.size() < classes.size(), folder,
+                  some_of(like_splits),
+                  " may be splits or classes; name them train, val and test, or give a CSV "
+                  "manifest");
+  if (classes.size() > 1 && layouts.size() == 1 && layouts.begin()->size() > 1) {
     notes.warnings.push_back(
         text("every class folder holds the folders ", some_of(*layouts.begin()),
              "; if those are the classes, name the outer ones train and test"));
@@ -162,13 +143,14 @@ inline Listing read_folder(std::filesystem::path const& folder) {
   Listing listing{folder};
   if (auto const splits = split_folders_in(folder); !splits.empty()) {
     list_splits(folder, splits, listing);
-    return listing;
+  } else {
+    list_classes(folder, Split::train, listing);
+    require_of_file(!listing.images.empty(), folder,
+                    "no class folder here holds an image; lay them out as CLASS/image.jpg, or give "
+                    "a CSV manifest with their labels");
+    check_class_folders(folder, listing.notes);
+    take_splits_from_paths(listing);
   }
-  list_classes(folder, Split::train, listing);
-  require_of_file(!listing.images.empty(), folder,
-                  "no class folder here holds an image; lay them out as CLASS/image.jpg, or give a "
-                  "CSV manifest with their labels");
-  check_class_folders(folder, listing.notes);
   return listing;
 }
 

@@ -3,6 +3,7 @@
 
 #include "ccnn/recipes/models/kind.hpp"
 #include "ccnn/recipes/result.hpp"
+#include "ccnn/train/detail/class_offsets.hpp"
 #include "ccnn/train/detail/testing.hpp"
 #include "ccnn/train/trainer.hpp"
 #include "ccnn/tree/forest.hpp"
@@ -72,12 +73,26 @@ struct ConditionalTraining {
     model.branch(sample.images.slice(3, 0, plan.shape.image[2]), sample.labels);
   }
 
+  void add(ClassOffsets<Dataset> needed) const {
+    auto const offsets =
+        needed.of([&](ImageSet const& set) { return describe_split(trees.whole(), set).guesses; });
+    if (offsets.empty()) return;
+    auto const there = upload(backend, view_of(offsets));
+    for (auto const& bias : trees.whole().parameters().named("logits.bias"))
+      assign(backend, bias.value.flat(), bias.value.flat() + there);
+  }
+
   void test(ConditionalResult& result, ModelInfo& info) const {
+    for (Index i = 0; trees.forest.size() > 1 && i < trees.forest.size(); ++i) {
+      require_alive(data.train, [&](ImageSet const& set) {
+        return describe_split(trees.forest.tree(i), set).guesses;
+      });
+    }
     double ms = 0;
     if (data.test.size() > 0) result.test_images = describe_split(trees.whole(), data.test, &ms);
     note_tests(result, info, data, [&](ImageSet const& set) {
       return &set == &data.test ? test_guesses(trees.whole(), result.test_images)
-                                : guesses_from(describe_split(trees.whole(), set).logits);
+                                : describe_split(trees.whole(), set).guesses;
     });
     if (data.test.size() == 0) return;
     result.ms_per_image = ms / static_cast<double>(data.test.size() * (plan.pairs ? 2 : 1));
@@ -92,7 +107,7 @@ struct ConditionalTraining {
   /// By the logits, or for people who were not trained on by the nearest image of the gallery.
   [[nodiscard]] std::vector<Guess> test_guesses(Layer<B> const& model,
                                                 Description const& found) const {
-    if (data.gallery.size() == 0) return guesses_from(found.logits);
+    if (data.gallery.size() == 0) return found.guesses;
     auto const gallery = describe_split(model, data.gallery);
     std::vector<Guess> identities;
     for (auto const match : match_to_gallery(backend, found.embeddings, gallery.embeddings))
@@ -105,7 +120,8 @@ struct ConditionalTraining {
     trees.use(set);
     Loader<B> loader(backend, set, {.batch = samples_that_fit(set.image_shape(), 250)}, processes);
     Stopwatch watch;
-    auto description = ccnn::describe(backend, model, loader);
+    bool const keeps_logits = plan.pairs || set.size() * plan.shape.classes <= most_kept_logits;
+    auto description = ccnn::describe(backend, model, loader, keeps_logits);
     if (ms != nullptr) *ms = watch.lap();
     return description;
   }

@@ -72,7 +72,7 @@ class Checkpoints {
   }
 
   /// Ends the training. If it is aside and has saved its model, it takes the earlier one's place.
-  void unlock() {
+  void end() {
     auto const lock = std::move(lock_);
     auto const replacement = std::exchange(replacement_, std::nullopt);
     if (replacement && exists(model_path())) replacement->commit({checkpoint_name});

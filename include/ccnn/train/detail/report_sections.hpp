@@ -34,7 +34,9 @@ class ReportSections {
       return;
     }
     html_ << "<p><b>" << percent(overall_) << "</b> of the " << overall_.count
-          << " test images got the right label, and " << mistakes_.size() << " did not.</p>\n";
+          << " test images got the right label, and " << mistakes_.size()
+          << " did not. The mean of the classes' accuracies is "
+          << percent(Scores{{}, {}, by_class_}.mean_class_accuracy()) << ".</p>\n";
   }
 
   void curves() const {
@@ -154,9 +156,10 @@ class ReportSections {
   }
 
  private:
-  static std::string percent(Score score) {
-    return text(std::fixed, std::setprecision(1), 100 * score.accuracy(), '%');
+  static std::string percent(double fraction) {
+    return text(std::fixed, std::setprecision(1), 100 * fraction, '%');
   }
+  static std::string percent(Score score) { return percent(score.accuracy()); }
 
   [[nodiscard]] std::string name_of(std::int32_t label) const {
     return escaped(review_.classes.at(static_cast<std::size_t>(label)));

@@ -37,6 +37,7 @@ class Given {
         "epochs", given.epochs);
     (*this)("batch", given.batch)("rate", given.rate)("decay", given.decay);
     (*this)("dropout", given.dropout)("seed", given.seed);
+    (*this)("keep_class_frequencies", given.keep_class_frequencies);
     return (*this)("the image", format.shape())("crop", format.crop);
   }
 

@@ -3,7 +3,9 @@
 
 #include "ccnn/nn/dropout.hpp"
 #include "ccnn/nn/embedding.hpp"
+#include "ccnn/nn/shift.hpp"
 #include "ccnn/train/data_summary.hpp"
+#include "ccnn/train/detail/class_offsets.hpp"
 #include "ccnn/train/detail/testing.hpp"
 #include "ccnn/train/trained_model.hpp"
 #include "ccnn/train/trainer.hpp"
@@ -12,7 +14,7 @@
 namespace grassmann::detail {
 
 /// A backbone under a head, initialised. Its layers are "features", "pooling", "embedding",
-/// "dropout" and "classify".
+/// "dropout" and "classify", and once it is trained perhaps "offsets".
 template <Backend B>
 struct ClassifierNetwork {
   Shape<4> map;  ///< The backbone's output for one image.
@@ -37,6 +39,20 @@ struct ClassifierNetwork {
     require<ShapeError>(scores == classes, "the head \"", kind.name, "\" gives ", scores,
                         " scores for ", classes, " classes");
     net->initialise(backend, options.training.seed);
+  }
+
+  /// Adds these to the logits from now on, if there are any.
+  void add_offsets(B& backend, std::vector<float> const& offsets) const {
+    if (offsets.empty()) return;
+    auto const there = ccnn::upload(backend, ccnn::view_of(offsets));
+    if (auto* const linear = dynamic_cast<ccnn::Linear<B>*>(&(*net)["classify"])) {
+      for (auto const& bias : linear->parameters().named("bias"))
+        return ccnn::assign(backend, bias.value.flat(), bias.value.flat() + there);
+    }
+    ccnn::Shift<B> shift({there.size()});
+    shift.initialise(backend, 0);
+    shift.start_from(backend, there);
+    net->add("offsets", std::move(shift));
   }
 
   [[nodiscard]] ClassifyResult result(ccnn::TrainingResult const& training) const {
@@ -73,9 +89,10 @@ inline ccnn::SavingOptions saving_of(ClassifyOptions const& options,
   auto saving = options.saving;
   if (!wants_settings(saving)) return saving;
   auto given = head_settings(options.head);
-  given(options.training, format)("head", options.head.name)("the data", ccnn::summary_of(data));
+  given(options.training, format)("head", options.head.name);
   given("class_token", options.maps.has_class_token);
   add_pretrained_settings(given, options).add_to(saving.settings);
+  ccnn::note_data(saving, data);
   return saving;
 }
 

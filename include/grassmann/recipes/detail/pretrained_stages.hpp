@@ -15,7 +15,8 @@ class PretrainedStages {
  public:
   PretrainedStages(B& backend, ccnn::Collective<B>* processes, ClassifierNetwork<B> const& model,
                    HeadInfo const& kind, ccnn::SampleSource const& images,
-                   ccnn::Catalogue const& data, ClassifyOptions const& options)
+                   ccnn::Catalogue const& data, ClassifyOptions const& options,
+                   ClassOffsets<ccnn::Catalogue>* offsets)
       : backend_(backend),
         processes_(processes),
         head_(model.head),
@@ -23,6 +24,7 @@ class PretrainedStages {
         images_(images),
         data_(data),
         options_(options),
+        offsets_(offsets),
         cache_(backend, net_, images, options.cache, options.callbacks, processes),
         batch_(options.training.batch.value_or(32)),
         epoch_(divide_up(data.train.size(), batch_)),
@@ -34,7 +36,7 @@ class PretrainedStages {
     std::vector<ccnn::Stage<B>> stages{head_alone()};
     if (!options_.finetune) return stages;
     stages.back().on_exit = [this, &trainer] {
-      trainer.note("frozen accuracy") = cache_.test(data_.test).overall.accuracy();
+      trainer.note("frozen accuracy") = cache_.test(data_.test, offsets()).overall.accuracy();
     };
     // A checkpoint that began to fine-tune without this note did so for 3 epochs, on every layer.
     double& is_current = trainer.note("fine-tunes the last layers");
@@ -49,9 +51,16 @@ class PretrainedStages {
     return stages;
   }
 
-  /// The scores of the network as the last stage left it.
-  [[nodiscard]] ccnn::Tensor<float, 2> outputs(ccnn::Selection const& set) const {
-    return (thawed_cache_ ? *thawed_cache_ : cache_).outputs(set);
+  /// The guesses of the network as the last stage left it.
+  [[nodiscard]] std::vector<ccnn::Guess> guesses(ccnn::Selection const& set,
+                                                 std::span<float const> offsets = {}) const {
+    return (thawed_cache_ ? *thawed_cache_ : cache_).guesses(set, offsets);
+  }
+
+  /// What is to be added to its logits.
+  [[nodiscard]] std::vector<float> offsets() const {
+    if (offsets_ == nullptr) return {};
+    return offsets_->of([this](ccnn::Selection const& set) { return guesses(set); });
   }
 
   /// Of what the classifier reads, over some of the training images.
@@ -136,7 +145,11 @@ class PretrainedStages {
     };
     stage.on_exit = [this] { net_["features"].thaw(); };
     if (data_.validation.size() == 0) return stage;
-    stage.validate = [this] { return thawed_cache_->test(data_.validation).overall.accuracy(); };
+    stage.validate = [this] {
+      auto const scores = thawed_cache_->test(data_.validation, offsets());
+      return options_.training.balances_classes() ? scores.mean_class_accuracy()
+                                                  : scores.overall.accuracy();
+    };
     stage.validate_every = epoch;
     return stage;
   }
@@ -157,7 +170,8 @@ class PretrainedStages {
             .shuffle = true,
             .flip = true,
             .seed = options_.training.seed,
-            .window = window};
+            .window = window,
+            .balance = options_.training.balances_classes()};
   }
 
   ccnn::Stage<B> next_stage(Index steps, double rate, ccnn::Loss<B> const& loss,
@@ -181,6 +195,7 @@ class PretrainedStages {
   ccnn::SampleSource const& images_;
   ccnn::Catalogue const& data_;
   ClassifyOptions const& options_;
+  ClassOffsets<ccnn::Catalogue>* offsets_;  ///< Null unless the classes are to count the same.
   ccnn::CachedLayers<B> cache_;
   Index batch_;
   Index epoch_;

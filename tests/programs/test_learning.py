@@ -1,0 +1,80 @@
+"""A run either learns every class, or says that it has failed."""
+
+import numpy as np
+from PIL import Image
+
+from programs.harness import PhotoTest, ProgramTest, memory_cap
+
+
+class DeadNetworks(PhotoTest):
+    def test_a_network_that_has_died_fails_its_run_and_replaces_no_model(self):
+        self.write_pairs()
+        for name, command in enumerate(
+            (
+                "ccnn_identify --data photos --size 20 --model cnn20",
+                "ccnn_identify --data photos --size 20 --model forest --train-on-all",
+                "ccnn_verify --data pairs.csv --size 20 --folds 1",
+            )
+        ):
+            self.report(f"{command} --steps 1 --out {name}")  # One that is merely short passes.
+            before = self.read(f"{name}/model.safetensors")
+            # Each step's decay takes the weights to zero.
+            dying = f"{command} --steps 20 --rate 1e-3 --decay 1000 --out {name} --overwrite"
+            self.check_refused(dying, 1, "has died", "--rate")
+            self.assertEqual(self.read(f"{name}/model.safetensors"), before)
+
+
+class RareClasses(ProgramTest):
+    def recalls(self, command):
+        report = self.report(command)
+        return report["accuracy_by_view"], report["mean_class_accuracy"]
+
+    def rows(self):
+        """40 and 3 to train on, and 60 and 40 to test on. The view names the class."""
+        for label, trained, tested in (("common", 40, 60), ("rare", 3, 40)):
+            for i in range(trained + tested):
+                yield label, "train" if i < trained else "test", label
+
+    def check(self, command):
+        by_class, mean = self.recalls(command)
+        self.assertAlmostEqual(mean, np.mean(list(by_class.values())))
+        self.assertGreater(min(by_class.values()), 0.6, command)
+
+    def test_a_rare_class_is_not_wiped_out_by_any_head(self):
+        rows = list(self.rows())
+        is_rare = np.array([label == "rare" for label, _, _ in rows])
+        centres = self.random.standard_normal((2, 32, 1)) * 0.45 + self.random.random((32, 1))
+        maps = centres[is_rare.astype(int)] + self.random.standard_normal((len(rows), 32, 1)) * 0.7
+        np.save(self.folder / "maps.npy", maps + self.random.normal(0, 0.5, (len(rows), 32, 9)))
+        lines = ["label,split,view", *map(",".join, rows)]
+        (self.folder / "labels.csv").write_text("\n".join(lines))
+        command = "grassmann_classify --data maps.npy --labels labels.csv --head"
+        for head in ("gp --rank 3", "fc", "fbp", "lrbp --rank 2"):
+            self.check(f"{command} {head}")
+        by_class, _ = self.recalls(f"{command} gp --rank 3 --keep-class-frequencies")
+        self.assertLess(by_class["rare"], 0.6)
+
+    def test_a_rare_class_is_not_wiped_out_by_the_tree(self):
+        patterns = self.random.standard_normal((2, 4, 4)).repeat(5, 1).repeat(5, 2)
+        lines = ["path,label,split,view"]
+        for i, row in enumerate(self.rows()):
+            noise = self.random.standard_normal((4, 4)).repeat(5, 0).repeat(5, 1)
+            pixels = 128 + 22 * patterns[int(row[0] == "rare")] + 25 * noise
+            Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(self.folder / f"{i}.png")
+            lines.append(",".join([f"{i}.png", *row]))
+        (self.folder / "list.csv").write_text("\n".join(lines))
+        self.check("ccnn_identify --data list.csv --size 20 --steps 60 --batch 16")
+
+
+class ManyClasses(ProgramTest):
+    def test_memory_does_not_grow_as_classes_times_images(self):
+        classes = 8000  # A score of each for each test map would take 244 MiB.
+        maps = self.random.standard_normal((2 * classes, 4)).astype("f")
+        np.save(self.folder / "maps.npy", maps)
+        np.save(self.folder / "half.npy", maps[:classes])
+        (self.folder / "labels.txt").write_text("\n".join(str(i // 2) for i in range(2 * classes)))
+        cap = {"preexec_fn": memory_cap(200)}
+        command = "grassmann_classify --data maps.npy --labels labels.txt --head fc --steps 1"
+        self.assertEqual(self.report(f"{command} --out run", **cap)["test_images"], classes)
+        found = self.report("predict run/model.safetensors half.npy --top 2", **cap)
+        self.assertEqual(len(found["predictions"]), classes)
