@@ -100,7 +100,7 @@ class Manual(PrintingTest):
         command = "grassmann_classify --data"
         self.report(f"{command} photos --backbone {TRANSFORMER} --head fc --out run")
         for name in ("predictions.csv", "report.html"):
-            self.assertEqual(self.read(name), self.read(f"run/{name}"))
+            self.assertEqual(self.read(name), self.read(f"run/{name}").replace(b'"../', b'"'))
         self.report(f"{command} new_birds --extend run/model.safetensors --out more")
         (found,) = self.report("predict more/model.safetensors photo.png --top 3")["predictions"]
         self.assertEqual(output[:3], [f"{one['label']} {one['score']:.3f}" for one in found["top"]])

@@ -22,6 +22,12 @@ def write_ramps(folder):
         path.write_bytes(b"P5 20 20 255\n" + pixels.astype(np.uint8).tobytes())
 
 
+def write_pairs_of_ramps(folder):
+    names = [f"ramps/{i % 2}/{i}.pgm" for i in range(20)]
+    rows = [f"{names[i]},{names[i + gap]},{gap - 1}" for i in range(18) for gap in (1, 2)]
+    (folder / "pairs.csv").write_text("\n".join(["path1,path2,same", *rows]))
+
+
 class Splits(ProgramTest):
     def photo(self):
         """Detail at every scale, as in a photograph."""
@@ -110,16 +116,14 @@ class Splits(ProgramTest):
 
     def test_resuming_notices_an_edit_that_keeps_the_size(self):
         write_ramps(self.folder)
-        rows = [f"ramps/{i % 2}/{i}.pgm" for i in range(20)]
-        pairs = [f"{rows[i]},{rows[i + gap]},{gap - 1}" for i in range(0, 18, 3) for gap in (1, 2)]
-        (self.folder / "pairs.csv").write_text("\n".join(["path1,path2,same", *pairs]))
+        write_pairs_of_ramps(self.folder)
         commands = [
             "ccnn_identify --data ramps --train-on-all --size 20 --steps 2 --resume --out a",
             "ccnn_verify --data pairs.csv --folds 1 --size 20 --steps 2 --resume --out b",
         ]
         for command in commands:
             self.check_refused(f"{command} --stop-after 1", 1, "stopped")
-        (self.folder / rows[0]).write_bytes(self.read(rows[0])[:-1] + b"!")
+        (self.folder / "ramps/0/0.pgm").write_bytes(self.read("ramps/0/0.pgm")[:-1] + b"!")
         for command in commands:
             self.check_refused(command, 1, "the data")
 
@@ -132,3 +136,12 @@ class Splits(ProgramTest):
         self.report(command)
         tested = [row["path"].rsplit("/")[-1] for row in self.rows("run/predictions.csv")]
         self.assertEqual(tested, ["14.pgm", "2.pgm", "1.pgm", "17.pgm"])
+
+    def test_a_released_checkpoint_whose_folds_share_images_is_finished_but_not_scored(self):
+        write_ramps(self.folder)
+        write_pairs_of_ramps(self.folder)
+        shutil.copytree(REPOSITORY / "tests/models/version1/folds", self.folder / "run")
+        command = "ccnn_verify --data pairs.csv --size 20 --model cnn20 --filters 4,4,4 --steps 4"
+        report = self.report(f"{command} --out run --resume")
+        self.assertEqual((report["train_images"], "accuracy" in report), (32, False))
+        self.report("predict run/model.safetensors --pair ramps/0/0.pgm ramps/1/1.pgm")

@@ -15,6 +15,17 @@
 namespace tools {
 namespace {
 
+/// A checkpoint of version 0.1 may have trained on the images of the folds that it was to be tested
+/// on. It can still be finished, but not scored.
+bool has_spoilt_its_test(ccnn::PairList const& list, TrainingOptions const& options,
+                         ccnn::VerificationOptions const& protocol) {
+  if (!ccnn::dataset_options(options.data, {}, 0, options.saving).draws_by_position) return false;
+  for (int fold = 0; fold < protocol.folds.value_or(list.test_folds()); ++fold) {
+    if (fold < list.test_folds() && !list.can_score(fold)) return true;
+  }
+  return false;
+}
+
 ccnn::PairList list_pairs(TrainingOptions const& options, std::filesystem::path const& test_pairs,
                           ccnn::VerificationOptions const& protocol) {
   if (!options.source.path) throw CLI::RequiredError("--data");
@@ -22,7 +33,8 @@ ccnn::PairList list_pairs(TrainingOptions const& options, std::filesystem::path 
   auto list = ccnn::survey_pairs(
       path, ccnn::dataset_options(options.data, {}, protocol.seed, options.saving), test_pairs);
   bool const has_folds = !options.data.train_on_all;
-  if (has_folds) ccnn::check_folds(list, protocol, path);
+  if (has_folds && !has_spoilt_its_test(list, options, protocol))
+    ccnn::check_folds(list, protocol, path);
   ccnn::note_data(options.saving, list);
   options.source.other_files.inputs.push_back(test_pairs);
   claim_output_folder(options, list.paths, has_folds ? Layout::by_fold : Layout::flat);
@@ -51,6 +63,23 @@ Report report_of_folds(ccnn::VerificationResult const& result) {
   return report;
 }
 
+void finish_first_fold(ccnn::PairList const& list, ccnn::ImageSet const& faces,
+                       TrainingOptions const& training, ccnn::ConditionalOptions options,
+                       ccnn::VerificationOptions const& protocol, CommonOptions const& common) {
+  show({.understood = {"This run's folds share images, so its model is finished but not scored."}});
+  auto data = ccnn::pairs_of_fold(list, faces, protocol, 0);
+  data.test = {};
+  data.validation = {};
+  options.data.validation = 0;
+  options.saving.folder /= "fold1";
+  auto const result = run_on_backend(TrainConditional{data, options}, common);
+  if (is_first_process())
+    ccnn::write_copy(options.saving.folder / "model.safetensors",
+                     training.saving.folder / "model.safetensors");
+  publish(report_of(result, data.train.size(), 0, 2), result, ccnn::review_of(result, data),
+          training, common);
+}
+
 void verify(DataSource& source, std::filesystem::path const& test_pairs,
             ccnn::ConditionalOptions& options, ccnn::VerificationOptions const& protocol,
             CommonOptions const& common) {
@@ -66,6 +95,9 @@ void verify(DataSource& source, std::filesystem::path const& test_pairs,
     return publish(report_of(result, data.train.size(), 0, 2), result,
                    ccnn::review_of(result, data), training, common);
   }
+
+  if (has_spoilt_its_test(list, training, protocol))
+    return finish_first_fold(list, faces, training, options, protocol, common);
 
   ccnn::Review review;
   std::deque<ccnn::Dataset> tested;  // The review shows their pictures.

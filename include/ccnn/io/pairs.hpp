@@ -53,6 +53,14 @@ struct PairList {
   /// How many of the folds, from the first, can be tested on.
   [[nodiscard]] int test_folds() const { return has_test_list ? 1 : folds; }
 
+  /// Whether a fold has pairs of both kinds that are scored.
+  [[nodiscard]] bool can_score(int fold) const {
+    bool kinds[2]{};
+    for (auto const& pair : pairs)
+      kinds[pair.same ? 1 : 0] |= pair.fold == fold && !pair.shares_with;
+    return kinds[0] && kinds[1];
+  }
+
   /// Takes a flag for each path, and removes the pairs of the flagged ones too.
   void remove_images(std::vector<bool> const& flagged) {
     std::vector<Index> places;

@@ -49,17 +49,22 @@ inline void check_folds(PairList const& list, VerificationOptions const& options
   for (auto const& pair : list.pairs) kinds.emplace(pair.fold, pair.same);
   detail::require(std::ssize(kinds) == 2 * list.folds, path.string(),
                   ": each fold needs pairs of the same person and pairs of different people");
-  std::set<std::pair<int, bool>> scored;
-  for (auto const& pair : list.pairs) {
-    if (!pair.shares_with) scored.emplace(pair.fold, pair.same);
-  }
   for (int fold = 0; fold < options.folds.value_or(list.test_folds()); ++fold) {
-    detail::require(scored.contains({fold, false}) && scored.contains({fold, true}), path.string(),
-                    ": in fold ", fold + 1, ", every ",
-                    scored.contains({fold, true}) ? "mismatched" : "matched",
-                    " pair has an image that would be both trained and tested on; test on other "
-                    "images, or leave out the column fold to have the folds drawn");
+    detail::require(
+        list.can_score(fold), path.string(), ": in fold ", fold + 1,
+        ", every pair of one kind has an image that would be both trained and tested on; "
+        "test on other images, or leave out the column fold to have the folds drawn");
   }
+}
+
+/// The data for the model that is tested on one fold, counted from 0.
+[[nodiscard]] inline Dataset pairs_of_fold(PairList const& list, ImageSet const& faces,
+                                           VerificationOptions const& options, int fold) {
+  std::optional<Occluders> occluders;
+  if (options.occlude) occluders.emplace(faces.image_shape(), options.seed);
+  auto const validation_folds = static_cast<int>(std::ceil(options.validation * (list.folds - 1)));
+  return split_pairs(list, faces, fold, validation_folds, occluders ? &*occluders : nullptr,
+                     options.seed);
 }
 
 /// `faces` holds the image of each of the list's paths. train(fold, data), with folds counted from
@@ -68,10 +73,6 @@ inline void check_folds(PairList const& list, VerificationOptions const& options
     PairList const& list, ImageSet const& faces, VerificationOptions const& options,
     std::function<ConditionalResult(int fold, Dataset const& data)> const& train) {
   check_folds(list, options);
-  std::optional<Occluders> occluders;
-  if (options.occlude) occluders.emplace(faces.image_shape(), options.seed);
-  auto const validation_folds = static_cast<int>(std::ceil(options.validation * (list.folds - 1)));
-
   VerificationResult result;
   std::vector<double> validation;
   std::vector<std::vector<double>> by_tree;
@@ -79,8 +80,7 @@ inline void check_folds(PairList const& list, VerificationOptions const& options
   std::vector<std::int32_t> predicted;
   Selection tested;
   for (int fold = 0; fold < options.folds.value_or(list.test_folds()); ++fold) {
-    auto const data = split_pairs(list, faces, fold, validation_folds,
-                                  occluders ? &*occluders : nullptr, options.seed);
+    auto const data = pairs_of_fold(list, faces, options, fold);
     auto trained = train(fold, data);
     auto const& logits = trained.test_images.logits;
     detail::require_shape("cross_validate", "the logits", logits.shape(), {data.test.size(), 2},

@@ -109,7 +109,8 @@ TEST_CASE("no test pair reaches training or validation") {
   }
   auto const drawn = read_pairs(folder.write("pairs.csv", table));
   for (std::size_t i = 0; i < drawn.pairs.size(); i += 2)
-    CHECK(drawn.pairs[i].fold == drawn.pairs[i + 1].fold);
+    CHECK((drawn.pairs[i].fold == drawn.pairs[i + 1].fold ||
+           drawn.pairs[i].shares_with == drawn.pairs[i + 1].fold));
 
   auto const twice = folder.write("twice.csv",
                                   "path1,path2,same,fold\n"

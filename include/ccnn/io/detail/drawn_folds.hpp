@@ -73,10 +73,8 @@ class PairGraph {
 
     counts.assign(counts.size(), {});
     for (auto edge = edges_.begin(); auto& pair : pairs_) {
-      auto const [one, other] = std::minmax(fold_of[clusters.root_of(edge->first)],
-                                            fold_of[clusters.root_of(edge->second)]);
-      ++edge;
-      pair.fold = one;
+      pair.fold = fold_of[clusters.root_of(edge->first)];
+      int const other = fold_of[clusters.root_of(edge++->second)];
       pair.shares_with = other == pair.fold ? std::nullopt : std::optional(other);
       if (other == pair.fold) ++counts.data()[other][pair.same ? 1 : 0];
     }

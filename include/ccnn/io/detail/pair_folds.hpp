@@ -22,11 +22,11 @@ inline void require_one_role_for_each_pair(PairList const& list, std::vector<Ima
     ImagePair const& pair = list.pairs[row];
     std::size_t const first = first_rows.emplace(key_of_pair(pair, files), row).first->second;
     ImagePair const& original = list.pairs[first];
-    if (original.fold == pair.fold && original.same == pair.same) continue;
+    bool const has_its_folds = original.fold == pair.fold || original.shares_with == pair.fold;
+    if (has_its_folds && original.same == pair.same) continue;
     fail<FileError>(place_of(row), ": this pair is already at ", place_of(first),
-                    original.fold != pair.fold
-                        ? ", in another fold, so it would be both trained and tested on"
-                        : ", with the other answer");
+                    !has_its_folds ? ", in another fold, so it would be both trained and tested on"
+                                   : ", with the other answer");
   }
 }
 

@@ -52,8 +52,9 @@ class HeldOutMargins {
     }
   }
 
-  /// That with the best mean accuracy over the classes. A rare class has but a few margins, so each
-  /// is blurred by a part of their spread within a class.
+  /// That with the least sum of the classes' squared error rates: unsquared, two classes that can
+  /// hardly be told apart would do as well with one wiped out. A rare class has but a few margins,
+  /// so each is blurred by a part of their spread within a class.
   [[nodiscard]] float best_gain() const {
     double squares = 0;
     double count = 0;
@@ -64,15 +65,16 @@ class HeldOutMargins {
       count += static_cast<double>(images.size() - 1);
     }
     double const blur = 0.7 * std::sqrt(squares / std::max(count, 1.0)) + 0.02;
-    std::vector<double> errors(gains);
-    for (auto const& [label, images] : by_class_) {
-      for (auto const& margins : images) {
-        for (std::size_t step = 0; step < errors.size(); ++step)
-          errors[step] +=
-              std::erfc(margins[step] / blur / std::sqrt(2.0)) / static_cast<double>(images.size());
+    std::vector<double> costs(gains);
+    for (std::size_t step = 0; step < costs.size(); ++step) {
+      for (auto const& [label, images] : by_class_) {
+        double errors = 0;
+        for (auto const& margins : images)
+          errors += std::erfc(margins[step] / blur / std::sqrt(2.0)) / 2;
+        costs[step] += std::pow(errors / static_cast<double>(images.size()), 2);
       }
     }
-    return gain_at(std::min_element(errors.begin(), errors.end()) - errors.begin());
+    return gain_at(std::min_element(costs.begin(), costs.end()) - costs.begin());
   }
 
  private:
