@@ -71,7 +71,7 @@ TEST_CASE_FIXTURE(ThreeImages, "a column of splits under any name is honoured, o
        {"is_valid\n1,a,0\n2,b,False\n3,a,1", "is_train\n1,a,1\n2,b,1\n3,a,0",
         "eval_partition\n1,a,0\n2,b,0\n3,a,2", "note\n1,a,\n2,b,\n3,a,test"}) {
     std::string const column = rows.substr(0, rows.find('\n'));
-    check_mentions(refusal("path,label," + rows), {column.c_str(), "`split_column`"});
+    check_mentions(refusal("path,label," + rows), {column, "`split_column`"});
     CHECK(read_listing(path() / "train.csv", {.split_column = "none"}).images[2].split ==
           Split::train);
     if (!column.starts_with("is")) continue;

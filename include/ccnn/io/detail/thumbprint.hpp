@@ -22,7 +22,7 @@ struct Thumbprint {
 /// `bytes` are those of the file at `path`. Throws an ImageError if they cannot be decoded.
 inline Thumbprint thumbprint_of(std::string_view bytes, std::filesystem::path const& path) {
   constexpr Index side = Thumbprint::side;
-  auto const image = decode_bytes(bytes, path, banner_rows(path), {.least_side = 4 * side});
+  auto const image = decode_bytes(bytes, path, banner_rows(path), {.least_side = 8 * side});
   auto const taps = [&](int axis) {
     double const extent =
         static_cast<double>(image.whole[axis]) / static_cast<double>(image.reduction);
@@ -51,7 +51,7 @@ inline Thumbprint thumbprint_of(std::string_view bytes, std::filesystem::path co
   std::uint64_t hash = 0;
   for (Index y = 0; y < upright_pixels.extent(0); ++y) {
     for (Index x = 0; char& level : row)
-      level = static_cast<char>(static_cast<int>(channel_of<1>(upright_pixels, y, x++, 0) + 0.5F));
+      level = static_cast<char>(std::lrint(channel_of<1>(upright_pixels, y, x++, 0)));
     hash = hash_more(hash, row);
   }
   print.exact_pixels = hash;
@@ -70,7 +70,7 @@ inline bool are_copies(Thumbprint const& a, Thumbprint const& b) {
   if (is_resized) {
     tolerance *= 1.5;
   } else if (10 * std::abs(a.bytes - b.bytes) < a.bytes + b.bytes) {
-    tolerance /= 2;
+    tolerance *= 0.6;
   }
   tolerance =
       std::min(tolerance, std::min(a.deviation, b.deviation) / 8);  // Blanks all look alike.

@@ -11,6 +11,7 @@
 #include <functional>
 #include <limits>
 #include <map>
+#include <numbers>
 #include <optional>
 #include <span>
 #include <string>
@@ -35,6 +36,7 @@ inline float usual_margin(std::span<Guess const> guesses, std::span<std::int32_t
 class HeldOutMargins {
  public:
   static constexpr Index gains = 25;
+  static constexpr float usual_gain = 0.6F;  ///< On photos of similar birds.
   static float gain_at(Index step) { return 0.05F * static_cast<float>(step); }
 
   /// The offsets are the gain times `unit` times `rarity`.
@@ -70,10 +72,14 @@ class HeldOutMargins {
       for (auto const& [label, images] : by_class_) {
         double errors = 0;
         for (auto const& margins : images)
-          errors += std::erfc(margins[step] / blur / std::sqrt(2.0)) / 2;
+          errors += std::erfc(margins[step] / blur / std::numbers::sqrt2) / 2;
         costs[step] += std::pow(errors / static_cast<double>(images.size()), 2);
       }
     }
+    // Where no gain does well, a few unlucky images must not decide against the rare classes.
+    double const doubt = std::min(*std::min_element(costs.begin(), costs.end()), 1.0);
+    for (Index step = 0; double& cost : costs)
+      cost += doubt * std::pow(gain_at(step++) - usual_gain, 2);
     return gain_at(std::min_element(costs.begin(), costs.end()) - costs.begin());
   }
 
@@ -178,7 +184,7 @@ class ClassOffsets {
     bool can_tell = false;
     for (std::size_t label = 0; label < rarity_.size(); ++label)
       can_tell = can_tell || (pictures_[label].size() > 1 && rarity_[label] > 0.3F);
-    if (!can_tell) return 0.6F;
+    if (!can_tell) return HeldOutMargins::usual_gain;
 
     HeldOutMargins margins;
     for (std::size_t trial = 0; trial < trials; ++trial) {

@@ -134,8 +134,8 @@ inline std::string gif_profile(std::string_view file) {
   std::size_t at = 13 + ((flags & 0x80) != 0 ? std::size_t{6} << (flags & 7) : 0);
   for (; integer_at(file, at, 1) == '!'; ++at) {
     std::string content;
-    for (at += 2; std::size_t const length = integer_at(file, at, 1); at += 1 + length)
-      content += file.substr(at + 1, length);
+    for (at += 2; integer_at(file, at, 1) > 0; at += 1 + integer_at(file, at, 1))
+      content += file.substr(at + 1, integer_at(file, at, 1));
     if (content.starts_with(name)) return content.substr(name.size());
   }
   return {};
