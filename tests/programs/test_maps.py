@@ -61,6 +61,7 @@ class Maps(ProgramTest):
             errors = self.call(f"{command.replace('store', 'other')} --channels-last").stderr
             self.assertIn("100 maps of 12 channels at 50 positions", errors)
         doubtful = [(197, 768), (256, 384), (257, 1024), (256, 1024), (64, 64), (7, 7, 96)]
+        doubtful += [(201, 768), (77, 512), (128, 768), (14, 20, 256)]
         for shape in [*doubtful, (64, 196), (512, 49), (64, 30), (96, 7, 7), (3, 20)]:
             self.save("maps", np.ones((1, *shape), "f"))
             done = self.call("grassmann_pool maps.npy u.npy --rank 1")

@@ -59,17 +59,30 @@ class Splits(ProgramTest):
         rows = self.rows("run/split.csv")
         self.assertEqual(len({(row["path"].rsplit("_", 1)[0], row["split"]) for row in rows}), 30)
         self.assertEqual((report["train_images"], report["test_images"]), (90, 30))
+        self.assertEqual(self.report(f"{TRAIN} --data photos --exact-copies")["warnings"], [])
 
-    def test_frames_of_a_fixed_camera_are_no_copies(self):
-        scene = np.asarray(self.photo(), float)
-        for i in range(20):
-            frame = scene + self.random.normal(0, 1, scene.shape)
-            if i % 2:
-                frame[5 * i : 5 * i + 8, 7 * i : 7 * i + 8] = 255
-            name = f"frames/{i % 2}/{i}.{'jpg' if i % 2 else 'png'}"
-            self.save(Image.fromarray(frame.clip(0, 255).astype(np.uint8)), name)
-        report = self.report(f"{TRAIN} --data frames")
-        self.assertEqual((report["test_images"], report["warnings"]), (4, []))
+    def test_pictures_that_only_look_alike_are_no_copies(self):
+        scene = np.asarray(self.photo().resize((480, 360)), float)
+        stripes = (np.arange(360) // 40 % 2 == 0)[:, None, None]
+
+        def frame(i):  # Of a fixed camera, with sensor noise.
+            return scene + self.random.normal(0, 1, scene.shape), "jpg"
+
+        def scratched(i):  # Each at another size, as no series is.
+            image = np.array(Image.fromarray(scene.astype(np.uint8)).resize((480 - i, 360)))
+            image[10 * i : 10 * i + 2, 100:130] = 255
+            return image, "jpg"
+
+        def tinted(i):  # All of one luma.
+            return 60 + 99 * stripes + np.ones_like(scene) * [5.87 * i, -2.99 * i, 0], "png"
+
+        for make, count in ((frame, 20), (scratched, 10), (tinted, 10)):
+            for i in range(count):
+                pixels, kind = make(i)
+                image = Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+                self.save(image, f"{make.__name__}/{i % 2}/{i}.{kind}")
+            report = self.report(f"{TRAIN} --data {make.__name__}")
+            self.assertEqual((report["test_images"], report["warnings"]), (count // 5, []), make)
 
     def test_copies_across_given_splits_and_in_a_store_are_counted_and_not_scored(self):
         self.write_photos("photos/train", 6)

@@ -104,7 +104,18 @@ std::vector<ccnn::ListedImage> list_gallery(PredictArguments const& arguments,
 
 enum class Role : std::uint8_t { input, calibration };
 
-/// A model that does not know its training images goes by the splits that the listing gives.
+/// For a model of an earlier release, which does not know them: those of its run's split.csv.
+std::vector<ccnn::ImageId> training_ids_beside(fs::path const& model) try {
+  auto const split = model.parent_path() / "split.csv";
+  auto ids =
+      ccnn::image_ids(ccnn::paths_of(ccnn::list_inputs({split}, {}, ccnn::Split::train).images));
+  std::sort(ids.begin(), ids.end());
+  return ids;
+} catch (ccnn::FileError const&) {
+  return {};
+}
+
+/// Leaves out what the model was trained on, and a training split beside others.
 void keep_unseen(Inputs& known, std::vector<ccnn::ListedImage> const& images,
                  ccnn::ModelInfo const& model, ccnn::DataNotes& notes) {
   auto const ids = known.maps ? known.maps->sample_keys() : ccnn::image_ids(known.paths);
@@ -193,7 +204,9 @@ void predict(CLI::App const& app, PredictArguments& arguments, Predict& program)
     throw CLI::ValidationError("--embeddings", "give a name that ends in .npy");
   program.keeps_embeddings =
       program.is_pair || !arguments.gallery.empty() || !arguments.embeddings.empty();
-  auto const model = ccnn::ModelFile(program.model).info();
+  auto model = ccnn::ModelFile(program.model).info();
+  if (!arguments.known.empty() && model.training_ids.empty())
+    model.training_ids = training_ids_beside(program.model);
   require_fit(model, app, program);
   ccnn::DataNotes notes;
   program.inputs = list_inputs(arguments.inputs, arguments, model, Role::input, notes);

@@ -204,6 +204,10 @@ void add_options(CLI::App& app, TrainingOptions const& options, ccnn::Settings c
            "A folder with a folder of images for each class, a CSV file with the columns\n"
            "path and label, or the folder of a published data set")));
   add_skip_option(app, options.data.skip_bad_images);
+  is_incidental(app.add_flag(
+      "--exact-copies", options.data.exact_copies,
+      "Take only files with the same bytes for copies, and not also a picture that was\n"
+      "resized or saved again. That saves decoding each file to compare it."));
   if (takes_manifests) add_options(app, options.manifest);
   add_number("size", options.data.size, 1, 4096,
              "Resize each image to a square of this many pixels a side");

@@ -29,6 +29,7 @@ struct DatasetOptions {
   std::uint64_t seed = 0;        ///< Chooses the images that are held out.
   bool skip_bad_images = false;  ///< Leave out the files that cannot be decoded, with a warning.
   bool train_on_all = false;     ///< Put the images of every split in the training split.
+  bool exact_copies = false;  ///< Only files with the same bytes are copies, and not resized ones.
   /// Draws splits by the order of the files, and not by their contents. That is how a checkpoint of
   /// version 0.1 had them drawn, so dataset_options() sets this to resume one.
   bool draws_by_position = false;
@@ -37,7 +38,8 @@ struct DatasetOptions {
 namespace detail {
 
 inline SplitOptions split_options(DatasetOptions const& options) {
-  return {options.validation, options.seed, options.train_on_all, options.draws_by_position};
+  return {options.validation, options.seed, options.train_on_all, options.exact_copies,
+          options.draws_by_position};
 }
 
 /// What complete_splits() asks of a catalogue's images.
@@ -97,7 +99,10 @@ inline Catalogue catalogue_with(Listing listing, Identities const& ids,
 
   auto const classes = labels_in(images, Split::train, data.classes);
   auto const identities = labels_in(images, Split::gallery, data.identities);
-  require_of_file(!classes.empty(), path, "there are no training images");
+  require_of_file(
+      !classes.empty(), path, "there are no training images",
+      data.notes.understood.empty() ? "" : " (" + data.notes.understood.back() + ')',
+      listing.lines.empty() ? "" : "; if the data gives no splits, give `split_column` as none");
   warn_of_like_names(data.classes, data.notes);
   warn_of_like_names(data.identities, data.notes);
   bool const has_views = std::any_of(images.begin(), images.end(),
@@ -131,7 +136,7 @@ inline Catalogue catalogue_with(Listing listing, Identities const& ids,
 }
 
 inline Catalogue catalogue_of_files(Listing listing, SplitOptions const& options) {
-  auto const ids = identify_pictures(paths_of(listing.images));
+  auto const ids = identify_pictures(paths_of(listing.images), options.exact_copies);
   unite_spellings(listing.images);
   require_one_role_for_each_file(listing, ids.files);
   return catalogue_with(std::move(listing), ids, options);

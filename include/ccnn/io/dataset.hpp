@@ -47,11 +47,11 @@ struct ImagesInMemory {
 }
 
 /// The same for pairs: those of read_pairs(), or with a `test_list` those of read_pair_lists(). Of
-/// the options it takes `seed`, `skip_bad_images`, `train_on_all` and `draws_by_position`.
+/// the options it takes all but `format` and `validation`.
 [[nodiscard]] inline PairList survey_pairs(std::filesystem::path const& path,
                                            DatasetOptions const& options = {},
                                            std::filesystem::path const& test_list = {}) {
-  detail::FoldOptions const folds{options.seed, options.draws_by_position};
+  detail::FoldOptions const folds{options.seed, options.exact_copies, options.draws_by_position};
   auto list = test_list.empty() ? detail::read_any_pairs(path, folds)
                                 : detail::read_two_lists(path, test_list, folds);
   if (options.train_on_all) list.notes.left_out.erase(DataNotes::unscored_pair);

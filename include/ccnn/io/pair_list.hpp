@@ -9,16 +9,11 @@ namespace ccnn {
 
 namespace detail {
 
-struct FoldOptions {
-  std::uint64_t seed = 0;
-  bool draws_by_position = false;  ///< As in DatasetOptions.
-};
-
 /// Checks the pairs and numbers their folds. The first `tested` become fold 0, and the folds of the
 /// others are drawn unless they are given. place_of(row) names a pair's line.
 inline PairList with_folds(PairList list, std::size_t tested, bool has_folds,
                            FoldOptions const& options, auto const& place_of) {
-  auto const ids = identify_pictures(list.paths);
+  auto const ids = identify_pictures(list.paths, options.exact_copies);
   auto const others = std::span(list.pairs).subspan(tested);
   Random const random = Random(options.seed).fork("folds");
   if (!has_folds && options.draws_by_position) {
@@ -86,11 +81,27 @@ inline std::size_t put_tested_pairs_first(ListedPairs& listed) {
   return count;
 }
 
+/// A pair is held out if either of its images lies in a folder of such a split.
+inline void take_splits_from_paths(ListedPairs& listed) {
+  Listing images;
+  for (auto const& path : listed.list.paths) images.images.push_back({path, ""});
+  take_splits_from_paths(images);
+  listed.list.notes.add(images.notes);
+  for (auto const& pair : listed.list.pairs) {
+    listed.splits.push_back(
+        std::max(images.images.data()[pair.first].split, images.images.data()[pair.second].split));
+  }
+}
+
 inline PairList read_one_list(std::filesystem::path const& file, FoldOptions const& options) {
   ListedPairs listed;
-  bool const has_folds = read_pair_file(file, listed) && !listed.holds_some_out();
+  bool has_folds = read_pair_file(file, listed);
+  if (!has_folds && listed.splits.empty() && !options.draws_by_position)
+    take_splits_from_paths(listed);
+  has_folds = has_folds && !listed.holds_some_out();
   std::size_t const tested = listed.holds_some_out() ? put_tested_pairs_first(listed) : 0;
-  require_of_file(listed.list.pairs.size() > tested, file, "this lists no pairs to train on");
+  require_of_file(listed.list.pairs.size() > tested, file, "this lists no pairs to train on",
+                  tested > 0 ? "; to use them all, add a column split that says train" : "");
   listed.list.folds_were_drawn = !has_folds && tested == 0;
   if (listed.list.folds_were_drawn) {
     listed.list.notes.understood.emplace_back(
@@ -108,7 +119,7 @@ inline PairList read_people(std::filesystem::path const& folder, FoldOptions con
     listing.notes.warnings.push_back(entry.string() +
                                      " is not read; if it lists pairs, give its path");
   }
-  return draw_pairs(std::move(listing), Random(options.seed), options.draws_by_position);
+  return draw_pairs(std::move(listing), options);
 }
 
 inline PairList read_any_pairs(std::filesystem::path const& path, FoldOptions const& options) {

@@ -26,6 +26,7 @@ struct DataOptions {
   double validation = 0;            ///< The fraction of the training images to hold out.
   bool skip_bad_images = false;     ///< Leave out the files that cannot be decoded, with a warning.
   bool train_on_all = false;        ///< Train on the images of every split, and test on none.
+  bool exact_copies = false;  ///< Only files with the same bytes are copies, and not resized ones.
 
   /// The format that these options ask for, where they say anything.
   [[nodiscard]] ImageFormat format(ImageFormat const& usual) const {

@@ -20,6 +20,7 @@ namespace ccnn {
           seed,
           data.skip_bad_images,
           data.train_on_all,
+          data.exact_copies,
           detail::resumes_version_0_1(saving)};
 }
 

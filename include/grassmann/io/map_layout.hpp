@@ -54,12 +54,22 @@ inline bool looks_like_tokens(Index count) {
 
 /// Whether an array that is said to have no order may well have its channels last.
 inline bool may_be_channels_last(std::vector<Index> const& stored) {
-  if (stored.size() == 2 || !has_square_grid(stored, MapLayout::channels_last)) return false;
+  if (stored.size() == 2) return false;
   bool const fits_first = has_square_grid(stored, MapLayout::channels_first);
-  if (stored.size() == 4) return stored[1] >= 3 && (!fits_first || stored[1] >= 16);
+  bool const fits_last = has_square_grid(stored, MapLayout::channels_last);
+  Index const width = stored.back();
+  bool const is_usual_width = width >= 96 && width % 32 == 0;
+  if (stored.size() == 4) {
+    if (fits_last) return stored[1] >= 3 && (!fits_first || stored[1] >= 16);
+    return is_usual_width && stored[1] > 3 && width >= 4 * std::max(stored[1], stored[2]);
+  }
   Index const tokens = stored[1];
-  Index const width = stored[2];
   if (tokens < 9 || tokens > 8192) return false;
+  // Registers, words and oblong images give any number of tokens.
+  if (is_usual_width && tokens >= 49 &&
+      (tokens % 16 != 0 || (!fits_first && width >= 384 && width > tokens)))
+    return true;
+  if (!fits_last) return false;
   // A count of channels is round, and a transformer is wider than its tokens are many.
   bool const is_wide = width % 8 == 0 && width > tokens;
   if (!fits_first) return tokens % 16 != 0 || is_wide || (tokens >= 256 && width % 32 == 0);

@@ -16,7 +16,8 @@ class ResizedCopies {
   bool operator()(StoredItem const& query, StoredItem const& item) {
     auto const& one = thumbprint_of(query);
     auto const& other = thumbprint_of(item);
-    return one && other && ccnn::detail::are_copies(*one, *other);
+    return one && other && ccnn::detail::look_alike(*one, *other) &&
+           ccnn::detail::agree_in_detail(query.name, *one, item.name, *other);
   }
 
  private:

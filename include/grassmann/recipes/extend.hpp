@@ -93,6 +93,10 @@ class Extension {
                           : new_directions(rows.slice(0, 0, known_), biases.slice(0, 0, known_),
                                            info_, added_, features);
     ccnn::assign(backend_, rows.slice(0, known_, added_).flat(), made.rows.view().flat());
+    // Where rare classes were raised, the new ones keep up. A linear one has the mean bias already.
+    auto const old = ccnn::download(backend_, biases.slice(0, 0, known_));
+    for (Index label = 0; subspaces_ && label < known_; ++label)
+      bias += std::max<double>(old(label), 0) / static_cast<double>(known_);
     ccnn::assign(backend_, biases.slice(0, known_, added_), made.biases + bias);
   }
 

@@ -156,9 +156,18 @@ TEST_CASE("a split's folder within each class is honoured, also in a manifest, o
     for (auto const& data : {folder.path(), folder.write("list.csv", text)})
       CHECK(listing(data) == "1=cat 2=dog | 3=cat 4=dog ");
     if (train != "train") continue;
-    folder.write("dog/holdout/5.jpg", "5");
+    write_distinct(folder, {"cat/holdout/5.jpg", "dog/holdout/6.jpg", "flat/7.jpg"});
     check_mentions(refusal_of(folder.path()), {"dog/holdout", "may be another split"});
   }
+}
+
+TEST_CASE("a test folder beside the classes is a split, and one of an unknown name is refused") {
+  ScratchFolder folder;
+  write_distinct(folder, {"a/cat/1.jpg", "a/dog/2.jpg", "a/test/cat/3.jpg", "b/cat/1.jpg",
+                          "b/dog/2.jpg", "b/cat/test_images/3.jpg", "b/dog/test_images/4.jpg"});
+  CHECK(listing(folder.path() / "a") == "1=cat 2=dog | 3=cat ");
+  CHECK(list_files({folder.path() / "a"}).back().label == "cat");
+  check_mentions(refusal_of(folder.path() / "b"), {"test_images", "may be another split"});
 }
 
 TEST_CASE("one more image or class, or another name, moves at most two others across a split") {

@@ -69,6 +69,7 @@ TEST_CASE_FIXTURE(ThreeImages, "a column of splits under any name is honoured, o
         "1=a 2=b | 3=a ");
   for (std::string const rows :
        {"is_valid\n1,a,0\n2,b,False\n3,a,1", "is_train\n1,a,1\n2,b,1\n3,a,0",
+        "set\n1,a,0\n2,b,0\n3,a,1", "train_test\n1,a,0\n2,b,0\n3,a,1",
         "eval_partition\n1,a,0\n2,b,0\n3,a,2", "note\n1,a,\n2,b,\n3,a,test"}) {
     std::string const column = rows.substr(0, rows.find('\n'));
     check_mentions(refusal("path,label," + rows), {column, "`split_column`"});

@@ -70,6 +70,11 @@ TEST_CASE("pairs are drawn within the splits that people's folders have") {
     }
   }
   auto const list = read_pairs(folder.path());
+  std::string table = "path1,path2,same\n";
+  for (auto const& pair : list.pairs)
+    table += detail::text(list.paths.data()[pair.first], ',', list.paths.data()[pair.second], ',',
+                          pair.same, '\n');
+  CHECK(images_by_side(read_pairs(folder.write("pairs.csv", table)), 0, 0)[2].size() == 12);
   auto const sides = images_by_side(list, 0, 0);
   CHECK(Shape{list.test_folds(), sides[0].size(), sides[2].size()} == Shape{1, 12, 12});
   for (auto const& [side, split] : {std::pair{0U, "train"}, {2U, "test"}}) {

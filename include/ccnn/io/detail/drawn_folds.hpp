@@ -18,6 +18,13 @@ namespace ccnn::detail {
 
 inline constexpr Index most_drawn_folds = 10;
 
+/// As in DatasetOptions.
+struct FoldOptions {
+  std::uint64_t seed = 0;
+  bool exact_copies = false;
+  bool draws_by_position = false;
+};
+
 /// The same in either order. `keys` has one for each path.
 template <class Key>
 std::pair<Key, Key> key_of_pair(ImagePair const& pair, std::vector<Key> const& keys) {

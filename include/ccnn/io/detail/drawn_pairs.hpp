@@ -110,11 +110,13 @@ inline std::vector<People> deal_people(People people, Random random) {
 
 /// No person is in two folds, unless the splits have them so. The people of a test split, or else
 /// of a val split, are the one fold to test on, and those of any other are left out.
-inline PairList draw_pairs(Listing listing, Random random, bool by_position) {
+inline PairList draw_pairs(Listing listing, FoldOptions const& options) {
+  Random const random(options.seed);
+  bool const by_position = options.draws_by_position;
   for (auto& image : listing.images) {
     if (by_position) image.split = Split::train;  // As the checkpoint was trained.
   }
-  auto const ids = identify_pictures(paths_of(listing.images));
+  auto const ids = identify_pictures(paths_of(listing.images), options.exact_copies);
   auto const& images = listing.images;
   auto const has = [&](Split split) {
     return std::any_of(images.begin(), images.end(),

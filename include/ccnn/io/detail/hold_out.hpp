@@ -14,10 +14,13 @@
 
 namespace ccnn::detail {
 
+inline constexpr char const* copies_remedy = "if they only look alike, add `exact_copies`";
+
 struct SplitOptions {
   double validation = 0;
   std::uint64_t seed = 0;
   bool train_on_all = false;  ///< Then the caller has put all the images in the training split.
+  bool exact_copies = false;  ///< As in DatasetOptions.
   bool draws_by_position = false;  ///< As in DatasetOptions.
 };
 
@@ -142,8 +145,10 @@ void complete_splits(Splits<Set>& data, std::filesystem::path const& path,
     understood.emplace_back(
         "No image is in a test or val split, so a fifth of each class is held out to test on.");
   }
-  require_of_file(data.test.size() > 0, path,
-                  "no class has the two different images needed to train and to test");
+  require_of_file(
+      data.test.size() > 0, path,
+      "no class has the two different images needed to train and to test. Copies count once; ",
+      copies_remedy);
   if (validation > 0 && data.validation.size() > 0) {
     understood.emplace_back("The data has a val split, so `validation` holds out nothing more.");
   } else if (validation > 0) {
@@ -152,9 +157,11 @@ void complete_splits(Splits<Set>& data, std::filesystem::path const& path,
   bool const had_validation = data.validation.size() > 0;
   leave_out_copies(data, images);
   require_of_file(data.test.size() > 0, path,
-                  "every test image is a copy of a training or gallery image; test on others");
+                  "every test image is a copy of a training or gallery image; test on others, or ",
+                  copies_remedy);
   require_of_file(validation == 0 || data.validation.size() > 0 || !had_validation, path,
-                  "every val image is a copy of one in another split; validate on others");
+                  "every val image is a copy of one in another split; validate on others, or ",
+                  copies_remedy);
   warn_of_untested_classes(data);
 }
 

@@ -109,7 +109,7 @@ inline bool read_csv_pairs(std::filesystem::path const& file, ListedPairs& liste
   CsvTable const table(file, first, second);
   std::size_t const paths[] = {table.column(first), table.column(second)};
   std::size_t const same = table.column({"same", {" issame match label target "}});
-  std::size_t const fold = table.column({"fold"});
+  std::size_t const fold = table.column({"fold", {" folds foldid foldindex kfold cvfold "}});
   require_of_file(same != table.absent(), file, R"(no header names the column "same")");
   SplitColumn const split(table, "", {paths[0], paths[1], same, fold},
                           "have it say train or test, or delete it");

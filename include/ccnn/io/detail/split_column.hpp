@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ccnn/io/detail/csv_table.hpp"
+#include "ccnn/io/detail/split_words.hpp"
 
 namespace ccnn::detail {
 
@@ -32,7 +33,8 @@ class SplitColumn {
       if (std::count(others.begin(), others.end(), column) == 0 && may_hold_splits(table, column))
         possible.push_back(column);
     }
-    if (possible.size() == 1 && names_splits(table, possible[0])) {
+    if (possible.size() == 1 &&
+        (names_splits(table, possible[0]) || bare_name(table.header()[possible[0]]) == "istest")) {
       index = possible[0];
     } else if (!possible.empty() && !remedy.empty()) {
       fail<FileError>(table.path().string(), ": the column \"", table.header()[possible[0]],
@@ -48,8 +50,9 @@ class SplitColumn {
     auto const flagged = split_flagged_by(table.header()[index]);
     if (auto const is_set = truth_in(cell); flagged && is_set)
       split = *is_set ? flagged : flagged == Split::train ? Split::test : Split::train;
-    table.require(split.has_value(), row, "the split \"", cell,
-                  "\" is not train, val, test or gallery");
+    table.require(split.has_value(), row, "the split \"", cell, "\" in the column \"",
+                  table.header()[index],
+                  "\" is not train, val, test or gallery; correct it, or delete the column");
     return split.value_or(Split::train);
   }
 
@@ -57,12 +60,9 @@ class SplitColumn {
 
  private:
   static std::optional<Split> split_flagged_by(std::string const& header) {
-    std::string name = bare_name(header);
-    if (name.starts_with("is") || name.starts_with("in")) name.erase(0, 2);
-    for (std::string_view const end : {"image", "set"}) {
-      if (name.ends_with(end)) name.resize(name.size() - end.size());
-    }
-    return split_named(name);
+    auto const hints = splits_hinted_by(header);
+    if (hints.size() == 1) return *hints.begin();
+    return header.starts_with("is") ? split_named(header.substr(2)) : std::nullopt;
   }
 
   static std::set<std::string> values_in(CsvTable const& table, std::size_t column) {
@@ -93,8 +93,16 @@ class SplitColumn {
     bool const divides = std::any_of(table.rows().begin(), table.rows().end(), [&](auto& row) {
       return row.cell(column) != *values.begin();
     });
-    return divides && (holds_some_out || names_splits(table, column) || split_flagged_by(name) ||
-                       mentions("split") || mentions("partition") || mentions("holdout"));
+    bool const has_codes = (name == "set" || name == "subset") &&
+                           std::all_of(values.begin(), values.end(), [](std::string const& value) {
+                             return whole_number_in(value) >= 0 ||
+                                    lower_case(value).starts_with('t') ||
+                                    lower_case(value).starts_with('v');
+                           });
+    std::string const& header = table.header()[column];
+    return divides && (holds_some_out || names_splits(table, column) || has_codes ||
+                       split_flagged_by(header) || !splits_hinted_by(header).empty() ||
+                       mentions("split") || mentions("partition"));
   }
 };
 

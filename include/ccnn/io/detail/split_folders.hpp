@@ -69,7 +69,18 @@ inline SplitFolders split_folders_in(std::filesystem::path const& folder) {
          holds_classes(one.first)))
       splits.insert(one);
   }
-  if (!splits.empty()) splits.merge(plainly_named);
+  if (!splits.empty()) {
+    splits.merge(plainly_named);
+    return splits;
+  }
+  // With no training folder, the others may be the classes: cat/, dog/, test/cat/ and test/dog/.
+  for (auto const& one : candidates) {
+    auto const inner = class_names_in(one.first);
+    if (one.second != Split::train &&
+        std::any_of(others.begin(), others.end(),
+                    [&](auto const& other) { return inner.contains(other.filename().string()); }))
+      splits.insert(one);
+  }
   return splits;
 }
 
@@ -104,12 +115,18 @@ inline void check_class_folders(std::filesystem::path const& folder, DataNotes& 
 /// folder/train/CLASS/…, and likewise for the others.
 inline void list_splits(std::filesystem::path const& folder, SplitFolders const& splits,
                         Listing& listing) {
+  bool const has_training_folder = std::any_of(
+      splits.begin(), splits.end(), [](auto const& one) { return one.second == Split::train; });
   for (auto const& entry : entries_of(folder)) {
     if (is_hidden(entry) || !has_folder(entry)) {
       pass_over_beside_folders(entry, listing.notes);
       continue;
     }
     auto const classes = unwrapped(entry);
+    if (!splits.contains(entry) && !has_training_folder && !holds_classes(classes)) {
+      list_class(entry, {{}, entry.filename().string(), Split::train}, listing);
+      continue;
+    }
     if (!splits.contains(entry)) {
       require_of_file(
           !holds_classes(classes), entry,

@@ -8,25 +8,9 @@
 #include <string>
 #include <utility>
 
-#include "ccnn/io/listing.hpp"
+#include "ccnn/io/detail/split_words.hpp"
 
 namespace ccnn::detail {
-
-/// "seg_train" gives the training split and the pattern "seg_*". A plain name has an empty pattern.
-inline std::optional<std::pair<Split, std::string>> split_within(std::string const& name) {
-  if (auto const split = split_named(name)) return {{*split, ""}};
-  std::string pattern = lower_case(name);
-  for (std::string const word :
-       {"training", "train", "testing", "test", "validation", "valid", "val", "gallery"}) {
-    auto const at = pattern.find(word);
-    if (at == std::string::npos) continue;
-    bool const ends_a_word =
-        at > 0 && name[at] == word[0] && 'a' <= pattern[at - 1] && pattern[at - 1] <= 'z';
-    if (ends_a_word) continue;  // As in "eval" and "contest", but not "SegTest".
-    return {{*split_named(word), pattern.replace(at, word.size(), "*")}};
-  }
-  return std::nullopt;
-}
 
 /// The deepest folder that holds all the images.
 inline std::filesystem::path common_folder(std::vector<ListedImage> const& images) {
@@ -86,30 +70,32 @@ class InnerFolders {
   std::map<std::filesystem::path, std::set<Split>> by_pattern_;
 };
 
-/// Moves each training image that lies in a folder of another split into that split. If every class
-/// has a folder `train`, one beside it must be a split too, and is refused unless its name tells
-/// which.
+/// Moves each training image that lies in a folder of another split into that split. A folder that
+/// is no known split, but lies beside `train` or is named like one, is refused if several classes
+/// have such.
 inline void take_splits_from_paths(Listing& listing) {
   if (listing.images.empty()) return;
   InnerFolders const inner(listing.images);
-  std::set<std::string> classes;
-  std::set<std::string> with_training_folder;
+  std::set<std::string> with_unknown;
   std::filesystem::path unknown;
   ListedImage const* example = nullptr;
   for (auto& image : listing.images) {
-    classes.insert(image.label);
     if (image.split != Split::train) continue;
     for (auto const& folder : inner.of(image)) {
       auto const split = inner.split_of(folder);
-      if (!split && inner.has_training_folder(folder.parent_path())) unknown = folder;
-      if (split == Split::train) with_training_folder.insert(image.label);
+      auto hints = splits_hinted_by(folder.filename().string());
+      hints.erase(Split::train);
+      if (!split && (!hints.empty() || inner.has_training_folder(folder.parent_path()))) {
+        unknown = folder;
+        with_unknown.insert(image.label);
+      }
       if (split && split != Split::train) image.split = *split;
     }
     if (image.split != Split::train && example == nullptr) example = &image;
   }
-  require_of_file(unknown.empty() || with_training_folder != classes, unknown,
-                  "this folder beside a training split may be another split; name it val or test, "
-                  "move it away, or give a CSV manifest with the column split");
+  require_of_file(with_unknown.size() < 2, unknown,
+                  "this folder may be another split; name it val or test, move it away, or give a "
+                  "CSV manifest with the column split");
   if (example == nullptr) return;
   listing.notes.understood.push_back(text("Folders give the splits, so ", example->path.string(),
                                           " is in the ", name_of(example->split), " split."));

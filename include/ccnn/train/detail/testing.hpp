@@ -11,8 +11,31 @@
 
 namespace ccnn::detail {
 
-/// Throws if the model gives nine in ten of some training images the very same output, as it does
-/// once all the units of a layer are off. Each class has an equal part of those images.
+/// How many of the images have the same output as the middle one, all but for rounding. Or if they
+/// are more, those with the very output of another class's image, as in each dead branch of a tree.
+inline Index count_unmoved(std::vector<Guess> const& guesses,
+                           std::vector<std::int32_t> const& labels) {
+  auto sorted = guesses;
+  std::sort(sorted.begin(), sorted.end(),
+            [](Guess a, Guess b) { return a.typicality < b.typicality; });
+  auto const are_same = [](Guess a, Guess b, float slack) {
+    return a.label == b.label &&
+           std::abs(a.typicality - b.typicality) <= slack + 5e-7F * a.typicality;
+  };
+  Index as_middle = 0;
+  Index as_another_class = 0;
+  for (std::size_t i = 0; i < guesses.size(); ++i) {
+    as_middle += are_same(guesses[i], sorted[sorted.size() / 2], 2e-5F) ? 1 : 0;
+    bool has_twin = false;
+    for (std::size_t j = 0; j < guesses.size(); ++j)
+      has_twin = has_twin || (labels[i] != labels[j] && are_same(guesses[i], guesses[j], 0));
+    as_another_class += has_twin ? 1 : 0;
+  }
+  return std::max(as_middle, as_another_class);
+}
+
+/// Throws if nine in ten of some training images do not move the model's output, as happens once
+/// all the units of a layer are off. Each class has an equal part of those images.
 template <class Set>
 void require_alive(Set const& train, auto const& guess) {
   constexpr std::size_t sample_size = 128;
@@ -25,14 +48,9 @@ void require_alive(Set const& train, auto const& guess) {
       if (sample.size() < sample_size) sample.push_back(members[round % members.size()]);
     }
   }
-  std::vector<Guess> guesses = guess(train.select(sample));
-  std::sort(guesses.begin(), guesses.end(),
-            [](Guess a, Guess b) { return a.typicality < b.typicality; });
-  Guess const middle = guesses[guesses.size() / 2];
-  auto const same = std::count_if(guesses.begin(), guesses.end(), [&](Guess one) {
-    return one.label == middle.label &&
-           std::abs(one.typicality - middle.typicality) <= 2e-5F + 1e-6F * middle.typicality;
-  });
+  Set const images = train.select(sample);
+  std::vector<Guess> const guesses = guess(images);
+  Index const same = count_unmoved(guesses, images.labels);
   require<NumericError>(
       10 * same < 9 * std::ssize(guesses),
       "the network has died: its output no longer depends on the image, and is "
