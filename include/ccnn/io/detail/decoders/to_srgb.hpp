@@ -76,7 +76,8 @@ void inks_to_rgb(View<Sample, 3> inks, View<std::uint8_t, 3> rgb) {
 
 /// Bytes of sRGB are returned untouched.
 template <class Sample>
-Decoded to_srgb(Raster<Sample> const& stored, Colours const& colours) {
+// NOLINTNEXTLINE(performance-unnecessary-value-param): it writes to the pixels, so it takes them.
+Decoded to_srgb(Raster<Sample> stored, Colours const& colours) {
   auto const source = stored.pixels;
   Index const count = channels_of(colours.model);
   bool const has_inks = colours.model == ColourModel::cmyk;
