@@ -20,6 +20,7 @@
 #include "ccnn/eval/guesses.hpp"
 #include "ccnn/io/image_set.hpp"
 #include "ccnn/train/callbacks.hpp"
+#include "ccnn/train/options.hpp"
 
 namespace ccnn::detail {
 
@@ -92,9 +93,10 @@ template <class Options>
 Options for_a_trial(Options options) {
   options.data.validation = 0;
   options.data.train_on_all = false;
-  options.saving = {};
-  options.callbacks = {.on_progress = options.callbacks.on_progress,
-                       .should_stop = options.callbacks.should_stop};
+  options.saving = SavingOptions();
+  options.callbacks.on_message = nullptr;
+  options.callbacks.on_stepping = nullptr;
+  options.callbacks.before_saving = nullptr;
   return options;
 }
 
