@@ -150,6 +150,15 @@ class Splits(ProgramTest):
         tested = [row["path"].rsplit("/")[-1] for row in self.rows("run/predictions.csv")]
         self.assertEqual(tested, ["14.pgm", "2.pgm", "1.pgm", "17.pgm"])
 
+    def test_a_run_that_was_cut_off_as_it_replaced_a_released_one_resumes_as_itself(self):
+        write_ramps(self.folder)
+        shutil.copytree(REPOSITORY / "tests/models/version1/drawn", self.folder / "run")
+        command = "ccnn_identify --data ramps --size 20 --model cnn20 --filters 4,4,4 --steps 4"
+        self.report(f"{command} --out whole")
+        shutil.copytree(self.folder / "whole", self.folder / "run/new.whole")
+        self.report(f"{command} --out run --resume")
+        self.assertEqual(self.read("run/split.csv"), self.read("whole/split.csv"))
+
     def test_a_released_checkpoint_whose_folds_share_images_is_finished_but_not_scored(self):
         write_ramps(self.folder)
         write_pairs_of_ramps(self.folder)

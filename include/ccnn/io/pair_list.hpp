@@ -74,10 +74,12 @@ inline std::size_t put_tested_pairs_first(ListedPairs& listed) {
     }
   }
   auto const count = static_cast<std::size_t>(std::count(splits.begin(), splits.end(), tested));
+  std::size_t const others = pairs.size() - listed.lines.size();
   listed.list.notes.understood.push_back(
       text("Of the ", pairs.size(), " pairs, the ", listed.lines.size() - count,
            " of the train split are trained on, and the ", count, " of the ", name_of(tested),
-           " split are tested on."));
+           " split are tested on.",
+           others > 0 ? text(" The ", others, " of other splits are left out.") : ""));
   return count;
 }
 

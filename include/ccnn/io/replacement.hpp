@@ -21,11 +21,14 @@ class Replacement {
   [[nodiscard]] std::filesystem::path const& folder() const { return folder_; }
   [[nodiscard]] std::filesystem::path aside() const { return folder_ / "new.partial"; }
 
-  /// The newest file of this name: one that is aside, or else the folder's own.
-  [[nodiscard]] std::filesystem::path newest(std::filesystem::path const& name) const {
+  /// The newest file of either name: one that is aside, or else the folder's own. If there is none,
+  /// it is where `name` belongs.
+  [[nodiscard]] std::filesystem::path newest(std::filesystem::path const& name,
+                                             std::filesystem::path const& other = {}) const {
     std::error_code error;
-    for (auto const& place : {aside(), whole()}) {
+    for (auto const& place : {aside(), whole(), folder_}) {
       if (exists(place / name, error)) return place / name;
+      if (!other.empty() && exists(place / other, error)) return place / other;
     }
     return folder_ / name;
   }

@@ -97,14 +97,10 @@ inline std::vector<ImageId> contents_of(Dataset const& data) { return data.train
 /// Such a checkpoint knows its files only by name and size, and had its splits drawn by position.
 inline bool resumes_version_0_1(SavingOptions const& saving) {
   if (!saving.resume) return false;
-  Replacement const run(saving.folder);
-  for (auto const& folder : {run.aside(), run.folder()}) {
-    for (char const* const name : {"checkpoint.safetensors", "fold1/checkpoint.safetensors"}) {
-      if (has_file(folder / name))
-        return !ModelFile(folder / name).training_state().settings.contains(contents_setting);
-    }
-  }
-  return false;
+  auto const checkpoint =
+      Replacement(saving.folder).newest("checkpoint.safetensors", "fold1/checkpoint.safetensors");
+  return has_file(checkpoint) &&
+         !ModelFile(checkpoint).training_state().settings.contains(contents_setting);
 }
 
 }  // namespace detail

@@ -83,6 +83,26 @@ TEST_CASE("pairs are drawn within the splits that people's folders have") {
   }
 }
 
+TEST_CASE("listed pairs in a folder that may be a split are refused, but a person may be Val") {
+  ScratchFolder folder;
+  auto const read = [&](std::vector<std::string> const& places) {
+    std::string table = "path1,path2,same\n";
+    for (auto const& place : places) {
+      for (char const* const name : {"/1.jpg", "/2.jpg"}) folder.write(place + name, place + name);
+      table += detail::text(place, "/1.jpg,", place, "/2.jpg,1\n");
+    }
+    return read_pairs(folder.write("pairs.csv", table));
+  };
+  for (auto const& places : std::vector<std::vector<std::string>>{{"train/a", "holdout/b"},
+                                                                  {"train/a", "unseen/b"},
+                                                                  {"people/a", "val_people/b"},
+                                                                  {"images", "eval"}})
+    check_mentions(message_of<FileError>([&] { return read(places); }), {"may be another split"});
+  CHECK(read({"Ann_Lee", "Val_Doe", "Val_Roe"}).folds_were_drawn);
+  check_mentions(all_said(read({"train/a", "val/b", "val/c", "test/d"}).notes),
+                 {"The 2 of other splits are left out"});
+}
+
 TEST_CASE("drawn pairs are balanced, rightly labelled and distinct, with no person in two folds") {
   for (Index trial = 0; trial < 12; ++trial) {
     ScratchFolder folder;

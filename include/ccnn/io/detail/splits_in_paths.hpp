@@ -72,7 +72,7 @@ class InnerFolders {
 
 /// Moves each training image that lies in a folder of another split into that split. A folder that
 /// is no known split, but lies beside `train` or is named like one, is refused if several classes
-/// have such.
+/// have such. Each image without a label counts as a class.
 inline void take_splits_from_paths(Listing& listing) {
   if (listing.images.empty()) return;
   InnerFolders const inner(listing.images);
@@ -85,9 +85,13 @@ inline void take_splits_from_paths(Listing& listing) {
       auto const split = inner.split_of(folder);
       auto hints = splits_hinted_by(folder.filename().string());
       hints.erase(Split::train);
+      hints.erase(image.split);  // A folder further out has already put it there.
+      // Without labels, an image's own folder may be a person's, and some people are called Val.
+      if (image.label.empty() && folder.filename() == image.path.parent_path().filename())
+        hints.erase(Split::validation);
       if (!split && (!hints.empty() || inner.has_training_folder(folder.parent_path()))) {
         unknown = folder;
-        with_unknown.insert(image.label);
+        with_unknown.insert(image.label.empty() ? image.path.string() : image.label);
       }
       if (split && split != Split::train) image.split = *split;
     }
