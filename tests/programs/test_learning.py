@@ -58,6 +58,27 @@ class RareClasses(ProgramTest):
         by_class, _ = self.recalls(f"{command} gp --rank 3 --keep-class-frequencies")
         self.assertLess(by_class["rare"], 0.6)
 
+    def test_an_added_class_of_many_maps_does_not_wipe_out_old_ones_of_few(self):
+        patterns = self.random.standard_normal((4, 64, 40)) * 0.85 ** np.arange(40)
+        for name, train in (("old", (3, 3)), ("few", (0, 0, 3)), ("many", (0, 0, 40))):
+            rows = [(c, "train") for c, count in enumerate(train) for _ in range(count)]
+            rows += [(c, "test") for c in range(len(train)) for _ in range(50)]
+            shared = patterns[3] @ self.random.standard_normal((len(rows), 40, 20))
+            own = patterns[[c for c, _ in rows]] @ self.random.standard_normal((len(rows), 40, 20))
+            maps = shared + own / 2 + self.random.normal(0, 0.5, shared.shape)
+            np.save(self.folder / f"{name}.npy", maps)
+            lines = ["label,split", *(f"{c},{split}" for c, split in rows)]
+            (self.folder / f"{name}.csv").write_text("\n".join(lines))
+
+        def run(name, options):
+            data = f"--data {name}.npy --labels {name}.csv --channels-first --out {name}"
+            return self.report(f"grassmann_classify {data} {options}")
+
+        run("old", "--rank 16")
+        few, many = (run(name, "--extend old/model.safetensors") for name in ("few", "many"))
+        self.assertGreater(many["old_class_accuracy"], few["old_class_accuracy"] - 0.15)
+        self.assertGreater(many["new_class_accuracy"], 0.5)
+
     def test_a_rare_class_is_not_wiped_out_by_the_tree(self):
         patterns = self.random.standard_normal((2, 4, 4)).repeat(5, 1).repeat(5, 2)
         lines = ["path,label,split,view"]

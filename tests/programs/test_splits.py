@@ -61,6 +61,26 @@ class Splits(ProgramTest):
         self.assertEqual((report["train_images"], report["test_images"]), (90, 30))
         self.assertEqual(self.report(f"{TRAIN} --data photos --exact-copies")["warnings"], [])
 
+    def test_any_number_of_files_that_differ_only_in_their_metadata_stay_on_one_side(self):
+        for i in range(20):
+            photo = self.photo()
+            for copy in range(7):
+                self.save(photo, f"photos/{i % 2}/{i}_{copy}.jpg", comment=f"take {copy}")
+        self.report(f"{TRAIN} --data photos --out run")
+        rows = self.rows("run/split.csv")
+        self.assertEqual(len({(row["path"].rsplit("_", 1)[0], row["split"]) for row in rows}), 20)
+
+    def test_lists_of_splits_beside_class_folders_are_not_passed_over(self):
+        self.write_photos("photos", 10)
+        (self.folder / "photos/test.txt").write_text("a/0.jpg")
+        (self.folder / "photos/train_list.txt").write_text("b/1.jpg")
+        self.check_refused(f"{TRAIN} --data photos", 1, "test.txt", "manifest")
+
+    def test_a_run_among_the_class_folders_is_no_class(self):
+        self.write_photos("photos", 10)
+        command = "ccnn_identify --data photos --size 20 --steps 1 --out photos/run --overwrite"
+        self.assertEqual([self.report(command)["classes"] for _ in range(2)], [2, 2])
+
     def test_pictures_that_only_look_alike_are_no_copies(self):
         scene = np.asarray(self.photo().resize((480, 360)), float)
         stripes = (np.arange(360) // 40 % 2 == 0)[:, None, None]

@@ -49,7 +49,7 @@ inline PairList read_two_lists(std::filesystem::path const& train,
   require_of_file(tested > 0 && pairs.size() > tested, tested > 0 ? train : test,
                   "this lists no pairs");
   require_of_file(!listed.holds_some_out(), train,
-                  "this has pairs that are not to be trained on; give it without a second list");
+                  "this list has its own test or val split, so give it without a second list");
   listed.list.notes.understood.push_back(text("The ", pairs.size() - tested, " pairs of ",
                                               train.string(), " are trained on, and the ", tested,
                                               " of ", test.string(), " are tested on."));

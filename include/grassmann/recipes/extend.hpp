@@ -89,7 +89,7 @@ class Extension {
     auto const biases = parameters[subspaces_ ? "offsets.shift" : "classify.bias"].value.flat();
     auto const rows = weights.reshaped(biases.size(), weights.size() / biases.size());
     auto const made = subspaces_
-                          ? new_subspaces(*subspaces_, added_, features)
+                          ? new_subspaces(*subspaces_, info_, added_, images.labels, features)
                           : new_directions(rows.slice(0, 0, known_), biases.slice(0, 0, known_),
                                            info_, added_, features);
     ccnn::assign(backend_, rows.slice(0, known_, added_).flat(), made.rows.view().flat());

@@ -70,7 +70,12 @@ TEST_CASE_FIXTURE(ThreeImages, "a column of splits under any name is honoured, o
   for (std::string const rows :
        {"is_valid\n1,a,0\n2,b,False\n3,a,1", "is_train\n1,a,1\n2,b,1\n3,a,0",
         "set\n1,a,0\n2,b,0\n3,a,1", "train_test\n1,a,0\n2,b,0\n3,a,1",
-        "eval_partition\n1,a,0\n2,b,0\n3,a,2", "note\n1,a,\n2,b,\n3,a,test"}) {
+        "eval_partition\n1,a,0\n2,b,0\n3,a,2", "note\n1,a,\n2,b,\n3,a,test",
+        "set\n1,a,train\n2,b,holdout\n3,a,holdout",
+        "usage\n1,a,Training\n2,b,PublicTest\n3,a,PrivateTest",
+        "source\n1,a,train2017\n2,b,train2017\n3,a,val2017",
+        "role\n1,a,train\n2,b,query\n3,a,query", "phase\n1,a,tr\n2,b,tr\n3,a,te",
+        "is_val\n1,a,N\n2,b,n\n3,a,Y"}) {
     std::string const column = rows.substr(0, rows.find('\n'));
     check_mentions(refusal("path,label," + rows), {column, "`split_column`"});
     CHECK(read_listing(path() / "train.csv", {.split_column = "none"}).images[2].split ==

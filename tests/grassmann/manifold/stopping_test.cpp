@@ -74,6 +74,22 @@ TEST_CASE("one steep direction does not pass for convergence in the others") {
   }
 }
 
+TEST_CASE("a cost that falls by more than its type's precision is followed to its minimum") {
+  using Matrix = Eigen::MatrixXd;
+  constexpr auto on = grassmann::Geometry::grassmann;
+  Matrix const a = Eigen::VectorXd::LinSpaced(20, 1, 20).asDiagonal();
+  Matrix const start = grassmann::random_point<double>(20, 3, 1);
+  for (double const rate : {1.0, 3.0, 10.0}) {
+    auto const cost = [&](Matrix const& x) { return std::exp(rate * x.cwiseProduct(a * x).sum()); };
+    auto const gradient = [&](Matrix const& x) -> Matrix { return 2 * rate * cost(x) * a * x; };
+    for (auto const& [point, minimum] : {grassmann::conjugate_gradient(on, start, cost, gradient),
+                                         grassmann::trust_region(on, start, cost, gradient)}) {
+      CHECK(minimum.converged);
+      CHECK(point.bottomRows(17).norm() < 1e-9);
+    }
+  }
+}
+
 TEST_CASE_TEMPLATE("a start on a maximum is left, and one on the minimum is kept", T, float,
                    double) {
   using Matrix = Eigen::MatrixX<T>;

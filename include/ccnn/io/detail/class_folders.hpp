@@ -27,11 +27,12 @@ inline std::vector<std::filesystem::path> entries_of(std::filesystem::path const
   return entries;
 }
 
-/// What operating systems and tools leave behind, with copies of the images in it.
+/// What operating systems, tools and our own runs leave behind, with copies of the images in it.
 inline bool is_clutter(std::filesystem::path const& entry) {
   auto const name = entry.filename();
   return name == "__MACOSX" || name == "@eaDir" || name == ".ipynb_checkpoints" ||
-         name == ".AppleDouble" || name == ".thumbnails";
+         name == ".AppleDouble" || name == ".thumbnails" ||
+         (name == "leaves.png" && has_file(entry.parent_path() / "report.json"));
 }
 
 inline bool is_hidden(std::filesystem::path const& entry) {

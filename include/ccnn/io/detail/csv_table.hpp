@@ -39,8 +39,8 @@ inline int whole_number_in(std::string word) {
 /// Of 1 or 0, true or false, and yes or no.
 inline std::optional<bool> truth_in(std::string const& cell) {
   std::string const word = lower_case(cell);
-  if (word == "true" || word == "yes" || whole_number_in(word) == 1) return true;
-  if (word == "false" || word == "no" || whole_number_in(word) == 0) return false;
+  if (word == "true" || word == "yes" || word == "y" || whole_number_in(word) == 1) return true;
+  if (word == "false" || word == "no" || word == "n" || whole_number_in(word) == 0) return false;
   return std::nullopt;
 }
 

@@ -71,22 +71,26 @@ inline std::vector<Twins> look_alikes_among(std::vector<Thumbprint> const& print
 }
 
 /// Nobody saves one picture many times over in the same way. Such files are a series from a fixed
-/// camera, and each is a picture of its own.
-inline void drop_series(std::vector<Twins>& twins, std::vector<Thumbprint> const& prints) {
+/// camera, and two of them are one picture only if they have the very same pixels.
+inline void drop_series(std::vector<Twins>& twins, std::vector<Thumbprint>& prints) {
   constexpr Index longest_run_of_copies = 5;
   DisjointSets series(std::ssize(prints));
   for (auto const& [a, b] : twins) {
     if (prints.data()[a].is_made_like(prints.data()[b])) series.join(a, b);
   }
   std::erase_if(twins, [&](Twins pair) {
-    return std::min(series.size_of(pair.first), series.size_of(pair.second)) >
-           longest_run_of_copies;
+    if (std::min(series.size_of(pair.first), series.size_of(pair.second)) <= longest_run_of_copies)
+      return false;
+    Thumbprint& a = prints.data()[pair.first];
+    Thumbprint& b = prints.data()[pair.second];
+    a.is_exact = b.is_exact = true;
+    return a.whole != b.whole || !look_alike(a, b);
   });
 }
 
 /// `paths` has the file of each print. The second looks are few for each file, since one that has
 /// failed several is given up.
-inline DisjointSets copies_among(std::vector<Thumbprint> const& prints,
+inline DisjointSets copies_among(std::vector<Thumbprint> prints,
                                  std::vector<std::filesystem::path> const& paths) {
   constexpr int most_failures = 4;
   auto twins = look_alikes_among(prints);
@@ -157,7 +161,7 @@ inline Identities identify_pictures(std::vector<std::filesystem::path> const& pa
       printed_paths.push_back(paths[row]);
     }
   }
-  auto copies = copies_among(prints, printed_paths);
+  auto copies = copies_among(std::move(prints), printed_paths);
   std::map<Index, ImageId> least;
   std::map<ImageId, ImageId> pictures;
   for (Index i = 0; ImageId const id : printed)

@@ -52,7 +52,8 @@ class SplitColumn {
       split = *is_set ? flagged : flagged == Split::train ? Split::test : Split::train;
     table.require(split.has_value(), row, "the split \"", cell, "\" in the column \"",
                   table.header()[index],
-                  "\" is not train, val, test or gallery; correct it, or delete the column");
+                  "\" is not train, val, test or gallery; correct it, or delete the column if it "
+                  "gives no splits");
     return split.value_or(Split::train);
   }
 
@@ -80,14 +81,28 @@ class SplitColumn {
            2 * std::ssize(rows);
   }
 
+  /// A word such as `holdout`, `PublicTest` or `query` counts only beside one for training, or
+  /// alone.
+  static bool holds_some_out(std::set<std::string> const& values) {
+    bool has_training = values.size() == 1;
+    bool has_other = false;
+    for (auto const& value : values) {
+      if (split_named(value) == Split::test || split_named(value) == Split::validation) return true;
+      auto hints = splits_hinted_by(value);
+      auto const is_among = [&](std::string_view words) {
+        return words.find(' ' + lower_case(value) + ' ') != std::string_view::npos;
+      };
+      has_training |= hints.erase(Split::train) > 0 || is_among(" tr trn ");
+      has_other |= !hints.empty() || is_among(" te tst dev query probe unseen ");
+    }
+    return has_training && has_other;
+  }
+
   /// It has a few values, and either they or its name speak of splits.
   static bool may_hold_splits(CsvTable const& table, std::size_t column) {
     constexpr std::size_t most_values = 6;
     auto const values = values_in(table, column);
     if (values.empty() || values.size() > most_values) return false;
-    bool const holds_some_out = std::any_of(values.begin(), values.end(), [](auto const& value) {
-      return split_named(value) == Split::test || split_named(value) == Split::validation;
-    });
     std::string const name = bare_name(table.header()[column]);
     auto const mentions = [&](char const* word) { return name.find(word) != std::string::npos; };
     bool const divides = std::any_of(table.rows().begin(), table.rows().end(), [&](auto& row) {
@@ -100,7 +115,7 @@ class SplitColumn {
                                     lower_case(value).starts_with('v');
                            });
     std::string const& header = table.header()[column];
-    return divides && (holds_some_out || names_splits(table, column) || has_codes ||
+    return divides && (holds_some_out(values) || names_splits(table, column) || has_codes ||
                        split_flagged_by(header) || !splits_hinted_by(header).empty() ||
                        mentions("split") || mentions("partition"));
   }

@@ -112,6 +112,21 @@ inline void check_class_folders(std::filesystem::path const& folder, DataNotes& 
   }
 }
 
+/// For class folders that give no splits. Lists such as train.txt and test.txt have no one form.
+inline void refuse_lists_of_splits(std::filesystem::path const& folder) {
+  std::vector<std::string> lists;
+  std::set<Split> splits;
+  for (auto const& entry : entries_of(folder)) {
+    auto hints = splits_hinted_by(entry.stem().string());
+    if (hints.empty() || is_hidden(entry) || !has_extension_among(entry, ".txt.csv.")) continue;
+    lists.push_back(entry.filename().string());
+    splits.merge(hints);
+  }
+  require_of_file(splits.size() < 2, folder, some_of(lists),
+                  " may say which images are not to be trained on; give a CSV manifest with the "
+                  "column split, or move these files away");
+}
+
 /// folder/train/CLASS/…, and likewise for the others.
 inline void list_splits(std::filesystem::path const& folder, SplitFolders const& splits,
                         Listing& listing) {
@@ -167,6 +182,9 @@ inline Listing read_folder(std::filesystem::path const& folder) {
                     "a CSV manifest with their labels");
     check_class_folders(folder, listing.notes);
     take_splits_from_paths(listing);
+    if (std::all_of(listing.images.begin(), listing.images.end(),
+                    [](auto const& image) { return image.split == Split::train; }))
+      refuse_lists_of_splits(folder);
   }
   return listing;
 }

@@ -37,7 +37,7 @@ struct Thumbprint {
   double deviation = 0;                          ///< Of the cells.
   Shape<2> whole{};                              ///< The upright picture's height and width.
   Index bytes = 0;                               ///< Of the file.
-  bool is_lossless = false;
+  bool is_exact = false;  ///< Two such of one size are copies only if their pixels are the same.
 
   /// Of one size in pixels, and about one in bytes, as the files of one camera or scanner are.
   [[nodiscard]] bool is_made_like(Thumbprint const& other) const {
@@ -53,8 +53,8 @@ inline Thumbprint thumbprint_of(std::string_view bytes, std::filesystem::path co
   Thumbprint print{.whole = {image.whole[is_turned ? 1 : 0], image.whole[is_turned ? 0 : 1]},
                    .bytes = std::ssize(bytes)};
   // JPEG, WebP, HEIC and AVIF, and GIF with its few colours, may have changed any pixel.
-  print.is_lossless = !bytes.starts_with(jpeg_signature) && !bytes.starts_with("RIFF") &&
-                      !bytes.starts_with("GIF8") && !bytes.substr(0, 8).ends_with("ftyp");
+  print.is_exact = !bytes.starts_with(jpeg_signature) && !bytes.starts_with("RIFF") &&
+                   !bytes.starts_with("GIF8") && !bytes.substr(0, 8).ends_with("ftyp");
 
   auto const rgb = squeezed(image, {side, side, 3});
   std::array<int, Thumbprint::count / 2> tints{};
@@ -79,8 +79,7 @@ inline Thumbprint thumbprint_of(std::string_view bytes, std::filesystem::path co
 /// The first look.
 inline bool look_alike(Thumbprint const& a, Thumbprint const& b) {
   bool const is_resized = a.whole != b.whole;
-  if (!is_resized && a.is_lossless && b.is_lossless)
-    return a.cells == b.cells && a.colours == b.colours;
+  if (!is_resized && a.is_exact && b.is_exact) return a.cells == b.cells && a.colours == b.colours;
 
   // In grey levels. Each cell averages fewer of a small picture's pixels, and so less of the noise
   // that resizing and JPEG add.
@@ -117,7 +116,7 @@ inline int contrast_about(Tensor<std::uint8_t, 3> const& grey, Index y, Index x)
 /// the contrast about it, whereas a mark that only one of them has changes it by more.
 inline bool agree_in_detail(std::filesystem::path const& a, Thumbprint const& of_a,
                             std::filesystem::path const& b, Thumbprint const& of_b) try {
-  if (of_a.whole == of_b.whole && of_a.is_lossless && of_b.is_lossless) {
+  if (of_a.whole == of_b.whole && of_a.is_exact && of_b.is_exact) {
     Shape<3> const shape{of_a.whole[0], of_a.whole[1], 3};
     auto const one = squeezed(decode_file(a), shape);
     return std::equal(one.data(), one.data() + one.size(), squeezed(decode_file(b), shape).data());

@@ -130,7 +130,7 @@ class Descent {
   /// maximum, as coordinate axes often are, so the loop then runs from a point beside it.
   Minimum run(auto const& iterate) {
     if (tolerance_ || most_iterations_ <= 0 || !is_near_rounding()) {
-      iterate();
+      descend(iterate);
       return outcome();
     }
     Minimum const at_start = outcome();
@@ -143,8 +143,7 @@ class Descent {
     if (!try_step()) return at_start;
     double const first = decrease();
     move_to_trial(first);
-    start_over();
-    iterate();
+    descend(iterate);
     if (fallen_ > 2 * std::abs(first) + cost_of_rounding()) return outcome();
     ccnn::assign(backend_, here_.points, start);
     return at_start;
@@ -158,6 +157,17 @@ class Descent {
   void start_over() {
     first_euclidean_norm_ = here_.euclidean_norm;
     lowest_norm_ = here_.gradient_norm;
+    last_progress_ = iteration_;
+  }
+
+  /// Where the cost has become far less steep, as an exponential does, the steepness at the start
+  /// may overstate the rounding. So the loop runs again, as if it had started there.
+  void descend(auto const& iterate) {
+    do {
+      start_over();
+      iterate();
+    } while (here_.gradient_norm > tolerance_.value_or(few_roundings * here_.euclidean_norm) &&
+             16 * here_.euclidean_norm < first_euclidean_norm_ && iteration_ < most_iterations_);
   }
 
   bool evaluate(Place& place) {

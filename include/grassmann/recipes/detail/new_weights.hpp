@@ -1,8 +1,11 @@
 // A classifier's weights for more classes, from a few images of each and the weights that it has.
-// The handicap was chosen on a validation split of CUB; see docs/results.md.
+// The handicaps were chosen on CUB's birds; see docs/results.md.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
+#include <span>
+#include <vector>
 
 #include "ccnn/io/model_file.hpp"
 #include "grassmann/heads/detail/class_sums.hpp"
@@ -18,19 +21,29 @@ struct NewWeights {
 };
 
 /// Each class is the projection mean of its images' subspaces. That holds more of what all images
-/// share than a trained class does, the more so the larger they are, so it starts behind. The new
-/// labels count from 0.
+/// share than a trained class does, the more so the larger they are, so it starts behind. A class
+/// nears all images as 1 / √images falls, so one with more of them than the old classes had starts
+/// further behind. `labels` are those of the new images, and count from 0.
 template <Backend B>
-NewWeights<B> new_subspaces(ClassifierOptions const& classifier, Index classes,
+NewWeights<B> new_subspaces(ClassifierOptions const& classifier, ccnn::ModelInfo const& model,
+                            Index classes, std::span<std::int32_t const> labels,
                             TrainingFeatures<B> const& subspaces) {
   // In projection distance.
   double const handicap =
       std::sqrt(static_cast<double>(classifier.channels * classifier.rank)) / 100;
-  B& backend = subspaces.backend;
-  NewWeights<B> made{mean_subspaces(subspaces, classes, classifier.channels, classifier.rank),
-                     {backend, Shape{classes}}};
-  ccnn::assign(backend, made.biases, -handicap * classifier.scale);
-  return made;
+  double const old_images =
+      static_cast<double>(model.training_ids.size()) / static_cast<double>(model.classes.size());
+  std::vector<double> counts(static_cast<std::size_t>(classes));
+  for (std::int32_t const label : labels) ++counts.data()[label];
+  std::vector<float> biases;
+  for (double const images : counts) {
+    double const lead =
+        old_images > 0 ? 1 / std::sqrt(old_images) - 1 / std::sqrt(images) + 0.1 : 0;
+    double const further = 0.18 * static_cast<double>(classifier.rank) * std::max(lead, 0.0);
+    biases.push_back(static_cast<float>(-(handicap + further) * classifier.scale));
+  }
+  return {mean_subspaces(subspaces, classes, classifier.channels, classifier.rank),
+          ccnn::upload(subspaces.backend, ccnn::view_of(biases))};
 }
 
 /// Each class is the direction from the training images' mean to its own images' mean. It is scaled
