@@ -48,7 +48,7 @@ struct ConditionalPlan {
   [[nodiscard]] OptimiserOptions optimiser(Index first, Index length) const {
     auto const falling = Schedule::linear(rate, 0, length).starting_at(first);
     // Adam's first steps move all of a unit's weights together, which can switch it off for good.
-    Index const warm_up = std::min<Index>(length / 10, 200);
+    Index const warm_up = std::min<Index>(length / 5, 800);
     if (!paper) return AdamOptions{.rate = falling.with_warm_up(warm_up), .decay = decay};
     return SgdOptions{falling, Schedule::linear(0.5, 0.9, 50).starting_at(first), decay};
   }

@@ -1,5 +1,6 @@
 // A classifier's weights for more classes, from a few images of each and the weights that it has.
-// The handicaps were chosen on CUB's birds; see docs/results.md.
+// The first handicap was chosen on a validation split of CUB, and the further one on groups of its
+// similar species.
 #pragma once
 
 #include <algorithm>
