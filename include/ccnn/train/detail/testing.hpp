@@ -34,7 +34,7 @@ inline Index count_unmoved(std::vector<Guess> const& guesses,
   return std::max(as_middle, as_another_class);
 }
 
-/// Throws if nine in ten of some training images do not move the model's output, as happens once
+/// Throws if three in four of some training images do not move the model's output, as happens once
 /// all the units of a layer are off. Each class has an equal part of those images.
 template <class Set>
 void require_alive(Set const& train, auto const& guess) {
@@ -52,7 +52,7 @@ void require_alive(Set const& train, auto const& guess) {
   std::vector<Guess> const guesses = guess(images);
   Index const same = count_unmoved(guesses, images.labels);
   require<NumericError>(
-      10 * same < 9 * std::ssize(guesses),
+      4 * same < 3 * std::ssize(guesses),
       "the network has died: its output no longer depends on the image, and is "
       "the same for ",
       same, " of ", guesses.size(),
