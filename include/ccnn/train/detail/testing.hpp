@@ -12,7 +12,8 @@
 namespace ccnn::detail {
 
 /// How many of the images have the same output as the middle one, all but for rounding. Or if they
-/// are more, those with the very output of another class's image, as in each dead branch of a tree.
+/// are more, those with the very output of another image, as in each dead branch of a tree.
+/// Copies have that too, so those count only if a quarter of all have the output of another class.
 inline Index count_unmoved(std::vector<Guess> const& guesses,
                            std::vector<std::int32_t> const& labels) {
   auto sorted = guesses;
@@ -23,15 +24,21 @@ inline Index count_unmoved(std::vector<Guess> const& guesses,
            std::abs(a.typicality - b.typicality) <= slack + 5e-7F * a.typicality;
   };
   Index as_middle = 0;
+  Index as_another = 0;
   Index as_another_class = 0;
   for (std::size_t i = 0; i < guesses.size(); ++i) {
     as_middle += are_same(guesses[i], sorted[sorted.size() / 2], 2e-5F) ? 1 : 0;
     bool has_twin = false;
-    for (std::size_t j = 0; j < guesses.size(); ++j)
-      has_twin = has_twin || (labels[i] != labels[j] && are_same(guesses[i], guesses[j], 0));
-    as_another_class += has_twin ? 1 : 0;
+    bool has_twin_of_another_class = false;
+    for (std::size_t j = 0; j < guesses.size(); ++j) {
+      if (j == i || !are_same(guesses[i], guesses[j], 0)) continue;
+      has_twin = true;
+      has_twin_of_another_class |= labels[i] != labels[j];
+    }
+    as_another += has_twin ? 1 : 0;
+    as_another_class += has_twin_of_another_class ? 1 : 0;
   }
-  return std::max(as_middle, as_another_class);
+  return std::max(as_middle, 4 * as_another_class >= std::ssize(guesses) ? as_another : 0);
 }
 
 /// Throws if three in four of some training images do not move the model's output, as happens once
