@@ -5,7 +5,7 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
-#include "ccnn/io/npy.hpp"
+#include "ccnn/io/arrays/npy.hpp"
 
 namespace bench {
 namespace {

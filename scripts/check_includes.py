@@ -32,8 +32,8 @@ BELOW_LAYERS = GEOMETRY | {"ccnn/core", "ccnn/backend"}
 
 # Released paths whose content lives elsewhere. Each includes just its new place.
 OTHER_PATHS = {
-    "ccnn/io/predictor.hpp": "ccnn/eval/predictor.hpp",
-    "ccnn/nn/collective.hpp": "ccnn/backend/collective.hpp",
+    "ccnn/eval/predictor.hpp": "ccnn/eval/predictor.hpp",
+    "ccnn/backend/collective.hpp": "ccnn/backend/collective.hpp",
 }
 MOST_EXAMPLE_LINES = 150
 

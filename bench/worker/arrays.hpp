@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "ccnn/io/safetensors.hpp"
+#include "ccnn/io/arrays/safetensors.hpp"
 #include "job.hpp"
 
 namespace bench {

@@ -5,8 +5,8 @@
 
 #include "../model_steps.hpp"
 #include "arrays.hpp"
+#include "ccnn/io/backbones/pretrained.hpp"
 #include "ccnn/io/image_files.hpp"
-#include "ccnn/io/pretrained.hpp"
 #include "prepared.hpp"
 
 namespace bench {

@@ -5,8 +5,8 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "ccnn/io/pair_set.hpp"
-#include "ccnn/io/pairs.hpp"
+#include "ccnn/io/detail/pair_set.hpp"
+#include "ccnn/io/pairs/pairs.hpp"
 #include "ccnn/recipes/options.hpp"
 #include "ccnn/train/reading.hpp"
 

@@ -5,7 +5,7 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
-#include "ccnn/io/batches.hpp"
+#include "ccnn/data/batches.hpp"
 #include "ccnn/io/image_file.hpp"
 #include "common.hpp"
 #include "grassmann/io/load.hpp"

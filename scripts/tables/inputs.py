@@ -11,7 +11,7 @@ from pathlib import Path
 INPUT_OPTIONS = ("--data", "--labels", "--test-pairs", "--backbone", "--extend")
 OUTPUT_OPTIONS = ("--cache", "--export")
 FIRST_LINES = 100  # Of a table. They hold its title, its header and its first image.
-# A table may leave these off. They are those of include/ccnn/io/detail/image_names.hpp.
+# A table may leave these off. They are those of include/ccnn/io/images/detail/image_names.hpp.
 EXTENSIONS = ".jpg.jpeg.jpe.jfif.png.bmp.gif.pbm.pgm.ppm.pnm.tga.webp.tif.tiff.heic.heif.hif.avif."
 
 

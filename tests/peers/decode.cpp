@@ -3,8 +3,8 @@
 // With no file, it prints what a feature cache knows the decoders by.
 #include <iostream>
 
+#include "ccnn/io/files/detail/printable.hpp"
 #include "ccnn/io/image_files.hpp"
-#include "ccnn/io/printable.hpp"
 
 namespace {
 

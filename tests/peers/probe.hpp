@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "ccnn/io/npy.hpp"
-#include "ccnn/io/pretrained.hpp"
+#include "ccnn/io/arrays/npy.hpp"
+#include "ccnn/io/backbones/pretrained.hpp"
 
 namespace ccnn::testing {
 

@@ -32,7 +32,7 @@ class Layout(ProgramTest):
             ("grassmann/svd/a.hpp", "grassmann/manifold/b.hpp", False),
             ("grassmann/manifold/a.hpp", "ccnn/nn/b.hpp", False),
             ("grassmann/nn/a.hpp", "ccnn/nn/b.hpp", True),
-            ("grassmann/io/a.hpp", "ccnn/io/predictor.hpp", False),
+            ("grassmann/io/a.hpp", "ccnn/eval/predictor.hpp", False),
         ]:
             faults = self.faults_of(f"include/{header}", f'#include "{other}"\n')
             self.assertEqual(faults, "" if allowed else f"{header}: it may not include {other}\n")

@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "ccnn/io/catalogue.hpp"
-#include "ccnn/io/describe.hpp"
+#include "ccnn/io/splits/catalogue.hpp"
+#include "ccnn/io/splits/describe.hpp"
 
 namespace ccnn::testing {
 

@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "ccnn/io/loader.hpp"
+#include "ccnn/data/loader.hpp"
 #include "ccnn/nn/cross_entropy.hpp"
 #include "ccnn/nn/layer.hpp"
 #include "ccnn/optim/optimiser.hpp"

@@ -1,5 +1,5 @@
 // The command line of ccnn::train_conditional().
-#include "ccnn/io/rotate.hpp"
+#include "ccnn/data/rotate.hpp"
 #include "conditional/front_end.hpp"
 #include "conditional/train.hpp"
 #include "entry_points.hpp"

@@ -1,7 +1,7 @@
 #include "conditional/front_end.hpp"
 
-#include "ccnn/io/encode.hpp"
-#include "ccnn/io/files.hpp"
+#include "ccnn/io/files/detail/folders.hpp"
+#include "ccnn/io/images/detail/encode.hpp"
 #include "ccnn/recipes/models/all.hpp"
 #include "support/processes.hpp"
 

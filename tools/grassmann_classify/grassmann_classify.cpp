@@ -1,7 +1,7 @@
 // The command line of grassmann::train_classifier().
 #include <sstream>
 
-#include "ccnn/io/replacement.hpp"
+#include "ccnn/io/files/detail/replacement.hpp"
 #include "entry_points.hpp"
 #include "grassmann/recipes/export_files.hpp"
 #include "grassmann_classify/runs.hpp"

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "ccnn/eval/stopwatch.hpp"
+#include "ccnn/core/detail/stopwatch.hpp"
 #include "grassmann/grassmann.hpp"
 #include "grassmann/io/feature_maps.hpp"
 #include "support/options.hpp"

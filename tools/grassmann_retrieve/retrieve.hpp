@@ -5,7 +5,7 @@
 #include <functional>
 #include <memory>
 
-#include "ccnn/eval/stopwatch.hpp"
+#include "ccnn/core/detail/stopwatch.hpp"
 #include "grassmann/io/feature_maps.hpp"
 #include "grassmann/io/search.hpp"
 #include "grassmann/recipes/extractor.hpp"

@@ -1,9 +1,9 @@
 #include <iomanip>
 #include <iostream>
 
-#include "ccnn/io/image_checks.hpp"
-#include "ccnn/io/npy.hpp"
-#include "ccnn/io/published.hpp"
+#include "ccnn/io/arrays/npy.hpp"
+#include "ccnn/io/listings/detail/image_checks.hpp"
+#include "ccnn/io/listings/detail/published.hpp"
 #include "entry_points.hpp"
 #include "predict/predict.hpp"
 #include "support/backends.hpp"

@@ -12,8 +12,8 @@
 #include <set>
 #include <sstream>
 
+#include "ccnn/io/files/detail/printable.hpp"
 #include "ccnn/io/image_file.hpp"
-#include "ccnn/io/printable.hpp"
 #include "support/processes.hpp"
 #include "support/progress.hpp"
 #include "support/signals.hpp"

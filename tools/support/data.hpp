@@ -3,9 +3,9 @@
 
 #include <memory>
 
-#include "ccnn/io/catalogue.hpp"
-#include "ccnn/io/preprocess.hpp"
-#include "ccnn/io/stream.hpp"
+#include "ccnn/data/preprocess.hpp"
+#include "ccnn/io/splits/catalogue.hpp"
+#include "ccnn/io/streams/stream.hpp"
 #include "grassmann/io/map_dataset.hpp"
 #include "support/training_options.hpp"
 

@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
+#include "ccnn/io/files/detail/printable.hpp"
+#include "ccnn/io/files/detail/replacement.hpp"
 #include "ccnn/io/model_file.hpp"
-#include "ccnn/io/printable.hpp"
-#include "ccnn/io/replacement.hpp"
 #include "support/processes.hpp"
 #include "support/signals.hpp"
 

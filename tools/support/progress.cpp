@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <utility>
 
-#include "ccnn/io/printable.hpp"
+#include "ccnn/io/files/detail/printable.hpp"
 #include "support/signals.hpp"
 
 namespace tools {

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "ccnn/io/files.hpp"
+#include "ccnn/io/files/detail/folders.hpp"
 #include "ccnn/train/report_page.hpp"
 #include "support/command_line.hpp"
 #include "support/output_folder.hpp"

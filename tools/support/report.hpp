@@ -3,8 +3,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "ccnn/eval/chart.hpp"
-#include "ccnn/io/describe.hpp"
+#include "ccnn/io/splits/describe.hpp"
+#include "ccnn/train/detail/chart.hpp"
 #include "ccnn/train/review.hpp"
 #include "support/training_options.hpp"
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "ccnn/eval/predictor.hpp"
-#include "ccnn/io/feature_cache.hpp"
+#include "ccnn/io/streams/feature_cache.hpp"
 
 namespace ccnn {
 

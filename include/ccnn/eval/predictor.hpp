@@ -2,9 +2,9 @@
 // can share one, each with its own backend.
 #pragma once
 
-#include "ccnn/eval/guesses.hpp"
-#include "ccnn/eval/identification.hpp"
 #include "ccnn/io/model_file.hpp"
+#include "ccnn/metrics/guesses.hpp"
+#include "ccnn/metrics/identification.hpp"
 #include "ccnn/models/all_layers.hpp"
 
 namespace ccnn {

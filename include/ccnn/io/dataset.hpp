@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "ccnn/io/catalogue.hpp"
-#include "ccnn/io/detail/memory_limit.hpp"
-#include "ccnn/io/idx.hpp"
-#include "ccnn/io/image_checks.hpp"
-#include "ccnn/io/pair_list.hpp"
+#include "ccnn/io/detail/idx.hpp"
+#include "ccnn/io/files/detail/memory_limit.hpp"
+#include "ccnn/io/listings/detail/image_checks.hpp"
+#include "ccnn/io/pairs/detail/pair_list.hpp"
+#include "ccnn/io/splits/catalogue.hpp"
 
 namespace ccnn {
 

@@ -6,9 +6,9 @@
 #include <climits>
 #include <optional>
 
-#include "ccnn/io/detail/decoders/all.hpp"
-#include "ccnn/io/image_id.hpp"
-#include "ccnn/io/preprocess.hpp"
+#include "ccnn/data/preprocess.hpp"
+#include "ccnn/io/images/detail/decode-inl.hpp"
+#include "ccnn/io/images/image_id.hpp"
 
 namespace ccnn {
 

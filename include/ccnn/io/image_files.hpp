@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "ccnn/io/image_file.hpp"
-#include "ccnn/io/stream.hpp"
+#include "ccnn/io/streams/stream.hpp"
 
 namespace ccnn {
 

@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "ccnn/io/detail/json_text.hpp"
+#include "ccnn/data/preprocess.hpp"
+#include "ccnn/io/arrays/detail/json_text.hpp"
+#include "ccnn/io/arrays/safetensors.hpp"
 #include "ccnn/io/detail/one_branch.hpp"
-#include "ccnn/io/preprocess.hpp"
-#include "ccnn/io/safetensors.hpp"
 #include "ccnn/nn/factory.hpp"
 #include "ccnn/optim/optimiser.hpp"
 

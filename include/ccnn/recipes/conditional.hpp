@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ccnn/ccnn.hpp"
-#include "ccnn/io/rotate.hpp"
+#include "ccnn/data/rotate.hpp"
 #include "ccnn/recipes/detail/conditional_training.hpp"
 #include "ccnn/recipes/models/all.hpp"
 #include "ccnn/train/data_summary.hpp"

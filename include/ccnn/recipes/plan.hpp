@@ -5,7 +5,7 @@
 #include <bit>
 #include <vector>
 
-#include "ccnn/io/loader.hpp"
+#include "ccnn/data/loader.hpp"
 #include "ccnn/models/conditional_cnn.hpp"
 #include "ccnn/recipes/options.hpp"
 #include "ccnn/train/detail/settings.hpp"

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "ccnn/eval/identification.hpp"
-#include "ccnn/eval/statistics.hpp"
+#include "ccnn/metrics/identification.hpp"
+#include "ccnn/metrics/statistics.hpp"
 #include "ccnn/train/result.hpp"
 
 namespace ccnn {

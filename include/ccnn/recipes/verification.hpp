@@ -8,7 +8,7 @@
 #include <set>
 
 #include "ccnn/core/table.hpp"
-#include "ccnn/io/pair_set.hpp"
+#include "ccnn/io/detail/pair_set.hpp"
 #include "ccnn/recipes/result.hpp"
 
 namespace ccnn {

@@ -6,9 +6,9 @@
 #include <memory>
 #include <optional>
 
-#include "ccnn/eval/accuracy.hpp"
-#include "ccnn/eval/stopwatch.hpp"
-#include "ccnn/io/feature_cache.hpp"
+#include "ccnn/core/detail/stopwatch.hpp"
+#include "ccnn/io/streams/feature_cache.hpp"
+#include "ccnn/metrics/accuracy.hpp"
 #include "ccnn/nn/sequential.hpp"
 #include "ccnn/train/callbacks.hpp"
 #include "ccnn/train/options.hpp"

@@ -5,11 +5,11 @@
 #include <string>
 #include <string_view>
 
-#include "ccnn/io/catalogue.hpp"
+#include "ccnn/io/files/detail/replacement.hpp"
 #include "ccnn/io/model_file.hpp"
-#include "ccnn/io/pairs.hpp"
-#include "ccnn/io/replacement.hpp"
-#include "ccnn/io/stream.hpp"
+#include "ccnn/io/pairs/pairs.hpp"
+#include "ccnn/io/splits/catalogue.hpp"
+#include "ccnn/io/streams/stream.hpp"
 #include "ccnn/train/detail/settings.hpp"
 #include "ccnn/train/options.hpp"
 

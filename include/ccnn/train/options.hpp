@@ -7,9 +7,9 @@
 #include <optional>
 
 #include "ccnn/core/table.hpp"
-#include "ccnn/io/files.hpp"
-#include "ccnn/io/listing.hpp"
-#include "ccnn/io/preprocess.hpp"
+#include "ccnn/data/preprocess.hpp"
+#include "ccnn/io/files/detail/folders.hpp"
+#include "ccnn/io/listings/listing.hpp"
 
 namespace ccnn {
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "ccnn/io/dataset.hpp"
-#include "ccnn/io/describe.hpp"
+#include "ccnn/io/files/detail/replacement.hpp"
 #include "ccnn/io/model_file.hpp"
-#include "ccnn/io/replacement.hpp"
+#include "ccnn/io/splits/describe.hpp"
 #include "ccnn/train/callbacks.hpp"
 #include "ccnn/train/data_summary.hpp"
 #include "ccnn/train/options.hpp"

@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "ccnn/eval/accuracy.hpp"
-#include "ccnn/eval/guesses.hpp"
-#include "ccnn/io/data_notes.hpp"
+#include "ccnn/data/data_notes.hpp"
+#include "ccnn/metrics/accuracy.hpp"
+#include "ccnn/metrics/guesses.hpp"
 
 namespace ccnn {
 

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "ccnn/io/catalogue.hpp"
-#include "ccnn/io/preprocess.hpp"
-#include "ccnn/io/stream.hpp"
+#include "ccnn/data/preprocess.hpp"
+#include "ccnn/io/splits/catalogue.hpp"
+#include "ccnn/io/streams/stream.hpp"
 #include "ccnn/train/result.hpp"
 
 namespace ccnn {

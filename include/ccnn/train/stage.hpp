@@ -7,7 +7,7 @@
 #include <string>
 #include <variant>
 
-#include "ccnn/io/batches.hpp"
+#include "ccnn/data/batches.hpp"
 #include "ccnn/nn/cross_entropy.hpp"
 #include "ccnn/nn/hinge.hpp"
 #include "ccnn/nn/layer.hpp"

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "ccnn/eval/stopwatch.hpp"
+#include "ccnn/core/detail/stopwatch.hpp"
 #include "ccnn/train/callbacks.hpp"
 #include "ccnn/train/detail/best_weights.hpp"
 #include "ccnn/train/detail/checkpoints.hpp"

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "ccnn/io/npy.hpp"
+#include "ccnn/io/arrays/npy.hpp"
 #include "grassmann/io/map_layout.hpp"
 #include "grassmann/svd/subspace.hpp"
 

@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "ccnn/io/detail/repeats.hpp"
-#include "ccnn/io/image_checks.hpp"
-#include "ccnn/io/published.hpp"
+#include "ccnn/io/listings/detail/image_checks.hpp"
+#include "ccnn/io/listings/detail/published.hpp"
+#include "ccnn/io/splits/detail/repeats.hpp"
 #include "grassmann/common.hpp"
 #include "grassmann/io/stored_item.hpp"
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "ccnn/io/data_notes.hpp"
-#include "ccnn/io/detail/unicode.hpp"
+#include "ccnn/data/data_notes.hpp"
+#include "ccnn/io/files/detail/unicode.hpp"
 #include "grassmann/common.hpp"
 #include "grassmann/io/detail/places.hpp"
 #include "grassmann/io/stored_item.hpp"

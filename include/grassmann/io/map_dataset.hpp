@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "ccnn/io/catalogue.hpp"
-#include "ccnn/io/files.hpp"
+#include "ccnn/io/files/detail/folders.hpp"
 #include "ccnn/io/model_file.hpp"
-#include "ccnn/io/stream.hpp"
+#include "ccnn/io/splits/catalogue.hpp"
+#include "ccnn/io/streams/stream.hpp"
 #include "grassmann/io/map_layout.hpp"
 
 namespace grassmann {

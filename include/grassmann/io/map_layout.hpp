@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "ccnn/io/data_notes.hpp"
-#include "ccnn/io/npy.hpp"
+#include "ccnn/data/data_notes.hpp"
+#include "ccnn/io/arrays/npy.hpp"
 #include "grassmann/common.hpp"
 
 namespace grassmann {

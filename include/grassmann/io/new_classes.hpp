@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "ccnn/io/catalogue.hpp"
+#include "ccnn/io/splits/catalogue.hpp"
 
 namespace grassmann {
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "ccnn/io/detail/thumbprint.hpp"
+#include "ccnn/io/splits/detail/thumbprint.hpp"
 #include "grassmann/io/stored_item.hpp"
 
 namespace grassmann {

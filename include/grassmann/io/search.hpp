@@ -7,9 +7,9 @@
 #include <span>
 #include <vector>
 
-#include "ccnn/eval/retrieval.hpp"
-#include "ccnn/io/data_notes.hpp"
-#include "ccnn/io/detail/unicode.hpp"
+#include "ccnn/data/data_notes.hpp"
+#include "ccnn/io/files/detail/unicode.hpp"
+#include "ccnn/metrics/retrieval.hpp"
 #include "grassmann/io/subspace_store.hpp"
 
 namespace grassmann {

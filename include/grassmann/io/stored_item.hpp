@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "ccnn/io/image_id.hpp"
+#include "ccnn/io/images/image_id.hpp"
 
 namespace grassmann {
 

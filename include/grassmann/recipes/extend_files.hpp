@@ -4,8 +4,8 @@
 #include <memory>
 #include <set>
 
-#include "ccnn/io/image_checks.hpp"
 #include "ccnn/io/image_files.hpp"
+#include "ccnn/io/listings/detail/image_checks.hpp"
 #include "grassmann/io/map_dataset.hpp"
 #include "grassmann/recipes/extend.hpp"
 

@@ -2,9 +2,9 @@
 // are always pooled as the stored images were.
 #pragma once
 
-#include "ccnn/io/feature_cache.hpp"
-#include "ccnn/io/files.hpp"
-#include "ccnn/io/pretrained.hpp"
+#include "ccnn/io/backbones/pretrained.hpp"
+#include "ccnn/io/files/detail/folders.hpp"
+#include "ccnn/io/streams/feature_cache.hpp"
 #include "grassmann/io/load.hpp"
 #include "grassmann/io/subspace_store.hpp"
 

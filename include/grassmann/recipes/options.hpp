@@ -1,9 +1,9 @@
 // What the training of a classifier takes and reports. A classifier is a backbone under a head.
 #pragma once
 
-#include "ccnn/io/idx.hpp"
-#include "ccnn/io/pretrained.hpp"
-#include "ccnn/io/published.hpp"
+#include "ccnn/io/backbones/pretrained.hpp"
+#include "ccnn/io/detail/idx.hpp"
+#include "ccnn/io/listings/detail/published.hpp"
 #include "ccnn/train/cached_layers.hpp"
 #include "ccnn/train/detail/settings.hpp"
 #include "ccnn/train/result.hpp"

@@ -1,9 +1,9 @@
-#include "ccnn/eval/statistics.hpp"
+#include "ccnn/metrics/statistics.hpp"
 
 #include <numbers>
 
-#include "ccnn/eval/identification.hpp"
-#include "ccnn/eval/retrieval.hpp"
+#include "ccnn/metrics/identification.hpp"
+#include "ccnn/metrics/retrieval.hpp"
 #include "support/helpers.hpp"
 
 namespace ccnn::testing {

@@ -1,7 +1,7 @@
 // What a feature cache keeps, and what pruning deletes.
 #include "ccnn/backend/reference/reference.hpp"
-#include "ccnn/io/feature_cache.hpp"
 #include "ccnn/io/image_files.hpp"
+#include "ccnn/io/streams/feature_cache.hpp"
 #include "ccnn/nn/relu.hpp"
 #include "support/helpers.hpp"
 #include "support/scratch_folder.hpp"

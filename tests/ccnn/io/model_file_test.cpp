@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "ccnn/io/feature_cache.hpp"
+#include "ccnn/io/streams/feature_cache.hpp"
 #include "grassmann/io/load.hpp"
 #include "grassmann/io/subspace_store.hpp"
 #include "support/helpers.hpp"

@@ -2,7 +2,7 @@
 #include <array>
 #include <set>
 
-#include "ccnn/io/pair_set.hpp"
+#include "ccnn/io/detail/pair_set.hpp"
 #include "support/helpers.hpp"
 #include "support/listings.hpp"
 #include "support/scratch_folder.hpp"

@@ -1,5 +1,5 @@
 #include "ccnn/backend/cpu/cpu.hpp"
-#include "ccnn/io/npy.hpp"
+#include "ccnn/io/arrays/npy.hpp"
 #include "grassmann/io/subspace_store.hpp"
 #include "support/helpers.hpp"
 #include "support/scratch_folder.hpp"

@@ -1,8 +1,8 @@
 #include <set>
 
-#include "ccnn/io/catalogue.hpp"
-#include "ccnn/io/pair_set.hpp"
-#include "ccnn/io/rotate.hpp"
+#include "ccnn/data/rotate.hpp"
+#include "ccnn/io/detail/pair_set.hpp"
+#include "ccnn/io/splits/catalogue.hpp"
 #include "support/helpers.hpp"
 #include "support/listings.hpp"
 #include "support/scratch_folder.hpp"

@@ -1,7 +1,7 @@
 // Batches that other threads read, and on a GPU send, while the backend works.
 #include <set>
 
-#include "ccnn/io/feature_cache.hpp"
+#include "ccnn/io/streams/feature_cache.hpp"
 #include "ccnn/nn/relu.hpp"
 #include "support/backend_under_test.hpp"
 #include "support/helpers.hpp"

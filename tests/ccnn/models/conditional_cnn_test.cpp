@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "ccnn/eval/accuracy.hpp"
+#include "ccnn/metrics/accuracy.hpp"
 #include "ccnn/optim/adam.hpp"
 #include "ccnn/optim/sgd.hpp"
 #include "support/backend_under_test.hpp"

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "ccnn/core/table.hpp"
-#include "ccnn/io/safetensors.hpp"
+#include "ccnn/io/arrays/safetensors.hpp"
 #include "ccnn/nn/sequential.hpp"
 
 namespace ccnn {
@@ -78,8 +78,9 @@ namespace detail {
 
 /// A specialisation has info() and build<B, T>().
 template <int Place>
-  requires is_place<Place>
-struct BuiltInBackbone {};
+requires is_place<Place>
+struct BuiltInBackbone {
+};
 
 inline bool has_prefix(SafetensorsFile const& file, std::string const& prefix) {
   auto const first = file.entries().lower_bound(prefix);

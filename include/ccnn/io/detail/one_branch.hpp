@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <string>
 
-#include "ccnn/io/safetensors.hpp"
+#include "ccnn/io/arrays/safetensors.hpp"
 
 namespace ccnn::detail {
 

@@ -5,8 +5,8 @@
 #include <memory>
 #include <optional>
 
+#include "ccnn/io/files/detail/replacement.hpp"
 #include "ccnn/io/model_file.hpp"
-#include "ccnn/io/replacement.hpp"
 #include "ccnn/train/detail/settings.hpp"
 
 namespace ccnn::detail {

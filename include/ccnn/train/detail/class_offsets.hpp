@@ -17,8 +17,8 @@
 #include <string>
 #include <vector>
 
-#include "ccnn/eval/guesses.hpp"
-#include "ccnn/io/image_set.hpp"
+#include "ccnn/data/image_set.hpp"
+#include "ccnn/metrics/guesses.hpp"
 #include "ccnn/train/callbacks.hpp"
 #include "ccnn/train/options.hpp"
 

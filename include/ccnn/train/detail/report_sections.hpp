@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "ccnn/eval/chart.hpp"
-#include "ccnn/io/encode.hpp"
+#include "ccnn/io/images/detail/encode.hpp"
+#include "ccnn/train/detail/chart.hpp"
 #include "ccnn/train/review.hpp"
 
 namespace ccnn::detail {

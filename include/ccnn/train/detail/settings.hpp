@@ -6,7 +6,7 @@
 #include <iomanip>
 #include <vector>
 
-#include "ccnn/io/image_set.hpp"
+#include "ccnn/data/image_set.hpp"
 #include "ccnn/train/options.hpp"
 
 namespace ccnn::detail {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "ccnn/io/detail/memory_limit.hpp"
+#include "ccnn/io/files/detail/memory_limit.hpp"
 #include "ccnn/train/stage.hpp"
 
 namespace ccnn::detail {

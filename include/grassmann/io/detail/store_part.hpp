@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "ccnn/io/detail/json_text.hpp"
-#include "ccnn/io/files.hpp"
-#include "ccnn/io/safetensors.hpp"
+#include "ccnn/io/arrays/detail/json_text.hpp"
+#include "ccnn/io/arrays/safetensors.hpp"
+#include "ccnn/io/files/detail/folders.hpp"
 #include "grassmann/common.hpp"
 #include "grassmann/io/stored_item.hpp"
 

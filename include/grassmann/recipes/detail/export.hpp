@@ -2,7 +2,7 @@
 // subspaces, and the singular values that pooling leaves out.
 #pragma once
 
-#include "ccnn/io/npy.hpp"
+#include "ccnn/io/arrays/npy.hpp"
 #include "ccnn/train/cached_layers.hpp"
 #include "grassmann/manifold/distance.hpp"
 #include "grassmann/nn/pooling.hpp"

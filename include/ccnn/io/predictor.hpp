@@ -1,4 +1,0 @@
-// Another path to ccnn/eval/predictor.hpp.
-#pragma once
-
-#include "ccnn/eval/predictor.hpp"
