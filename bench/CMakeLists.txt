@@ -20,10 +20,8 @@ if(NOT CCNN_CUDA)
   add_executable(export_crops yardsticks/export_crops.cpp)
   target_link_libraries(export_crops PRIVATE ccnn::images ccnn_build_flags ccnn_cli11)
 
-  set(CCNN_BENCH_HEADERS "" CACHE PATH "Another revision's include/, for bench_worker")
   add_executable(bench_worker
     worker/backbone_jobs.cpp worker/grassmann_jobs.cpp worker/tree_jobs.cpp worker/main.cpp)
-  target_include_directories(bench_worker BEFORE PRIVATE ${CCNN_BENCH_HEADERS})
   # g++ 12 warns hundreds of times about its own AVX-512 header, as Eigen's solver uses it.
   target_compile_options(bench_worker PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   target_link_libraries(bench_worker PRIVATE ccnn::grassmann ccnn::images ccnn_build_flags)

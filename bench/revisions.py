@@ -1,4 +1,4 @@
-"""Builds today's worker against the headers of another git revision."""
+"""Builds another git revision's worker, from that revision's own sources and preset."""
 
 import subprocess
 import sys
@@ -14,25 +14,36 @@ def git(*arguments: str) -> bytes:
     return subprocess.run(["git", *arguments], cwd=REPOSITORY, capture_output=True).stdout
 
 
-def build_worker(revision: str, folder: Path, jobs: int) -> Path:
+def check_out(revision: str, folder: Path) -> Path:
+    """Unpacks the revision into a folder of its own in `folder`, unless it is there already."""
     commit = git("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}").decode()
-    if not commit:
+    if not (commit := commit.strip()):
         raise ValueError(f"--revision: git knows no commit {revision} in {REPOSITORY}")
-    folder = folder.resolve() / commit.strip()
-    folder.mkdir(parents=True, exist_ok=True)
-    configure = ["--preset=bench", "-B", folder, f"-DCCNN_BENCH_HEADERS={folder}/include"]
+    if not git("ls-tree", commit, "bench/worker"):
+        raise ValueError(f"--revision: {revision} has no bench/worker; choose a later commit")
+    source = folder.resolve() / commit / "source"
+    if not source.exists():
+        partial = source.with_suffix(".partial")
+        partial.mkdir(parents=True, exist_ok=True)
+        subprocess.run(["tar", "-x", "-C", partial], input=git("archive", commit), check=True)
+        partial.rename(source)
+    return source
+
+
+def build_worker(revision: str, folder: Path, jobs: int) -> Path:
     try:
-        headers = git("archive", commit.strip(), "include")
-        subprocess.run(["tar", "-x", "-C", folder], input=headers, check=True)
+        source = check_out(revision, folder)
+        build = source.parent / "build"
+        configure = ["--preset=bench", "-B", build, f"-DCMAKE_PREFIX_PATH={REPOSITORY}/deps"]
         for arguments in (
-            [*configure, f"-DCMAKE_PREFIX_PATH={REPOSITORY}/deps", "--log-level=WARNING"],
-            ["--build", folder, "--target=bench_worker", f"--parallel={jobs}"],
+            [*configure, "--log-level=WARNING"],
+            ["--build", build, "--target=bench_worker", f"--parallel={jobs}"],
         ):
             command = ["cmake", *map(str, arguments)]
-            subprocess.run(command, cwd=REPOSITORY, stdout=sys.stderr, check=True)
+            subprocess.run(command, cwd=source, stdout=sys.stderr, check=True)
     except subprocess.CalledProcessError as error:
-        raise ValueError(f"--revision: the worker does not build against {revision}") from error
-    return folder / "bin/bench_worker"
+        raise ValueError(f"--revision: the worker of {revision} does not build") from error
+    return build / "bin/bench_worker"
 
 
 def add_as_peer(row: Row, revision: str, worker: Path) -> None:

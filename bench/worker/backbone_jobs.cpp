@@ -7,7 +7,7 @@
 #include "arrays.hpp"
 #include "ccnn/io/backbones/pretrained.hpp"
 #include "ccnn/io/image_files.hpp"
-#include "prepared.hpp"
+#include "ccnn/nn/prepared_layer.hpp"
 
 namespace bench {
 namespace {
@@ -25,7 +25,7 @@ std::vector<std::filesystem::path> paths_listed_in(std::string const& list) {
 }  // namespace
 
 void backbone_job(Cpu& backend, Settings const& settings) {
-  auto const net = prepared(ccnn::load_backbone(backend, settings.word("given")));
+  ccnn::PreparedLayer<Cpu> const net(ccnn::load_backbone(backend, settings.word("given")));
   ccnn::ImageFiles const photos(paths_listed_in(settings.word("photos")),
                                 {.size = settings.integer("side"), .channels = 3});
   // Each step must take a whole batch, however few the photos are.

@@ -1,7 +1,6 @@
 // A job sets up its data, and then hands its step to serve(), which repeats it on request.
 //
-// The worker is also compiled against the headers of other revisions, so it keeps to released
-// names.
+// `--revision` sends today's settings to an older commit's worker, so keep their names.
 #pragma once
 
 #include <functional>

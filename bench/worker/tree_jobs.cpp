@@ -1,7 +1,7 @@
 #include "../model_steps.hpp"
 #include "../tree_step.hpp"
 #include "arrays.hpp"
-#include "prepared.hpp"
+#include "ccnn/nn/prepared_layer.hpp"
 
 namespace bench {
 namespace {
@@ -36,7 +36,7 @@ void infer(Cpu& backend, Settings const& settings, TreeCase const& chosen) {
   TreeStep<Cpu, float> tree(backend, chosen);
   Record record = model_and_images(tree);
   ccnn::Tensor<float, 4> logits(tree.model.output_shape(tree.images().shape()));
-  auto const model = prepared(std::move(tree.model));
+  ccnn::PreparedLayer<Cpu> const model(std::move(tree.model));
   auto const step = [&] {
     auto pass = ccnn::inference_pass(backend, chosen.batch);
     ccnn::assign(backend, logits, model.forward(tree.images(), pass));
@@ -60,7 +60,7 @@ void tree_job(Cpu& backend, Settings const& settings) {
 }
 
 void gates_job(Cpu& backend, Settings const& settings) {
-  auto const net = prepared(gated_network(backend, settings.integer("half") != 0));
+  ccnn::PreparedLayer<Cpu> const net(gated_network(backend, settings.integer("half") != 0));
   ccnn::Tensor<float, 4> images(gated_input);
   ccnn::fill_normal(backend, images.view(), ccnn::Random(1));
   serve(backend, [&] {
