@@ -18,8 +18,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
 endif()
 set(CCNN_INSTRUCTION_SETS "${all_sets}" CACHE STRING "The kernels to build, from ${all_sets}")
 
-set(CCNN_DOWNLOAD_IF_POSSIBLE json stb)  # Only model files need them.
 add_subdirectory(.. library)
+ccnn_require_images()
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
@@ -46,9 +46,7 @@ foreach(set IN LISTS CCNN_INSTRUCTION_SETS)
     message(FATAL_ERROR "CCNN_INSTRUCTION_SETS has \"${set}\"; the choices here are ${choices}")
   endif()
   add_module(${set} mathematics ccnn::grassmann)
-  if(TARGET ccnn_json AND TARGET ccnn_stb)
-    add_module(${set} models ccnn::grassmann ccnn::images)
-  endif()
+  add_module(${set} models ccnn::grassmann ccnn::images)
 endforeach()
 
 if(CCNN_CUDA)

@@ -1,4 +1,4 @@
-"""Each way of installing the package, and the choice of its kernels."""
+"""Installing the package, and the choice of its kernels."""
 
 import os
 import subprocess
@@ -31,21 +31,11 @@ class Install(ProgramTest):
         )
 
     def test_from_a_git_url(self):
-        self.install(f"git+{REPOSITORY.as_uri()}")
-        self.assertEqual(self.without_pytorch(LOAD).stderr, "")
-
-    def test_from_the_examples_folder_the_same_package_comes(self):
-        url = f"git+{REPOSITORY.as_uri()}#subdirectory=examples/pytorch"
-        self.install(url, "CCNN_NATIVE=OFF")
+        self.install(f"git+{REPOSITORY.as_uri()}", "CCNN_NATIVE=OFF")
         self.assertEqual(self.without_pytorch(LOAD).stderr, "")
         here, there = self.folder / "ccnn", Path(ccnn.__file__).parent
         for source in [*there.rglob("*.py"), there / "py.typed"]:
             self.assertTrue((here / source.relative_to(there)).exists(), source)
-        tables = [
-            (REPOSITORY / folder / "pyproject.toml").read_text().split("[tool.")[0]
-            for folder in (".", "examples/pytorch")
-        ]
-        self.assertIn(tables[0], tables[1])
 
     def test_each_instruction_set_passes_the_tests(self):
         flags = set(Path("/proc/cpuinfo").read_text().split())

@@ -29,27 +29,19 @@ mathematics = importlib.import_module(f"{_folder}.mathematics")
 instruction_set: str = mathematics.instruction_set
 
 
-def _optional(name: str, if_missing: str) -> ModuleType:
-    if name not in sys.modules and not find_spec(name):
-        raise RuntimeError(if_missing)
-    return importlib.import_module(name)
-
-
 def models() -> ModuleType:
-    return _optional(
-        f"{_folder}.models",
-        "this build of ccnn cannot read or write model files, since nlohmann/json and stb_image "
-        "were neither found nor downloaded; install them (nlohmann-json3-dev and libstb-dev on "
-        "Debian), and then ccnn again",
-    )
+    """It is imported on first use, so that pooling loads none of the image libraries."""
+    return importlib.import_module(f"{_folder}.models")
 
 
 def cuda() -> ModuleType:
-    return _optional(
-        f"{__name__}.common.cuda",
-        "grassmann_pool: this build cannot reach the maps' device; for CUDA, install it again with "
-        "nvcc on the PATH",
-    )
+    name = f"{__name__}.common.cuda"
+    if name not in sys.modules and not find_spec(name):
+        raise RuntimeError(
+            "grassmann_pool: this build cannot reach the maps' device; for CUDA, install it again "
+            "with nvcc on the PATH"
+        )
+    return importlib.import_module(name)
 
 
 def release_cuda_memory() -> None:
