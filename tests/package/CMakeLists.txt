@@ -12,14 +12,22 @@ else()
   find_package(ccnn REQUIRED)
 endif()
 
+foreach(name ccnn grassmann io images cuda mpi compiled)
+  if(NOT TARGET ccnn::${name})
+    message(FATAL_ERROR "there is no target ccnn::${name}")
+  endif()
+endforeach()
+
 foreach(program geometry own_backend own_layer pool_eigen)
   add_executable(${program} ${program}.cpp)
   target_link_libraries(${program} PRIVATE ccnn::grassmann)
 endforeach()
-foreach(program predict train_grassmann train_tree)
-  add_executable(${program} ${program}.cpp)
-  target_link_libraries(${program} PRIVATE ccnn::grassmann ccnn::images)
-endforeach()
+add_executable(predict predict.cpp)
+target_link_libraries(predict PRIVATE ccnn::grassmann ccnn::images)
+
+# The README's program, which the test copies here. It alone links ccnn::compiled.
+add_executable(readme EXCLUDE_FROM_ALL readme.cpp)
+target_link_libraries(readme PRIVATE ccnn::compiled)
 
 add_library(snippets OBJECT snippets.cpp)
 target_link_libraries(snippets PRIVATE ccnn::mpi)

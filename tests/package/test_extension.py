@@ -1,20 +1,20 @@
-"""A head and a backbone from a user's project, with no edit to the library."""
+"""A head and a backbone from a user's program, with no edit to the library."""
 
 import os
-import shutil
 import subprocess
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from package.user_project import UserProjectTest
-from programs.harness import REPOSITORY
+from programs.harness import PROGRAMS, PhotoTest
 from programs.weights import filters
 
 
-class Extension(UserProjectTest):
+class Extension(PhotoTest):
+    program = "own_parts"
+
     def command(self, backbone, head):
-        return [self.folder / "build/own_parts", backbone, head, "m.safetensors", self.photos[1]]
+        return [PROGRAMS / self.program, backbone, head, "m.safetensors", self.photos[1]]
 
     def check_trains_saves_and_loads(self, backbone, head):
         cache = os.environ | {"XDG_CACHE_HOME": str(self.folder)}
@@ -28,10 +28,7 @@ class Extension(UserProjectTest):
         self.assertAlmostEqual(found["score"], float(loaded.split()[1]), 4)
         return load_file(self.folder / "m.safetensors")
 
-    def test_a_head_and_a_backbone(self):
-        shutil.copytree(REPOSITORY / "tests/extension", self.folder / "project")
-        self.shell("cmake", "-GNinja", "-Sproject", "-Bbuild", self.install())
-        self.shell("cmake", "--build", "build")
+    def test_own_parts(self):
         weights = {
             "stem.weight": filters(self.random, 8, 3, 3),
             "top.weight": filters(self.random, 12, 8, 3),

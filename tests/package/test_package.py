@@ -1,37 +1,87 @@
-"""Each way of getting the library, and the manual's code."""
+"""Each way of getting the library, and the manual's code.
 
+Each way builds a different program of the manual, header-only, so that none is compiled twice.
+"""
+
+import os
 import re
 import shutil
+import unittest
+from pathlib import Path
 
-import numpy as np
+from safetensors.numpy import save_file
 
 from package.user_project import UserProjectTest
 from programs.harness import PROGRAMS, REPOSITORY
+from programs.weights import dinov2_weights
+
+THOROUGH = bool(os.environ.get("CCNN_TEST_THOROUGH"))
+
+
+def files_in(folder):
+    return {path.relative_to(folder) for path in folder.rglob("*") if path.is_file()}
 
 
 class Package(UserProjectTest):
-    def check_the_programs_take_the_manuals_model(self):
-        self.report("grassmann_retrieve add store photos --model model.safetensors")
-        (found,) = self.report(f"grassmann_retrieve query store {self.photos[0]}")["results"]
-        nearest = found["nearest"][0]
-        self.report(
-            f"predict model.safetensors {self.photos[0]} {nearest['name']} --embeddings e.npy"
-        )
-        first, second = np.load(self.folder / "e.npy")
-        self.assertEqual(nearest["label"], "0")
-        self.assertAlmostEqual(first @ second, 1 - nearest["distance"] / 4, 4)
+    def commands(self, *targets):
+        return self.shell("ninja", "-Cbuild", "-t", "commands", *targets)
+
+    def compilations(self, *targets):
+        """Each source, with the words of the command that compiles it."""
+        lines = self.commands(*targets).splitlines()
+        found = ((re.search(r" -c (\S+)", line), line) for line in lines)
+        return {Path(source[1]): set(line.split()) for source, line in found if source}
+
+    def check_header_only(self, name):
+        """What does not link ccnn::compiled gets no other source, and no flag."""
+        self.assertEqual({source.parent.name for source in self.compilations()}, {"project"})
+        self.assertNotRegex(self.commands(), r" -(O\d|march|Wall|fno-)|ccnn_compiled")
+        self.assertRegex(self.commands("predict"), r"jpeg.*png|png.*jpeg")
+        self.check_prints(name, self.build(name))
+        self.assertFalse(list(self.folder.glob("build/**/libccnn_compiled.a")))
+
+    def check_compiled(self, flags=("-O3", "-fno-math-errno"), native=True):
+        """Reads the commands that would build ccnn::compiled, and runs none."""
+        library = self.compilations("readme")
+        own = library.pop(self.folder / "project/readme.cpp")
+        sources = [source.name for source in REPOSITORY.glob("src/**/*.cpp")]
+        self.assertTrue(sources)
+        self.assertCountEqual([source.name for source in library], sources)
+        for source, words in library.items():
+            self.assertTrue((self.folder / "build" / source).is_file(), source)
+            self.assertEqual({word for word in words if re.match("-O|-fno-", word)}, set(flags))
+        for words in (own, *library.values()):
+            self.assertEqual("-march=native" in words, native)
+            self.assertFalse(words & {"-Wall", "-Werror"})
+        link = self.commands("readme").splitlines()[-1]
+        for part in ("libccnn_compiled.a", "jpeg", "png"):
+            self.assertIn(part, link)
+
+    def check_compiled_takes_other_flags(self):
+        self.shell("cmake", "build", "-DCCNN_COMPILED_FLAGS=-O1;-fno-plt", "-DCCNN_NATIVE=OFF")
+        self.check_compiled(("-O1", "-fno-plt"), native=False)
 
     def test_installed(self):
         self.configure(self.install())
-        for program in ("train_tree", "train_grassmann"):
-            self.assertGreater(float(self.output_of(program)[0]), 0.85)
-        self.check_the_programs_take_the_manuals_model()
-        shutil.copy(self.folder / self.photos[1], self.folder / "photo.png")
-        self.assertEqual(self.output_of("predict")[0], "1")
-        self.assertEqual(self.output_of("geometry"), ["3"])
-        self.assertEqual(self.output_of("own_layer"), ["passed"])
+        self.assertEqual(files_in(self.folder / "prefix/include"), files_in(REPOSITORY / "include"))
+        self.check_header_only("predict")
         if shutil.which("mpirun"):
-            self.shell("cmake", "--build", "build", "--target", "snippets")
+            self.build("snippets")
+        self.check_compiled()
+        self.check_compiled_takes_other_flags()
+
+    @unittest.skipUnless(THOROUGH, "slow")
+    def test_the_readmes_program_trains_with_the_installed_compiled_target(self):
+        self.configure(self.install())
+        (self.folder / "weights").mkdir()
+        save_file(dinov2_weights(), self.folder / "weights/dinov2-base.safetensors")
+        cache = os.environ | {"XDG_CACHE_HOME": str(self.folder)}
+        word, accuracy = self.shell(self.build("readme"), env=cache).split()
+        command = "grassmann_classify --data photos --backbone weights/dinov2-base.safetensors"
+        expected = self.report(f"{command} --head fc")["accuracy"]
+        self.assertEqual(word, "accuracy")
+        self.assertAlmostEqual(float(accuracy), expected, delta=0.13)  # One of the 8 test images.
+        self.report(f"predict model.safetensors {self.photos[0]}")
 
     def test_the_programs_are_installed_only_on_request(self):
         self.install()
@@ -47,29 +97,29 @@ class Package(UserProjectTest):
         self.configure(
             "-DCCNN_FROM=git", f"-DCCNN_SOURCE={REPOSITORY.as_uri()}", f"-DCCNN_COMMIT={commit}"
         )
-        self.assertGreater(float(self.output_of("train_grassmann")[0]), 0.85)
+        self.check_header_only("own_layer")
+        self.check_compiled()
 
     def test_from_a_cpack_archive(self):
         self.shell("cpack", "--config", PROGRAMS.parent / "CPackConfig.cmake", "-B", self.folder)
         (archive,) = self.folder.glob("ccnn-*.tar.gz")
         self.shell("tar", "xf", archive)
         self.configure(f"-DCMAKE_PREFIX_PATH={str(archive).removesuffix('.tar.gz')}")
-        self.assertEqual(self.output_of("own_backend"), ["30"])
+        self.check_header_only("own_backend")
+        self.check_compiled()
 
-    def test_as_a_subdirectory_it_adds_no_target_and_no_flag(self):
+    def test_as_a_subdirectory(self):
         self.configure("-DCCNN_FROM=subdirectory", f"-DCCNN_SOURCE={REPOSITORY}")
-        commands = self.shell("ninja", "-Cbuild", "-t", "commands")
-        sources = re.findall(r" -c (\S+)", commands)
-        self.assertEqual({source.split("/")[-2] for source in sources}, {"project"})
-        self.assertNotRegex(commands, r" -(O\d|march|Wall|fno-)")
-        self.assertEqual(self.output_of("own_backend"), ["30"])
+        self.check_header_only("geometry")
+        self.check_compiled()
+        self.check_compiled_takes_other_flags()
 
     def test_with_only_include_paths(self):
         commands = (PROGRAMS.parent / "compile_commands.json").read_text()
         eigen = re.search(r"-isystem (\S*eigen\S*)", commands)[1]
         source = REPOSITORY / "tests/package/pool_eigen.cpp"
         self.shell("c++", "-std=c++20", f"-I{REPOSITORY / 'include'}", f"-I{eigen}", source)
-        self.assertEqual(self.shell("./a.out").split(), ["1", "3", "1"])
+        self.check_prints("pool_eigen", self.folder / "a.out")
 
     def test_the_manuals_links_lead_somewhere(self):
         def anchors_of(page):

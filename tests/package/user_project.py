@@ -4,6 +4,8 @@ import shutil
 
 from programs.harness import PROGRAMS, REPOSITORY, PhotoTest
 
+PRINTED = {"geometry": "3", "own_backend": "30", "own_layer": "passed", "pool_eigen": "1 3 1"}
+
 
 class UserProjectTest(PhotoTest):
     def install(self):
@@ -12,8 +14,22 @@ class UserProjectTest(PhotoTest):
 
     def configure(self, *options):
         shutil.copytree(REPOSITORY / "tests/package", self.folder / "project")
+        shutil.copy(REPOSITORY / "tests/manual/photos.cpp", self.folder / "project/readme.cpp")
         self.shell("cmake", "-GNinja", "-Sproject", "-Bbuild", *options)
 
-    def output_of(self, program):
-        self.shell("cmake", "--build", "build", "--target", program)
-        return self.shell(self.folder / "build" / program).split()
+    def build(self, target):
+        self.shell("cmake", "--build", "build", "--target", target)
+        return self.folder / "build" / target
+
+    def check_prints(self, name, program):
+        """`program` was built from NAME.cpp."""
+        if name != "predict":
+            self.assertEqual(self.shell(program).strip(), PRINTED[name])
+            return
+        self.report("grassmann_classify --data photos --size 24 --batch 16 --steps 20 --out run")
+        shutil.copy(self.folder / "run/model.safetensors", self.folder)
+        shutil.copy(self.folder / self.photos[1], self.folder / "photo.png")
+        (found,) = self.report("predict model.safetensors photo.png")["predictions"]
+        label, score = self.shell(program).split()
+        self.assertEqual([label, found["label"]], ["1", "1"])
+        self.assertAlmostEqual(float(score), found["score"], delta=1e-3)

@@ -2,6 +2,7 @@
 
 import os
 
+import numpy as np
 from PIL import Image
 from safetensors.numpy import save_file
 
@@ -42,6 +43,15 @@ class Examples(PrintingTest):
 
     def test_train_pooling(self):
         self.check_trains("train_pooling", "pooling.safetensors")
+        self.report("grassmann_retrieve add store photos --model pooling.safetensors")
+        (found,) = self.report(f"grassmann_retrieve query store {self.photos[0]}")["results"]
+        nearest = found["nearest"][0]
+        self.report(
+            f"predict pooling.safetensors {self.photos[0]} {nearest['name']} --embeddings e.npy"
+        )
+        first, second = np.load(self.folder / "e.npy")
+        self.assertEqual(nearest["label"], "0")
+        self.assertAlmostEqual(first @ second, 1 - nearest["distance"] / 4, 4)
 
     def test_pretrained(self):
         self.write_weights()

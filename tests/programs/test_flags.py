@@ -1,6 +1,7 @@
-"""What a script written against the programs of commit 1317012 relies on. Never edit a command."""
+"""The released flags, report keys and output files, which scripts rely on. Never edit a command."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -19,12 +20,24 @@ TRAINING = (
 )
 TRAINING_KEYS = (
     "accuracy validation_accuracy train_images test_images classes processes skipped_images"
-    " parameters macs_per_image final_loss ms_per_step"
+    " parameters macs_per_image final_loss ms_per_step warnings"
 )
 TREE_KEYS = f"{TRAINING_KEYS} ms_per_image leaf_share"
 
+MANIFEST = "--path-column --label-column --split-column --view-column --image-folder"
+TREE = "--leaves --difference-decay --filters --train-on-all"
+LATER_FLAGS = {
+    "ccnn_identify": f"{TREE} {MANIFEST}",
+    "ccnn_verify": f"{TREE} --test-pairs",
+    "grassmann_classify": f"{MANIFEST} --train-on-all --cache-limit --prune-cache --labels"
+    " --channels-last --class-token --extend --extend-bias --finetune-from",
+    "grassmann_pool": "--channels-last",
+    "grassmann_retrieve": f"{MANIFEST} --channels-last --label",
+    "predict": f"{MANIFEST} --cache --calibrate --channels-last --reject --split --top",
+}
 
-class Programs(PhotoTest):
+
+class Flags(PhotoTest):
     def check(self, command, keys=""):
         report = self.report(command)
         self.assertLessEqual(set(keys.split()), set(report), command)
@@ -34,12 +47,26 @@ class Programs(PhotoTest):
         for name in names.split():
             self.assertTrue((self.folder / folder / name).is_file(), name)
 
+    def test_each_program_has_the_flags_that_f9d490e_added(self):
+        for program, flags in LATER_FLAGS.items():
+            offered = re.findall(r"^  (--[\w-]+)", self.call(f"{program} --help").stdout, re.M)
+            self.assertLessEqual({"--tf32", *flags.split()}, set(offered), program)
+
+    def test_the_flags_that_no_other_test_gives(self):
+        rows = self.read("list.csv").decode().splitlines()[1:]
+        (self.folder / "own.csv").write_text("\n".join(["a,b,c,d", *rows]))
+        self.check(
+            "ccnn_identify --data own.csv --path-column a --label-column b --split-column c"
+            " --view-column d --size 20 --steps 2 --leaves 2 --difference-decay 3 --tf32",
+            "accuracy_by_view",
+        )
+
     def test_ccnn_identify(self):
         command = f"ccnn_identify --data photos {TRAINING} --out run"
         self.check(
             f"{command} --steps 2 --resume --model forest --recipe tuned --depth 2 --beta 1"
             " --split total --shift 1 --rotate --colour rgb",
-            f"{TREE_KEYS} accuracy_by_view accuracy_by_tree leaf_view_information",
+            f"{TREE_KEYS} accuracy_by_view accuracy_by_tree leaf_view_information smallest_class",
         )
         self.check_files(
             "run",
