@@ -45,11 +45,11 @@ class Record {
   }
 
   void write(Settings const& settings) const {
-    ccnn::write_safetensors(settings.word("record"), arrays_, {});
+    ccnn::detail::write_safetensors(settings.word("record"), arrays_, {});
   }
 
  private:
-  std::vector<ccnn::NamedTensor<float>> arrays_;
+  std::vector<ccnn::detail::NamedTensor<float>> arrays_;
 };
 
 template <class T, int Rank>

@@ -8,7 +8,7 @@
 #include "ccnn/io/detail/pair_set.hpp"
 #include "ccnn/io/pairs/pairs.hpp"
 #include "ccnn/recipes/options.hpp"
-#include "ccnn/train/reading.hpp"
+#include "ccnn/train/detail/run.hpp"
 
 namespace {
 
@@ -20,7 +20,7 @@ struct Request {
 };
 
 nlohmann::json write_part(std::filesystem::path const& stem, ccnn::ImageSet const& set) {
-  ccnn::write_file(stem.string() + ".bytes", [&](std::ostream& stream) {
+  ccnn::detail::write_file(stem.string() + ".bytes", [&](std::ostream& stream) {
     stream.write(reinterpret_cast<char const*>(set.pixels.data()), set.pixels.size());
   });
   auto const shape = set.pixels.shape();
@@ -42,7 +42,7 @@ nlohmann::json write_splits(Request const& request) {
 
 nlohmann::json write_folds(Request const& request) {
   std::uint64_t const seed = request.options.training.seed;
-  auto const list = ccnn::survey_pairs(request.data, {.seed = seed});
+  auto const list = ccnn::detail::survey_pairs(request.data, {.seed = seed});
   auto const faces = ccnn::read_images(list.paths, ccnn::Selection::all(std::ssize(list.paths)),
                                        image_format(request.options));
   ccnn::Occluders const occluders(faces.image_shape(), seed);
@@ -73,9 +73,9 @@ int main(int argc, char** argv) try {
   app.add_option("--seed", request.options.training.seed, "As for those programs");
   CLI11_PARSE(app, argc, argv);
 
-  ccnn::create_folder(request.out);
+  ccnn::detail::create_folder(request.out);
   auto const parts = request.options.pairs ? write_folds(request) : write_splits(request);
-  ccnn::write_file(request.out / "parts.json", [&](std::ostream& stream) {
+  ccnn::detail::write_file(request.out / "parts.json", [&](std::ostream& stream) {
     stream << parts.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   });
   return 0;

@@ -8,8 +8,8 @@
 #include "ccnn/io/pairs/detail/pair_list.hpp"
 #include "ccnn/io/splits/catalogue.hpp"
 #include "ccnn/io/splits/describe.hpp"
+#include "grassmann/io/detail/map_labels.hpp"
 #include "grassmann/io/load.hpp"
-#include "grassmann/io/map_dataset.hpp"
 #include "grassmann/io/subspace_store.hpp"
 #include "support/scratch_folder.hpp"
 
@@ -28,14 +28,14 @@ void fuzz_table(ScratchFolder& folder, std::string const& bytes) {
     auto const data = ccnn::read_catalogue(folder.write("list.csv", text), 0.3);
     static_cast<void>(ccnn::describe(data));
   } else if (bytes[0] == 'i') {
-    static_cast<void>(ccnn::list_inputs({folder.write("list.csv", text)}));
+    static_cast<void>(ccnn::detail::list_inputs({folder.write("list.csv", text)}));
   } else if (bytes[0] == 'l') {
     static grassmann::MapSource const maps([&] {
       std::vector<float> const values{1, 2, 3};
       ccnn::write_npy<float>(folder.path() / "maps.npy", ccnn::view_of(values), {3, 1});
       return folder.path() / "maps.npy";
     }());
-    static_cast<void>(grassmann::survey_maps(maps, folder.write("list.csv", text)));
+    static_cast<void>(grassmann::detail::survey_maps(maps, folder.write("list.csv", text)));
   } else {
     static_cast<void>(ccnn::read_pairs(folder.write("list.csv", text)));
   }

@@ -31,8 +31,8 @@ int main(int argc, char** argv) {
       ccnn::Tensor<std::uint8_t, 3> input(format.shape());
       ccnn::read_image(argv[i], format, input);
       print(input);
-    } catch (ccnn::ImageError const& error) {
-      std::cout << "error: " << ccnn::printable(error.what()) << '\n';
+    } catch (ccnn::detail::ImageError const& error) {
+      std::cout << "error: " << ccnn::detail::printable(error.what()) << '\n';
     }
   }
 }

@@ -27,4 +27,14 @@ typename Program::Result run_on_cpu(Program const& program, CommonOptions const&
 
 INSTANTIATE_PROGRAMS(run_on_cpu);
 
+#ifndef CCNN_WITH_CUDA
+template <class Program>
+typename Program::Result run_on_cuda(Program const& /*program*/, CommonOptions const& /*options*/) {
+  throw ccnn::BackendError(
+      "--backend cuda: this build has no CUDA; put nvcc on the PATH and run ./run build");
+}
+
+INSTANTIATE_PROGRAMS(run_on_cuda);
+#endif
+
 }  // namespace tools

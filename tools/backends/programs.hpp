@@ -1,8 +1,7 @@
 // Every program, for a backend to instantiate.
 #pragma once
 
-#include "conditional/train.hpp"
-#include "grassmann_classify/train.hpp"
+#include "backends/training.hpp"
 #include "grassmann_pool/pool.hpp"
 #include "grassmann_retrieve/retrieve.hpp"
 #include "predict/predict.hpp"
@@ -23,13 +22,14 @@ typename Program::Result run_on(Program const& program, B& backend) {
 
 }  // namespace tools
 
-#define INSTANTIATE_PROGRAMS(run)                                                      \
-  template ccnn::ConditionalResult run(TrainConditional const&, CommonOptions const&); \
-  template grassmann::ClassifyResult run(FromScratch const&, CommonOptions const&);    \
-  template grassmann::ClassifyResult run(Pretrained const&, CommonOptions const&);     \
-  template grassmann::ClassifyResult run(OnMaps const&, CommonOptions const&);         \
-  template grassmann::ExtendResult run(Extend const&, CommonOptions const&);           \
-  template Pool<float>::Result run(Pool<float> const&, CommonOptions const&);          \
-  template Pool<double>::Result run(Pool<double> const&, CommonOptions const&);        \
-  template Retrieve::Result run(Retrieve const&, CommonOptions const&);                \
-  template Predict::Result run(Predict const&, CommonOptions const&)
+#define INSTANTIATE_PROGRAM(run, Program) \
+  template Program::Result run(Program const&, CommonOptions const&)
+#define INSTANTIATE_PROGRAMS(run)         \
+  INSTANTIATE_PROGRAM(run, Identify);     \
+  INSTANTIATE_PROGRAM(run, Verify);       \
+  INSTANTIATE_PROGRAM(run, Classify);     \
+  INSTANTIATE_PROGRAM(run, Extend);       \
+  INSTANTIATE_PROGRAM(run, Pool<float>);  \
+  INSTANTIATE_PROGRAM(run, Pool<double>); \
+  INSTANTIATE_PROGRAM(run, Retrieve);     \
+  INSTANTIATE_PROGRAM(run, Predict)

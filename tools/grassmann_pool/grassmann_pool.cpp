@@ -6,7 +6,6 @@
 #include "grassmann_pool/pool.hpp"
 #include "support/backends.hpp"
 #include "support/command_line.hpp"
-#include "support/data.hpp"
 #include "support/report.hpp"
 #include "support/signals.hpp"
 
@@ -24,8 +23,7 @@ struct PoolArguments {
 template <class T>
 Report pool_files(PoolArguments const& arguments) {
   grassmann::FeatureMapFile<T> maps(arguments.files.input, arguments.rank, arguments.layout);
-  auto const notes =
-      grassmann::describe_maps(arguments.files.input, maps.file_shape(), maps.layout());
+  auto const notes = layout_notes(arguments.files.input, maps.file_shape(), maps.layout());
   show(notes);
   auto const shape = maps.shape();
   std::optional<ccnn::NpyFile> gradient;

@@ -81,8 +81,10 @@ struct Pool {
       auto const maps_gradient = to_host(maps->layout() == grassmann::MapLayout::channels_last
                                              ? arrays.maps_gradient.transposed()
                                              : arrays.maps_gradient);
-      if (auto const bad = grassmann::first_non_finite(maps_gradient)) {
-        refuse_sample(files.input, first + *bad,
+      T const* const end = maps_gradient.data() + maps_gradient.size();
+      if (T const* const bad = std::find_if_not(maps_gradient.data(), end, is_finite<T>);
+          bad != end) {
+        refuse_sample(files.input, first + (bad - maps_gradient.data()) / maps_gradient[0].size(),
                       "has a gradient too large for its precision; rescale it or use float64");
       }
       gradient_output->append(maps_gradient.flat());
@@ -118,7 +120,7 @@ struct Pool {
   std::vector<grassmann::Status> pool(B& backend, Portion<B> const& portion,
                                       std::vector<double>& ms_by_repeat) const {
     std::vector<grassmann::Status> status;
-    ccnn::Stopwatch watch;
+    Stopwatch watch;
     for (double& ms : ms_by_repeat) {
       stop_if_signalled();
       ccnn::Workspace workspace(backend);

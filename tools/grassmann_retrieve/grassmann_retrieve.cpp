@@ -3,10 +3,11 @@
 #include <set>
 
 #include "entry_points.hpp"
+#include "grassmann/io/detail/image_items.hpp"
+#include "grassmann/io/detail/item_choice.hpp"
+#include "grassmann/io/detail/map_labels.hpp"
+#include "grassmann/io/detail/resized_copies.hpp"
 #include "grassmann/io/feature_maps.hpp"
-#include "grassmann/io/image_items.hpp"
-#include "grassmann/io/item_choice.hpp"
-#include "grassmann/io/resized_copies.hpp"
 #include "grassmann_retrieve/retrieve.hpp"
 #include "support/backends.hpp"
 #include "support/command_line.hpp"
@@ -32,18 +33,17 @@ struct RetrieveArguments {
 /// A file with just a line for each map holds plain labels, whatever is in them, unless it starts
 /// with a table's header.
 std::vector<std::string> labels_of_maps(fs::path const& file, Index count) {
-  auto labels = ccnn::read_labels(file);
+  auto labels = read_labels(file);
   if (std::ssize(labels) == count &&
-      !(has_extension(file, ".csv") && (labels[0] + ',').starts_with("label,")))
+      !(has_extension_among(file, ".csv.") && (labels[0] + ',').starts_with("label,")))
     return labels;
   labels.clear();
-  for (auto& row : grassmann::read_map_labels(file, count).images)
-    labels.push_back(std::move(row.label));
+  for (auto& row : read_map_labels(file, count).images) labels.push_back(std::move(row.label));
   return labels;
 }
 
 /// Each map is named by the file and its row there.
-ccnn::DataNotes list_maps(RetrieveArguments const& arguments, Retrieve& program) {
+ccnn::DataNotes list_stored_maps(RetrieveArguments const& arguments, Retrieve& program) {
   fs::path const& path = arguments.inputs[0];
   program.maps = std::make_unique<grassmann::FeatureMapFile<>>(
       path, program.extractor.rank.value_or(1), arguments.layout);
@@ -54,15 +54,14 @@ ccnn::DataNotes list_maps(RetrieveArguments const& arguments, Retrieve& program)
   program.item_at = [name = canonical(path).string() + '#', labels = std::move(labels)](Index n) {
     return grassmann::StoredItem{name + std::to_string(n), labels.empty() ? "" : labels.data()[n]};
   };
-  return grassmann::describe_maps(path, program.maps->file_shape(), program.maps->layout());
+  return layout_notes(path, program.maps->file_shape(), program.maps->layout());
 }
 
 ccnn::DataNotes list_images(RetrieveArguments const& arguments, Retrieve& program) {
-  auto const split = arguments.split ? ccnn::split_named(*arguments.split) : std::nullopt;
-  auto all = grassmann::list_items(arguments.inputs,
-                                   {split, arguments.skip_bad_images, arguments.manifest});
+  auto const split = arguments.split ? split_named(*arguments.split) : std::nullopt;
+  auto all = list_items(arguments.inputs, {split, arguments.skip_bad_images, arguments.manifest});
   program.images = std::move(all.paths);
-  program.is_copy = grassmann::ResizedCopies();
+  program.is_copy = ResizedCopies();
   program.item_count = std::ssize(all.items);
   program.item_at = [items = std::move(all.items)](Index n) { return items.data()[n]; };
   return all.notes;
@@ -92,12 +91,12 @@ void report_search(Report& report, Retrieve const& program, Retrieve::Result con
   for (std::size_t i = 0; i < result.nearest.size(); ++i) {
     auto nearest = Report::array();
     std::string const query = program.item_at(static_cast<Index>(i)).name;
-    if (!json) std::cout << ccnn::printable(query) << '\n';
+    if (!json) std::cout << printable(query) << '\n';
     for (auto const& [item, distance] : result.nearest[i]) {
       nearest.push_back({{"name", item.name}, {"label", item.label}, {"distance", distance}});
       if (json) continue;
       std::cout << std::fixed << std::setprecision(3) << std::setw(9) << distance << "  "
-                << ccnn::printable(item.name + (item.label.empty() ? "" : "  (" + item.label + ')'))
+                << printable(item.name + (item.label.empty() ? "" : "  (" + item.label + ')'))
                 << '\n';
     }
     if (json) report["results"].push_back({{"query", query}, {"nearest", nearest}});
@@ -113,9 +112,9 @@ void report_search(Report& report, Retrieve const& program, Retrieve::Result con
 void remove_items(CLI::App const& app, RetrieveArguments const& arguments, Retrieve& program) {
   refuse_all_but(app, {"--label"}, "not for remove");
   if (arguments.inputs.empty() && !arguments.label) throw CLI::RequiredError("INPUT or --label");
-  grassmann::ItemChoice choice(arguments.inputs, arguments.label);
+  ItemChoice choice(arguments.inputs, arguments.label);
   program.is_unwanted = std::ref(choice);
-  std::optional<ccnn::FolderLock> lock;
+  std::optional<FolderLock> lock;
   if (exists(program.folder)) lock.emplace(program.folder);
   auto const result = run_on_backend(program, arguments.common);
   Report report{{"stored", result.stored}, {"removed", result.removed}};
@@ -132,28 +131,27 @@ void retrieve(CLI::App const& app, RetrieveArguments const& arguments, Retrieve&
   program.readers = arguments.common.readers();
   auto const any_input_is = [&](char const* extension) {
     return std::any_of(arguments.inputs.begin(), arguments.inputs.end(),
-                       [&](fs::path const& path) { return has_extension(path, extension); });
+                       [&](fs::path const& path) { return has_extension_among(path, extension); });
   };
-  bool const of_maps = any_input_is(".npy");
+  bool const of_maps = any_input_is(".npy.");
   refuse(app, program.adds, {"--top"}, "only for query");
   refuse(app, !of_maps, {"--labels", "--channels-last", "--channels-first"},
          "only for an npy file");
   refuse(app, true, {"--label"}, "only for remove");
   refuse(app, of_maps, {"--model", "--size", "--layer", "--split", "--skip-bad-images"},
          "only for images");
-  refuse(app, !any_input_is(".csv"),
+  refuse(app, !any_input_is(".csv."),
          {"--path-column", "--label-column", "--split-column", "--view-column", "--image-folder"},
          "only for a CSV manifest");
   if (of_maps && arguments.inputs.size() > 1)
     throw CLI::ValidationError("INPUT", "give an npy file on its own");
 
-  auto notes = of_maps ? list_maps(arguments, program) : list_images(arguments, program);
+  auto notes = of_maps ? list_stored_maps(arguments, program) : list_images(arguments, program);
   require_distinct(files_of(arguments, program));
   show(notes);
   // The other parts of a data set lie in the same folder.
-  if (program.replaces && !arguments.split)
-    program.is_outdated = grassmann::ItemChoice(arguments.inputs);
-  std::optional<ccnn::FolderLock> lock;
+  if (program.replaces && !arguments.split) program.is_outdated = ItemChoice(arguments.inputs);
+  std::optional<FolderLock> lock;
   if (program.adds) lock.emplace(program.folder);
   auto const result = run_on_backend(program, arguments.common);
   Report report{{"stored", result.stored}};
@@ -221,8 +219,7 @@ int run_grassmann_retrieve(int argc, char** argv) {
     app.add_option("--top", program.top, "How many of the nearest to list for each query")
         ->check(within(1, 1e9))
         ->capture_default_str();
-    add_skip_option(app, arguments.skip_bad_images);
-    add_options(app, arguments.manifest);
+    add_listing_options(app, arguments.manifest, arguments.skip_bad_images);
     add_options(app, arguments.common);
   };
   return run_program(argc, argv, define,

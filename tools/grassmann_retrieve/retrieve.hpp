@@ -6,10 +6,11 @@
 #include <memory>
 
 #include "ccnn/core/detail/stopwatch.hpp"
+#include "ccnn/io/image_files.hpp"
 #include "grassmann/io/feature_maps.hpp"
 #include "grassmann/io/search.hpp"
 #include "grassmann/recipes/extractor.hpp"
-#include "support/data.hpp"
+#include "support/options.hpp"
 #include "support/progress.hpp"
 
 namespace tools {
@@ -51,8 +52,7 @@ struct Retrieve {
     if (maps) {
       Index const rank = extractor.rank.value_or(store.size() > 0 ? store.shape()[1] : 16);
       ccnn::TensorOn<B, float, 3> room(
-          backend, ccnn::Shape{std::min(item_count, grassmann::items_per_store_file),
-                               maps->shape()[1], rank});
+          backend, ccnn::Shape{std::min(item_count, items_per_store_file), maps->shape()[1], rank});
       return use(store, [&](Index first, Index count) {
         auto const bases = room.view().slice(0, 0, count);
         maps->pool(backend, first, bases);
@@ -63,14 +63,14 @@ struct Retrieve {
     std::vector<ccnn::ImageId> ids;
     ids.reserve(images.size());
     for (Index i = 0; i < item_count; ++i) ids.push_back(item_at(i).image);
-    auto const source = open_images(images, model.format, std::move(ids));
-    ccnn::Stopwatch watch;
+    ccnn::ImageFiles const source(images, model.format, std::move(ids));
+    Stopwatch watch;
     return use(store, [&](Index first, Index count) {
       auto part = ccnn::Selection::all(count);
       for (Index& row : part.rows) row += first;
-      auto bases = model.pool(backend, *source, part, readers);
+      auto bases = model.pool(backend, source, part, readers);
       watch.lap();
-      show_progress({"image", first + count, source->size(), watch.total_seconds()});
+      show_progress({"image", first + count, source.size(), watch.total_seconds()});
       return bases;
     });
   }
@@ -86,8 +86,8 @@ struct Retrieve {
                               : store.add_in_portions(item_count, item_at, pool);
       result.removed = before + result.added - store.size();
     } else {
-      for (Index first = 0; first < item_count; first += grassmann::items_per_store_file) {
-        Index const count = std::min(grassmann::items_per_store_file, item_count - first);
+      for (Index first = 0; first < item_count; first += items_per_store_file) {
+        Index const count = std::min(items_per_store_file, item_count - first);
         auto const bases = pool(first, count);
         std::vector<grassmann::StoredItem> queries;
         for (Index i = first; i < first + count; ++i) queries.push_back(item_at(i));

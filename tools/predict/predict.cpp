@@ -3,7 +3,7 @@
 
 #include "ccnn/io/arrays/npy.hpp"
 #include "ccnn/io/listings/detail/image_checks.hpp"
-#include "ccnn/io/listings/detail/published.hpp"
+#include "ccnn/io/listings/detail/read_listing.hpp"
 #include "entry_points.hpp"
 #include "predict/predict.hpp"
 #include "support/backends.hpp"
@@ -28,7 +28,7 @@ struct PredictArguments {
   bool skip_bad_images = false;
 };
 
-Report describe_pair(Predict const& program, Predict::Result const& result) {
+Report pair_report(Predict const& program, Predict::Result const& result) {
   Report pair{{"paths", {program.inputs.paths[0].string(), program.inputs.paths[1].string()}}};
   if (result.pair)
     pair.update({{"label", result.pair->label}, {"score", result.pair->scores.back()}});
@@ -37,8 +37,8 @@ Report describe_pair(Predict const& program, Predict::Result const& result) {
   return pair;
 }
 
-Report describe_image(Predict const& program, Predict::Result const& result, std::size_t i,
-                      std::vector<std::string> const& identities) {
+Report image_report(Predict const& program, Predict::Result const& result, std::size_t i,
+                    std::vector<std::string> const& identities) {
   ccnn::Prediction const& found = result.images[i];
   Report entry{{"path", program.inputs.paths[i].string()}};
   if (!result.matches.empty()) {
@@ -60,7 +60,7 @@ Report describe_image(Predict const& program, Predict::Result const& result, std
   return entry;
 }
 
-std::string as_field(Report const& text) { return ccnn::printable(text.get<std::string>()); }
+std::string as_field(Report const& text) { return printable(text.get<std::string>()); }
 
 /// Text by itself, and anything else after its key.
 void print_line(Report const& entry) {
@@ -87,14 +87,12 @@ void print_line(Report const& entry) {
 
 /// Each image is labelled with its class, as training reads it. One straight in the folder is named
 /// by its file.
-std::vector<ccnn::ListedImage> list_gallery(PredictArguments const& arguments,
-                                            ccnn::DataNotes& notes) {
+std::vector<ListedImage> list_gallery(PredictArguments const& arguments, ccnn::DataNotes& notes) {
   fs::path const& folder = arguments.gallery;
-  if (has_extension(folder, ".csv") || has_extension(folder, ".tsv"))
+  if (has_extension_among(folder, ".csv.tsv."))
     throw CLI::ValidationError("--gallery", "give a folder, and not a manifest");
-  auto listing =
-      ccnn::published_in(folder) ? ccnn::read_listing(folder) : ccnn::list_inputs({folder});
-  if (arguments.skip_bad_images) ccnn::skip_bad_images(listing);
+  auto listing = published_in(folder) ? read_listing(folder) : list_inputs({folder});
+  if (arguments.skip_bad_images) skip_bad_images(listing);
   for (auto& image : listing.images) {
     if (!image.path.lexically_relative(folder).has_parent_path()) image.label = image.path.stem();
   }
@@ -104,11 +102,10 @@ std::vector<ccnn::ListedImage> list_gallery(PredictArguments const& arguments,
 
 enum class Role : std::uint8_t { input, calibration };
 
-/// For a model of an earlier release, which does not know them: those of its run's split.csv.
+/// For a model that does not know them: those of its run's split.csv.
 std::vector<ccnn::ImageId> training_ids_beside(fs::path const& model) try {
   auto const split = model.parent_path() / "split.csv";
-  auto ids =
-      ccnn::image_ids(ccnn::paths_of(ccnn::list_inputs({split}, {}, ccnn::Split::train).images));
+  auto ids = ccnn::image_ids(paths_of(list_inputs({split}, {}, Split::train).images));
   std::sort(ids.begin(), ids.end());
   return ids;
 } catch (ccnn::FileError const&) {
@@ -116,10 +113,10 @@ std::vector<ccnn::ImageId> training_ids_beside(fs::path const& model) try {
 }
 
 /// Leaves out what the model was trained on, and a training split beside others.
-void keep_unseen(Inputs& known, std::vector<ccnn::ListedImage> const& images,
+void keep_unseen(Inputs& known, std::vector<ListedImage> const& images,
                  ccnn::ModelInfo const& model, ccnn::DataNotes& notes) {
   auto const ids = known.maps ? known.maps->sample_keys() : ccnn::image_ids(known.paths);
-  auto const is_training = [](auto const& image) { return image.split == ccnn::Split::train; };
+  auto const is_training = [](auto const& image) { return image.split == Split::train; };
   bool const has_splits = !std::all_of(images.begin(), images.end(), is_training);
   std::erase_if(known.rows, [&](Index row) {
     bool const is_seen =
@@ -134,21 +131,21 @@ void keep_unseen(Inputs& known, std::vector<ccnn::ListedImage> const& images,
   }
 }
 
-Inputs list_inputs(std::vector<fs::path> const& inputs, PredictArguments const& arguments,
-                   ccnn::ModelInfo const& model, Role role, ccnn::DataNotes& notes) {
+Inputs inputs_at(std::vector<fs::path> const& inputs, PredictArguments const& arguments,
+                 ccnn::ModelInfo const& model, Role role, ccnn::DataNotes& notes) {
   Inputs listed;
   if (inputs.empty()) return listed;
   bool const takes_maps = model.maps.has_value();
-  bool const is_npy = has_extension(inputs[0], ".npy");
+  bool const is_npy = has_extension_among(inputs[0], ".npy.");
   if (takes_maps != is_npy || (takes_maps && inputs.size() > 1)) {
     throw ccnn::FileError(inputs[0].string() +
                           (takes_maps ? ": this model takes feature maps; give one npy file of them"
                                       : ": this model takes images, and not feature maps"));
   }
-  ccnn::Listing listing;
+  Listing listing;
   if (takes_maps) {
     listed.maps = std::make_unique<grassmann::MapSource>(
-        inputs[0], grassmann::layout_for(model, inputs[0], arguments.layout));
+        inputs[0], layout_for(model, inputs[0], arguments.layout));
     notes.add(listed.maps->notes());
     if (Index const usual = model.sample_shape()[2]; listed.maps->shape()[1] != usual) {
       notes.warnings.push_back("the model was trained on maps of " + std::to_string(usual) +
@@ -157,13 +154,12 @@ Inputs list_inputs(std::vector<fs::path> const& inputs, PredictArguments const& 
     for (Index row = 0; row < listed.maps->size(); ++row)
       listed.paths.emplace_back(listed.maps->name_of(row));
   } else {
-    listing = role == Role::input
-                  ? ccnn::list_inputs(inputs, arguments.manifest,
-                                      ccnn::split_named(arguments.split.value_or("")))
-                  : ccnn::list_inputs(inputs);
-    if (arguments.skip_bad_images) ccnn::skip_bad_images(listing);
+    listing = role == Role::input ? list_inputs(inputs, arguments.manifest,
+                                                split_named(arguments.split.value_or("")))
+                                  : list_inputs(inputs);
+    if (arguments.skip_bad_images) skip_bad_images(listing);
     notes.add(listing.notes);
-    listed.paths = ccnn::paths_of(listing.images);
+    listed.paths = paths_of(listing.images);
   }
   listed.rows = ccnn::Selection::all(std::ssize(listed.paths)).rows;
   if (role == Role::calibration) keep_unseen(listed, listing.images, model, notes);
@@ -209,9 +205,9 @@ void predict(CLI::App const& app, PredictArguments& arguments, Predict& program)
     model.training_ids = training_ids_beside(program.model);
   require_fit(model, app, program);
   ccnn::DataNotes notes;
-  program.inputs = list_inputs(arguments.inputs, arguments, model, Role::input, notes);
+  program.inputs = inputs_at(arguments.inputs, arguments, model, Role::input, notes);
   if (program.is_pair) program.inputs = {arguments.pair, {0, 1}};
-  program.known = list_inputs(arguments.known, arguments, model, Role::calibration, notes);
+  program.known = inputs_at(arguments.known, arguments, model, Role::calibration, notes);
   if (program.reject) note_calibration(model, program, notes);
   std::vector<std::string> identities;
   if (!arguments.gallery.empty()) {
@@ -230,13 +226,14 @@ void predict(CLI::App const& app, PredictArguments& arguments, Predict& program)
   auto const result = run_on_backend(program, arguments.common);
   if (!arguments.embeddings.empty()) {
     auto const rows = ccnn::embeddings_of(result.images);
-    ccnn::write_npy<float>(arguments.embeddings, rows.view().flat(),
-                           {rows.extent(0), rows.extent(1)});
+    ccnn::NpyWriter<float> file(arguments.embeddings, {rows.extent(0), rows.extent(1)});
+    file.append(rows.view().flat());
+    file.commit();
   }
   Report report;
   for (std::size_t i = 0; i < result.images.size(); ++i)
-    report["predictions"].push_back(describe_image(program, result, i, identities));
-  if (program.is_pair) report["pair"] = describe_pair(program, result);
+    report["predictions"].push_back(image_report(program, result, i, identities));
+  if (program.is_pair) report["pair"] = pair_report(program, result);
   if (!program.gallery.empty()) report["gallery_embedded"] = result.gallery_embedded;
   show(result.notes);
   notes.add(result.notes);
@@ -291,11 +288,10 @@ int run_predict(int argc, char** argv) {
                    "A folder to keep the gallery's embeddings in; default: ~/.cache/ccnn")
         ->needs(gallery);
     add_layout_option(app, arguments.layout);
-    add_options(app, arguments.manifest);
+    add_listing_options(app, arguments.manifest, arguments.skip_bad_images);
     app.add_option("--split", arguments.split, "Take only this part of the manifest")
         ->check(CLI::IsMember({"train", "val", "test", "gallery"}))
         ->group("For a CSV manifest");
-    add_skip_option(app, arguments.skip_bad_images);
     add_options(app, arguments.common);
   };
   return run_program(argc, argv, define,

@@ -1,10 +1,12 @@
 // Applies a saved model to image files or feature maps, a few at a time.
 #pragma once
 
-#include "ccnn/eval/predict_each.hpp"
+#include "ccnn/eval/gallery.hpp"
+#include "ccnn/io/dataset.hpp"
+#include "ccnn/io/image_files.hpp"
 #include "grassmann/io/load.hpp"
-#include "grassmann/io/map_dataset.hpp"
-#include "support/data.hpp"
+#include "grassmann/io/map_source.hpp"
+#include "support/options.hpp"
 
 namespace tools {
 
@@ -53,7 +55,7 @@ struct Predict {
       if (reject) result.rejected.push_back(predictor.rejects(found, *reject));
     }
     auto const compare = [&](std::filesystem::path const& a, std::filesystem::path const& b) {
-      auto const both = decode_images({a, b}, predictor.info().format);
+      auto const both = ccnn::read_images({a, b}, ccnn::Selection::all(2), predictor.info().format);
       auto const pixels = both.pixels.view();
       return predictor.compare_batch(backend, pixels.slice(0, 0, 1), pixels.slice(0, 1, 1))[0];
     };
@@ -62,7 +64,7 @@ struct Predict {
     if (gallery.empty()) return result;
     auto const probes = ccnn::embeddings_of(result.images);
     auto const embedded = ccnn::embed_gallery(
-        backend, predictor, model_id, *open_images(gallery, predictor.info().format), cache);
+        backend, predictor, model_id, ccnn::ImageFiles(gallery, predictor.info().format), cache);
     result.gallery_embedded = embedded.computed;
     result.notes = embedded.notes;
     result.matches = ccnn::match_to_gallery(backend, probes, embedded.rows);
@@ -85,8 +87,9 @@ struct Predict {
       if (!keeps_embeddings) one.embedding = std::vector<float>();
       all.push_back(std::move(one));
     };
-    auto const images = given.maps ? nullptr : open_images(given.paths, predictor.info().format);
-    ccnn::predict_each(backend, predictor, given.maps ? *given.maps : *images, given.rows, keep);
+    ccnn::ImageFiles const images(given.paths, predictor.info().format);
+    ccnn::SampleSource const* const maps = given.maps.get();
+    predict_rows(backend, predictor, maps != nullptr ? *maps : images, given.rows, keep);
     return all;
   }
 };

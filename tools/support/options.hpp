@@ -1,14 +1,13 @@
 // The options that the programs have beside those of the library.
 #pragma once
 
-#include <optional>
-#include <string>
-
-#include "ccnn/core/config.hpp"
-#include "support/outputs.hpp"
+#include "grassmann/common.hpp"
 
 namespace tools {
 
+// The programs are part of the application, and share its plumbing.
+using namespace ccnn::detail;
+using namespace grassmann::detail;
 using ccnn::Index;
 
 enum class BackendName : std::uint8_t { cpu, cuda, reference };
@@ -22,12 +21,6 @@ struct CommonOptions {
 
   /// The threads that decode images ahead. A CPU's cores are busy with the model.
   [[nodiscard]] int readers() const { return backend == BackendName::cuda ? 8 : 1; }
-};
-
-/// What --data names.
-struct DataSource {
-  std::optional<std::string> path;
-  Files other_files{};  ///< What else the options name, apart from --out.
 };
 
 }  // namespace tools

@@ -1,13 +1,8 @@
 #include "support/output_folder.hpp"
+#include "support/progress.hpp"
 
-#include <algorithm>
 #include <iostream>
-#include <memory>
-#include <optional>
-#include <utility>
-#include <vector>
 
-#include "ccnn/io/files/detail/printable.hpp"
 #include "ccnn/io/files/detail/replacement.hpp"
 #include "ccnn/io/model_file.hpp"
 #include "support/processes.hpp"
@@ -17,10 +12,6 @@ namespace tools {
 namespace {
 
 namespace fs = std::filesystem;
-
-void require_of_file(bool holds, fs::path const& path, std::string const& otherwise) {
-  if (!holds) throw ccnn::FileError(path.string() + ": " + otherwise);
-}
 
 constexpr char const* checkpoint_name = "checkpoint.safetensors";
 constexpr char const* split_name = "split.csv";
@@ -97,7 +88,7 @@ bool is_among(fs::path const& file, Paths const& files) {
 }
 
 /// What a run in `out` may write or delete. A split.csv that it does not write stays if it is read.
-Paths outputs_in(ccnn::Replacement const& out, bool writes_split) {
+Paths outputs_in(Replacement const& out, bool writes_split) {
   Paths outputs;
   for (char const* const name : run_file_names) {
     if (writes_split || name != std::string_view(split_name))
@@ -138,13 +129,13 @@ class ClaimedFolder {
     is_aside_ = saving.resume ? was_cut_off : !earlier.empty();
     if (!saving.resume || !was_cut_off) out_.discard();
     if (!is_aside_) return;
-    ccnn::create_folder(out_.aside());
+    create_folder(out_.aside());
     for (auto const& file : earlier) {
       if (file.filename() != split_name || !is_among(file, inputs))
         earlier_.push_back(file.lexically_relative(out_.folder()));
     }
     std::cerr << "The earlier run stays until this one is whole. Until then this one is in "
-              << ccnn::printable(out_.aside().string()) << "; delete that to give it up.\n";
+              << printable(out_.aside().string()) << "; delete that to give it up.\n";
   }
   ClaimedFolder(ClaimedFolder const&) = delete;
   ClaimedFolder& operator=(ClaimedFolder const&) = delete;
@@ -155,14 +146,7 @@ class ClaimedFolder {
     if (is_aside_ && !has_a_checkpoint(out_.aside())) remove_all(out_.aside(), error);
   }
 
-  [[nodiscard]] ccnn::FolderLock const& lock() const { return lock_; }
-
-  [[nodiscard]] fs::path with_the_run(fs::path const& path) const {
-    if (!is_aside_ || path.empty()) return path;
-    auto const within =
-        weakly_canonical(absolute(path)).lexically_relative(canonical(out_.folder()));
-    return *within.begin() == ".." ? path : out_.aside() / within;
-  }
+  [[nodiscard]] FolderLock const& lock() const { return lock_; }
 
   void save(char const* name, WriteFile const& write) const {
     if (!is_aside_) return write(out_.folder() / name);
@@ -182,8 +166,8 @@ class ClaimedFolder {
   }
 
  private:
-  ccnn::FolderLock lock_;
-  ccnn::Replacement out_;
+  FolderLock lock_;
+  Replacement out_;
   bool is_aside_ = false;
   Paths earlier_;  ///< The files that are to go, within the folder.
 };
@@ -191,18 +175,15 @@ class ClaimedFolder {
 /// Held until the process ends.
 std::optional<ClaimedFolder> claimed;
 
-}  // namespace
+WriteFile unsaved_splits;  ///< Is called for split.csv at the first save.
 
-void claim_output_folder(TrainingOptions const& options, Paths const& images, Layout layout,
-                         WriteFile const& write_split) {
-  ccnn::SavingOptions& saving = options.saving;
-  Files files = options.source.other_files;
-  files.inputs.emplace_back(options.source.path.value_or(""));
+void claim_output_folder(ccnn::SavingOptions& saving, Files files, Paths const& images,
+                         Layout layout, WriteFile const& write_split) {
   Paths const named = files.inputs;
   files.read_too(images);
   if (saving.folder.empty()) return require_distinct(files);
 
-  ccnn::Replacement const out(saving.folder);
+  Replacement const out(saving.folder);
   bool const resumes_on_its_split = saving.resume && exists(saving.folder / checkpoint_name) &&
                                     is_among(saving.folder / split_name, named);
   bool const writes_split = write_split && !resumes_on_its_split;
@@ -213,13 +194,38 @@ void claim_output_folder(TrainingOptions const& options, Paths const& images, La
   if (is_first_process()) saving.lock = &claimed.emplace(saving, layout, named).lock();
   wait_for_all_processes();
   if (exists(out.aside())) saving.folder = out.aside();
-  if (!writes_split) return;
-  options.callbacks.before_saving = [write = std::make_shared<WriteFile>(write_split)] {
-    if (*write) save_in_run(split_name, std::exchange(*write, {}));
-  };
+  if (writes_split) unsaved_splits = write_split;
 }
 
-fs::path with_the_run(fs::path const& path) { return claimed ? claimed->with_the_run(path) : path; }
+}  // namespace
+
+void prepare_training(RunOptions const& run, Files files, Layout layout) {
+  ccnn::SavingOptions& own = run.saving;
+  run.callbacks = {.on_progress = show_progress,
+                   .on_message =
+                       [](std::string const& line) {
+                         end_progress();
+                         std::cerr << with_flags(printable(line)) + '\n';
+                       },
+                   .should_stop = was_signalled,
+                   .on_stepping =
+                       [saves = !own.folder.empty()](bool stepping) {
+                         end_progress();
+                         defer_signals(stepping && saves);
+                       },
+                   .before_saving =
+                       [] {
+                         if (unsaved_splits)
+                           save_in_run(split_name, std::exchange(unsaved_splits, {}));
+                       },
+                   .on_data =
+                       [&own, files = std::move(files), layout](auto& saving, auto const& images,
+                                                                auto const& write_splits) {
+                         claim_output_folder(own, files, images, layout, write_splits);
+                         saving.folder = own.folder;
+                         saving.lock = own.lock;
+                       }};
+}
 
 void save_in_run(char const* name, WriteFile const& write) {
   if (claimed) claimed->save(name, write);

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "support/training_options.hpp"
+#include "support/command_line.hpp"
 
 namespace tools {
 
@@ -13,15 +13,12 @@ enum class Layout : std::uint8_t { flat, by_fold, without_checkpoints };
 
 using WriteFile = std::function<void(std::filesystem::path const&)>;
 
-/// Keeps other runs out of --out until this process ends. Refuses an output that is one of the
-/// inputs or `images`, and a folder that holds another run's files, unless that run is to be
-/// resumed or overwritten. A run that replaces another is written aside, and `saving.folder` is
-/// changed to say where. `write_split`, if there is one, is called for split.csv at the first save.
-void claim_output_folder(TrainingOptions const& options, Paths const& images,
-                         Layout layout = Layout::flat, WriteFile const& write_split = {});
-
-/// Where to write for now what is meant for `path`: aside too, if that lies in --out.
-[[nodiscard]] std::filesystem::path with_the_run(std::filesystem::path const& path);
+/// Sets the callbacks of a training. They show its progress, turn a signal into a checkpoint, and
+/// once the data is listed claim --out: they keep other runs out until this process ends, and
+/// refuse an output that is one of the inputs, or a folder with another run's files unless that is
+/// to be resumed or overwritten. A run that replaces another is written aside, and `saving.folder`
+/// then says where.
+void prepare_training(RunOptions const& run, Files files, Layout layout = Layout::flat);
 
 /// Saves one of the run's files. write(path) is given a path in --out itself, even if the run is
 /// aside, so the file may hold paths that are relative to its own.

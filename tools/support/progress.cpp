@@ -5,9 +5,6 @@
 #include <cstdio>
 #include <utility>
 
-#include "ccnn/io/files/detail/printable.hpp"
-#include "support/signals.hpp"
-
 namespace tools {
 namespace {
 
@@ -38,22 +35,6 @@ void show_progress(ccnn::Progress const& progress) {
 
 void end_progress() {
   if (std::exchange(line_is_open, false)) std::fputc('\n', stderr);
-}
-
-ccnn::Callbacks callbacks_of_a_program(bool saves) {
-  return {.on_progress = show_progress,
-          .on_message =
-              [](std::string const& line) {
-                end_progress();
-                std::fprintf(stderr, "%s\n", ccnn::printable(line).c_str());
-              },
-          .should_stop = was_signalled,
-          .on_stepping =
-              [saves](bool stepping) {
-                end_progress();
-                defer_signals(stepping && saves);
-              },
-          .before_saving = [] {}};
 }
 
 }  // namespace tools

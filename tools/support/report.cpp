@@ -19,7 +19,7 @@ Report accuracy_by_view(ccnn::Scores const& scores) {
   std::vector<std::string> views;
   views.reserve(scores.by_view.size());
   for (auto const& entry : scores.by_view) views.push_back(entry.first);
-  ccnn::sort_views(views);
+  sort_views(views);
   Report report;
   for (auto const& view : views) report[view] = scores.by_view.at(view).accuracy();
   return report;
@@ -32,7 +32,7 @@ std::string as_json(Report const& report) {
 
 void print_value(Report const& value, bool is_fraction) {
   if (value.is_string()) {
-    std::cout << ccnn::printable(value.get<std::string>());
+    std::cout << printable(value.get<std::string>());
   } else if (!value.is_number_float()) {
     std::cout << value;
   } else if (is_fraction) {
@@ -50,7 +50,7 @@ void print_entry(std::string label, Report const& value) {
             << label + (value.is_object() ? "" : " ");
   for (auto const& item : value.items()) {
     if (value.is_object())
-      std::cout << "\n  " << std::setw(column - 3) << ccnn::printable(item.key()) << ' ';
+      std::cout << "\n  " << std::setw(column - 3) << printable(item.key()) << ' ';
     print_value(item.value(), is_fraction);
     if (value.is_array()) std::cout << ' ';
   }
@@ -59,23 +59,28 @@ void print_entry(std::string label, Report const& value) {
 
 }  // namespace
 
-Report report_of(ccnn::TrainingResult const& result, Index train_images, Index test_images,
-                 Index classes) {
+Report report_of(ccnn::TrainingResult const& result) {
   auto report = Report::object();
-  if (test_images > 0) {
+  if (result.test.overall.count > 0) {
     report["accuracy"] = result.test.overall.accuracy();
     report["mean_class_accuracy"] = result.test.mean_class_accuracy();
   }
   if (result.validation_accuracy) report["validation_accuracy"] = *result.validation_accuracy;
   if (!result.test.by_view.empty()) report["accuracy_by_view"] = accuracy_by_view(result.test);
+  Index train_images = 0;
+  for (auto const& [label, images] : result.class_sizes) train_images += images;
   report["train_images"] = train_images;
-  report["test_images"] = test_images;
-  report["classes"] = classes;
+  report["test_images"] = result.test.overall.count;
+  report["classes"] = result.class_sizes.size();
   report["parameters"] = result.parameters;
   report["macs_per_image"] = result.multiply_adds;
   report["final_loss"] = result.final_loss;
   report["ms_per_step"] = result.ms_per_step;
   report["processes"] = processes().count;
+  auto const smallest =
+      std::min_element(result.class_sizes.begin(), result.class_sizes.end(),
+                       [](auto const& a, auto const& b) { return a.second < b.second; });
+  report["smallest_class"] = {{"label", smallest->first}, {"train_images", smallest->second}};
   return report;
 }
 
@@ -87,15 +92,16 @@ void report_notes(Report& report, ccnn::DataNotes const& notes, bool skips_bad_i
   for (auto const& warning : notes.warnings) report["warnings"].push_back(with_flags(warning));
 }
 
-void publish(Report report, ccnn::TrainingResult const& result, ccnn::Review const& review,
-             TrainingOptions const& training, CommonOptions const& options) {
+void publish(Report report, ccnn::TrainingResult const& result, RunOptions const& run,
+             CommonOptions const& options) {
+  ccnn::Review const& review = result.review;
   report["warnings"] = Report::array();
-  report_notes(report, result.data_notes, training.data.skip_bad_images);
-  if (auto const& out = training.saving.folder; !out.empty() && is_first_process()) {
-    training.callbacks.before_saving();  // A resumed run may have had no step left to save.
+  report_notes(report, result.data_notes, run.data.skip_bad_images);
+  if (auto const& out = run.saving.folder; !out.empty() && is_first_process()) {
+    run.callbacks.before_saving();  // A resumed run may have had no step left to save.
     if (auto const& curve = result.loss_curve; !curve.empty())
       write_svg(out / "loss.svg", {"step", "training loss", {curve.begin(), curve.end()}});
-    ccnn::write_file(out / "report.json", [&](std::ostream& stream) { stream << as_json(report); });
+    write_file(out / "report.json", [&](std::ostream& stream) { stream << as_json(report); });
     if (!review.images.empty())
       save_in_run("predictions.csv",
                   [&](auto const& path) { ccnn::write_predictions(path, review); });
@@ -105,8 +111,8 @@ void publish(Report report, ccnn::TrainingResult const& result, ccnn::Review con
   print(report, options);
 }
 
-void write_svg(std::filesystem::path const& path, ccnn::Chart const& chart) {
-  ccnn::write_file(path, [&](std::ostream& stream) { stream << ccnn::svg_of(chart); });
+void write_svg(std::filesystem::path const& path, Chart const& chart) {
+  write_file(path, [&](std::ostream& stream) { stream << svg_of(chart); });
 }
 
 void print(Report const& report, CommonOptions const& options) {

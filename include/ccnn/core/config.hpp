@@ -29,6 +29,14 @@
 
 #define CCNN_INLINE inline __attribute__((always_inline))
 
+// A function whose definition is in a header NAME-inl.hpp. The target ccnn::compiled builds those
+// once, and defines CCNN_COMPILED so that no other file includes them.
+#ifdef CCNN_COMPILED
+#define CCNN_API
+#else
+#define CCNN_API inline
+#endif
+
 // Register tiles stay in registers only if every loop over them is unrolled, at -O2 as well.
 #if defined(__CUDA_ARCH__) || defined(__clang__)
 #define CCNN_UNROLL _Pragma("unroll")

@@ -82,6 +82,13 @@ struct Splits {
   /// For each training image, a number that only its copies share. It may be empty.
   std::vector<std::uint64_t> training_pictures{};
 
+  /// The number of training images of each class.
+  [[nodiscard]] std::vector<Index> class_sizes() const {
+    std::vector<Index> sizes(classes.size());
+    for (auto const label : train.labels) ++sizes.at(static_cast<std::size_t>(label));
+    return sizes;
+  }
+
   [[nodiscard]] std::vector<std::string> const& test_names() const {
     return identities.empty() ? classes : identities;
   }

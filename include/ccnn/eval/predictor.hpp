@@ -29,6 +29,26 @@ struct Candidate {
 /// (height, width, channels), of any size: grey or RGB, with or without alpha.
 using Pixels = View<std::uint8_t const, 3>;
 
+namespace detail {
+
+/// Copies images (rows, width, channels), perhaps mirrored, and for a pair's model each twice.
+struct ArrangeImages {
+  float const* source;
+  float* target;
+  Index width;
+  Index channels;
+  Index copies;
+  bool mirrors;
+
+  CCNN_HD void operator()(Index pixel) const {
+    Index const from = mirrors ? pixel + width - 1 - 2 * (pixel % width) : pixel;
+    for (Index c = 0; c < copies * channels; ++c)
+      target[pixel * copies * channels + c] = source[from * channels + c % channels];
+  }
+};
+
+}  // namespace detail
+
 template <Backend B>
 class Predictor {
  public:
@@ -74,34 +94,34 @@ class Predictor {
   /// The same two for images (n, size, size, channels) that are in info().format already.
   [[nodiscard]] std::vector<Prediction> predict_batch(B& backend,
                                                       View<std::uint8_t const, 4> images) const {
-    return apply(backend, images, images, info_.pairs);
+    return predict_samples(backend, levels_of({images}));
   }
 
   [[nodiscard]] std::vector<Prediction> compare_batch(B& backend, View<std::uint8_t const, 4> first,
                                                       View<std::uint8_t const, 4> second) const {
     detail::require(info_.pairs,
                     "compare: this model takes one image; compare two embeddings instead");
-    return apply(backend, first, second, false);
+    return predict_samples(backend, levels_of({first, second}));
   }
 
   /// For a model that was trained on feature maps: (n, positions, channels), on the host. Give
   /// maps (n, channels, positions) as transposed().
   [[nodiscard]] std::vector<Prediction> predict_maps(B& backend, View<float const, 3> maps) const {
     detail::require(info_.maps.has_value(), "this model takes images, and not feature maps");
-    Index const channels = info_.sample_shape()[3];
-    detail::require<ShapeError>(maps.extent(2) == channels, "the model takes maps of ", channels,
-                                " channels, and these have ", maps.extent(2), " channels and ",
-                                maps.extent(1), " positions; check `channels_last`");
-    if (!maps.is_dense()) {
-      Tensor<float, 3> dense(maps.shape());
-      for (Index i = 0; i < dense.size(); ++i)
-        dense.data()[i] =
-            maps(i / channels / maps.extent(1), i / channels % maps.extent(1), i % channels);
-      return predict_maps(backend, dense);
-    }
-    Trace trace;
-    auto const input = maps.reshaped(maps.extent(0), 1, maps.extent(1), channels);
-    return predictions_from(logits_of(backend, input, &trace), trace, true);
+    Tensor<float, 4> dense({maps.extent(0), 1, maps.extent(1), maps.extent(2)});
+    Reference host;
+    assign(host, dense.view().reshaped(maps.shape()), maps);
+    return predict_samples(backend, dense);
+  }
+
+  /// Calls visit(prediction) for each sample of an epoch in turn, and holds one batch at a time.
+  /// The samples are images in info().format, or maps if the model takes those.
+  void predict_each(B& backend, Batches<B>& samples,
+                    std::function<void(Prediction)> const& visit) const {
+    auto const on_batch = [&](Batch<B> const& batch, Pass<B>& pass) {
+      for (auto& one : apply(batch.images, pass)) visit(std::move(one));
+    };
+    detail::for_each_batch(backend, samples, on_batch, filters_.get());
   }
 
   /// The `count` likeliest classes of a prediction, best first.
@@ -122,12 +142,14 @@ class Predictor {
   /// Whether an image is less typical than this fraction of the held-out images of the model's
   /// classes, and so may be of none of them.
   [[nodiscard]] bool rejects(Prediction const& prediction, double fraction) const {
-    return prediction.typicality < rejection_threshold(info_.typicality, fraction);
+    return prediction.typicality < detail::rejection_threshold(info_.typicality, fraction);
   }
 
   /// From now on rejects() goes by these predictions, which are for images of the model's classes
   /// that it was not trained on.
-  void calibrate(std::vector<Prediction> const& known) { info_.typicality = typicality_of(known); }
+  void calibrate(std::vector<Prediction> const& known) {
+    info_.typicality = detail::typicality_of(known);
+  }
 
  private:
   void require_a_score_for_each_class() const {
@@ -147,56 +169,66 @@ class Predictor {
     return pixels;
   }
 
-  std::vector<Prediction> apply(B& backend, View<std::uint8_t const, 4> first,
-                                View<std::uint8_t const, 4> second, bool twins) const {
+  /// The images, or those of pairs joined along the channels, as the network takes them.
+  [[nodiscard]] Tensor<float, 4> levels_of(
+      std::vector<View<std::uint8_t const, 4>> const& parts) const {
     Index const channels = info_.format.channels;
-    Shape<4> const shape = image_shape().with(0, first.extent(0));
-    for (auto const& images : {first, second}) {
-      detail::require_shape("Predictor", "the images", images.shape(), shape.with(3, channels),
-                            "the model's image", info_.format.shape());
-    }
-    Tensor<float, 4> input(shape);
-    Trace trace;
-    Tensor<float, 2> logits({shape[0], std::ssize(info_.classes)});
-    int const sides = info_.mirror ? 2 : 1;
-    for (int side = 0; side < sides; ++side) {
+    Shape<4> const shape = image_shape().with(0, parts[0].extent(0)).with(3, channels);
+    Tensor<float, 4> levels(shape.with(3, channels * std::ssize(parts)));
+    for (Index first = 0; auto const& images : parts) {
+      detail::require_shape("Predictor", "the images", images.shape(), shape, "the model's image",
+                            info_.format.shape());
       for (Index row = 0; row < shape[0] * shape[1]; ++row) {
-        Index const n = row / shape[1];
-        Index const y = row % shape[1];
+        auto const bytes = images[row / shape[1]][row % shape[1]];
+        auto const target = levels.view()[row / shape[1]][row % shape[1]];
         for (Index x = 0; x < shape[2]; ++x) {
-          for (Index c = 0; c < shape[3]; ++c) {
-            input(n, y, side == 0 ? x : shape[2] - 1 - x, c) = detail::level_of<float>(
-                c < channels ? first(n, y, x, c) : second(n, y, x, c - channels));
-          }
+          for (Index c = 0; c < channels; ++c)
+            target(x, first + c) = detail::level_of<float>(bytes(x, c));
         }
       }
-      auto const output = logits_of(backend, input, side == 0 ? &trace : nullptr);
-      for (Index i = 0; i < logits.size(); ++i)
-        logits.data()[i] += output.data()[i] / static_cast<float>(sides);
+      first += channels;
     }
+    return levels;
+  }
+
+  std::vector<Prediction> predict_samples(B& backend, Tensor<float, 4> const& samples) const {
+    auto pass = inference_pass(backend, samples.extent(0));
+    detail::KeepingFilters<B> const keeping(pass, filters_.get());
+    auto const there = pass.template take<float>(samples.shape());
+    upload(backend, samples, there);
+    return apply(there, pass);
+  }
+
+  std::vector<Prediction> apply(In<B, float, 4> samples, Pass<B>& pass) const {
+    Index const channels = samples.extent(3);
+    Index const wanted = info_.sample_shape()[3];
+    bool const twins = info_.pairs && channels < wanted;
+    detail::require<ShapeError>(!info_.maps || channels == wanted, "the model takes maps of ",
+                                wanted, " channels, and these have ", channels, " channels and ",
+                                samples.extent(2), " positions; check `channels_last`");
+    auto const arranged = [&](bool mirrors) -> In<B, float, 4> {
+      if (!mirrors && !twins) return samples;
+      auto const images =
+          pass.template take<float>(samples.shape().with(3, channels * (twins ? 2 : 1)));
+      for_each(pass.backend(), samples.size() / channels,
+               detail::ArrangeImages{samples.data(), images.data(), samples.extent(2), channels,
+                                     twins ? 2 : 1, mirrors});
+      return images;
+    };
+    auto const mirrored =
+        info_.mirror ? download(pass.backend(), model_->forward(arranged(true), pass).rows())
+                     : Tensor<float, 2>();
+    Trace trace;
+    auto logits = download(pass.backend(),
+                           detail::traced_forward(*model_, arranged(false), trace, pass).rows());
+    if (info_.mirror) detail::average_into(logits, mirrored);
     if (twins) {
       drop_every_second(trace.embeddings);
       drop_every_second(trace.leaves);
     }
-    return predictions_from(logits, trace, !twins);
-  }
-
-  Tensor<float, 2> logits_of(B& backend, View<float const, 4> input, Trace* trace) const {
-    auto pass = inference_pass(backend, input.extent(0));
-    detail::KeepingFilters<B> const keeping(pass, filters_.get());
-    auto const there = pass.template take<float>(input.shape());
-    upload(backend, input, there);
-    auto const output = trace != nullptr ? detail::traced_forward(*model_, there, *trace, pass)
-                                         : model_->forward(there, pass);
-    return download(backend, output.rows());
-  }
-
-  [[nodiscard]] std::vector<Prediction> predictions_from(Tensor<float, 2> const& logits,
-                                                         Trace const& trace, bool labelled) const {
     std::vector<Prediction> predictions;
     for (Index n = 0; n < logits.extent(0); ++n) {
-      predictions.push_back(labelled ? label_from(&logits(n, 0)) : Prediction());
-      Prediction& last = predictions.back();
+      Prediction& last = predictions.emplace_back(twins ? Prediction() : label_from(&logits(n, 0)));
       last.embedding.resize(static_cast<std::size_t>(detail::embedding_length(trace)));
       detail::join_embeddings(trace, n, last.embedding.data());
       for (auto const& leaves : trace.leaves) last.route.push_back(leaves(n));
@@ -210,7 +242,7 @@ class Predictor {
   }
 
   [[nodiscard]] Prediction label_from(float const* logits) const {
-    Guess const best = guess_from({logits, info_.classes.size()});
+    Guess const best = detail::guess_from({logits, info_.classes.size()});
     Prediction prediction{info_.classes.data()[best.label], best.score};
     for (std::size_t i = 0; i < info_.classes.size(); ++i)
       prediction.scores.push_back(best.score * std::exp(logits[i] - logits[best.label]));

@@ -38,8 +38,8 @@ class ImageFiles final : public SampleSource {
   /// Of each image's identity, the format, and the decoders' versions.
   [[nodiscard]] std::vector<std::uint64_t> sample_keys() const override {
     Random const reading(
-        detail::hash_more(0, detail::text(detail::decoder_versions(), shape(), format_.stb_jpeg,
-                                          format_.all_16_bits, std::hexfloat, format_.crop)));
+        detail::hash_more(0, detail::text(detail::decoder_versions(), shape(), format_.all_16_bits,
+                                          std::hexfloat, format_.crop)));
     std::scoped_lock const lock(identities_->mutex);
     if (identities_->ids.empty()) identities_->ids = image_ids(paths_);
     auto all = identities_->ids;

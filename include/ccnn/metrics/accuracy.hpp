@@ -16,47 +16,35 @@
 
 namespace ccnn {
 
-/// The model's output for each sample, as a row.
-template <Backend B, Real T>
-[[nodiscard]] Tensor<T, 2> outputs_of(B& backend, Layer<B, T> const& model, Batches<B, T>& loader) {
-  detail::KeptFilters<B> filters;
-  return collect(backend, loader, [&](Batch<B, T> const& batch, Pass<B>& pass) {
-    detail::KeepingFilters<B> const keeping(pass,
-                                            loader.steps_per_epoch() > 1 ? &filters : nullptr);
-    return model.forward(batch.images, pass);
+namespace detail {
+
+/// The best class for each of the outputs_of(), with any `offsets` added. It holds only one batch's
+/// logits at a time.
+template <Backend B>
+std::vector<Guess> guesses_of(B& backend, Layer<B> const& model, Batches<B>& loader,
+                              std::type_identity_t<Batches<B>>* mirrored = nullptr,
+                              std::span<float const> offsets = {}) {
+  return read_guesses(collect(backend, loader, [&](Batch<B> const& batch, Pass<B>& pass) {
+    auto logits = mean_output(model, batch, pass, mirrored);
+    Tensor<float, 2> guesses({logits.extent(0), guess_width});
+    require<ShapeError>(offsets.empty() || std::ssize(offsets) == logits.extent(1), "there are ",
+                        offsets.size(), " offsets for ", logits.extent(1), " classes");
+    for (Index n = 0; n < logits.extent(0); ++n) {
+      for (Index label = 0; float const offset : offsets) logits(n, label++) += offset;
+      write_guess(logits.view()[n], &guesses(n, 0));
+    }
+    return guesses;
+  }));
+}
+
+/// Puts views that are angles or other numbers in numerical order. Others keep theirs.
+inline void sort_views(std::vector<std::string>& views) {
+  std::stable_sort(views.begin(), views.end(), [](auto const& a, auto const& b) {
+    return std::strtoll(a.c_str(), nullptr, 10) < std::strtoll(b.c_str(), nullptr, 10);
   });
 }
 
-/// The model's best class for each sample. It holds only one batch's logits at a time. With
-/// `mirrored`, which has the same samples, they are the mean of both. `offsets`, if there are any,
-/// are added to them.
-template <Backend B>
-[[nodiscard]] std::vector<Guess> guesses_of(B& backend, Layer<B> const& model, Batches<B>& loader,
-                                            std::type_identity_t<Batches<B>>* mirrored = nullptr,
-                                            std::span<float const> offsets = {}) {
-  detail::KeptFilters<B> filters;
-  return detail::read_guesses(collect(backend, loader, [&](Batch<B> const& batch, Pass<B>& pass) {
-    detail::KeepingFilters<B> const keeping(pass, &filters);
-    auto logits = download(backend, model.forward(batch.images, pass).rows());
-    if (mirrored != nullptr) {
-      auto const others =
-          download(backend, model.forward(mirrored->batch(batch.step).images, pass).rows());
-      for (Index i = 0; i < logits.size(); ++i)
-        logits.data()[i] = (logits.data()[i] + others.data()[i]) / 2;
-    }
-    Tensor<float, 2> guesses({logits.extent(0), detail::guess_width});
-    detail::require<ShapeError>(offsets.empty() || std::ssize(offsets) == logits.extent(1),
-                                "guesses_of: there are ", offsets.size(), " offsets for ",
-                                logits.extent(1), " classes");
-    for (Index n = 0; n < logits.extent(0); ++n) {
-      for (Index label = 0; float const offset : offsets) logits(n, label++) += offset;
-      detail::write_guess(logits.view()[n], &guesses(n, 0));
-    }
-    auto const rows = pass.template take<float>(guesses.shape());
-    upload(backend, guesses, rows);
-    return rows;
-  }));
-}
+}  // namespace detail
 
 /// The column of each row's largest score.
 template <Real T>
@@ -78,7 +66,7 @@ template <Backend B, Real T>
   Loader<B, T> loader(backend, set, {.batch = detail::samples_that_fit(set.image_shape(), 250)},
                       collective);
   if constexpr (std::same_as<T, float>) {
-    return detail::labels_of(guesses_of(backend, model, loader));
+    return detail::labels_of(detail::guesses_of(backend, model, loader));
   } else {
     return best_labels(outputs_of(backend, model, loader));
   }
@@ -105,13 +93,6 @@ struct Scores {
     return by_class.empty() ? 0 : sum / static_cast<double>(by_class.size());
   }
 };
-
-/// Puts views that are angles or other numbers in numerical order. Others keep theirs.
-inline void sort_views(std::vector<std::string>& views) {
-  std::stable_sort(views.begin(), views.end(), [](auto const& a, auto const& b) {
-    return std::strtoll(a.c_str(), nullptr, 10) < std::strtoll(b.c_str(), nullptr, 10);
-  });
-}
 
 /// `set` is an ImageSet or a Selection.
 [[nodiscard]] Scores score(std::span<std::int32_t const> predicted, auto const& set) {

@@ -21,9 +21,11 @@ struct Guess {
   float lead = 0;  ///< How far it is above the next best.
 };
 
+namespace detail {
+
 /// From a logit for each class.
 [[nodiscard]] inline Guess guess_from(std::span<float const> logits) {
-  detail::require(!logits.empty(), "guess_from: there are no logits");
+  require(!logits.empty(), "guess_from: there are no logits");
   auto const best = std::max_element(logits.begin(), logits.end());
   double odds = 0;
   double gaps = 0;
@@ -45,8 +47,6 @@ struct Guess {
     guesses.push_back(guess_from({&logits(n, 0), static_cast<std::size_t>(logits.extent(1))}));
   return guesses;
 }
-
-namespace detail {
 
 /// A Guess as the first values of a table's row, which processes can add up.
 inline constexpr Index guess_width = 4;
@@ -77,8 +77,6 @@ inline std::vector<std::int32_t> labels_of(std::vector<Guess> const& guesses) {
   return labels;
 }
 
-}  // namespace detail
-
 /// The typicality of each Guess or Prediction, in rising order. Of more than 2,000, it keeps that
 /// many, evenly spaced.
 template <class Found>
@@ -96,14 +94,13 @@ template <class Found>
 /// The typicality that about this fraction of new images of the known classes fall under, given
 /// what typicality_of() gave for n others. A fraction under 1 / (n + 1) counts as that.
 [[nodiscard]] inline float rejection_threshold(std::span<float const> known, double fraction) {
-  detail::require(0 < fraction && fraction < 1, "`reject`: it must be over 0 and under 1, not ",
-                  fraction);
-  detail::require(
-      !known.empty(),
-      "`reject`: the model keeps no scores of held-out images, as it is a checkpoint, or was "
-      "trained on all its images, in PyTorch or by an older release; give some with `calibrate`");
+  require(0 < fraction && fraction < 1, "`reject`: it must be over 0 and under 1, not ", fraction);
+  require(!known.empty(),
+          "`reject`: the model keeps no scores of held-out images, as happens with a checkpoint, "
+          "or with training on all the images or in PyTorch; give some with `calibrate`");
   auto const place = static_cast<std::size_t>(fraction * static_cast<double>(known.size() + 1));
   return known[std::max<std::size_t>(place, 1) - 1];
 }
 
+}  // namespace detail
 }  // namespace ccnn

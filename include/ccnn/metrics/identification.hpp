@@ -9,7 +9,7 @@
 namespace ccnn {
 
 /// Each has a row for each sample.
-struct Description {
+struct Inference {
   Tensor<float, 2> logits;
   /// Of unit length. A forest's are joined, so that a dot product is the trees' mean cosine.
   Tensor<float, 2> embeddings;
@@ -27,7 +27,8 @@ In<B, float, 4> traced_forward(Layer<B> const& model, In<B, float, 4> images, Tr
                                Pass<B>& pass) {
   pass.record(trace);
   auto const output = model.forward(images, pass);
-  if (trace.embeddings.empty()) trace.embeddings = std::move(trace.pooled);
+  if (!trace.embeddings.empty()) return output;
+  for (auto const& embed : trace.pooled) trace.embeddings.push_back(embed());
   return output;
 }
 
@@ -62,10 +63,10 @@ TensorOn<B, float, 2> upload_rows(B& backend, View<float const, 2> rows) {
 
 /// Without `keeps_logits` those have no columns, so the memory does not grow with the classes.
 template <Backend B>
-[[nodiscard]] Description describe(B& backend, Layer<B> const& model, Batches<B>& loader,
-                                   bool keeps_logits = true) {
+[[nodiscard]] Inference infer(B& backend, Layer<B> const& model, Batches<B>& loader,
+                              bool keeps_logits = true) {
   Index widths[4]{};
-  auto const table = collect(backend, loader, [&](Batch<B> const& batch, Pass<B>& pass) {
+  auto const table = detail::collect(backend, loader, [&](Batch<B> const& batch, Pass<B>& pass) {
     Trace trace;
     auto const logits =
         download(backend, detail::traced_forward(model, batch.images, trace, pass).rows());
@@ -84,22 +85,19 @@ template <Backend B>
                   static_cast<float>(gates.extent(1));
       }
     }
-    auto const rows = pass.template take<float>(notes.shape());
-    upload(backend, notes, rows);
-    return rows;
+    return notes;
   });
-  Description description;
-  description.guesses = detail::read_guesses(table);
+  Inference found;
+  found.guesses = detail::read_guesses(table);
   Index first = detail::guess_width;
   Index const* width = widths;
-  for (auto* const part : {&description.logits, &description.embeddings, &description.leaves,
-                           &description.gate_share}) {
+  for (auto* const part : {&found.logits, &found.embeddings, &found.leaves, &found.gate_share}) {
     *part = Tensor<float, 2>({table.extent(0), *width});
     for (Index n = 0; n < table.extent(0); ++n)
       std::copy_n(&table(n, 0) + first, *width, part->data() + n * *width);
     first += *width++;
   }
-  return description;
+  return found;
 }
 
 struct Match {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -26,8 +27,8 @@ struct Trace {
   std::vector<Tensor<float, 2>> embeddings;     ///< (n, length), from each Embedding layer
   std::vector<Tensor<std::int32_t, 1>> leaves;  ///< (n), from each layer that routes
   std::vector<Tensor<float, 2>> gates;          ///< (n, filters), from each gated convolution
-  /// (n, length), from each Grassmann pooling. They stand in where a model has no Embedding.
-  std::vector<Tensor<float, 2>> pooled{};
+  /// Each gives the embedding of a Grassmann pooling, for a model that has no Embedding layer.
+  std::vector<std::function<Tensor<float, 2>()>> pooled{};
 };
 
 template <Backend B>

@@ -28,7 +28,7 @@ struct ConditionalOptions {
   std::optional<double> budget{};  ///< The fraction of gated filters to have on: 0.5 by default.
   bool soft = false;               ///< Gates weigh their filters, and do not switch them.
   std::optional<Index> shift{};    ///< Moves each training image by up to this many pixels.
-  bool pairs = false;              ///< Each sample is two images, as split_pairs() gives them.
+  bool pairs = false;              ///< Each sample is two images, joined along the channels.
   DataOptions data{};
   TrainingOptions training{};
   SavingOptions saving{};
@@ -43,10 +43,8 @@ struct ConditionalOptions {
   /// from a path also goes through rotate_at_random(), which turns the test images and makes the
   /// angles the views; call that yourself on a Dataset.
   bool turn = false;
-  /// Version 1 of the defaults has the paper's form of tree, no `turn`, a later branching and
-  /// always dropout. If this is unset, a resumed training keeps its version, and a new one takes
-  /// the latest, 2.
-  std::optional<int> defaults_version{};
+  /// The fraction of the steps for which the tuned recipe trains one branch, before the tree grows.
+  std::optional<double> grow_after{};
 };
 
 /// What is known of a conditional model without building it.

@@ -8,7 +8,7 @@
 #include "ccnn/data/loader.hpp"
 #include "ccnn/models/conditional_cnn.hpp"
 #include "ccnn/recipes/options.hpp"
-#include "ccnn/train/detail/settings.hpp"
+#include "ccnn/train/detail/run.hpp"
 #include "ccnn/train/stage.hpp"
 
 namespace ccnn {
@@ -62,8 +62,6 @@ struct ConditionalPlan {
 
 namespace detail {
 
-inline constexpr int latest_defaults_version = 2;
-
 /// A leaf's differences learn only from its own images, so few images get few leaves, which stay
 /// close together. So do pairs and galleries, whose faces must land in one embedding space by any
 /// route.
@@ -90,14 +88,17 @@ inline ConditionalPlan plan_for(ConditionalOptions const& options, ConditionalIn
   TrainingOptions const& given = options.training;
   bool const paper = given.recipe == Recipe::paper;
   bool const pairs = options.pairs;
-  bool const is_latest = options.defaults_version != 1;
   ConditionalPlan plan{.paper = paper, .pairs = pairs, .seed = given.seed};
   Index const count = data.train.size();
   plan.batch = std::min(given.batch.value_or(paper ? 1000 : 128), count);
   plan.steps =
       step_count(given, divide_up(count, plan.batch), paper ? 20 : 10, paper ? 1500 : 2000);
-  bool const branches_early = is_latest && suits_many_leaves(pairs, data);
-  plan.steps_before_branching = paper ? 0 : plan.steps / (branches_early ? 10 : 4);
+  if (!paper) {
+    plan.steps_before_branching =
+        options.grow_after
+            ? static_cast<Index>(*options.grow_after * static_cast<double>(plan.steps))
+            : plan.steps / (suits_many_leaves(pairs, data) ? 10 : 4);
+  }
   // The paper gives no rate, decay or length.
   double const paper_rate = 0.3e-3 * static_cast<double>(std::min<Index>(plan.batch, 1000));
   plan.rate = given.rate.value_or(paper ? paper_rate : pairs ? 1e-3 : 3e-3);
@@ -109,7 +110,7 @@ inline ConditionalPlan plan_for(ConditionalOptions const& options, ConditionalIn
   for (double const beta : pairs ? model.pair_betas : model.betas)
     plan.betas.push_back(options.beta.value_or(paper || model.always_has_betas ? beta : 0));
 
-  double const tuned_dropout = repeats || !is_latest ? 0.2 : 0;
+  double const tuned_dropout = repeats ? 0.2 : 0;
   double const dropout = given.dropout.value_or(paper && !pairs ? 0.5 : tuned_dropout);
   plan.shape = {.image = sample.with(2, sample[2] / (pairs ? 2 : 1)),
                 .classes = pairs ? 0 : std::ssize(data.classes),
@@ -120,8 +121,8 @@ inline ConditionalPlan plan_for(ConditionalOptions const& options, ConditionalIn
                 .split = {.beta = 0}};
   plan.shape.filters = options.filters.value_or(plan.shape.filters);
   plan.balance = given.balances_classes();
-  plan.turn = is_latest && options.turn;
-  if (is_latest && !paper && !options.depth && model.options.contains("leaves"))
+  plan.turn = options.turn;
+  if (!paper && !options.depth && model.options.contains("leaves"))
     plan.shape.wide = wide_tree_for(options, data, plan.rate * plan.decay);
   return plan;
 }

@@ -19,20 +19,20 @@ struct Routing {
   std::optional<double> leaf_view_information{};
 };
 
-inline constexpr Index most_kept_logits = 1 << 22;
-
 struct ConditionalResult : TrainingResult {
-  /// The embedding of each, and its logits unless those of all images pass most_kept_logits.
-  Description test_images{};
+  /// The embedding of each, and its logits unless those of all images pass 4 million.
+  Inference test_images{};
   std::vector<double> accuracy_by_tree{};  ///< Of a forest's trees, each alone.
   Routing routing{};
-  double ms_per_image = 0;   ///< Of inference on the test images.
-  int defaults_version = 0;  ///< That it trained with; see ConditionalOptions.
+  double ms_per_image = 0;  ///< Of inference on the test images.
+  Index gallery_images = 0;
 };
 
 namespace detail {
 
-inline Routing routing_of(Description const& found, ImageSet const& set, int leaves, bool pairs) {
+inline constexpr Index most_kept_logits = 1 << 22;
+
+inline Routing routing_of(Inference const& found, ImageSet const& set, int leaves, bool pairs) {
   Routing routing{.leaf_fractions = {1}};
   auto const count = static_cast<double>(set.size());
   for (Index block = 0; block < found.gate_share.extent(1) / (pairs ? 2 : 1); ++block) {

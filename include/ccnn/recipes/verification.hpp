@@ -3,13 +3,10 @@
 // is what ccnn_verify runs.
 #pragma once
 
-#include <cmath>
 #include <functional>
-#include <set>
 
-#include "ccnn/core/table.hpp"
-#include "ccnn/io/detail/pair_set.hpp"
-#include "ccnn/recipes/result.hpp"
+#include "ccnn/io/occluders.hpp"
+#include "ccnn/recipes/conditional.hpp"
 
 namespace ccnn {
 
@@ -18,6 +15,8 @@ struct VerificationOptions {
   bool occlude = false;        ///< Make eight pairs of each, with a part of each face hidden.
   double validation = 0;       ///< The fraction of the other folds to hold out.
   std::uint64_t seed = 0;      ///< Of the occluders.
+  /// For data that is given by its path: a second list to test on, after training on all the first.
+  std::filesystem::path test_pairs{};
 };
 
 struct VerificationResult {
@@ -27,92 +26,47 @@ struct VerificationResult {
   std::optional<double> validation_accuracy{};  ///< The mean over the folds.
   Scores test{};                                ///< Of all the tested pairs together.
   Roc roc{};                                    ///< The same.
-  ConditionalResult first_fold{};
-  Index first_fold_training_pairs = 0;
+  ConditionalResult
+      first_fold{};  ///< For data that is given by its path, its review is of all folds.
 };
-
-/// Throws unless the list has the folds, each with pairs of both kinds. `path` is for messages.
-/// cross_validate() checks this too.
-inline void check_folds(PairList const& list, VerificationOptions const& options,
-                        std::filesystem::path const& path = "the pairs") {
-  detail::require<OptionError>(options.folds.value_or(1) > 0, "`folds`: it must be positive");
-  detail::require(list.folds >= 2, path.string(), ": its ", list.pairs.size(),
-                  " pairs make fewer than two folds, which it takes to train and to test",
-                  list.folds_were_drawn
-                      ? "; each needs pairs of both kinds among images that are in no other"
-                      : "");
-  detail::require(options.folds.value_or(1) <= list.test_folds(), path.string(),
-                  list.has_test_list ? ": there is just one test list"
-                                     : detail::text(": there are only ", list.folds, " folds"),
-                  "; lower `folds`");
-  std::set<std::pair<int, bool>> kinds;
-  for (auto const& pair : list.pairs) kinds.emplace(pair.fold, pair.same);
-  detail::require(std::ssize(kinds) == 2 * list.folds, path.string(),
-                  ": each fold needs pairs of the same person and pairs of different people");
-  for (int fold = 0; fold < options.folds.value_or(list.test_folds()); ++fold) {
-    detail::require(
-        list.can_score(fold), path.string(), ": in fold ", fold + 1,
-        ", every pair of one kind has an image that would be both trained and tested on; "
-        "test on other images, or leave out the column fold to have the folds drawn");
-  }
-}
-
-/// The data for the model that is tested on one fold, counted from 0.
-[[nodiscard]] inline Dataset pairs_of_fold(PairList const& list, ImageSet const& faces,
-                                           VerificationOptions const& options, int fold) {
-  std::optional<Occluders> occluders;
-  if (options.occlude) occluders.emplace(faces.image_shape(), options.seed);
-  auto const validation_folds = static_cast<int>(std::ceil(options.validation * (list.folds - 1)));
-  return split_pairs(list, faces, fold, validation_folds, occluders ? &*occluders : nullptr,
-                     options.seed);
-}
 
 /// `faces` holds the image of each of the list's paths. train(fold, data), with folds counted from
 /// 0, returns the result() of train_conditional() on that data with the option `pairs`.
-[[nodiscard]] inline VerificationResult cross_validate(
-    PairList const& list, ImageSet const& faces, VerificationOptions const& options,
-    std::function<ConditionalResult(int fold, Dataset const& data)> const& train) {
-  check_folds(list, options);
-  VerificationResult result;
-  std::vector<double> validation;
-  std::vector<std::vector<double>> by_tree;
-  std::vector<float> margins;
-  std::vector<std::int32_t> predicted;
-  Selection tested;
-  for (int fold = 0; fold < options.folds.value_or(list.test_folds()); ++fold) {
-    auto const data = pairs_of_fold(list, faces, options, fold);
-    auto trained = train(fold, data);
-    auto const& logits = trained.test_images.logits;
-    detail::require_shape("cross_validate", "the logits", logits.shape(), {data.test.size(), 2},
-                          "the test pairs", data.test.pixels.shape());
-    for (Index n = 0; n < data.test.size(); ++n)
-      predicted.push_back(margins.emplace_back(logits(n, 1) - logits(n, 0)) > 0 ? 1 : 0);
-    tested.labels.insert(tested.labels.end(), data.test.labels.begin(), data.test.labels.end());
-    tested.views.insert(tested.views.end(), data.test.views.begin(), data.test.views.end());
-    result.accuracy_by_fold.push_back(trained.test.overall.accuracy());
-    if (trained.validation_accuracy) validation.push_back(*trained.validation_accuracy);
-    by_tree.resize(trained.accuracy_by_tree.size());
-    for (std::size_t i = 0; i < by_tree.size(); ++i)
-      by_tree[i].push_back(trained.accuracy_by_tree[i]);
-    if (fold > 0) continue;
-    result.first_fold = std::move(trained);
-    result.first_fold_training_pairs = data.train.size();
-  }
+[[nodiscard]] CCNN_API VerificationResult
+cross_validate(PairList const& list, ImageSet const& faces, VerificationOptions const& options,
+               std::function<ConditionalResult(int fold, Dataset const& data)> const& train);
 
-  result.accuracy = estimate(result.accuracy_by_fold);
-  for (auto const& tree : by_tree) result.accuracy_by_tree.push_back(estimate(tree).mean);
-  if (!validation.empty()) result.validation_accuracy = estimate(validation).mean;
-  result.test = score(predicted, tested);
-  result.roc = roc_curve(margins, tested.labels);
-  return result;
-}
+namespace detail {
 
-/// The data for one model that trains on every pair, with the options `pairs` and `train_on_all`.
-[[nodiscard]] inline Dataset pairs_to_train_on(PairList const& list, ImageSet const& faces,
-                                               VerificationOptions const& options) {
-  if (!options.occlude) return all_pairs(list, faces);
-  Occluders const occluders(faces.image_shape(), options.seed);
-  return all_pairs(list, faces, &occluders, options.seed);
+using TrainOnPairs =
+    std::function<ConditionalResult(Dataset const&, ImageFormat const&, ConditionalOptions const&)>;
+
+CCNN_API VerificationResult verify(std::filesystem::path const& path, ConditionalOptions options,
+                                   VerificationOptions protocol,
+                                   Table<ConditionalInfo> const& models, bool saves,
+                                   TrainOnPairs const& train);
+
+}  // namespace detail
+
+/// The same from a path that read_pairs() takes. `pairs`, the seed and the validation fraction go
+/// by `options`. Each fold is saved in a folder of its own, and the first's model above those too.
+/// With `train_on_all` there is one model, and nothing is scored.
+template <Backend B>
+[[nodiscard]] VerificationResult cross_validate(B& backend, std::filesystem::path const& data,
+                                                ConditionalOptions options = {},
+                                                VerificationOptions const& protocol = {},
+                                                ConditionalContext<B> const& context = {}) {
+  options.callbacks = detail::of_process(options.callbacks, context.processes);
+  return detail::verify(
+      data, options, protocol, context.models,
+      context.processes == nullptr || context.processes->index() == 0,
+      [&](Dataset const& pairs, ImageFormat const& format, ConditionalOptions const& of_fold) {
+        return train_conditional(backend, pairs, format, of_fold, context).result();
+      });
 }
 
 }  // namespace ccnn
+
+#ifndef CCNN_COMPILED
+#include "ccnn/recipes/detail/verification-inl.hpp"
+#endif

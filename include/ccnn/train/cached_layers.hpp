@@ -26,7 +26,7 @@ class CachedLayers {
         net_(net),
         images_(images),
         options_(std::move(options)),
-        callbacks_(processes == nullptr || processes->index() == 0 ? callbacks : Callbacks()),
+        callbacks_(detail::of_process(callbacks, processes)),
         processes_(processes) {}
 
   /// From now on, just the first `count` layers are read from the cache. This computes what the
@@ -60,20 +60,15 @@ class CachedLayers {
   /// The network's output as a row for each image: the mean over it and its mirror image.
   [[nodiscard]] Tensor<float, 2> outputs(Selection const& set) const {
     if (set.size() == 0) return {};
-    auto scores = outputs_of(backend_, rest(), *batches_in_order(set));
-    if (!source().has_mirror_images()) return scores;
-    auto const mirrored = outputs_of(backend_, rest(), *batches_in_order(set, true));
-    for (Index i = 0; i < scores.size(); ++i)
-      scores.data()[i] = (scores.data()[i] + mirrored.data()[i]) / 2;
-    return scores;
+    return outputs_of(backend_, rest(), *batches_in_order(set), mirrored(set).get());
   }
 
   /// The best class of each row with any `offsets` added, without holding all the rows.
   [[nodiscard]] std::vector<Guess> guesses(Selection const& set,
                                            std::span<float const> offsets = {}) const {
     if (set.size() == 0) return {};
-    auto const mirrored = source().has_mirror_images() ? batches_in_order(set, true) : nullptr;
-    return guesses_of(backend_, rest(), *batches_in_order(set), mirrored.get(), offsets);
+    return detail::guesses_of(backend_, rest(), *batches_in_order(set), mirrored(set).get(),
+                              offsets);
   }
 
   /// Scores each image by those.
@@ -82,12 +77,16 @@ class CachedLayers {
   }
 
  private:
+  [[nodiscard]] std::unique_ptr<Batches<B>> mirrored(Selection const& set) const {
+    return source().has_mirror_images() ? batches_in_order(set, true) : nullptr;
+  }
+
   void cache_next() {
     if (net_[next_name()].blueprint() == Sequential<B>().blueprint()) {
       caches_.emplace_back();  // It passes its input on.
       return;
     }
-    if (options_.folder.empty()) options_.folder = default_cache_folder();
+    if (options_.folder.empty()) options_.folder = detail::default_cache_folder();
     auto layer = net_.part(next_name(), next_name());
     FeatureCache cache(backend_, layer, source(), options_.folder, options_.limit);
     Index const missing = cache.missing_samples();
@@ -101,7 +100,7 @@ class CachedLayers {
               ? "; that passes its limit, and is kept until other features need the room"
               : ""));
     }
-    Stopwatch watch;
+    detail::Stopwatch watch;
     auto const report = [&](Index done) {
       watch.lap();
       if (callbacks_.on_progress && missing > 0)

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "ccnn/core/error.hpp"
+#include "ccnn/train/options.hpp"
 
 namespace ccnn {
 
@@ -18,7 +18,8 @@ struct Progress {
   std::optional<double> loss{};  ///< In training, the mean over about the last 20 steps.
 };
 
-/// Each may be left empty. Of several processes, only the first calls any but `on_stepping`.
+/// Each may be left empty. Of several processes, only the first calls any but `on_stepping` and
+/// `on_data`.
 struct Callbacks {
   /// After each step, and as features are cached.
   std::function<void(Progress const&)> on_progress{};
@@ -31,6 +32,11 @@ struct Callbacks {
   std::function<void(bool)> on_stepping{};
   /// Before each checkpoint is written.
   std::function<void()> before_saving{};
+  /// Once a recipe has listed the data at a path, and before it saves anything. It may change where
+  /// the training is saved. If splits were drawn, write_splits(path) saves them as a CSV file.
+  std::function<void(SavingOptions& saving, std::vector<std::filesystem::path> const& files,
+                     std::function<void(std::filesystem::path const&)> const& write_splits)>
+      on_data{};
 };
 
 /// Thrown by a training that was told to stop. Only the first of several processes throws it, and
@@ -39,5 +45,15 @@ class Stopped : public Error {
  public:
   using Error::Error;
 };
+
+namespace detail {
+
+/// Those that this process calls.
+inline Callbacks of_process(Callbacks callbacks, auto const* processes) {
+  if (processes == nullptr || processes->index() == 0) return callbacks;
+  return {.on_stepping = callbacks.on_stepping, .on_data = callbacks.on_data};
+}
+
+}  // namespace detail
 
 }  // namespace ccnn

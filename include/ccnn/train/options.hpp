@@ -66,10 +66,9 @@ struct SavingOptions {
   /// What must be the same for a checkpoint to be resumed. A recipe adds its options and a summary
   /// of its data.
   Settings settings{};
-  bool settings_are_complete = false;  ///< A recipe is to add nothing to `settings`.
   /// A lock that you hold on the folder, or on one above it. Otherwise the training locks the
   /// folder while it runs.
-  FolderLock const* lock = nullptr;
+  detail::FolderLock const* lock = nullptr;
 };
 
 }  // namespace ccnn

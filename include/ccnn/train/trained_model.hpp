@@ -22,6 +22,7 @@ class TrainedModel {
   /// On the test images, from 0 to 1.
   [[nodiscard]] double accuracy() const { return result_.test.overall.accuracy(); }
   [[nodiscard]] Result const& result() const& { return result_; }
+  [[nodiscard]] Result& result() & { return result_; }
   [[nodiscard]] Result result() && { return std::move(result_); }
   [[nodiscard]] ModelInfo const& info() const { return info_; }
   [[nodiscard]] Layer<B>& network() const { return *network_; }

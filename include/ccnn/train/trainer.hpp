@@ -27,14 +27,15 @@ class Trainer {
         info_(std::move(info)),
         is_first_process_(processes == nullptr || processes->index() == 0),
         checkpoints_(saving, is_first_process_),
-        callbacks_(std::move(callbacks)),
+        callbacks_(detail::of_process(std::move(callbacks), processes)),
         resumed_(checkpoints_.open(model.blueprint())),
-        state_(resumed_ ? resumed_->training_state() : TrainingState{.settings = saving.settings}) {
+        state_(resumed_ ? resumed_->training_state()
+                        : detail::TrainingState{.settings = saving.settings}) {
     Shape<4> const sample = info_.sample_shape();
     static_cast<void>(model.output_shape(sample));  // Or the saved model could not be applied.
     multiply_adds_ = model.multiply_adds(sample) / (info_.pairs ? 2 : 1);
     if (resumed_) resumed_->load(backend, model.parameters());
-    if (saving.resume && is_first_process_ && callbacks_.on_message) {
+    if (saving.resume && callbacks_.on_message) {
       callbacks_.on_message(detail::text(checkpoints_.path().string(),
                                          resumed_ ? ": resuming" : " is not there: starting",
                                          " at step ", step()));
@@ -59,7 +60,7 @@ class Trainer {
   /// over the stages that ended before its checkpoint, so give it the same list. Call it once.
   /// finish(result, info) comes before the model is saved, to test it and note what it found.
   TrainingResult run(std::vector<Stage<B>> const& stages,
-                     std::function<void(TrainingResult&, ModelInfo&)> const& finish) {
+                     std::function<void(TrainingResult&, ModelInfo&)> const& finish = {}) {
     detail::require(!std::exchange(has_run_, true),
                     "Trainer: it has run already; give run() all the stages at once");
     TrainingResult trained;
@@ -76,8 +77,6 @@ class Trainer {
     checkpoints_.end();
     return trained;
   }
-
-  TrainingResult run(std::vector<Stage<B>> const& stages) { return run(stages, {}); }
 
   /// As the model is saved with it.
   [[nodiscard]] ModelInfo const& info() const { return info_; }
@@ -107,7 +106,7 @@ class Trainer {
 
   void save_final_model() {
     if (!checkpoints_.are_kept() || !is_first_process_) return;
-    create_folder(checkpoints_.options().folder);
+    detail::create_folder(checkpoints_.options().folder);
     save_model(checkpoints_.model_path(), backend_, model_, info_);
   }
 
@@ -198,7 +197,7 @@ class Trainer {
     if (step() * curve_points / steps_ > (step() - 1) * curve_points / steps_)
       state_.notes[detail::text(curve_note, step())] = mean;
     if (step() == steps_) state_.notes[time_note] = watch_.median_ms();
-    if (is_first_process_ && callbacks_.on_progress)
+    if (callbacks_.on_progress)
       callbacks_.on_progress({"step", step(), steps_, watch_.total_seconds(), mean});
   }
 
@@ -238,12 +237,12 @@ class Trainer {
   detail::Checkpoints checkpoints_;
   Callbacks callbacks_;
   std::optional<ModelFile> resumed_;
-  TrainingState state_;
+  detail::TrainingState state_;
   bool has_run_ = false;
   bool is_stepping_ = false;
   Index steps_ = 0;
   Index multiply_adds_ = 0;
-  Stopwatch watch_;
+  detail::Stopwatch watch_;
 };
 
 }  // namespace ccnn

@@ -8,20 +8,19 @@
 #include "grassmann/heads/detail/isqrt.hpp"
 #include "grassmann/heads/detail/lrbp.hpp"
 
-namespace grassmann {
+namespace grassmann::detail {
 
 /// Their descriptions, which need no backend.
 [[nodiscard]] inline ccnn::Table<HeadInfo> head_descriptions() {
-  return detail::built_in_table<detail::BuiltInHead, HeadInfo>(
-      "head", [](auto entry) { return entry.info(); });
+  return built_in_table<BuiltInHead, HeadInfo>("head", [](auto entry) { return entry.info(); });
 }
 
 /// The same with what builds each. Call add() on the result for a head of your own.
 template <Backend B>
 [[nodiscard]] ccnn::Table<HeadKind<B>> all_heads() {
-  return detail::built_in_table<detail::BuiltInHead, HeadKind<B>>("head", []<class Entry>(Entry) {
+  return built_in_table<BuiltInHead, HeadKind<B>>("head", []<class Entry>(Entry) {
     return HeadKind<B>{Entry::info(), Entry::template build<B>};
   });
 }
 
-}  // namespace grassmann
+}  // namespace grassmann::detail

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "ccnn/metrics/inference.hpp"
 #include "ccnn/nn/linear.hpp"
 #include "ccnn/nn/sequential.hpp"
 #include "ccnn/train/options.hpp"
@@ -123,19 +124,18 @@ namespace detail {
 /// A specialisation has info() and build<B>(). The rates in them were chosen on a validation split
 /// of CUB; see docs/results.md.
 template <int Place>
-  requires is_place<Place>
-struct BuiltInHead {};
+requires is_place<Place>
+struct BuiltInHead {
+};
 
 /// Visits an epoch of `batches`, as `layers` give them if there are any.
 template <Backend B>
-void visit_features(B& backend, auto& batches, ccnn::Layer<B> const* layers,
+void visit_features(B& backend, ccnn::Batches<B>& batches, ccnn::Layer<B> const* layers,
                     typename TrainingFeatures<B>::Visit const& visit) {
-  for (Index step = 0; step < batches.steps_per_epoch(); ++step) {
-    auto batch = batches.batch(step);
-    auto pass = ccnn::inference_pass(backend, batch);
+  for_each_batch(backend, batches, [&](ccnn::Batch<B> batch, ccnn::Pass<B>& pass) {
     if (layers != nullptr) batch.images = layers->forward(batch.images, pass);
     visit(batch, pass);
-  }
+  });
 }
 
 }  // namespace detail

@@ -11,16 +11,6 @@
 
 namespace grassmann {
 
-/// The first sample of a dense array that holds NaN or infinity, if any does.
-template <Real T>
-[[nodiscard]] std::optional<Index> first_non_finite(View<T const, 3> samples) {
-  auto const values = samples.flat();
-  T const* const end = values.data() + values.size();
-  T const* const bad = std::find_if_not(values.data(), end, detail::is_finite<T>);
-  if (bad == end) return std::nullopt;
-  return (bad - values.data()) / (samples.size() / samples.extent(0));
-}
-
 namespace detail {
 
 /// (n, c, hw) of an array that can be pooled to this rank.
@@ -35,56 +25,22 @@ inline Shape<3> shape_of_maps(std::vector<Index> const& stored, std::string cons
   return shape;
 }
 
-inline void require_no_bad_sample(std::optional<Index> bad, std::string const& file) {
-  require<ccnn::NumericError>(!bad, file, ": sample ", bad.value_or(0), " holds NaN or infinity");
-}
-
 }  // namespace detail
-
-/// The maps of an npy array in either MapLayout, all of them on the host.
-template <Real T = float>
-class FeatureMaps {
- public:
-  /// Throws unless they are finite, and large enough for subspaces of this rank. The layout is
-  /// as layout_of() gives it.
-  explicit FeatureMaps(std::filesystem::path const& path, Index rank = 1,
-                       std::optional<MapLayout> given = {}) {
-    ccnn::NpyFile file(path);
-    file_shape_ = file.shape();
-    MapLayout const layout = layout_of(path, file_shape_, given);
-    shape_ = detail::shape_of_maps(file_shape_, path.string(), rank, layout);
-    values_ = file.template read<T>();
-    if (layout == MapLayout::channels_last) {
-      auto const stored = std::exchange(values_, ccnn::Tensor<T, 1>(values_.shape()));
-      detail::swap_layout(stored.data(), {shape_[0], shape_[2], shape_[1]}, values_.data());
-    }
-    detail::require_no_bad_sample(first_non_finite(view()), path.string());
-  }
-
-  /// (n, c, hw)
-  [[nodiscard]] View<T const, 3> view() const& { return values_.view().reshaped(shape_); }
-  void view() const&& = delete;
-
-  [[nodiscard]] std::vector<Index> const& file_shape() const { return file_shape_; }
-
- private:
-  std::vector<Index> file_shape_;
-  Shape<3> shape_;
-  ccnn::Tensor<T, 1> values_;
-};
 
 /// The maps of an npy array in either MapLayout and of any length, read in portions.
 template <Real T = float>
 class FeatureMapFile {
  public:
-  /// Goes through the file once, and throws where FeatureMaps would, so that bad input is refused
-  /// before any of it is used.
+  /// Goes through the file once, and throws unless the maps are finite and large enough for this
+  /// rank. With no `layout` the channels come first, unless the shape leaves that in doubt.
   explicit FeatureMapFile(std::filesystem::path const& path, Index rank = 1,
                           std::optional<MapLayout> layout = {})
       : file_(path),
-        layout_(layout_of(path, file_.shape(), layout)),
+        layout_(detail::layout_of(path, file_.shape(), layout)),
         shape_(detail::shape_of_maps(file_.shape(), path.string(), rank, layout_)) {
-    detail::require_no_bad_sample(file_.first_non_finite_row<T>(), path.string());
+    auto const bad = file_.first_non_finite_row<T>();
+    detail::require<ccnn::NumericError>(!bad, path.string(), ": sample ", bad.value_or(0),
+                                        " holds NaN or infinity");
   }
 
   /// (n, c, hw)

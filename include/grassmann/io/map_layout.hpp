@@ -100,30 +100,28 @@ void swap_layout(T const* source, Shape<3> shape, T* target) {
   }
 }
 
-}  // namespace detail
-
 /// The layout that is `given`, or else channels first, unless the shape leaves that in doubt.
 [[nodiscard]] inline MapLayout layout_of(std::filesystem::path const& path,
                                          std::vector<Index> const& stored,
                                          std::optional<MapLayout> given) {
   if (given) return *given;
-  detail::require_axes_of_maps(stored, path.string(), MapLayout::channels_first,
-                               /*takes_vectors=*/true);
-  if (detail::may_be_channels_last(stored)) detail::ask_for_layout(path, stored);
+  require_axes_of_maps(stored, path.string(), MapLayout::channels_first,
+                       /*takes_vectors=*/true);
+  if (may_be_channels_last(stored)) ask_for_layout(path, stored);
   return MapLayout::channels_first;
 }
 
 /// Says how an array of this shape is read.
-[[nodiscard]] inline ccnn::DataNotes describe_maps(std::filesystem::path const& path,
-                                                   std::vector<Index> const& stored,
-                                                   MapLayout layout) {
-  detail::require_axes_of_maps(stored, path.string(), layout, /*takes_vectors=*/true);
-  Shape<3> const maps = detail::maps_in(stored, layout);
-  return {.understood = {detail::text(path.string(), ": the shape ", detail::shape_text(stored),
-                                      " is read as ", detail::counted(maps[0], "map"), " of ",
-                                      detail::counted(maps[1], "channel"), " at ",
-                                      detail::counted(maps[2], "position"), ", with the channels ",
-                                      layout == MapLayout::channels_last ? "last." : "first.")}};
+[[nodiscard]] inline ccnn::DataNotes layout_notes(std::filesystem::path const& path,
+                                                  std::vector<Index> const& stored,
+                                                  MapLayout layout) {
+  require_axes_of_maps(stored, path.string(), layout, /*takes_vectors=*/true);
+  Shape<3> const maps = maps_in(stored, layout);
+  return {.understood = {text(path.string(), ": the shape ", shape_text(stored), " is read as ",
+                              counted(maps[0], "map"), " of ", counted(maps[1], "channel"), " at ",
+                              counted(maps[2], "position"), ", with the channels ",
+                              layout == MapLayout::channels_last ? "last." : "first.")}};
 }
 
+}  // namespace detail
 }  // namespace grassmann

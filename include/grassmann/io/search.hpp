@@ -54,7 +54,7 @@ std::set<Index> copies_of(StoredItem const& query, SubspaceStore<B> const& store
     for (Index const row : store.rows_named(query.name)) rows.insert(row);
   }
   auto const is_alike = [&](Index row) {
-    return rows.contains(row) || are_one_name(store.item(row).label, query.label);
+    return rows.contains(row) || are_same_name(store.item(row).label, query.label);
   };
   if (std::all_of(at_zero.begin(), at_zero.end(), is_alike))
     rows.insert(at_zero.begin(), at_zero.end());
@@ -66,7 +66,7 @@ std::set<Index> copies_of(StoredItem const& query, SubspaceStore<B> const& store
 /// Appends to `results` the `top` nearest items for each of the queries, whose subspaces are
 /// `bases` (n, channels, rank). A query that is itself in the store does not find itself. Its
 /// copies are listed, but left out of the scores. The scores do not depend on the order of items at
-/// equal distances. `is_copy`, such as a ResizedCopies, is asked of the nearest items, until five
+/// equal distances. `is_copy` is asked of the nearest items, until five
 /// in a row are none.
 template <Backend B>
 void search(SubspaceStore<B> const& store, std::vector<StoredItem> const& queries,
@@ -101,7 +101,7 @@ void search(SubspaceStore<B> const& store, std::vector<StoredItem> const& querie
       results.copies_left_out += static_cast<Index>(left_out);
       results.scores.add(
           ranking,
-          [&](Index row) { return detail::are_one_name(store.item(row).label, query.label); },
+          [&](Index row) { return detail::are_same_name(store.item(row).label, query.label); },
           [&](Index first, Index row) {
             return distances(n, row) - distances(n, first) <= rounding;
           });

@@ -17,12 +17,6 @@
 
 namespace grassmann {
 
-inline constexpr int store_format_version = 1;
-static_assert(store_format_version == detail::StorePart::version);
-
-/// How many items SubspaceStore::add_in_portions() pools and saves together.
-inline constexpr Index items_per_store_file = 256;
-
 /// How many stored items took another label, and the first of them.
 struct Relabelled {
   Index count = 0;
@@ -73,9 +67,14 @@ class SubspaceStore {
     require_in_memory("find");
     require_fit(basis.shape());
     auto const fits = [&](Index row) { return are_same(basis, bases_.data()[row]); };
-    return index_.find(item.image, detail::Places().of(item.name), fits, [&] {
+    std::string const place = detail::Places().of(item.name);
+    return index_.find(item.image, place, fits, [&] {
       for (Index const row : index_.rows_showing(item.image, most_copies)) {
         if (index_.has_left(row) && fits(row)) return row;
+      }
+      // An item with no identity may have been pooled from the pixels of another decoder.
+      for (Index const row : index_.rows_at(place)) {
+        if (item.image != 0 && index_.at(row).image == 0) return row;
       }
       return Index{-1};
     });
@@ -174,15 +173,15 @@ class SubspaceStore {
 
   Index add_files(detail::Addition& addition, Index count, auto const& item_at,
                   auto const& bases_of) {
-    constexpr Index items_per_lookup = 64 * items_per_store_file;
+    constexpr Index items_per_lookup = 64 * detail::items_per_store_file;
     Index added = 0;
     for (Index start = 0; start < count; start += items_per_lookup) {
       std::vector<StoredItem> items;
       for (Index i = start; i < std::min(count, start + items_per_lookup); ++i)
         items.push_back(item_at(i));
       look_up(addition, items);
-      for (Index first = 0; first < std::ssize(items); first += items_per_store_file) {
-        Index const size = std::min(items_per_store_file, std::ssize(items) - first);
+      for (Index first = 0; first < std::ssize(items); first += detail::items_per_store_file) {
+        Index const size = std::min(detail::items_per_store_file, std::ssize(items) - first);
         auto const& bases = bases_of(start + first, size);
         added += add_file(addition, {items.begin() + first, items.begin() + first + size}, bases);
       }

@@ -77,8 +77,13 @@ class Pooling final : public ccnn::Layer<B, T> {
     ccnn::for_each(pass.backend(), input.extent(0),
                    detail::ReportNonFinite{decomposition.status.data(), pass.samples()});
     pass.save(decomposition);
-    if (ccnn::Trace* const trace = pass.trace(); trace != nullptr)
-      trace->pooled.push_back(detail::projector_halves<T>(pass.backend(), as_bases(output)));
+    if (ccnn::Trace* const trace = pass.trace()) {
+      auto const bases = std::make_shared<ccnn::TensorOn<B, T, 3>>(
+          ccnn::evaluate(pass.backend(), as_bases(output)));
+      trace->pooled.emplace_back([backend = &pass.backend(), bases] {
+        return detail::projector_halves<T>(*backend, bases->view());
+      });
+    }
     return output;
   }
 

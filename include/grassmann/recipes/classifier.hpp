@@ -3,48 +3,53 @@
 #pragma once
 
 #include "ccnn/io/image_files.hpp"
-#include "ccnn/train/reading.hpp"
 #include "grassmann/io/load.hpp"
-#include "grassmann/io/map_dataset.hpp"
-#include "grassmann/recipes/extend_files.hpp"
+#include "grassmann/io/map_source.hpp"
+#include "grassmann/recipes/extend.hpp"
 #include "grassmann/recipes/from_scratch.hpp"
 #include "grassmann/recipes/pretrained.hpp"
 
 namespace grassmann {
+
+namespace detail {
+
+/// To train from scratch the images are in memory. Otherwise they, or the maps, are streamed.
+struct ClassifierData {
+  ccnn::ImageFormat format{};
+  ccnn::Dataset images{};
+  ccnn::Catalogue catalogue{};
+  std::shared_ptr<ccnn::SampleSource const> source{};
+};
+
+CCNN_API ClassifierData read_classifier_data(std::filesystem::path const& path,
+                                             ClassifyOptions& options,
+                                             ClassifyChoices const& choices);
+
+}  // namespace detail
 
 /// `data` is class folders, a CSV manifest, IDX files or a published data set; see docs/data.md.
 /// It trains from scratch or on a pretrained backbone, as `options.backbone` says. With
 /// `options.maps.labels`, `data` is an npy file of feature maps, and it trains a head on those.
 template <Backend B>
 [[nodiscard]] ccnn::TrainedModel<B, ClassifyResult> train_classifier(
-    B& backend, std::filesystem::path const& data, ClassifyOptions const& options = {},
+    B& backend, std::filesystem::path const& data, ClassifyOptions options = {},
     ClassifyContext<B> const& context = {}) {
-  ClassifyChoices const choices{context.heads, context.backbones};
-  check_options(options, choices);
-  auto const announced = [&](auto read) {
-    return ccnn::detail::announced(std::move(read), options.callbacks, context.processes);
-  };
-  if (!options.maps.labels.empty()) {
-    MapSource const maps(data, options.maps.layout);
-    auto const reading =
-        ccnn::dataset_options(options.data, {}, options.training.seed, options.saving);
-    return train_on_maps(
-        backend, announced(survey_maps(maps, options.maps.labels, reading, options.manifest)), maps,
-        options, context);
-  }
-  auto const format =
-      detail::format_to_resume(image_format(options, data, choices), options.saving);
-  auto const reading =
-      ccnn::dataset_options(options.data, format, options.training.seed, options.saving);
-  if (!is_pretrained(options, choices)) {
-    return train_from_scratch(backend,
-                              announced(ccnn::read_dataset(data, reading, options.manifest)),
-                              format, options, context);
-  }
-  auto const catalogue = announced(ccnn::survey_dataset(data, reading, options.manifest));
-  return train_on_pretrained(backend, catalogue,
-                             ccnn::ImageFiles(catalogue.paths, format, catalogue.ids), format,
-                             options, context);
+  options.callbacks = detail::of_process(options.callbacks, context.processes);
+  auto const [format, images, catalogue, source] =
+      detail::read_classifier_data(data, options, {context.heads, context.backbones});
+  bool const of_maps = !options.maps.labels.empty();
+  auto model = !source ? train_from_scratch(backend, images, format, options, context)
+               : of_maps
+                   ? detail::train_on_maps(backend, catalogue, *source, options, context)
+                   : train_on_pretrained(backend, catalogue, *source, format, options, context);
+  auto& result = model.result();
+  result.review = source ? detail::review_with(result, catalogue, of_maps ? nullptr : source)
+                         : ccnn::review_of(result, images);
+  return model;
 }
 
 }  // namespace grassmann
+
+#ifndef CCNN_COMPILED
+#include "grassmann/recipes/detail/classifier-inl.hpp"
+#endif

@@ -3,9 +3,10 @@
 #pragma once
 
 #include "ccnn/train/cached_layers.hpp"
+#include "ccnn/train/detail/testing.hpp"
+#include "ccnn/train/review.hpp"
 #include "ccnn/train/trained_model.hpp"
 #include "grassmann/io/load.hpp"
-#include "grassmann/io/new_classes.hpp"
 #include "grassmann/recipes/detail/new_weights.hpp"
 #include "grassmann/recipes/options.hpp"
 
@@ -27,6 +28,7 @@ struct ExtendResult : ccnn::TrainingResult {
   ccnn::Score old_classes_before{};  ///< By the model as it was.
   ccnn::Score old_classes{};
   ccnn::Score new_classes{};
+  std::vector<std::string> added_classes{};
 };
 
 namespace detail {
@@ -58,7 +60,7 @@ class Extension {
               std::ssize(info_.feature_mean) == parts[4].read<ccnn::LinearOptions>().from,
           file.path(),
           "this model cannot take more classes; give one with the head gp, or with fc on a "
-          "pretrained backbone a model.safetensors that is not from the first release");
+          "pretrained backbone a model.safetensors that has the metadata feature_mean");
       parts[4].options["to"] = static_cast<double>(classes);
     }
     require_of_file(old->output_shape(info_.sample_shape()).size() == known_, file.path(),
@@ -128,28 +130,34 @@ class Extension {
   std::optional<ClassifierOptions> subspaces_;  ///< Or else the classifier is linear.
 };
 
+struct NewClasses {
+  /// Its classes are the model's and then the others, and it trains on just those others.
+  ccnn::Catalogue data;
+  std::shared_ptr<ccnn::SampleSource const> source;
+};
+
+CCNN_API NewClasses read_new_classes(std::filesystem::path const& path,
+                                     ccnn::ModelInfo const& model, ExtendOptions const& options);
+
 }  // namespace detail
 
-/// `model` is a file from a training with the head gp, or with fc on a pretrained backbone. `data`
-/// is from catalogue_of_new_classes(), and `source` has its images in the model's format, or its
-/// maps.
+/// Adds the classes at `path` that the model lacks. `model` is a file from a training with the head
+/// gp, or with fc on a pretrained backbone. `path` is class folders or a CSV manifest, or with
+/// `options.maps.labels` an npy file. Its images in a val or test split are tested on.
 template <Backend B>
 [[nodiscard]] ccnn::TrainedModel<B, ExtendResult> extend_classifier(
-    B& backend, std::filesystem::path const& model, ccnn::Catalogue const& data,
-    ccnn::SampleSource const& source, ExtendOptions const& options = {},
+    B& backend, std::filesystem::path const& model, std::filesystem::path const& path,
+    ExtendOptions const& options = {},
     ccnn::LayerFactory<B> const& factory = grassmann::all_layers<B>()) {
   detail::require<ccnn::OptionError>(std::abs(options.bias) < 1e30,
                                      "`extend_bias`: it must be finite");
   ccnn::ModelFile file(model);
   auto info = file.info();
+  auto const [data, samples] = detail::read_new_classes(path, info, options);
+  ccnn::SampleSource const& source = *samples;
   auto const known = static_cast<std::int32_t>(info.classes.size());
   auto added = data.train;
   for (auto& label : added.labels) label -= known;
-  detail::require(std::ssize(data.classes) > known &&
-                      std::equal(info.classes.begin(), info.classes.end(), data.classes.begin()) &&
-                      added.size() > 0 &&
-                      *std::min_element(added.labels.begin(), added.labels.end()) >= 0,
-                  "extend_classifier: make the catalogue with catalogue_of_new_classes()");
   detail::require<ShapeError>(source.shape()[2] == info.sample_shape()[3], "the model takes ",
                               info.sample_shape()[3], " channels, and the data has ",
                               source.shape()[2], info.maps ? "; check `channels_last`" : "");
@@ -164,14 +172,20 @@ template <Backend B>
   ExtendResult result;
   result.parameters = net.parameters().element_count();
   result.multiply_adds = net.multiply_adds(info.sample_shape());
-  result.data_notes = data.notes;
+  result.added_classes.assign(data.classes.begin() + known, data.classes.end());
+  detail::note_data(result, data);
   if (data.test.size() > 0) {
     detail::MirroredIf const images(info.mirror, source);
     ccnn::CachedLayers<B> cache(backend, net, images, options.cache, options.callbacks);
     cache.cache_first(1);
     extension.test(cache, data.test, result);
   }
+  result.review = detail::review_with(result, data, info.maps ? nullptr : samples);
   return {backend, extension.net, std::move(info), std::move(result)};
 }
 
 }  // namespace grassmann
+
+#ifndef CCNN_COMPILED
+#include "grassmann/recipes/detail/extend-inl.hpp"
+#endif

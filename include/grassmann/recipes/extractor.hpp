@@ -89,7 +89,7 @@ struct Extractor {
     Extractor given(backend, options, context);
     if (store.size() == 0) {
       static_cast<void>(given.shape());  // One that cannot run is not to be kept.
-      ccnn::create_folder(store.folder());
+      detail::create_folder(store.folder());
       ccnn::save_model(copy, backend, given.net, {{}, given.format});
       return given;
     }

@@ -44,7 +44,7 @@ ccnn::TrainedModel<B, ClassifyResult> fit_from_scratch(B& backend, ccnn::Dataset
                       .trained = &net["classify"]});
   }
 
-  ccnn::Trainer<B> trainer(backend, net, info, saving_of(options, format, data), options.callbacks,
+  ccnn::Trainer<B> trainer(backend, net, info, options.saving, options.callbacks,
                            context.processes);
   auto const in_order = [&](ccnn::ImageSet const& set) {
     return ccnn::Loader<B>(backend, set, {.batch = samples_that_fit(set.image_shape(), 250)},
@@ -52,7 +52,7 @@ ccnn::TrainedModel<B, ClassifyResult> fit_from_scratch(B& backend, ccnn::Dataset
   };
   auto const guess = [&](ccnn::ImageSet const& set) {
     auto loader = in_order(set);
-    return ccnn::guesses_of(backend, net, loader);
+    return guesses_of(backend, net, loader);
   };
   auto const trial = [&](ccnn::Dataset const& part) {
     auto const tried = fit_from_scratch(backend, part, format, for_a_trial(options), context, true);
@@ -62,7 +62,7 @@ ccnn::TrainedModel<B, ClassifyResult> fit_from_scratch(B& backend, ccnn::Dataset
   auto const result = trainer.run(stages, [&](auto& trained, ccnn::ModelInfo& saved) {
     if (is_trial) return;
     if (given.balances_classes()) {
-      ClassOffsets<ccnn::Dataset> needed(data, trial, options.callbacks, context.processes);
+      ClassOffsets<ccnn::Dataset> needed(data, trial, options.callbacks);
       model.add_offsets(backend, needed.of(guess));
     }
     note_tests(trained, saved, data, guess);
@@ -77,14 +77,14 @@ template <Backend B>
 [[nodiscard]] ccnn::TrainedModel<B, ClassifyResult> train_from_scratch(
     B& backend, ccnn::Dataset const& data, ccnn::ImageFormat const& format,
     ClassifyOptions const& options = {}, ClassifyContext<B> const& context = {}) {
-  ClassifyChoices const choices{context.heads, context.backbones};
-  check_options(options, choices);
-  detail::require<ccnn::OptionError>(!is_pretrained(options, choices), "`backbone`: \"",
+  detail::ClassifyChoices const choices{context.heads, context.backbones};
+  detail::check_options(options, choices);
+  detail::require<ccnn::OptionError>(!detail::is_pretrained(options, choices), "`backbone`: \"",
                                      options.backbone, "\" is not one that trains from scratch");
-  detail::require_classes(data);
   detail::require_format(data.train, format);
-  detail::require_read_as_given(data, format, options.data);
-  return detail::fit_from_scratch(backend, data, format, options, context, /*is_trial=*/false);
+  return detail::fit_from_scratch(backend, data, format,
+                                  detail::recorded(options, format, data, context), context,
+                                  /*is_trial=*/false);
 }
 
 }  // namespace grassmann

@@ -38,15 +38,13 @@ ccnn::TrainedModel<B, ClassifyResult> train_on_features(
   auto const& pooling = static_cast<ccnn::Sequential<B> const&>((*model.net)["pooling"]);
   if (!options.export_to.empty()) prepare_export(pooling, options.export_to);
 
-  auto saving = saving_of(options, info.format, data);
-  if (info.maps && wants_settings(options.saving))
-    saving.settings["the maps"] = text(std::hex, source.fingerprint());
-  ccnn::Trainer<B> trainer(backend, *model.net, info, saving, options.callbacks, context.processes);
+  ccnn::Trainer<B> trainer(backend, *model.net, info, options.saving, options.callbacks,
+                           context.processes);
   auto const trial = [&](ccnn::Catalogue const& part) {
     return try_head(backend, part, source, features(), backbone, info, for_a_trial(options),
                     context);
   };
-  ClassOffsets<ccnn::Catalogue> needed(data, trial, options.callbacks, context.processes);
+  ClassOffsets<ccnn::Catalogue> needed(data, trial, options.callbacks);
   PretrainedStages<B> recipe(backend, context.processes, model, head, source, data, options,
                              options.training.balances_classes() ? &needed : nullptr);
   auto result = model.result(trainer.run(
@@ -69,6 +67,23 @@ ccnn::TrainedModel<B, ClassifyResult> train_on_features(
   return {backend, model.net, trainer.info(), std::move(result)};
 }
 
+/// Trains a head on maps (1, positions, channels), such as a MapSource gives.
+template <Backend B>
+ccnn::TrainedModel<B, ClassifyResult> train_on_maps(B& backend, ccnn::Catalogue const& data,
+                                                    ccnn::SampleSource const& maps,
+                                                    ClassifyOptions options,
+                                                    ClassifyContext<B> const& context) {
+  options.saving.settings["the maps"] = text(std::hex, maps.fingerprint());
+  return train_on_features(
+      backend, data, maps, [] { return ccnn::Sequential<B>(); },
+      {.name = "maps", .has_class_token = options.maps.has_class_token},
+      {.classes = data.classes,
+       .maps = Shape{maps.shape()[1], maps.shape()[2]},
+       .training_ids = data.training_ids,
+       .channels_last = options.maps.layout == MapLayout::channels_last},
+      recorded(options, {}, data, context), context);
+}
+
 }  // namespace detail
 
 /// `images` has the image of each of the catalogue's paths, in `format`, as ccnn::ImageFiles does.
@@ -79,14 +94,12 @@ template <Backend B>
     B& backend, ccnn::Catalogue const& data, ccnn::SampleSource const& images,
     ccnn::ImageFormat const& format, ClassifyOptions const& options,
     ClassifyContext<B> const& context = {}) {
-  ClassifyChoices const choices{context.heads, context.backbones};
-  check_options(options, choices);
-  detail::require<ccnn::OptionError>(is_pretrained(options, choices), "`backbone`: \"",
+  detail::ClassifyChoices const choices{context.heads, context.backbones};
+  detail::check_options(options, choices);
+  detail::require<ccnn::OptionError>(detail::is_pretrained(options, choices), "`backbone`: \"",
                                      options.backbone, "\" has no weights; give a file of them");
-  detail::require_classes(data);
   detail::require<ShapeError>(images.shape() == format.shape(), "the images have shape ",
                               images.shape(), ", but their format says ", format.shape());
-  detail::require_read_as_given(data, format, options.data);
   auto const& head = context.heads[options.head.name];
   auto const backbone = detail::pretrained_backbone(options, choices);
   auto const& layer =
@@ -99,31 +112,7 @@ template <Backend B>
        .format = format,
        .mirror = backbone.takes_mirror_images,
        .training_ids = data.training_ids},
-      options, context);
-}
-
-/// Trains a head on maps (1, positions, channels), such as a MapSource gives, with a catalogue from
-/// survey_maps(). Apply the model with Predictor::predict_maps().
-template <Backend B>
-[[nodiscard]] ccnn::TrainedModel<B, ClassifyResult> train_on_maps(
-    B& backend, ccnn::Catalogue const& data, ccnn::SampleSource const& maps,
-    ClassifyOptions const& options = {}, ClassifyContext<B> const& context = {}) {
-  ClassifyChoices const choices{context.heads, context.backbones};
-  detail::check_common_options(options, choices);
-  detail::check_options_for_maps(options);
-  detail::require_classes(data);
-  detail::require_read_as_given(data, {}, options.data);
-  Shape<3> const map = maps.shape();
-  detail::require<ShapeError>(map[0] == 1, "train_on_maps: the maps have shape ", map,
-                              ", not (1, positions, channels)");
-  return detail::train_on_features(
-      backend, data, maps, [] { return ccnn::Sequential<B>(); },
-      {.name = "maps", .has_class_token = options.maps.has_class_token},
-      {.classes = data.classes,
-       .maps = Shape{map[1], map[2]},
-       .training_ids = data.training_ids,
-       .channels_last = options.maps.layout == MapLayout::channels_last},
-      options, context);
+      detail::recorded(options, format, data, context), context);
 }
 
 }  // namespace grassmann

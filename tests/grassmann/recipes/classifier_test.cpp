@@ -23,7 +23,7 @@ TEST_CASE("a classifier refuses options that its head or its backbone does not t
 }
 
 TEST_CASE("each head gives a score for each class, and takes the options that it lists") {
-  for (auto const& kind : grassmann::all_heads<Cpu>()) {
+  for (auto const& kind : grassmann::detail::all_heads<Cpu>()) {
     INFO(kind.name);
     auto const blueprint_with = [&](grassmann::HeadOptions const& options) {
       Shape<4> const map{1, 5, 5, 300};
@@ -60,7 +60,7 @@ TEST_CASE("a user's backbone does not take over the files of one whose names sta
 TEST_CASE("only a head that ends in subspaces can export them") {
   ScratchFolder const folder;
   auto const prepare = [&](std::string const& name) {
-    auto const head = grassmann::all_heads<Cpu>()[name].build({{}, {1, 5, 5, 300}, 7});
+    auto const head = grassmann::detail::all_heads<Cpu>()[name].build({{}, {1, 5, 5, 300}, 7});
     grassmann::detail::prepare_export(head.pooling, folder.path() / name);
   };
   prepare("gp");

@@ -5,7 +5,7 @@
 #include <chrono>
 #include <vector>
 
-namespace ccnn {
+namespace ccnn::detail {
 
 /// It runs from when it is made.
 class Stopwatch {
@@ -39,4 +39,4 @@ class Stopwatch {
   double total_ms_ = 0;
 };
 
-}  // namespace ccnn
+}  // namespace ccnn::detail

@@ -218,28 +218,15 @@ std::string npy_header(std::vector<Index> const& shape) {
 
 }  // namespace detail
 
-/// Writes values in C order under this shape. An earlier file survives if the write fails.
-template <Real T>
-void write_npy(std::filesystem::path const& path, View<T const, 1> values,
-               std::vector<Index> const& shape) {
-  Index count = 1;
-  for (Index const extent : shape) count *= extent;
-  detail::require<ShapeError>(count == values.size(), "write_npy: the shape needs ", count,
-                              " values, not ", values.size());
-  auto const* const bytes = reinterpret_cast<char const*>(values.flat().data());
-  detail::replace_file(path, [&](std::ostream& stream) {
-    (stream << detail::npy_header<T>(shape)).write(bytes, count * Index{sizeof(T)});
-  });
-}
-
 /// Writes an array in portions. The file appears on commit(); until then, and if that is never
 /// called, an earlier file stays as it was.
 template <Real T>
 class NpyWriter {
  public:
-  NpyWriter(std::filesystem::path const& path, std::vector<Index> const& shape)
+  /// Without `flushes`, the system writes the file to the disk in its own time, as suits a cache.
+  NpyWriter(std::filesystem::path const& path, std::vector<Index> const& shape, bool flushes = true)
       // A name of its own, since it may be open for as long as another run takes to write there.
-      : file_(path, detail::unique_partial_suffix()) {
+      : file_(path, detail::unique_partial_suffix()), flushes_(flushes) {
     for (Index const extent : shape) {
       detail::require<ShapeError>(extent >= 0 && !__builtin_mul_overflow(left_, extent, &left_),
                                   "NpyWriter: no array has the shape ", detail::shape_text(shape));
@@ -258,7 +245,7 @@ class NpyWriter {
     file_.write(
         [&](std::ostream& stream) { stream.write(bytes, values.size() * Index{sizeof(T)}); });
     left_ -= values.size();
-    if (left_ == 0) file_.close();
+    if (left_ == 0 && flushes_) file_.close();
   }
 
   /// Gives the file its name. Throws unless all the values were appended.
@@ -277,6 +264,7 @@ class NpyWriter {
 
  private:
   detail::PartialFile file_;
+  bool flushes_;
   Index left_ = 1;
 };
 

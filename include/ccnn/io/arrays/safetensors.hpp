@@ -5,42 +5,16 @@
 #include <cstdint>
 #include <functional>
 #include <map>
-#include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
 
+#include "ccnn/core/table.hpp"
 #include "ccnn/io/arrays/detail/floats.hpp"
 #include "ccnn/io/files/detail/file.hpp"
 
 namespace ccnn {
 
 static_assert(std::endian::native == std::endian::little, "ccnn: safetensors are little-endian");
-
-using Metadata = std::map<std::string, std::string>;
-
-namespace detail {
-
-/// Nesting is limited, because whatever walks the result recurses.
-inline nlohmann::json parse_json(std::string const& text) {
-  return nlohmann::json::parse(text, [](int depth, auto /*event*/, nlohmann::json& /*value*/) {
-    if (depth >= 100) throw std::length_error("it is nested more than 100 deep");
-    return true;
-  });
-}
-
-/// Runs read(), and blames the file for JSON that is malformed or lacks what is asked of it.
-inline auto reading_json(std::filesystem::path const& path, std::string_view what,
-                         auto const& read) {
-  try {
-    return read();
-  } catch (nlohmann::json::exception const& error) {
-    fail<FileError>(path.string(), ": ", what, " is malformed: ", error.what());
-  } catch (std::length_error const& error) {
-    fail<FileError>(path.string(), ": ", what, " is malformed: ", error.what());
-  }
-}
-
-}  // namespace detail
 
 /// Opening checks the header against the file's size. Tensors are read one at a time.
 class SafetensorsFile {
@@ -53,33 +27,11 @@ class SafetensorsFile {
     Index end = 0;
   };
 
-  explicit SafetensorsFile(std::filesystem::path const& path) : path_(path), file_(path) {
-    constexpr std::uint64_t most_header_bytes = 16 << 20;
-    std::string const start = file_.read(std::min<Index>(9, file_.remaining()));
-    detail::require_of_file(
-        start.size() == 9 && start[8] == '{', path,
-        "this is not a safetensors file; convert a .pt or .pth file with safetensors.torch");
-    std::uint64_t length = 0;
-    std::memcpy(&length, start.data(), sizeof length);
-    detail::require_of_file(length <= most_header_bytes, path, "the header has ", length,
-                            " bytes, past the limit of 16 MiB");
-    file_.seek(8);
-    std::string const header = file_.read(static_cast<Index>(length));
-    detail::reading_json(path, "the header", [&] {
-      auto const json = detail::parse_json(header);
-      for (auto const& item : json.items()) {
-        if (item.key() != "__metadata__") {
-          entries_[item.key()] = parse_entry(item.key(), item.value(), 8 + std::ssize(header));
-        } else if (!item.value().is_null()) {
-          item.value().get_to(metadata_);
-        }
-      }
-    });
-  }
+  explicit SafetensorsFile(std::filesystem::path const& path);
 
   [[nodiscard]] std::filesystem::path const& path() const { return path_; }
   [[nodiscard]] Index bytes() const { return file_.size(); }
-  [[nodiscard]] Metadata const& metadata() const { return metadata_; }
+  [[nodiscard]] Settings const& metadata() const { return metadata_; }
   [[nodiscard]] std::map<std::string, Entry> const& entries() const { return entries_; }
   [[nodiscard]] bool has(std::string const& name) const { return entries_.contains(name); }
 
@@ -143,78 +95,30 @@ class SafetensorsFile {
  private:
   static Index rows_of(Entry const& tensor) { return tensor.shape.empty() ? 1 : tensor.shape[0]; }
 
-  [[nodiscard]] Entry parse_entry(std::string const& name, nlohmann::json const& json,
-                                  Index data_start) const {
-    auto const whole = [&](nlohmann::json const& number, Index most, char const* problem) {
-      detail::require_of_file(
-          number.is_number_unsigned() && number.get<std::uint64_t>() <= std::uint64_t(most), path_,
-          "the tensor \"", name, "\" ", problem);
-      return number.get<Index>();
-    };
-    Entry parsed{json.at("dtype").get<std::string>(), {}};
-    Index room = Index{1} << 58;
-    for (auto const& extent : json.at("shape")) {
-      parsed.count *= parsed.shape.emplace_back(whole(extent, room, "has an impossible shape"));
-      room /= std::max<Index>(parsed.shape.back(), 1);
-    }
-    auto const& offsets = json.at("data_offsets");
-    Index const end = whole(offsets.at(1), file_.remaining(),
-                            "ends past the end of the file, which is cut short");
-    parsed.begin = data_start + whole(offsets.at(0), end, "ends before it starts");
-    parsed.end = data_start + end;
-    return parsed;
-  }
-
   std::filesystem::path path_;
   detail::InputFile file_;
-  Metadata metadata_;
+  Settings metadata_;
   std::map<std::string, Entry> entries_;
-};
-
-/// A tensor to write. Its values are fetched when their turn comes, so one is in memory at a time.
-template <Real T>
-struct NamedTensor {
-  std::string name;
-  std::vector<Index> shape;
-  std::function<Tensor<T, 1>()> values;
 };
 
 namespace detail {
 
-/// All that comes before the values.
-template <Real T>
-std::string safetensors_header(std::vector<NamedTensor<T>> const& tensors,
-                               Metadata const& metadata) {
-  nlohmann::json json{{"__metadata__", metadata}};
-  Index offset = 0;
-  for (auto const& tensor : tensors) {
-    Index bytes = sizeof(T);
-    for (Index const extent : tensor.shape) bytes *= extent;
-    json[tensor.name] = {{"dtype", sizeof(T) == 4 ? "F32" : "F64"},
-                         {"shape", tensor.shape},
-                         {"data_offsets", {offset, offset + bytes}}};
-    offset += bytes;
-  }
-  std::string header = json.dump();
-  header.resize(round_up(header.size(), 8), ' ');
-  std::uint64_t const length = header.size();
-  return std::string(reinterpret_cast<char const*>(&length), sizeof length) + header;
-}
+/// A tensor to write. Its values are fetched when their turn comes, so one is in memory at a time.
+struct NamedTensor {
+  std::string name;
+  std::vector<Index> shape;
+  Index value_bytes;  ///< 4 or 8.
+  std::function<void(void* values)> fetch;
+};
+
+/// An earlier file survives if the write fails. Names and metadata must be UTF-8.
+CCNN_API void write_safetensors(std::filesystem::path const& path,
+                                std::vector<NamedTensor> const& tensors, Settings const& metadata);
 
 }  // namespace detail
 
-/// An earlier file survives if the write fails. Names and metadata must be UTF-8.
-template <Real T>
-void write_safetensors(std::filesystem::path const& path,
-                       std::vector<NamedTensor<T>> const& tensors, Metadata const& metadata) {
-  std::string const header = detail::safetensors_header(tensors, metadata);
-  detail::replace_file(path, [&](std::ostream& stream) {
-    stream << header;
-    for (auto const& tensor : tensors) {
-      auto const values = tensor.values();
-      stream.write(reinterpret_cast<char const*>(values.data()), values.size() * Index{sizeof(T)});
-    }
-  });
-}
-
 }  // namespace ccnn
+
+#ifndef CCNN_COMPILED
+#include "ccnn/io/arrays/detail/safetensors-inl.hpp"
+#endif

@@ -33,8 +33,8 @@ inline std::vector<std::string> keys_in(SafetensorsFile const& file, BackboneInf
 
 /// A tensor that the whole network has no place for would silently change what it computes. This
 /// goes by the blueprint, since the layers that will be dropped are never allocated.
-inline void require_no_strangers(SafetensorsFile const& file, BackboneInfo const& kind,
-                                 Blueprint const& whole) {
+inline void require_no_unexpected_keys(SafetensorsFile const& file, BackboneInfo const& kind,
+                                       Blueprint const& whole) {
   std::set<std::string> places;
   auto const visit = [&](auto const& self, Blueprint const& layer,
                          std::string const& path) -> void {
@@ -92,10 +92,6 @@ void load_pieces(B& backend, SafetensorsFile& file, std::vector<std::string> con
 
 }  // namespace detail
 
-[[nodiscard]] inline bool holds_vgg(SafetensorsFile const& file) {
-  return detail::likeness(file, detail::BuiltInBackbone<2>::info()) > 0;
-}
-
 /// The backbone whose `first_key` is in the file, also where the network was wrapped, compiled or
 /// saved by another library. Of several, it is the one added last.
 template <std::derived_from<BackboneInfo> Kind>
@@ -121,14 +117,14 @@ template <std::derived_from<BackboneInfo> Kind>
 /// ResNet, or norm of DINOv2, which comes frozen. A Sequential that it is added to leaves its
 /// weights alone in initialise().
 template <Real T = float, Backend B>
-[[nodiscard]] Sequential<B, T> load_backbone(B& backend, std::filesystem::path const& path,
-                                             std::string_view last,
-                                             Table<BackboneKind<B, T>> const& backbones) {
+[[nodiscard]] Sequential<B, T> load_backbone(
+    B& backend, std::filesystem::path const& path, std::string_view last = "",
+    Table<BackboneKind<B, T>> const& backbones = all_backbones<B, T>()) {
   SafetensorsFile file(path);
   auto const kind = backbone_in(file, backbones);
   file.rename(detail::UsualKeys(file, kind));
   auto net = kind.build({.file = &file});
-  detail::require_no_strangers(file, kind, net.blueprint());
+  detail::require_no_unexpected_keys(file, kind, net.blueprint());
   if (last.empty()) last = kind.layer;
   if (!last.empty()) net.end_at(last);
   net.initialise(backend, 0);
@@ -138,13 +134,6 @@ template <Real T = float, Backend B>
   backend.synchronise();
   net.keep_weights();
   return net;
-}
-
-/// The same among the backbones that the library comes with.
-template <Real T = float, Backend B>
-[[nodiscard]] Sequential<B, T> load_backbone(B& backend, std::filesystem::path const& path,
-                                             std::string_view last = "") {
-  return load_backbone(backend, path, last, all_backbones<B, T>());
 }
 
 }  // namespace ccnn

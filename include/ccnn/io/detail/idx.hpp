@@ -11,10 +11,9 @@
 #include "ccnn/data/image_set.hpp"
 #include "ccnn/data/preprocess.hpp"
 #include "ccnn/io/files/detail/file.hpp"
-#include "ccnn/io/files/detail/integers.hpp"
+#include "ccnn/io/files/detail/memory_limit.hpp"
 
-namespace ccnn {
-namespace detail {
+namespace ccnn::detail {
 
 inline std::filesystem::path idx_path(std::filesystem::path const& folder,
                                       std::string const& name) {
@@ -60,28 +59,30 @@ IdxArray<Rank> read_idx(std::filesystem::path const& path) {
   return array;
 }
 
-}  // namespace detail
-
-[[nodiscard]] inline bool is_idx_folder(std::filesystem::path const& folder) {
-  std::error_code error;
-  return exists(detail::idx_path(folder, "train-images-idx3-ubyte"), error);
-}
-
-/// Reads the part "train" or "t10k" of such a folder.
-[[nodiscard]] inline ImageSet read_idx_images(std::filesystem::path const& folder,
-                                              std::string const& part, ImageFormat const& format) {
-  auto const images = detail::read_idx<3>(detail::idx_path(folder, part + "-images-idx3-ubyte"));
-  auto const labels = detail::read_idx<1>(detail::idx_path(folder, part + "-labels-idx1-ubyte"));
-  Index const count = images.shape[0];
-  detail::require_of_file(labels.shape[0] == count, folder, part, " has ", count, " images but ",
-                          labels.shape[0], " labels");
-  View<std::uint8_t const, 4> const source(images.bytes.data(),
-                                           {count, images.shape[1], images.shape[2], 1});
+/// The part "train" of such a folder, and then the part "t10k". Returns the size of the first too.
+inline std::pair<ImageSet, Index> read_idx_images(std::filesystem::path const& folder,
+                                                  ImageFormat const& format) {
+  std::string const parts[] = {"train", "t10k"};
+  std::vector<IdxArray<1>> labels;
+  for (auto const& part : parts)
+    labels.push_back(read_idx<1>(idx_path(folder, part + "-labels-idx1-ubyte")));
+  Index const total = labels[0].shape[0] + labels[1].shape[0];
   auto const shape = format.shape();
-  ImageSet set{Tensor<std::uint8_t, 4>({count, shape[0], shape[1], shape[2]}),
-               {labels.bytes.begin(), labels.bytes.end()}};
-  for (Index n = 0; n < count; ++n) preprocess(source[n], format, set.pixels.view()[n]);
-  return set;
+  require_memory_for_images(2 * total, shape.size());  // The splits are copied from these.
+  ImageSet set{Tensor<std::uint8_t, 4>({total, shape[0], shape[1], shape[2]}), {}};
+  for (auto label = labels.begin(); auto const& part : parts) {
+    auto const images = read_idx<3>(idx_path(folder, part + "-images-idx3-ubyte"));
+    Index const count = images.shape[0];
+    require_of_file(label->shape[0] == count, folder, part, " has ", count, " images but ",
+                    label->shape[0], " labels");
+    View<std::uint8_t const, 4> const source(images.bytes.data(),
+                                             {count, images.shape[1], images.shape[2], 1});
+    for (Index n = 0; std::uint8_t const byte : label++->bytes) {
+      preprocess(source[n++], format, set.pixels.view()[std::ssize(set.labels)]);
+      set.labels.push_back(byte);
+    }
+  }
+  return {std::move(set), labels[0].shape[0]};
 }
 
-}  // namespace ccnn
+}  // namespace ccnn::detail

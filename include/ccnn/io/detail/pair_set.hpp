@@ -4,21 +4,11 @@
 #include "ccnn/data/image_set.hpp"
 #include "ccnn/io/files/detail/memory_limit.hpp"
 #include "ccnn/io/occluders.hpp"
-#include "ccnn/io/pairs/detail/pair_list.hpp"
+#include "ccnn/io/pairs/pairs.hpp"
 
-namespace ccnn {
+namespace ccnn::detail {
 
 inline constexpr Index occluded_copies = 8;
-
-namespace detail {
-
-inline void require_memory_for_pairs(PairList const& list, ImageSet const& images, bool occluded) {
-  require_memory_for_images(
-      images.size() + 2 * std::ssize(list.pairs) * (occluded ? occluded_copies : 1),
-      images.image_shape().size());
-}
-
-}  // namespace detail
 
 /// The pairs whose fold is wanted(fold); `images` has the list's paths. With occluders, each pair
 /// gives eight, whose view is the first image's occluder. They depend only on the seed and the
@@ -26,8 +16,8 @@ inline void require_memory_for_pairs(PairList const& list, ImageSet const& image
 [[nodiscard]] ImageSet join_pairs(PairList const& list, ImageSet const& images, auto const& wanted,
                                   Occluders const* occluders = nullptr, std::uint64_t seed = 0,
                                   bool to_score = false) {
-  detail::require<ShapeError>(images.size() == std::ssize(list.paths), "join_pairs: there are ",
-                              images.size(), " images for ", list.paths.size(), " paths");
+  require<ShapeError>(images.size() == std::ssize(list.paths), "join_pairs: there are ",
+                      images.size(), " images for ", list.paths.size(), " paths");
   Index const copies = occluders != nullptr ? occluded_copies : 1;
   auto const is_taken = [&](ImagePair const& pair) {
     return wanted(pair.fold) && (!pair.shares_with || (!to_score && wanted(*pair.shares_with)));
@@ -59,39 +49,34 @@ inline void require_memory_for_pairs(PairList const& list, ImageSet const& image
   return set;
 }
 
-/// Trains on all the pairs, and tests on none.
-[[nodiscard]] inline Dataset all_pairs(PairList const& list, ImageSet const& images,
-                                       Occluders const* occluders = nullptr,
-                                       std::uint64_t seed = 0) {
-  detail::require_memory_for_pairs(list, images, occluders != nullptr);
-  auto const any = [](int /*fold*/) { return true; };
-  return {.classes = {"different", "same"},
-          .train = join_pairs(list, images, any, occluders, seed),
-          .notes = list.notes};
-}
-
-/// Tests on one fold, validates on the `validation_folds` after it, and trains on the rest.
+/// Tests on one fold, validates on the `validation_folds` after it, and trains on the rest. With no
+/// `test_fold` it trains on all.
 [[nodiscard]] inline Dataset split_pairs(PairList const& list, ImageSet const& images,
-                                         int test_fold, int validation_folds = 0,
+                                         std::optional<int> test_fold, int validation_folds = 0,
                                          Occluders const* occluders = nullptr,
                                          std::uint64_t seed = 0) {
-  detail::require(0 <= test_fold && test_fold < list.folds && 0 <= validation_folds &&
-                      validation_folds + 1 < list.folds,
-                  "there are ", list.folds, " folds, too few to test on fold ", test_fold + 1,
-                  ", validate on ", validation_folds, " and train on the rest");
-  detail::require_memory_for_pairs(list, images, occluders != nullptr);
+  int const fold = test_fold.value_or(0);
+  require(!test_fold || (0 <= fold && fold < list.folds && 0 <= validation_folds &&
+                         validation_folds + 1 < list.folds),
+          "there are ", list.folds, " folds, too few to test on fold ", fold + 1, ", validate on ",
+          validation_folds, " and train on the rest");
+  require_memory_for_images(
+      images.size() + 2 * std::ssize(list.pairs) * (occluders != nullptr ? occluded_copies : 1),
+      images.image_shape().size());
   auto const after_test = [&](int first, int last) {
-    auto const wanted = [&](int fold) {
-      int const distance = (fold - test_fold + list.folds) % list.folds;
+    auto const wanted = [&](int other) {
+      int const distance = (other - fold + list.folds) % list.folds;
       return first <= distance && distance <= last;
     };
     return join_pairs(list, images, wanted, occluders, seed, /*to_score=*/last < list.folds);
   };
-  return {.classes = {"different", "same"},
-          .train = after_test(validation_folds + 1, list.folds),
-          .validation = after_test(1, validation_folds),
-          .test = after_test(0, 0),
-          .notes = list.notes};
+  Dataset data{.classes = {"different", "same"},
+               .train = after_test(test_fold ? validation_folds + 1 : 0, list.folds),
+               .notes = list.notes};
+  if (!test_fold) return data;
+  data.validation = after_test(1, validation_folds);
+  data.test = after_test(0, 0);
+  return data;
 }
 
-}  // namespace ccnn
+}  // namespace ccnn::detail

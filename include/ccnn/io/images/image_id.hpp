@@ -39,6 +39,10 @@ inline std::uint64_t hash_more(std::uint64_t so_far, std::string_view bytes) {
   return so_far;
 }
 
+inline std::uint64_t hash_of(std::vector<std::uint64_t> const& keys) {
+  return hash_more(0, {reinterpret_cast<char const*>(keys.data()), keys.size() * sizeof keys[0]});
+}
+
 /// An identity is hashed in portions of this many bytes, so this must never change either.
 inline constexpr Index id_portion = 1 << 20;
 

@@ -12,6 +12,21 @@
 
 namespace ccnn {
 
+/// How to read a manifest. What is left empty is found by its usual names.
+struct ManifestOptions {
+  std::string path_column{};
+  std::string label_column{};
+  std::string split_column{};  ///< Or "none", if the data gives no splits, whatever it seems to.
+  std::string view_column{};
+  /// What the paths are relative to. By default it is the manifest's folder, or else the one folder
+  /// there that holds the first image.
+  std::filesystem::path image_folder{};
+
+  friend bool operator==(ManifestOptions const&, ManifestOptions const&) = default;
+};
+
+namespace detail {
+
 enum class Split : std::uint8_t { train, validation, test, gallery };
 
 struct ListedImage {
@@ -28,22 +43,9 @@ struct Listing {
   DataNotes notes{};
 };
 
-/// How to read a manifest. What is left empty is found by its usual names.
-struct ManifestOptions {
-  std::string path_column{};
-  std::string label_column{};
-  std::string split_column{};  ///< Or "none", if the data gives no splits, whatever it seems to.
-  std::string view_column{};
-  /// What the paths are relative to. By default it is the manifest's folder, or else the one folder
-  /// there that holds the first image.
-  std::filesystem::path image_folder{};
-
-  friend bool operator==(ManifestOptions const&, ManifestOptions const&) = default;
-};
-
 /// The split that a folder or a manifest means by a name such as "train", "Val" or "test_set".
 [[nodiscard]] inline std::optional<Split> split_named(std::string const& name) {
-  std::string lower = detail::lower_case(name);
+  std::string lower = lower_case(name);
   if (lower.ends_with("_set")) lower.resize(lower.size() - 4);
   if (lower == "train" || lower == "training") return Split::train;
   if (lower == "val" || lower == "valid" || lower == "validation") return Split::validation;
@@ -59,8 +61,6 @@ struct ManifestOptions {
   for (auto const& image : images) paths.push_back(image.path);
   return paths;
 }
-
-namespace detail {
 
 inline char const* name_of(Split split) {
   constexpr char const* names[] = {"train", "val", "test", "gallery"};

@@ -11,16 +11,6 @@
 
 namespace ccnn {
 
-/// The class with the fewest training images, and their number.
-template <class Set>
-[[nodiscard]] std::pair<std::string, Index> smallest_class(Splits<Set> const& data) {
-  detail::require(!data.classes.empty(), "smallest_class: the data has no classes");
-  std::vector<Index> counts(data.classes.size());
-  for (auto const label : data.train.labels) ++counts.at(static_cast<std::size_t>(label));
-  auto const least = std::min_element(counts.begin(), counts.end());
-  return {data.classes.data()[least - counts.begin()], *least};
-}
-
 /// A line for each thing that was understood, each kind of file left out, and each warning.
 [[nodiscard]] inline std::vector<std::string> describe(DataNotes const& notes) {
   std::vector<std::string> lines = notes.understood;
@@ -30,14 +20,16 @@ template <class Set>
                                  ')', files.count > 1 ? ", such as " : ", ", files.first));
   }
   for (auto const& warning : notes.warnings) lines.push_back("warning: " + warning);
-  for (auto& line : lines) line = printable(line);
+  for (auto& line : lines) line = detail::printable(line);
   return lines;
 }
 
 /// The same after two lines on the classes and the splits.
 template <class Set>
 [[nodiscard]] std::vector<std::string> describe(Splits<Set> const& data) {
-  auto const [smallest, count] = smallest_class(data);
+  detail::require(!data.classes.empty(), "describe: the data has no classes");
+  auto const counts = data.class_sizes();
+  auto const least = std::min_element(counts.begin(), counts.end());
   std::string sizes = detail::text(data.classes.size(), " classes (", data.classes.front());
   if (data.classes.size() > 1) sizes += ", " + data.classes[1];
   sizes +=
@@ -47,9 +39,10 @@ template <class Set>
   if (data.gallery.size() > 0) sizes += detail::text(", ", data.gallery.size(), " gallery");
   auto lines = describe(data.notes);
   lines.insert(lines.begin(),
-               {printable(detail::text(sizes, " and ", data.test.size(), " test images")),
-                printable(detail::text("The smallest class is \"", smallest, "\", with ",
-                                       detail::counted(count, "training image"), '.'))});
+               {detail::printable(detail::text(sizes, " and ", data.test.size(), " test images")),
+                detail::printable(detail::text(
+                    "The smallest class is \"", data.classes.data()[least - counts.begin()],
+                    "\", with ", detail::counted(*least, "training image"), '.'))});
   return lines;
 }
 

@@ -14,18 +14,8 @@
 
 namespace ccnn {
 
-/// $XDG_CACHE_HOME/ccnn, or else ~/.cache/ccnn.
-[[nodiscard]] inline std::filesystem::path default_cache_folder() {
-  for (auto const& [variable, folder] :
-       {std::pair{"XDG_CACHE_HOME", "ccnn"}, {"HOME", ".cache/ccnn"}}) {
-    char const* const root = std::getenv(variable);
-    if (root != nullptr && *root != 0) return std::filesystem::path(root) / folder;
-  }
-  throw OptionError("`cache`: there is no home folder for cached features, so name a folder");
-}
-
 struct CacheOptions {
-  std::filesystem::path folder{};  ///< By default default_cache_folder(). Processes must share it.
+  std::filesystem::path folder{};  ///< By default ~/.cache/ccnn. Processes must share it.
   int readers = 1;                 ///< The threads that read each batch, ahead of the model.
   /// The most bytes to keep there. What a training needs is kept even if it is more.
   Index limit = Index{20} << 30;
@@ -37,6 +27,16 @@ struct Pruned {
 };
 
 namespace detail {
+
+/// $XDG_CACHE_HOME/ccnn, or else ~/.cache/ccnn.
+[[nodiscard]] inline std::filesystem::path default_cache_folder() {
+  for (auto const& [variable, folder] :
+       {std::pair{"XDG_CACHE_HOME", "ccnn"}, {"HOME", ".cache/ccnn"}}) {
+    char const* const root = std::getenv(variable);
+    if (root != nullptr && *root != 0) return std::filesystem::path(root) / folder;
+  }
+  throw OptionError("`cache`: there is no home folder for cached features, so name a folder");
+}
 
 inline constexpr std::string_view cache_prefix = "features-";
 

@@ -18,7 +18,7 @@
 #include "ccnn/io/arrays/npy.hpp"
 #include "ccnn/io/streams/cache_folder.hpp"
 #include "ccnn/io/streams/stream.hpp"
-#include "ccnn/nn/layer.hpp"
+#include "ccnn/metrics/inference.hpp"
 
 namespace ccnn {
 namespace detail {
@@ -89,7 +89,6 @@ class FeatureCache final : public SampleSource {
   [[nodiscard]] std::filesystem::path const& folder() const { return folder_; }
   [[nodiscard]] Index bytes_of(Index samples) const { return sides_ * samples * sample_bytes(); }
   [[nodiscard]] Index bytes() const { return bytes_of(std::ssize(distinct_rows_)); }
-  [[nodiscard]] Index missing_bytes() const { return bytes_of(missing_samples()); }
 
   /// How many fill() would compute. Samples with one key count once.
   [[nodiscard]] Index missing_samples() const {
@@ -138,35 +137,26 @@ class FeatureCache final : public SampleSource {
   template <Backend B>
   void compute(B& backend, Layer<B> const& layer, SampleSource const& source, Selection const& rows,
                Index batch_size, int readers, std::function<void(Index)> const& report) const {
-    Stream<B> sides[] = {
-        {backend, source, rows, {.batch = batch_size}, nullptr, readers},
-        {backend, source, rows, {.batch = batch_size, .mirror = true}, nullptr, readers}};
+    Stream<B> plain(backend, source, rows, {.batch = batch_size}, nullptr, readers);
+    Stream<B> mirrored(backend, source, rows, {.batch = batch_size, .mirror = true}, nullptr,
+                       readers);
     Tensor<float, 3> values({2, std::min(batch_size, rows.size()), shape_.size()});
-    detail::KeptFilters<B> filters;
-    for (Index first = 0; first < rows.size(); first += batch_size) {
-      Index const count = std::min(batch_size, rows.size() - first);
+    detail::for_each_batch(backend, plain, [&](Batch<B> const& batch, Pass<B>& pass) {
+      auto const [first, count, unused] = plain.share(batch.step);
       for (int side = 0; side < sides_; ++side) {
-        auto const batch = sides[side].batch(first / batch_size);
-        auto pass = inference_pass(backend, batch);
-        detail::KeepingFilters<B> const keeping(pass, &filters);
-        backend.download(&values(side, 0, 0), layer.forward(batch.images, pass).rows().data(),
+        auto const images = side == 0 ? batch.images : mirrored.batch(batch.step).images;
+        backend.download(&values(side, 0, 0), layer.forward(images, pass).rows().data(),
                          count * sample_bytes());
       }
-      for (Index i = 0; i < count; ++i)
-        write(rows.rows.data()[first + i], &values(0, i, 0), &values(1, i, 0));
+      for (Index i = 0; i < count; ++i) {
+        // A file that a power cut leaves short or blank is just computed again.
+        NpyWriter<float> file(path_of(rows.rows.data()[first + i]),
+                              {sides_, shape_[0], shape_[1], shape_[2]}, /*flushes=*/false);
+        for (int side = 0; side < sides_; ++side) file.append(values.view()[side][i]);
+        file.commit();
+      }
       report(first + count);
-    }
-  }
-
-  /// It is not flushed, since a file that a power cut leaves short or blank is just computed again.
-  void write(Index row, float const* plain, float const* mirrored) const {
-    detail::PartialFile file(path_of(row), detail::unique_partial_suffix());
-    file.write([&](std::ostream& stream) {
-      stream << header_;
-      stream.write(reinterpret_cast<char const*>(plain), sample_bytes());
-      if (sides_ == 2) stream.write(reinterpret_cast<char const*>(mirrored), sample_bytes());
     });
-    file.commit();
   }
 
   [[nodiscard]] Index sample_bytes() const { return shape_.size() * Index{sizeof(float)}; }
@@ -200,7 +190,7 @@ class FeatureCache final : public SampleSource {
 
   void lock_folder() const {
     do {  // Pruning may have removed the folder while we waited for it.
-      create_folder(folder_);
+      detail::create_folder(folder_);
       lock_ = std::make_shared<detail::HeldLock>(folder_, LOCK_SH);
     } while (!exists(folder_));
   }

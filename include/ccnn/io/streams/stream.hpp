@@ -61,10 +61,6 @@ class MirroredIf final : public SampleSource {
   bool mirrors_;
 };
 
-inline std::uint64_t hash_of(std::vector<std::uint64_t> const& keys) {
-  return hash_more(0, {reinterpret_cast<char const*>(keys.data()), keys.size() * sizeof keys[0]});
-}
-
 }  // namespace detail
 
 /// The source must outlive the stream.
@@ -101,7 +97,8 @@ class Stream final : public Batches<B, float> {
     reading_.get();
     std::byte* const ready = staged_[filling_].receive(bytes_for(count));
     filling_ = 1 - filling_;
-    start_reading(step + 1);
+    // Only a training, which shuffles, is sure to go on into another epoch.
+    if (this->options().shuffle || step + 1 < this->steps_per_epoch()) start_reading(step + 1);
     auto const parts = parts_of<typename B::Space>(ready, count);
     return this->shared({parts.samples, parts.labels, step, parts.ids});
   }

@@ -75,7 +75,7 @@ struct ConditionalTraining {
 
   void add(ClassOffsets<Dataset> needed) const {
     auto const offsets =
-        needed.of([&](ImageSet const& set) { return describe_split(trees.whole(), set).guesses; });
+        needed.of([&](ImageSet const& set) { return infer_on(trees.whole(), set).guesses; });
     if (offsets.empty()) return;
     auto const there = upload(backend, view_of(offsets));
     for (auto const& bias : trees.whole().parameters().named("logits.bias"))
@@ -85,43 +85,43 @@ struct ConditionalTraining {
   void test(ConditionalResult& result, ModelInfo& info) const {
     for (Index i = 0; trees.forest.size() > 1 && i < trees.forest.size(); ++i) {
       require_alive(data.train, [&](ImageSet const& set) {
-        return describe_split(trees.forest.tree(i), set).guesses;
+        return infer_on(trees.forest.tree(i), set).guesses;
       });
     }
     double ms = 0;
-    if (data.test.size() > 0) result.test_images = describe_split(trees.whole(), data.test, &ms);
+    if (data.test.size() > 0) result.test_images = infer_on(trees.whole(), data.test, &ms);
     note_tests(result, info, data, [&](ImageSet const& set) {
       return &set == &data.test ? test_guesses(trees.whole(), result.test_images)
-                                : describe_split(trees.whole(), set).guesses;
+                                : infer_on(trees.whole(), set).guesses;
     });
     if (data.test.size() == 0) return;
     result.ms_per_image = ms / static_cast<double>(data.test.size() * (plan.pairs ? 2 : 1));
     result.routing = routing_of(result.test_images, data.test, plan.leaves(), plan.pairs);
     for (Index i = 0; trees.forest.size() > 1 && i < trees.forest.size(); ++i) {
       Layer<B> const& tree = trees.forest.tree(i);
-      auto const guesses = test_guesses(tree, describe_split(tree, data.test));
+      auto const guesses = test_guesses(tree, infer_on(tree, data.test));
       result.accuracy_by_tree.push_back(score(labels_of(guesses), data.test).overall.accuracy());
     }
   }
 
   /// By the logits, or for people who were not trained on by the nearest image of the gallery.
   [[nodiscard]] std::vector<Guess> test_guesses(Layer<B> const& model,
-                                                Description const& found) const {
+                                                Inference const& found) const {
     if (data.gallery.size() == 0) return found.guesses;
-    auto const gallery = describe_split(model, data.gallery);
+    auto const gallery = infer_on(model, data.gallery);
     std::vector<Guess> identities;
     for (auto const match : match_to_gallery(backend, found.embeddings, gallery.embeddings))
       identities.push_back({data.gallery.labels.data()[match.row], match.cosine});
     return identities;
   }
 
-  [[nodiscard]] Description describe_split(Layer<B> const& model, ImageSet const& set,
-                                           double* ms = nullptr) const {
+  [[nodiscard]] Inference infer_on(Layer<B> const& model, ImageSet const& set,
+                                   double* ms = nullptr) const {
     trees.use(set);
     Loader<B> loader(backend, set, {.batch = samples_that_fit(set.image_shape(), 250)}, processes);
     Stopwatch watch;
     bool const keeps_logits = plan.pairs || set.size() * plan.shape.classes <= most_kept_logits;
-    auto description = ccnn::describe(backend, model, loader, keeps_logits);
+    auto description = ccnn::infer(backend, model, loader, keeps_logits);
     if (ms != nullptr) *ms = watch.lap();
     return description;
   }

@@ -7,21 +7,20 @@
 #include "ccnn/recipes/models/detail/gated.hpp"
 #include "ccnn/recipes/models/detail/oracle.hpp"
 
-namespace ccnn {
+namespace ccnn::detail {
 
 /// Their descriptions, which need no backend.
 [[nodiscard]] inline Table<ConditionalInfo> conditional_descriptions() {
-  return detail::built_in_table<detail::BuiltInModel, ConditionalInfo>(
-      "model", [](auto entry) { return entry.info(); });
+  return built_in_table<BuiltInModel, ConditionalInfo>("model",
+                                                       [](auto entry) { return entry.info(); });
 }
 
 /// The same with what builds each. Call add() on the result for a model of your own.
 template <Backend B>
 [[nodiscard]] Table<ConditionalKind<B>> all_conditional_models() {
-  return detail::built_in_table<detail::BuiltInModel, ConditionalKind<B>>(
-      "model", []<class Entry>(Entry) {
-        return ConditionalKind<B>{Entry::info(), Entry::template build<B>};
-      });
+  return built_in_table<BuiltInModel, ConditionalKind<B>>("model", []<class Entry>(Entry) {
+    return ConditionalKind<B>{Entry::info(), Entry::template build<B>};
+  });
 }
 
-}  // namespace ccnn
+}  // namespace ccnn::detail

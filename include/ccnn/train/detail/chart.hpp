@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "ccnn/io/files/detail/markup.hpp"
+#include "ccnn/io/files/detail/printable.hpp"
 
-namespace ccnn {
+namespace ccnn::detail {
 
 /// A curve, and the names of its axes.
 struct Chart {
@@ -18,8 +18,6 @@ struct Chart {
   std::string y_label;
   std::vector<std::pair<double, double>> points;
 };
-
-namespace detail {
 
 inline constexpr int chart_ticks = 5;
 
@@ -33,19 +31,17 @@ inline double axis_end(double largest) {
   return chart_ticks * 10 * unit;
 }
 
-}  // namespace detail
-
 /// Both axes start at 0.
 [[nodiscard]] inline std::string svg_of(Chart const& chart) {
-  constexpr int ticks = detail::chart_ticks;
+  constexpr int ticks = chart_ticks;
   double right = 0;
   double top = 0;
   for (auto const& [x, y] : chart.points) {
     right = std::max(right, x);
     top = std::max(top, y);
   }
-  right = detail::axis_end(right);
-  top = detail::axis_end(top);
+  right = axis_end(right);
+  top = axis_end(top);
   std::ostringstream svg;
   svg.imbue(std::locale::classic());
   svg << R"(<svg xmlns="http://www.w3.org/2000/svg" viewBox="-70 -20 600 370" )"
@@ -59,9 +55,9 @@ inline double axis_end(double largest) {
         << R"(<text text-anchor="end" x="-6" y=")" << y + 4 << R"(">)" << top * tick / ticks
         << "</text>\n";
   }
-  svg << R"(<text x="250" y="340">)" << detail::escaped(chart.x_label) << "</text>"
-      << R"svg(<text transform="translate(-52 150) rotate(-90)">)svg"
-      << detail::escaped(chart.y_label) << "</text>\n"
+  svg << R"(<text x="250" y="340">)" << escaped(chart.x_label) << "</text>"
+      << R"svg(<text transform="translate(-52 150) rotate(-90)">)svg" << escaped(chart.y_label)
+      << "</text>\n"
       << R"(<polyline fill="none" stroke="#1f6fb4" stroke-width="2" points=")";
   std::size_t const stride = chart.points.size() / 1000 + 1;
   for (std::size_t i = 0; i < chart.points.size(); ++i) {
@@ -73,4 +69,4 @@ inline double axis_end(double largest) {
   return svg.str();
 }
 
-}  // namespace ccnn
+}  // namespace ccnn::detail

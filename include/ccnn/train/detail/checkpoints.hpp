@@ -7,9 +7,24 @@
 
 #include "ccnn/io/files/detail/replacement.hpp"
 #include "ccnn/io/model_file.hpp"
-#include "ccnn/train/detail/settings.hpp"
+#include "ccnn/train/options.hpp"
 
 namespace ccnn::detail {
+
+inline void require_same_settings(std::filesystem::path const& checkpoint, Settings const& saved,
+                                  Settings const& now) {
+  auto const value = [](Settings const& settings, std::string const& name) {
+    return settings.contains(name) ? settings.at(name) : "not given";
+  };
+  for (auto const* const settings : {&saved, &now}) {
+    for (auto const& [name, unused] : *settings) {
+      require_of_file(value(saved, name) == value(now, name), checkpoint, "for this run ",
+                      name.starts_with("the ") ? name : '`' + name + '`', " was ",
+                      value(saved, name), ", and now it is ", value(now, name),
+                      "; resume with the same options and data, or choose another folder");
+    }
+  }
+}
 
 class Checkpoints {
  public:
@@ -20,7 +35,7 @@ class Checkpoints {
                          "`resume` and `stop_after` need a folder to save in");
     require<OptionError>(!options_.resume || !options_.overwrite,
                          "`resume`: give this or `overwrite`, not both");
-    require_count("stop_after", options_.stop_after);
+    require<OptionError>(options_.stop_after.value_or(1) > 0, "`stop_after`: it must be positive");
     if (are_kept() && writes && options_.lock == nullptr)
       lock_ = std::make_unique<FolderLock>(options_.folder);
     if (!are_kept()) return;
@@ -50,8 +65,8 @@ class Checkpoints {
   [[nodiscard]] std::optional<ModelFile> open(Blueprint const& model) const {
     if (!options_.resume || !exists(path())) return std::nullopt;
     ModelFile file(path());
-    require_same_settings(file.training_state().settings);
-    require_of_file(to_json(file.blueprint()) == to_json(model), path(),
+    require_same_settings(path(), file.training_state().settings, options_.settings);
+    require_of_file(file.blueprint() == model, path(),
                     "this run trained another network; resume with the same method and `backbone`");
     return file;
   }
@@ -83,20 +98,6 @@ class Checkpoints {
 
   static constexpr char const* checkpoint_name = "checkpoint.safetensors";
   static constexpr char const* model_name = "model.safetensors";
-
-  void require_same_settings(Settings const& saved) const {
-    auto const value = [](Settings const& settings, std::string const& name) {
-      return settings.contains(name) ? settings.at(name) : "not given";
-    };
-    for (auto const* const settings : {&saved, &options_.settings}) {
-      for (auto const& [name, unused] : *settings) {
-        require_of_file(value(saved, name) == value(options_.settings, name), path(),
-                        "for this run ", name, " was ", value(saved, name), ", and now it is ",
-                        value(options_.settings, name),
-                        "; resume with the same options and data, or choose another folder");
-      }
-    }
-  }
 
   SavingOptions options_;
   std::unique_ptr<FolderLock> lock_;

@@ -109,9 +109,11 @@ class ClassOffsets {
   /// Trains a new model, with no offsets, and gives its logits for the test split.
   using Trial = std::function<Tensor<float, 2>(Data const& part)>;
 
-  ClassOffsets(Data const& data, Trial trial, Callbacks const& callbacks, auto const* processes)
-      : data_(data), trial_(std::move(trial)), pictures_(data.classes.size()) {
-    if (processes == nullptr || processes->index() == 0) on_message_ = callbacks.on_message;
+  ClassOffsets(Data const& data, Trial trial, Callbacks const& callbacks)
+      : data_(data),
+        trial_(std::move(trial)),
+        on_message_(callbacks.on_message),
+        pictures_(data.classes.size()) {
     for (Index at = 0; auto const label : data.train.labels) {
       auto const picture = std::ssize(data.training_pictures) == data.train.size()
                                ? data.training_pictures.data()[at]

@@ -66,13 +66,20 @@ void require_alive(Set const& train, auto const& guess) {
       " training images; check that they differ, and train again with a lower `rate`");
 }
 
+template <class Set>
+void note_data(TrainingResult& result, Splits<Set> const& data) {
+  result.data_notes = data.notes;
+  for (auto name = data.classes.begin(); Index const size : data.class_sizes())
+    result.class_sizes[*name++] = size;
+}
+
 /// guess(set) gives a Guess for each image of a set that is not empty. Rejection is calibrated on
 /// the validation split if there is one, and else on the test split.
 template <class Set>
 void note_tests(TrainingResult& result, ModelInfo& info, Splits<Set> const& data,
                 auto const& guess) {
   require_alive(data.train, guess);
-  result.data_notes = data.notes;
+  note_data(result, data);
   if (data.test.size() > 0) {
     result.test_guesses = guess(data.test);
     result.test = score(labels_of(result.test_guesses), data.test);

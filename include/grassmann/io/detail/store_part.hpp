@@ -59,14 +59,14 @@ class StorePart {
   template <Backend B>
   static void write(std::filesystem::path const& folder, Index index, B& backend,
                     In<B, float, 3> bases, std::vector<StoredItem> const& items) {
-    std::string const header = safetensors_header<float>(
-        {{"subspaces", {bases.extent(0), bases.extent(1), bases.extent(2)}, {}}},
+    auto const fetch = [&](void* values) {
+      backend.download(values, bases.flat().data(), bases.size() * Index{sizeof(float)});
+    };
+    create_folder(folder);
+    write_safetensors(
+        path_of(folder, index),
+        {{"subspaces", {bases.extent(0), bases.extent(1), bases.extent(2)}, sizeof(float), fetch}},
         metadata_of(items));
-    // Not a Tensor: an aligned allocation for each file fragments glibc's heap, which then grows.
-    std::string values(static_cast<std::size_t>(bases.size()) * sizeof(float), '\0');
-    backend.download(values.data(), bases.flat().data(), std::ssize(values));
-    ccnn::create_folder(folder);
-    replace_file(path_of(folder, index), [&](std::ostream& stream) { stream << header << values; });
   }
 
   static void erase(std::filesystem::path const& folder, Index index) {
@@ -86,7 +86,7 @@ class StorePart {
   }
 
  private:
-  static ccnn::Metadata metadata_of(std::vector<StoredItem> const& items) {
+  static ccnn::Settings metadata_of(std::vector<StoredItem> const& items) {
     std::vector<std::string> names;
     std::vector<std::string> labels;
     std::vector<ccnn::ImageId> images;
@@ -95,7 +95,7 @@ class StorePart {
       labels.push_back(item.label);
       images.push_back(item.image);
     }
-    ccnn::Metadata metadata{{"format", "ccnn-subspaces"},
+    ccnn::Settings metadata{{"format", "ccnn-subspaces"},
                             {"version", std::to_string(version)},
                             {"names", names_to_json(names)},
                             {"labels", names_to_json(labels)}};
@@ -139,5 +139,8 @@ void remove_from_parts(B& backend, std::filesystem::path const& folder, auto con
   }
   for (Index index = count; index-- > parts_in_use;) StorePart::erase(folder, index);
 }
+
+/// How many items SubspaceStore::add_in_portions() pools and saves together.
+inline constexpr Index items_per_store_file = 256;
 
 }  // namespace grassmann::detail

@@ -4,8 +4,8 @@
 #include "ccnn/nn/dropout.hpp"
 #include "ccnn/nn/embedding.hpp"
 #include "ccnn/nn/shift.hpp"
-#include "ccnn/train/data_summary.hpp"
 #include "ccnn/train/detail/class_offsets.hpp"
+#include "ccnn/train/detail/run.hpp"
 #include "ccnn/train/detail/testing.hpp"
 #include "ccnn/train/trained_model.hpp"
 #include "ccnn/train/trainer.hpp"
@@ -78,22 +78,18 @@ inline double first_rate(ccnn::TrainingOptions const& given, double tuned) {
   return given.rate.value_or(given.recipe == ccnn::Recipe::paper ? 0.1 : tuned);
 }
 
-inline void require_classes(auto const& data) {
+/// The options as this process trains with them, and with the settings for its checkpoints.
+template <Backend B>
+ClassifyOptions recorded(ClassifyOptions options, ccnn::ImageFormat const& format, auto const& data,
+                         ClassifyContext<B> const& context) {
   require(data.train.size() > 0, "there are no training images");
   require(data.gallery.size() == 0,
           "the data has a gallery; use ccnn_identify or grassmann_retrieve");
-}
-
-inline ccnn::SavingOptions saving_of(ClassifyOptions const& options,
-                                     ccnn::ImageFormat const& format, auto const& data) {
-  auto saving = options.saving;
-  if (!wants_settings(saving)) return saving;
-  auto given = head_settings(options.head);
-  given(options.training, format)("head", options.head.name);
-  given("class_token", options.maps.has_class_token);
-  add_pretrained_settings(given, options).add_to(saving.settings);
-  ccnn::note_data(saving, data);
-  return saving;
+  require_read_as_given(data, format, options.data);
+  record_data(options.saving, data);
+  record_options(options.saving, options_of(options, {context.heads, context.backbones}), format);
+  options.callbacks = of_process(options.callbacks, context.processes);
+  return options;
 }
 
 }  // namespace grassmann::detail

@@ -6,7 +6,7 @@
 #include "ccnn/train/cached_layers.hpp"
 #include "grassmann/manifold/distance.hpp"
 #include "grassmann/nn/pooling.hpp"
-#include "grassmann/recipes/export_files.hpp"
+#include "grassmann/recipes/options.hpp"
 
 namespace grassmann::detail {
 
@@ -19,7 +19,7 @@ void prepare_export(ccnn::Sequential<B> const& pooling, std::filesystem::path co
   auto const names = pooling.names();
   require<ccnn::OptionError>(!names.empty() && pooling[names.back()].kind() == "Pooling",
                              "`export_to`: the head's pooling must end in a Pooling layer");
-  ccnn::create_folder(folder);
+  create_folder(folder);
 }
 
 /// `cache` gives the backbone's maps, of shape `map`.
@@ -36,14 +36,14 @@ void export_subspaces(B& backend, ccnn::CachedLayers<B> const& cache,
 
   // Each image's subspace, with its singular values as one more row.
   auto const batches = cache.batches_in_order(chosen);
-  auto const rows = ccnn::collect(backend, *batches, [&](auto const& batch, ccnn::Pass<B>& pass) {
+  auto const rows = collect(backend, *batches, [&](auto const& batch, ccnn::Pass<B>& pass) {
     auto maps = batch.images;
     for (auto const& name : before_pooling) maps = pooling[name].forward(maps, pass);
     auto const both = pass.template take<float>(maps.extent(0), channels + 1, rank);
     auto const decomposition =
         top_subspace(backend, as_maps(maps), both.slice(1, 0, channels), pass);
     singular_values(backend, decomposition, both.transposed(0, 1)[channels]);
-    return both;
+    return ccnn::download(backend, both.rows());
   });
   if (batches->collective() != nullptr && batches->collective()->index() != 0) return;
 
@@ -52,17 +52,17 @@ void export_subspaces(B& backend, ccnn::CachedLayers<B> const& cache,
   auto const bases = both.slice(1, 0, channels);
   ccnn::TensorOn<B, float, 2> distances(backend, {count, count});
   pairwise_projection_distances(backend, bases, bases, distances.view());
-  ExportFiles const files(folder);
-  ccnn::NpyWriter<float> of_distances(files.distances, {count, count});
+  auto const files = export_files(folder);
+  ccnn::NpyWriter<float> of_distances(files[0], {count, count});
   auto const append = [&](ccnn::NpyWriter<float>& file, auto const& matrix) {
     auto const values = ccnn::download(backend, matrix);
     file.append(values.view().flat());
   };
   append(of_distances, distances);
-  ccnn::NpyWriter<float> of_values(files.singular_values, {count, rank});
+  ccnn::NpyWriter<float> of_values(files[1], {count, rank});
   append(of_values, both.transposed(0, 1)[channels]);
   std::vector<float> const labels(chosen.labels.begin(), chosen.labels.end());
-  ccnn::NpyWriter<float> of_labels(files.labels, {count});
+  ccnn::NpyWriter<float> of_labels(files[2], {count});
   of_labels.append(ccnn::view_of(labels));
   ccnn::NpyWriter<float>::commit_together({&of_distances, &of_values, &of_labels});
 }

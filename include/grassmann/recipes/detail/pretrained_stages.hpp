@@ -38,15 +38,7 @@ class PretrainedStages {
     stages.back().on_exit = [this, &trainer] {
       trainer.note("frozen accuracy") = cache_.test(data_.test, offsets()).overall.accuracy();
     };
-    // A checkpoint that began to fine-tune without this note did so for 3 epochs, on every layer.
-    double& is_current = trainer.note("fine-tunes the last layers");
-    if (trainer.step() <= head_steps_) is_current = 1;
-    // A small set needs more steps than full batches give it, and its short last batch is noisy.
-    Index const batch =
-        options_.training.batch.value_or(std::clamp<Index>(data_.train.size() / 25, 4, 32));
-    stages.push_back(is_current != 0
-                         ? fine_tuning(first_to_thaw(backbone), usual_finetune_epochs, batch)
-                         : fine_tuning("", 3, batch_));
+    stages.push_back(fine_tuning(first_to_thaw(backbone)));
     if (head_.final_loss) stages.push_back(classifier_alone());
     return stages;
   }
@@ -68,11 +60,11 @@ class PretrainedStages {
     auto const& cache = thawed_cache_ ? *thawed_cache_ : cache_;
     auto const layers = cache.rest(thawed_cache_ ? "thawed" : "embedding");
     auto const batches = cache.batches_in_order(evenly_spaced(data_.train, 2000));
-    auto const rows =
-        ccnn::collect(backend_, *batches, [&](auto const& batch, ccnn::Pass<B>& pass) {
-          auto const features = layers.forward(batch.images, pass);
-          return thawed_cache_ ? net_["pooling"].forward(features, pass) : features;
-        });
+    auto const rows = collect(backend_, *batches, [&](auto const& batch, ccnn::Pass<B>& pass) {
+      auto const features = layers.forward(batch.images, pass);
+      return ccnn::download(
+          backend_, (thawed_cache_ ? net_["pooling"].forward(features, pass) : features).rows());
+    });
     std::vector<float> mean(static_cast<std::size_t>(rows.extent(1)));
     for (Index i = 0; i < rows.size(); ++i)
       mean.data()[i % rows.extent(1)] += rows.data()[i] / static_cast<float>(rows.extent(0));
@@ -115,15 +107,17 @@ class PretrainedStages {
   }
 
   /// The head and the backbone's layers from `first` on train, on crops of what the others give.
-  [[nodiscard]] ccnn::Stage<B> fine_tuning(std::string const& first, Index usual_epochs,
-                                           Index batch) {
+  [[nodiscard]] ccnn::Stage<B> fine_tuning(std::string const& first) {
+    // A small set needs more steps than full batches give it, and its short last batch is noisy.
+    Index const batch =
+        options_.training.batch.value_or(std::clamp<Index>(data_.train.size() / 25, 4, 32));
     Index const epoch = divide_up(data_.train.size(), batch);
     // A smaller batch takes more and noisier steps.
     double const damping = std::sqrt(std::min(static_cast<double>(batch) / 32, 1.0));
     double const rate = options_.finetune_rate.value_or(
         (options_.training.recipe == ccnn::Recipe::paper ? 1e-3 : 5e-4) * damping);
     double const head_rate = std::max(head_rate_ * damping / 3, 2 * rate);
-    Index const steps = options_.finetune_epochs.value_or(usual_epochs) * epoch;
+    Index const steps = options_.finetune_epochs.value_or(usual_finetune_epochs) * epoch;
     thawed_ = std::make_unique<ThawedNetwork<B>>(backend_, net_, first);
     Shape<3> const image = images_.shape();
     double const window = thawed_->window({1, image[0], image[1], image[2]}, 0.78);

@@ -7,9 +7,11 @@
 
 #include <atomic>
 #include <cerrno>
+#include <cstddef>
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -238,7 +240,8 @@ class PartialFile {
 };
 
 /// Calls write(stream) on a file beside the target and renames it, so a failed write loses nothing.
-inline void replace_file(std::filesystem::path const& path, auto const& write) {
+inline void write_file(std::filesystem::path const& path,
+                       std::function<void(std::ostream&)> const& write) {
   PartialFile file(path);
   file.write(write);
   file.close();
@@ -249,6 +252,32 @@ inline std::string lower_case(std::string text) {
   for (char& letter : text)
     letter = 'A' <= letter && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
   return text;
+}
+
+/// An unsigned integer, or 0 if it lies past the end.
+inline std::size_t integer_at(std::string_view bytes, std::size_t at, std::size_t size,
+                              bool little = false) {
+  if (at > bytes.size() || size > bytes.size() - at) return 0;
+  std::size_t value = 0;
+  for (std::size_t i = 0; i < size; ++i)
+    value = value << 8 | static_cast<unsigned char>(bytes[at + (little ? size - 1 - i : i)]);
+  return value;
+}
+
+/// In either case. In the list, a dot stands before and after each.
+inline bool has_extension_among(std::filesystem::path const& path, std::string_view list) {
+  std::string const extension = lower_case(path.extension().string()) + '.';
+  return extension.size() > 2 && list.find(extension) != std::string_view::npos;
+}
+
+inline bool has_file(std::filesystem::path const& path) {
+  std::error_code error;
+  return is_regular_file(path, error);
+}
+
+inline bool has_folder(std::filesystem::path const& path) {
+  std::error_code error;
+  return is_directory(path, error);
 }
 
 }  // namespace ccnn::detail

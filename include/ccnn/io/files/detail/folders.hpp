@@ -1,65 +1,68 @@
 // Files and folders, with errors that name the path and the cause.
 #pragma once
 
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
 #include <algorithm>
+#include <cerrno>
+#include <filesystem>
 #include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "ccnn/io/files/detail/held_lock.hpp"
-#include "ccnn/io/files/detail/text.hpp"
-#include "ccnn/io/files/detail/unicode.hpp"
+#include "ccnn/io/files/detail/file.hpp"
 
-namespace ccnn {
+namespace ccnn::detail {
 
-/// Calls write(stream) on a file beside the target and renames it, so a failed write loses nothing.
-inline void write_file(std::filesystem::path const& path,
-                       std::function<void(std::ostream&)> const& write) {
-  detail::replace_file(path, write);
-}
-
-/// The same with the bytes of another file.
+/// As write_file(), with the bytes of another file.
 inline void write_copy(std::filesystem::path const& original, std::filesystem::path const& path) {
-  detail::InputFile file(original);
+  InputFile file(original);
   write_file(path, [&](std::ostream& stream) {
     while (file.remaining() > 0 && stream)
       stream << file.read(std::min<Index>(file.remaining(), 1 << 20));
   });
 }
 
-/// The lines of a text file that are not blank, trimmed. It may be UTF-8, or UTF-16 with a
-/// byte-order mark, with any line ending.
-[[nodiscard]] inline std::vector<std::string> read_labels(std::filesystem::path const& path) {
-  std::vector<std::string> labels;
-  for (auto& line : detail::read_lines(path)) {
-    detail::require_of_file(detail::is_utf8(line.text), path, "line ", line.number, ": ",
-                            detail::not_utf8);
-    labels.push_back(std::move(line.text));
-  }
-  return labels;
-}
-
 /// With the folders above it. It may exist already.
 inline void create_folder(std::filesystem::path const& folder) {
   std::error_code error;
   create_directories(folder, error);
-  detail::require_of_file(!error, folder, "cannot be created: ", error.message());
+  require_of_file(!error, folder, "cannot be created: ", error.message());
 }
+
+/// It lasts while this lives. A file system that has no locks refuses none.
+class HeldLock {
+ public:
+  /// `operation` is flock()'s.
+  HeldLock(std::filesystem::path const& folder, int operation)
+      : descriptor_(::open(folder.c_str(), O_RDONLY | O_CLOEXEC)),
+        is_refused_(::flock(descriptor_, operation) != 0 && errno == EWOULDBLOCK) {}
+  HeldLock(HeldLock const&) = delete;
+  HeldLock& operator=(HeldLock const&) = delete;
+  ~HeldLock() { ::close(descriptor_); }
+
+  [[nodiscard]] bool is_refused() const { return is_refused_; }
+
+ private:
+  int descriptor_;
+  bool is_refused_;
+};
 
 /// Creates a folder, and while it lives refuses every other lock on it, from any process.
 class FolderLock {
  public:
   explicit FolderLock(std::filesystem::path const& folder) {
     create_folder(folder);
-    detail::require_of_file(!lock_.emplace(folder, LOCK_EX | LOCK_NB).is_refused(), folder,
-                            "another run is writing here; wait for it, or choose another folder");
+    require_of_file(!lock_.emplace(folder, LOCK_EX | LOCK_NB).is_refused(), folder,
+                    "another run is writing here; wait for it, or choose another folder");
   }
   FolderLock(FolderLock const&) = delete;
   FolderLock& operator=(FolderLock const&) = delete;
 
  private:
-  std::optional<detail::HeldLock> lock_;
+  std::optional<HeldLock> lock_;
 };
 
-}  // namespace ccnn
+}  // namespace ccnn::detail

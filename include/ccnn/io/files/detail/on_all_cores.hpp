@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <future>
 #include <thread>
 #include <vector>
@@ -10,9 +11,13 @@
 
 namespace ccnn::detail {
 
+inline int reading_threads() {
+  return std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, 16);
+}
+
 /// Calls body(i) for each i under `count`. If several throw, the first in order is passed on.
-inline void on_all_cores(Index count, auto const& body) {
-  Index const parts = std::clamp<Index>(std::thread::hardware_concurrency(), 1, 16);
+inline void on_all_cores(Index count, std::function<void(Index)> const& body) {
+  Index const parts = reading_threads();
   std::vector<std::future<void>> workers;
   workers.reserve(static_cast<std::size_t>(parts));
   for (Index part = 0; part < parts; ++part) {

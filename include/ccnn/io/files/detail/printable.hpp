@@ -1,12 +1,13 @@
-// A path or a label as one field of one line of text.
+// A user's text, such as a path or a label, as a terminal, HTML and SVG take it.
 #pragma once
 
 #include <algorithm>
 #include <string>
 #include <string_view>
 
-namespace ccnn {
-namespace detail {
+#include "ccnn/io/files/detail/printable.hpp"
+
+namespace ccnn::detail {
 
 /// The bytes in the text's first character, or 0 if that is not UTF-8.
 inline std::size_t character_length(std::string_view text) {
@@ -32,15 +33,13 @@ inline std::string escaped_byte(char byte) {
   return {'\\', 'x', digits[byte >> 4 & 15], digits[byte & 15]};
 }
 
-}  // namespace detail
-
 /// A tab becomes `\t`, and line breaks `\n` and `\r`. Each byte of any other control character, and
 /// each that is not UTF-8, becomes `\xNN`. So the text is UTF-8, and neither splits a line nor
 /// commands a terminal.
 [[nodiscard]] inline std::string printable(std::string_view text) {
   std::string shown;
   while (!text.empty()) {
-    std::size_t const length = detail::character_length(text);
+    std::size_t const length = character_length(text);
     std::string_view const one = text.substr(0, std::max<std::size_t>(length, 1));
     text.remove_prefix(one.size());
     // U+0080 to U+009F are controls too, and U+2028 and U+2029 break lines.
@@ -49,7 +48,7 @@ inline std::string escaped_byte(char byte) {
     if (one == "\t" || one == "\n" || one == "\r") {
       shown += {'\\', one == "\t" ? 't' : one == "\n" ? 'n' : 'r'};
     } else if (length == 0 || is_control) {
-      for (char const byte : one) shown += detail::escaped_byte(byte);
+      for (char const byte : one) shown += escaped_byte(byte);
     } else {
       shown += one;
     }
@@ -57,4 +56,32 @@ inline std::string escaped_byte(char byte) {
   return shown;
 }
 
-}  // namespace ccnn
+/// Stays text, within an element or a quoted attribute.
+inline std::string escaped(std::string_view text) {
+  std::string safe;
+  for (char const letter : printable(text)) {
+    if (std::string_view("&<>\"'").find(letter) == std::string_view::npos) {
+      safe += letter;
+    } else {
+      safe += "&#" + std::to_string(int{letter}) + ';';
+    }
+  }
+  return safe;
+}
+
+inline std::string base64(std::string_view bytes) {
+  constexpr std::string_view digits =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string coded;
+  for (std::size_t at = 0; at < bytes.size(); at += 3) {
+    std::string_view const three = bytes.substr(at, 3);
+    unsigned bits = 0;
+    for (int shift = 24; char const byte : three)
+      bits |= unsigned{static_cast<unsigned char>(byte)} << (shift -= 8);
+    for (unsigned i = 0; i < 4; ++i)
+      coded += i <= three.size() ? digits[bits >> (18 - 6 * i) & 63] : '=';
+  }
+  return coded;
+}
+
+}  // namespace ccnn::detail

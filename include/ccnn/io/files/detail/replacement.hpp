@@ -9,7 +9,7 @@
 
 #include "ccnn/io/files/detail/folders.hpp"
 
-namespace ccnn {
+namespace ccnn::detail {
 
 /// The new files are written in aside(), for as long and over as many runs as it takes. commit()
 /// marks them as whole by renaming that folder, and only then moves them in. Hold a FolderLock on
@@ -46,16 +46,16 @@ class Replacement {
     }
     for (auto const& name : names_in(aside())) {
       bool const is_folder = is_directory(aside() / name);
-      detail::require_of_file(!exists(folder_ / name) || is_directory(folder_ / name) == is_folder,
-                              folder_ / name, "cannot be written: it is not a ",
-                              is_folder ? "folder" : "plain file");
-      if (is_folder) detail::flush_to_disk(aside() / name);
+      require_of_file(!exists(folder_ / name) || is_directory(folder_ / name) == is_folder,
+                      folder_ / name, "cannot be written: it is not a ",
+                      is_folder ? "folder" : "plain file");
+      if (is_folder) flush_to_disk(aside() / name);
     }
-    detail::flush_to_disk(aside());
+    flush_to_disk(aside());
     std::error_code error;
     rename(aside(), whole(), error);
-    detail::require_of_file(!error, whole(), "cannot be written: ", error.message());
-    detail::flush_to_disk(folder_);
+    require_of_file(!error, whole(), "cannot be written: ", error.message());
+    flush_to_disk(folder_);
     finish();
   }
 
@@ -91,7 +91,7 @@ class Replacement {
   static void erase(std::filesystem::path const& folder) {
     std::error_code error;
     remove_all(folder, error);
-    detail::require_of_file(!error, folder, "cannot be removed: ", error.message());
+    require_of_file(!error, folder, "cannot be removed: ", error.message());
   }
 
   void move_in(std::filesystem::path const& name) const {
@@ -101,12 +101,12 @@ class Replacement {
     if (!error) rename(whole() / name, target, error);
     // A folder below may be a link to another disk.
     if (error == std::errc::cross_device_link) return write_copy(whole() / name, target);
-    detail::require_of_file(!error, target, "cannot be written: ", error.message(),
-                            "; the rest of the new files are in ", whole().string(),
-                            ", and the next run here moves them in");
+    require_of_file(!error, target, "cannot be written: ", error.message(),
+                    "; the rest of the new files are in ", whole().string(),
+                    ", and the next run here moves them in");
   }
 
   std::filesystem::path folder_;
 };
 
-}  // namespace ccnn
+}  // namespace ccnn::detail

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ccnn/io/files/detail/file.hpp"
+#include "ccnn/io/files/detail/unicode.hpp"
 
 namespace ccnn::detail {
 
@@ -84,6 +85,17 @@ inline std::vector<Line> read_lines(std::filesystem::path const& path) {
       lines.push_back({number, std::move(line)});
   }
   return lines;
+}
+
+/// The lines of a text file that are not blank, trimmed. It may be UTF-8, or UTF-16 with a
+/// byte-order mark, with any line ending.
+[[nodiscard]] inline std::vector<std::string> read_labels(std::filesystem::path const& path) {
+  std::vector<std::string> labels;
+  for (auto& line : read_lines(path)) {
+    require_of_file(is_utf8(line.text), path, "line ", line.number, ": ", not_utf8);
+    labels.push_back(std::move(line.text));
+  }
+  return labels;
 }
 
 }  // namespace ccnn::detail

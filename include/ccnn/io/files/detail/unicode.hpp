@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <filesystem>
 #include <memory>
 #include <string>
 #ifdef CCNN_WITH_UTF8PROC
@@ -12,6 +11,7 @@
 #endif
 
 #include "ccnn/io/files/detail/file.hpp"
+#include "ccnn/io/files/detail/printable.hpp"
 
 namespace ccnn::detail {
 
@@ -19,23 +19,22 @@ inline bool is_ascii(std::string const& text) {
   return std::all_of(text.begin(), text.end(), [](char letter) { return (letter & 0x80) == 0; });
 }
 
-inline bool is_utf8(std::string const& text) try {
-  return is_ascii(text) || !std::filesystem::path(text).u32string().empty();
-} catch (std::filesystem::filesystem_error const&) {
-  return false;
+inline bool is_utf8(std::string_view text) {
+  while (!text.empty() && character_length(text) > 0) text.remove_prefix(character_length(text));
+  return text.empty();
 }
 
 inline constexpr char const* not_utf8 =
     "it is not UTF-8, but perhaps Windows-1252; save the file as UTF-8";
 
 /// Composed is Unicode's NFC, as people type. Decomposed is NFD, as macOS names files.
-enum class Spelling : std::uint8_t { composed, decomposed, caseless };
+enum class NormalForm : std::uint8_t { composed, decomposed, caseless };
 
 /// Text that is not UTF-8 keeps its bytes.
-inline std::string respelt(std::string const& text, Spelling spelling) {
+inline std::string normalised_name(std::string const& text, NormalForm spelling) {
 #ifdef CCNN_WITH_UTF8PROC
-  int const options = (spelling == Spelling::decomposed ? UTF8PROC_DECOMPOSE : UTF8PROC_COMPOSE) |
-                      (spelling == Spelling::caseless ? UTF8PROC_CASEFOLD : 0) | UTF8PROC_STABLE;
+  int const options = (spelling == NormalForm::decomposed ? UTF8PROC_DECOMPOSE : UTF8PROC_COMPOSE) |
+                      (spelling == NormalForm::caseless ? UTF8PROC_CASEFOLD : 0) | UTF8PROC_STABLE;
   utf8proc_uint8_t* mapped = nullptr;
   if (!is_ascii(text)) {
     auto const length = utf8proc_map(reinterpret_cast<utf8proc_uint8_t const*>(text.data()),
@@ -44,12 +43,13 @@ inline std::string respelt(std::string const& text, Spelling spelling) {
     if (length >= 0) return {mapped, mapped + length};
   }
 #endif
-  return spelling == Spelling::caseless ? lower_case(text) : text;
+  return spelling == NormalForm::caseless ? lower_case(text) : text;
 }
 
-inline bool are_one_name(std::string const& a, std::string const& b) {
-  return a == b || (!is_ascii(a) && !is_ascii(b) &&
-                    respelt(a, Spelling::composed) == respelt(b, Spelling::composed));
+inline bool are_same_name(std::string const& a, std::string const& b) {
+  return a == b ||
+         (!is_ascii(a) && !is_ascii(b) &&
+          normalised_name(a, NormalForm::composed) == normalised_name(b, NormalForm::composed));
 }
 
 }  // namespace ccnn::detail

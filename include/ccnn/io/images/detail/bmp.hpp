@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "ccnn/data/preprocess.hpp"
-#include "ccnn/io/files/detail/integers.hpp"
+#include "ccnn/io/files/detail/file.hpp"
 #include "ccnn/io/images/detail/to_srgb.hpp"
 
 namespace ccnn::detail {

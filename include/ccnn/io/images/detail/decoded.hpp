@@ -1,17 +1,16 @@
 // What every decoder gives, and how it refuses.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <stdexcept>
 
 #include "ccnn/core/tensor.hpp"
 
-namespace ccnn {
+namespace ccnn::detail {
 
 inline constexpr Index most_image_pixels = 250'000'000;
-
-namespace detail {
 
 /// Why some bytes are no image. The C libraries' error handlers throw it too: their frames have
 /// unwind tables on every 64-bit platform, and what they allocate belongs to a handle that we free.
@@ -56,6 +55,12 @@ struct Raster {
     return image;
   }
 
+  /// The picture's height and width, in these pixels.
+  [[nodiscard]] std::array<double, 2> extents() const {
+    auto const scale = static_cast<double>(reduction);
+    return {static_cast<double>(whole[0]) / scale, static_cast<double>(whole[1]) / scale};
+  }
+
   void drop_last_channel() {
     Raster const fewer = copy_of(pixels.slice(2, 0, pixels.extent(2) - 1));
     memory = fewer.memory;
@@ -66,5 +71,4 @@ struct Raster {
 /// Grey or sRGB, and perhaps alpha.
 using Decoded = Raster<std::uint8_t>;
 
-}  // namespace detail
-}  // namespace ccnn
+}  // namespace ccnn::detail

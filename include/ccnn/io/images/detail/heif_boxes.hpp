@@ -5,7 +5,7 @@
 #include <string_view>
 #include <utility>
 
-#include "ccnn/io/files/detail/integers.hpp"
+#include "ccnn/io/files/detail/file.hpp"
 
 namespace ccnn::detail {
 

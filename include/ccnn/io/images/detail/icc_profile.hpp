@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "ccnn/io/files/detail/integers.hpp"
+#include "ccnn/io/files/detail/file.hpp"
 #include "ccnn/io/images/detail/colours.hpp"
 
 namespace ccnn::detail {

@@ -14,21 +14,10 @@ inline constexpr std::string_view common_extensions =
 inline constexpr std::string_view raw_and_rare_extensions =
     ".jxl.jp2.dng.cr2.cr3.nef.arw.raf.orf.rw2.";
 
-/// In either case. In the list, a dot stands before and after each.
-inline bool has_extension_among(std::filesystem::path const& path, std::string_view list) {
-  std::string const extension = lower_case(path.extension().string()) + '.';
-  return extension.size() > 2 && list.find(extension) != std::string_view::npos;
-}
-
 /// Formats that cannot be decoded count too: better an error than a silent gap.
 inline bool is_image_name(std::filesystem::path const& path) {
   return has_extension_among(path, common_extensions) ||
          has_extension_among(path, raw_and_rare_extensions);
-}
-
-inline bool has_file(std::filesystem::path const& path) {
-  std::error_code error;
-  return is_regular_file(path, error);
 }
 
 /// The rows at the bottom that are no part of the picture. The makers of FGVC-Aircraft ask that its

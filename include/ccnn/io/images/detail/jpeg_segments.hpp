@@ -6,21 +6,19 @@
 #include <string>
 #include <string_view>
 
-#include "ccnn/io/files/detail/integers.hpp"
+#include "ccnn/io/files/detail/file.hpp"
 
 namespace ccnn::detail {
 
 inline constexpr std::string_view jpeg_signature = "\xff\xd8";
 
 struct JpegSegment {
-  static constexpr std::size_t huffman_tables = 0xc4;
   static constexpr std::size_t end_of_image = 0xd9;
   static constexpr std::size_t start_of_scan = 0xda;
   static constexpr std::size_t metadata = 0xe1;
   static constexpr std::size_t profile = 0xe2;
 
   std::size_t marker = 0;  ///< 0 if the file has no more.
-  std::size_t start = 0;   ///< Of the marker, with the 0xff bytes that may pad it.
   std::size_t end = 0;
   std::string_view content{};
 
@@ -29,12 +27,12 @@ struct JpegSegment {
     while ((from = file.find('\xff', from)) != std::string_view::npos) {
       std::size_t const at = std::min(file.find_first_not_of('\xff', from), file.size());
       std::size_t const marker = integer_at(file, at, 1);
-      if (marker == end_of_image) return {marker, from, at + 1};
+      if (marker == end_of_image) return {marker, at + 1};
       bool const stands_alone = marker <= 1 || (0xd0 <= marker && marker <= 0xd8);
       if (!stands_alone && at + 3 <= file.size()) {
         auto const content =
             file.substr(at + 3, std::max<std::size_t>(integer_at(file, at + 1, 2), 2) - 2);
-        return {marker, from, at + 3 + content.size(), content};
+        return {marker, at + 3 + content.size(), content};
       }
       from = at;
     }

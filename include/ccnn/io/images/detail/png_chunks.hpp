@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "ccnn/io/files/detail/integers.hpp"
+#include "ccnn/io/files/detail/file.hpp"
 
 namespace ccnn::detail {
 

@@ -5,7 +5,7 @@
 #include <charconv>
 #include <string_view>
 
-#include "ccnn/io/files/detail/integers.hpp"
+#include "ccnn/io/files/detail/file.hpp"
 #include "ccnn/io/images/detail/bit_depth.hpp"
 #include "ccnn/io/images/detail/decoded.hpp"
 

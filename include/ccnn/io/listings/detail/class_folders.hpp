@@ -11,11 +11,6 @@ namespace ccnn::detail {
 
 inline constexpr int most_nested_folders = 16;
 
-inline bool has_folder(std::filesystem::path const& path) {
-  std::error_code error;
-  return is_directory(path, error);
-}
-
 /// In order of name.
 inline std::vector<std::filesystem::path> entries_of(std::filesystem::path const& folder) {
   std::error_code error;
@@ -28,7 +23,7 @@ inline std::vector<std::filesystem::path> entries_of(std::filesystem::path const
 }
 
 /// What operating systems, tools and our own runs leave behind, with copies of the images in it.
-inline bool is_clutter(std::filesystem::path const& entry) {
+inline bool is_junk(std::filesystem::path const& entry) {
   auto const name = entry.filename();
   return name == "__MACOSX" || name == "@eaDir" || name == ".ipynb_checkpoints" ||
          name == ".AppleDouble" || name == ".thumbnails" ||
@@ -36,7 +31,7 @@ inline bool is_clutter(std::filesystem::path const& entry) {
 }
 
 inline bool is_hidden(std::filesystem::path const& entry) {
-  return entry.filename().string().starts_with('.') || is_clutter(entry);
+  return entry.filename().string().starts_with('.') || is_junk(entry);
 }
 
 inline std::vector<std::filesystem::path> folders_in(std::filesystem::path const& folder) {
@@ -53,7 +48,7 @@ inline std::filesystem::path unwrapped(std::filesystem::path const& folder) {
 
 inline void pass_over(std::filesystem::path const& entry, DataNotes& notes) {
   std::error_code error;
-  if (is_hidden(entry) && has_folder(entry) && !is_clutter(entry)) {
+  if (is_hidden(entry) && has_folder(entry) && !is_junk(entry)) {
     std::filesystem::directory_iterator const inside(entry, error);
     if (std::any_of(begin(inside), end(inside),
                     [](auto const& file) { return is_image_name(file); }))

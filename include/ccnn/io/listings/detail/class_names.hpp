@@ -23,12 +23,12 @@ inline std::string likeness_of(std::string label) {
 }
 
 /// Labels that differ only in how their accents are encoded become one. Others keep their bytes.
-inline void unite_spellings(std::vector<ListedImage>& images) {
+inline void normalise_labels(std::vector<ListedImage>& images) {
   std::map<std::string, std::set<std::string>> spellings;
   for (auto const& image : images)
-    spellings[respelt(image.label, Spelling::composed)].insert(image.label);
+    spellings[normalised_name(image.label, NormalForm::composed)].insert(image.label);
   for (auto& image : images) {
-    auto composed = respelt(image.label, Spelling::composed);
+    auto composed = normalised_name(image.label, NormalForm::composed);
     if (spellings.at(composed).size() > 1) image.label = std::move(composed);
   }
 }

@@ -61,9 +61,7 @@ inline std::string bytes_in_literal(std::string_view text) {
 /// Whether the text is not UTF-8, or would be read as the literal of one that needs it.
 inline bool needs_literal(std::string text) {
   for (; !text.empty(); text = bytes_in_literal(text)) {
-    for (std::string_view rest = text; !rest.empty(); rest.remove_prefix(character_length(rest))) {
-      if (character_length(rest) == 0) return true;
-    }
+    if (!is_utf8(text)) return true;
   }
   return false;
 }
@@ -129,5 +127,13 @@ class CsvParser {
   bool previous_was_cr_ = false;
   bool unclosed_ = false;
 };
+
+/// For the column `relative_path` of a manifest that is to lie in `folder`.
+inline std::string relative_path_cell(std::filesystem::path const& image,
+                                      std::filesystem::path const& folder) {
+  auto const resolved = [](auto const& path) { return weakly_canonical(absolute(path / ".")); };
+  return csv_cell(
+      (resolved(image.parent_path()) / image.filename()).lexically_relative(resolved(folder)));
+}
 
 }  // namespace ccnn::detail

@@ -19,7 +19,7 @@ namespace ccnn::detail {
 
 /// In lower case, and without the signs that people put between words.
 inline std::string bare_name(std::string const& name) {
-  std::string bare = respelt(name, Spelling::caseless);
+  std::string bare = normalised_name(name, NormalForm::caseless);
   std::erase_if(bare, [](char letter) { return letter == ' ' || letter == '_' || letter == '-'; });
   return bare;
 }
@@ -62,7 +62,7 @@ struct WantedColumn {
         if (fits(header[column])) found.push_back(column);
       }
     };
-    std::string const plain = respelt(plain_name(), Spelling::caseless);
+    std::string const plain = normalised_name(plain_name(), NormalForm::caseless);
     collect([&](auto const& title) { return title == plain; });
     for (std::string_view const group : synonyms) {
       if (!found.empty() || !given.empty() || !by_synonyms) break;
@@ -75,7 +75,7 @@ struct WantedColumn {
 };
 
 inline std::vector<std::string> as_header(CsvRow row) {
-  for (auto& cell : row.cells) cell = respelt(cell, Spelling::caseless);
+  for (auto& cell : row.cells) cell = normalised_name(cell, NormalForm::caseless);
   return std::move(row.cells);
 }
 

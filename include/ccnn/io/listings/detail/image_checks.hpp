@@ -6,30 +6,24 @@
 #include <vector>
 
 #include "ccnn/io/files/detail/on_all_cores.hpp"
-#include "ccnn/io/image_file.hpp"
+#include "ccnn/io/images/detail/decode.hpp"
 #include "ccnn/io/listings/listing.hpp"
 
-namespace ccnn {
-
-/// Why each file cannot be decoded, or nothing where it can.
-[[nodiscard]] inline std::vector<std::string> image_errors(
-    std::vector<std::filesystem::path> const& paths) {
-  std::vector<std::string> errors(paths.size());
-  detail::on_all_cores(std::ssize(paths), [&](Index i) {
-    try {
-      detail::decode_file(paths.data()[i], {.least_side = 1});
-    } catch (ImageError const& error) {
-      errors.data()[i] = error.what();
-    }
-  });
-  return errors;
-}
+namespace ccnn::detail {
 
 /// Whether each file cannot be decoded. Those are counted in the notes, with a warning for each.
 [[nodiscard]] inline std::vector<bool> find_bad_images(
     std::vector<std::filesystem::path> const& paths, DataNotes& notes) {
+  std::vector<std::string> errors(paths.size());
+  on_all_cores(std::ssize(paths), [&](Index i) {
+    try {
+      decode_file(paths.data()[i], {.least_side = 1});
+    } catch (ImageError const& error) {
+      errors.data()[i] = error.what();
+    }
+  });
   std::vector<bool> flags;
-  for (auto path = paths.begin(); auto const& error : image_errors(paths)) {
+  for (auto path = paths.begin(); auto const& error : errors) {
     flags.push_back(!error.empty());
     if (flags.back()) {
       notes.leave_out(DataNotes::undecodable, path->string());
@@ -55,12 +49,12 @@ inline void skip_bad_images(Listing& listing) {
   }
   for (auto const& image : good.images) lost_classes.erase(image.label);
   for (auto const& [label, count] : lost_classes) {
-    good.notes.warnings.push_back(detail::text("the class \"", label, "\" yields no image, with ",
-                                               detail::counted(count, "file"), " passed over"));
+    good.notes.warnings.push_back(text("the class \"", label, "\" yields no image, with ",
+                                       counted(count, "file"), " passed over"));
   }
   listing = std::move(good);
-  detail::require<FileError>(!listing.images.empty(), "none of the images can be decoded; ",
-                             listing.notes.warnings.empty() ? "" : listing.notes.warnings.front());
+  require<FileError>(!listing.images.empty(), "none of the images can be decoded; ",
+                     listing.notes.warnings.empty() ? "" : listing.notes.warnings.front());
 }
 
-}  // namespace ccnn
+}  // namespace ccnn::detail

@@ -61,8 +61,8 @@ class ImageFinder {
   Paths matches(std::filesystem::path const& folder, std::string const& name) {
     if (has_file(folder / name)) return {folder / name};
     std::string const slashed = with_slashes(name);
-    std::string const spellings[] = {slashed, respelt(slashed, Spelling::composed),
-                                     respelt(slashed, Spelling::decomposed)};
+    std::string const spellings[] = {slashed, normalised_name(slashed, NormalForm::composed),
+                                     normalised_name(slashed, NormalForm::decomposed)};
     for (auto const& spelling : spellings) {
       auto const path = folder / spelling;
       if (has_file(path)) return {path};

@@ -125,19 +125,4 @@ inline Listing read_manifest(std::filesystem::path const& manifest, ManifestOpti
   return listing;
 }
 
-/// For the column `relative_path` of a manifest that is to lie in `folder`.
-inline std::string relative_path_cell(std::filesystem::path const& image,
-                                      std::filesystem::path const& folder) {
-  auto const resolved = [](auto const& path) { return weakly_canonical(absolute(path / ".")); };
-  return csv_cell(
-      (resolved(image.parent_path()) / image.filename()).lexically_relative(resolved(folder)));
-}
-
-inline void require_no_manifest_options(std::filesystem::path const& folder,
-                                        ManifestOptions const& options) {
-  require<OptionError>(options == ManifestOptions(), folder.string(),
-                       ": this is a folder; `image_folder` and the options that name columns are "
-                       "for a CSV manifest");
-}
-
 }  // namespace ccnn::detail

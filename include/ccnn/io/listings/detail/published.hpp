@@ -7,13 +7,10 @@
 #include <utility>
 #include <vector>
 
-#include "ccnn/io/listings/detail/read_listing-inl.hpp"
+#include "ccnn/io/files/detail/text.hpp"
+#include "ccnn/io/listings/listing.hpp"
 
-namespace ccnn {
-
-enum class Published : std::uint8_t { cub, aircraft, food };
-
-namespace detail {
+namespace ccnn::detail {
 
 inline std::filesystem::path aircraft_folder(std::filesystem::path const& folder) {
   return has_file(folder / "data/images_variant_test.txt") ? folder / "data" : folder;
@@ -83,42 +80,4 @@ inline std::vector<ListedImage> list_food(std::filesystem::path const& folder) {
   return images;
 }
 
-}  // namespace detail
-
-[[nodiscard]] inline std::optional<Published> published_in(std::filesystem::path const& folder) {
-  if (detail::has_file(folder / "image_class_labels.txt")) return Published::cub;
-  if (detail::has_file(detail::aircraft_folder(folder) / "images_variant_test.txt"))
-    return Published::aircraft;
-  if (detail::has_file(folder / "meta/train.txt")) return Published::food;
-  return std::nullopt;
-}
-
-/// The images of a published data set, a folder of class folders, or a CSV manifest, with notes on
-/// how it was read.
-[[nodiscard]] inline Listing read_listing(std::filesystem::path const& path,
-                                          ManifestOptions const& manifest = {}) {
-  if (!detail::has_folder(path)) return detail::read_manifest(path, manifest);
-  detail::require_no_manifest_options(path, manifest);
-  auto const published = published_in(path);
-  if (!published) return detail::read_folder(path);
-  Listing listing{path, published == Published::cub ? detail::list_cub(path)
-                        : published == Published::food
-                            ? detail::list_food(path)
-                            : detail::list_aircraft(detail::aircraft_folder(path))};
-  detail::require_of_file(!listing.images.empty(), path, "the data set's lists name no images");
-  for (auto const& image : listing.images) {
-    detail::require_of_file(detail::has_file(image.path), image.path,
-                            "this image is listed but missing; unpack the data set again");
-  }
-  if (published == Published::aircraft)
-    listing.notes.understood.emplace_back(
-        "Each image loses its bottom 20 rows, which are a banner.");
-  return listing;
-}
-
-/// The same without the notes.
-[[nodiscard]] inline std::vector<ListedImage> list_images(std::filesystem::path const& path) {
-  return read_listing(path).images;
-}
-
-}  // namespace ccnn
+}  // namespace ccnn::detail

@@ -1,4 +1,4 @@
-// Which images there are: in a folder of class folders, in a CSV manifest, or in any folder.
+// Chooses the reader for a path.
 #pragma once
 
 #include <span>
@@ -6,11 +6,11 @@
 #include <vector>
 
 #include "ccnn/io/listings/detail/manifest.hpp"
+#include "ccnn/io/listings/detail/published.hpp"
+#include "ccnn/io/listings/detail/read_listing.hpp"
 #include "ccnn/io/listings/detail/split_folders.hpp"
-#include "ccnn/io/listings/listing.hpp"
 
-namespace ccnn {
-namespace detail {
+namespace ccnn::detail {
 
 /// As in training, the first folder under `input`, or under a split there. Else the image's own.
 inline std::string class_of(std::filesystem::path const& image, std::filesystem::path input,
@@ -26,27 +26,48 @@ inline std::string class_of(std::filesystem::path const& image, std::filesystem:
   return absolute(image).lexically_normal().parent_path().filename().string();
 }
 
-}  // namespace detail
+CCNN_API std::optional<Published> published_in(std::filesystem::path const& folder) {
+  if (has_file(folder / "image_class_labels.txt")) return Published::cub;
+  if (has_file(aircraft_folder(folder) / "images_variant_test.txt")) return Published::aircraft;
+  if (has_file(folder / "meta/train.txt")) return Published::food;
+  return std::nullopt;
+}
 
-/// Image files, and the images at any depth in folders, which need not be a data set. Each is
-/// labelled with the name of its class folder, and is in the split of its top folder.
-/// `notes`, if given, counts what is passed over.
-[[nodiscard]] inline std::vector<ListedImage> list_files(
-    std::vector<std::filesystem::path> const& inputs, DataNotes* notes = nullptr) {
+CCNN_API Listing read_listing(std::filesystem::path const& path, ManifestOptions const& manifest) {
+  if (!has_folder(path)) return read_manifest(path, manifest);
+  require_no_manifest_options(path, manifest);
+  auto const published = published_in(path);
+  if (!published) return read_folder(path);
+  Listing listing{path, published == Published::cub    ? list_cub(path)
+                        : published == Published::food ? list_food(path)
+                                                       : list_aircraft(aircraft_folder(path))};
+  require_of_file(!listing.images.empty(), path, "the data set's lists name no images");
+  for (auto const& image : listing.images) {
+    require_of_file(has_file(image.path), image.path,
+                    "this image is listed but missing; unpack the data set again");
+  }
+  if (published == Published::aircraft)
+    listing.notes.understood.emplace_back(
+        "Each image loses its bottom 20 rows, which are a banner.");
+  return listing;
+}
+
+CCNN_API std::vector<ListedImage> list_files(std::vector<std::filesystem::path> const& inputs,
+                                             DataNotes* notes) {
   Listing listing;
   auto& images = listing.images;
   for (auto const& input : inputs) {
     std::size_t const before = images.size();
-    detail::SplitFolders splits;
-    if (detail::has_folder(input)) {
-      detail::list_class(input, {}, listing, -2);  // It may hold splits, and those classes.
-      splits = detail::split_folders_in(input);
+    SplitFolders splits;
+    if (has_folder(input)) {
+      list_class(input, {}, listing, -2);  // It may hold splits, and those classes.
+      splits = split_folders_in(input);
     } else {
       images.push_back({input, ""});
     }
-    detail::require_of_file(images.size() > before, input, "this folder holds no image");
+    require_of_file(images.size() > before, input, "this folder holds no image");
     for (auto& image : std::span(images).subspan(before)) {
-      image.label = detail::class_of(image.path, input, splits);
+      image.label = class_of(image.path, input, splits);
       auto const top = splits.find(input / *image.path.lexically_relative(input).begin());
       if (top != splits.end()) image.split = top->second;
     }
@@ -55,23 +76,20 @@ inline std::string class_of(std::filesystem::path const& image, std::filesystem:
   return std::move(images);
 }
 
-/// The same where an input may also be a CSV manifest, which needs no labels. With a `split`, just
-/// that part of each manifest is taken.
-[[nodiscard]] inline Listing list_inputs(std::vector<std::filesystem::path> const& inputs,
-                                         ManifestOptions const& manifest = {},
-                                         std::optional<Split> split = {}) {
+CCNN_API Listing list_inputs(std::vector<std::filesystem::path> const& inputs,
+                             ManifestOptions const& manifest, std::optional<Split> split) {
   Listing all;
   for (auto const& input : inputs) {
     Listing more;
-    if (detail::has_extension_among(input, ".csv.tsv.") && !detail::has_folder(input)) {
-      more = detail::read_manifest(input, manifest, /*needs_labels=*/false);
+    if (has_extension_among(input, ".csv.tsv.") && !has_folder(input)) {
+      more = read_manifest(input, manifest, /*needs_labels=*/false);
       std::erase_if(more.images, [&](auto const& image) { return split && image.split != split; });
-      detail::require_of_file(!more.images.empty(), input, "no image is in the split ",
-                              detail::name_of(split.value_or(Split::train)));
+      require_of_file(!more.images.empty(), input, "no image is in the split ",
+                      name_of(split.value_or(Split::train)));
     } else {
-      detail::require<OptionError>(!split && manifest == ManifestOptions(), input.string(),
-                                   ": `split`, `image_folder` and the options that name columns "
-                                   "are for a CSV manifest");
+      require<OptionError>(!split && manifest == ManifestOptions(), input.string(),
+                           ": `split`, `image_folder` and the options that name columns "
+                           "are for a CSV manifest");
       more.images = list_files({input}, &more.notes);
     }
     all.images.insert(all.images.end(), more.images.begin(), more.images.end());
@@ -80,16 +98,4 @@ inline std::string class_of(std::filesystem::path const& image, std::filesystem:
   return all;
 }
 
-/// folder/CLASS/…, or folder/train/CLASS/… with test/ and val/ beside it. read_listing() also says
-/// what was passed over.
-[[nodiscard]] inline std::vector<ListedImage> list_folder(std::filesystem::path const& folder) {
-  return detail::read_folder(folder).images;
-}
-
-/// The columns are `path` and `label`, and optionally `split` and `view`, or other usual names for
-/// them. Paths are relative to the file.
-[[nodiscard]] inline std::vector<ListedImage> list_manifest(std::filesystem::path const& manifest) {
-  return detail::read_manifest(manifest, {}).images;
-}
-
-}  // namespace ccnn
+}  // namespace ccnn::detail

@@ -10,20 +10,13 @@
 #include <vector>
 
 #include "ccnn/core/scalar.hpp"
-#include "ccnn/io/images/image_id.hpp"
 #include "ccnn/io/pairs/pairs.hpp"
+#include "ccnn/io/splits/catalogue.hpp"
 #include "ccnn/io/splits/detail/disjoint_sets.hpp"
 
 namespace ccnn::detail {
 
 inline constexpr Index most_drawn_folds = 10;
-
-/// As in DatasetOptions.
-struct FoldOptions {
-  std::uint64_t seed = 0;
-  bool exact_copies = false;
-  bool draws_by_position = false;
-};
 
 /// The same in either order. `keys` has one for each path.
 template <class Key>
@@ -151,7 +144,7 @@ inline void draw_folds(std::span<ImagePair> pairs, std::vector<ImageId> const& p
   graph.deal(1);
 }
 
-/// The folds that a checkpoint of version 0.1 was trained on, which may share images.
+/// For DatasetOptions::draws_by_position. These folds may share images.
 inline void draw_folds_by_position(std::span<ImagePair> pairs, std::vector<ImageId> const& ids,
                                    Random random) {
   std::vector<Index> order(pairs.size());

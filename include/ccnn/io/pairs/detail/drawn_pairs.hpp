@@ -19,7 +19,7 @@ using People = std::vector<Person>;
 /// Each picture counts once, in the first split that has it. One that is filed under two people
 /// could tie two folds together, and so is left out.
 inline People people_in(Listing& listing, std::vector<ImageId> const& ids) {
-  unite_spellings(listing.images);
+  normalise_labels(listing.images);
   std::map<ImageId, std::set<std::string>> owners;
   for (std::size_t row = 0; row < ids.size(); ++row)
     owners[ids[row]].insert(listing.images[row].label);
@@ -110,7 +110,7 @@ inline std::vector<People> deal_people(People people, Random random) {
 
 /// No person is in two folds, unless the splits have them so. The people of a test split, or else
 /// of a val split, are the one fold to test on, and those of any other are left out.
-inline PairList draw_pairs(Listing listing, FoldOptions const& options) {
+inline PairList draw_pairs(Listing listing, DatasetOptions const& options) {
   Random const random(options.seed);
   bool const by_position = options.draws_by_position;
   for (auto& image : listing.images) {

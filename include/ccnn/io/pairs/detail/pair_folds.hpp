@@ -7,7 +7,7 @@
 
 #include "ccnn/io/pairs/detail/drawn_folds.hpp"
 #include "ccnn/io/pairs/detail/pair_files.hpp"
-#include "ccnn/io/splits/detail/file_key.hpp"
+#include "ccnn/io/splits/detail/repeats.hpp"
 
 namespace ccnn::detail {
 

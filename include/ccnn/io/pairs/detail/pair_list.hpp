@@ -1,18 +1,16 @@
 // The pairs of a data set: from LFW's lists, from a CSV file, or drawn from people's folders.
 #pragma once
 
-#include "ccnn/io/listings/detail/published.hpp"
+#include "ccnn/io/listings/detail/split_folders.hpp"
 #include "ccnn/io/pairs/detail/drawn_pairs.hpp"
 #include "ccnn/io/pairs/pairs.hpp"
 
-namespace ccnn {
-
-namespace detail {
+namespace ccnn::detail {
 
 /// Checks the pairs and numbers their folds. The first `tested` become fold 0, and the folds of the
 /// others are drawn unless they are given. place_of(row) names a pair's line.
 inline PairList with_folds(PairList list, std::size_t tested, bool has_folds,
-                           FoldOptions const& options, auto const& place_of) {
+                           DatasetOptions const& options, auto const& place_of) {
   auto const ids = identify_pictures(list.paths, options.exact_copies);
   auto const others = std::span(list.pairs).subspan(tested);
   Random const random = Random(options.seed).fork("folds");
@@ -37,7 +35,7 @@ inline PairList with_folds(PairList list, std::size_t tested, bool has_folds,
 }
 
 inline PairList read_two_lists(std::filesystem::path const& train,
-                               std::filesystem::path const& test, FoldOptions const& options) {
+                               std::filesystem::path const& test, DatasetOptions const& options) {
   require_of_file(!has_folder(train), train,
                   "with a list of pairs to test on, give a list to train on, and not a folder");
   ListedPairs listed;
@@ -95,7 +93,7 @@ inline void take_splits_from_paths(ListedPairs& listed) {
   }
 }
 
-inline PairList read_one_list(std::filesystem::path const& file, FoldOptions const& options) {
+inline PairList read_one_list(std::filesystem::path const& file, DatasetOptions const& options) {
   ListedPairs listed;
   bool has_folds = read_pair_file(file, listed);
   if (!has_folds && listed.splits.empty() && !options.draws_by_position)
@@ -114,7 +112,7 @@ inline PairList read_one_list(std::filesystem::path const& file, FoldOptions con
   });
 }
 
-inline PairList read_people(std::filesystem::path const& folder, FoldOptions const& options) {
+inline PairList read_people(std::filesystem::path const& folder, DatasetOptions const& options) {
   auto listing = read_folder(folder);
   for (auto const& entry : entries_of(folder)) {
     if (!has_extension_among(entry, ".csv.txt.") || is_hidden(entry)) continue;
@@ -124,7 +122,7 @@ inline PairList read_people(std::filesystem::path const& folder, FoldOptions con
   return draw_pairs(std::move(listing), options);
 }
 
-inline PairList read_any_pairs(std::filesystem::path const& path, FoldOptions const& options) {
+inline PairList read_any_pairs(std::filesystem::path const& path, DatasetOptions const& options) {
   bool const is_folder = has_folder(path);
   if (is_folder && has_file(path / "pairs.txt")) return read_one_list(path / "pairs.txt", options);
   auto const train = (is_folder ? path : path.parent_path()) / "pairsDevTrain.txt";
@@ -135,24 +133,4 @@ inline PairList read_any_pairs(std::filesystem::path const& path, FoldOptions co
   return is_folder ? read_people(path, options) : read_one_list(path, options);
 }
 
-}  // namespace detail
-
-/// Each list is a CSV file or in LFW's form. The pairs of `test` become fold 0, the only one that
-/// is tested on. The seed deals those of `train` out to further folds, so that some can validate.
-[[nodiscard]] inline PairList read_pair_lists(std::filesystem::path const& train,
-                                              std::filesystem::path const& test,
-                                              std::uint64_t seed = 0) {
-  return detail::read_two_lists(train, test, {seed});
-}
-
-/// `path` is one of these. Where it gives no folds, the seed draws them.
-/// - LFW's pairs.txt or the folder that holds it, with the images beside it or in lfw/.
-/// - Likewise pairsDevTrain.txt or pairsDevTest.txt, which are read together.
-/// - A CSV file with the columns path1, path2, same and optionally fold or split.
-/// - A folder with a folder of images for each person, perhaps within train/ and test/.
-[[nodiscard]] inline PairList read_pairs(std::filesystem::path const& path,
-                                         std::uint64_t seed = 0) {
-  return detail::read_any_pairs(path, {seed});
-}
-
-}  // namespace ccnn
+}  // namespace ccnn::detail

@@ -8,30 +8,20 @@
 
 #include "ccnn/core/random.hpp"
 #include "ccnn/core/table.hpp"
-#include "ccnn/data/image_set.hpp"
-#include "ccnn/io/images/detail/image_names.hpp"
-#include "ccnn/io/images/image_id.hpp"
+#include "ccnn/io/splits/catalogue.hpp"
 
 namespace ccnn::detail {
 
 inline constexpr char const* copies_remedy = "if they only look alike, add `exact_copies`";
 
-struct SplitOptions {
-  double validation = 0;
-  std::uint64_t seed = 0;
-  bool train_on_all = false;  ///< Then the caller has put all the images in the training split.
-  bool exact_copies = false;  ///< As in DatasetOptions.
-  bool draws_by_position = false;  ///< As in DatasetOptions.
-};
-
 /// Moves a fraction of each class's distinct images, rounded but at least one and never all, into a
-/// new set. id_of(set, position) tells which are the same image, and those move together. Each is
+/// new set. `id_by_row` tells which are the same image, and those move together. Each is
 /// ranked by a hash of its own id, so one more image displaces at most one other.
-template <class Set>
-Set hold_out(Set& set, double share, Random random, bool by_position, auto const& id_of) {
+inline Selection hold_out(Selection& set, double share, Random random, bool by_position,
+                          std::vector<ImageId> const& id_by_row) {
   std::vector<ImageId> ids;
-  ids.reserve(static_cast<std::size_t>(set.size()));
-  for (Index at = 0; at < set.size(); ++at) ids.push_back(id_of(set, at));
+  ids.reserve(set.rows.size());
+  for (Index const row : set.rows) ids.push_back(id_by_row.data()[row]);
   auto const rank_of = [&](Index at) { return random.bits(static_cast<Index>(ids.data()[at])); };
   std::map<ImageId, std::vector<Index>> copies;
   for (Index at = 0; at < set.size(); ++at) copies[ids.data()[at]].push_back(at);
@@ -65,13 +55,12 @@ Set hold_out(Set& set, double share, Random random, bool by_position, auto const
       side.insert(side.end(), all.begin(), all.end());
     }
   }
-  Set chosen = set.select(held);
+  Selection chosen = set.select(held);
   set = set.select(kept);
   return chosen;
 }
 
-template <class Set>
-void warn_of_untested_classes(Splits<Set>& data) {
+inline void warn_of_untested_classes(Catalogue& data) {
   std::vector<bool> is_tested(data.test_names().size());
   for (auto const label : data.test.labels) is_tested.at(static_cast<std::size_t>(label)) = true;
   std::vector<std::string> untested;
@@ -85,17 +74,19 @@ void warn_of_untested_classes(Splits<Set>& data) {
 }
 
 /// Takes out of each scored split the copies of images in the splits before it.
-template <class Set>
-void leave_out_copies(Splits<Set>& data, auto const& images) {
-  std::map<ImageId, Set const*> homes;
-  for (Set* const set : {&data.train, &data.gallery, &data.test, &data.validation}) {
+inline void leave_out_copies(Catalogue& data, std::vector<ImageId> const& pictures) {
+  std::map<ImageId, Selection const*> homes;
+  for (Selection* const set : {&data.train, &data.gallery, &data.test, &data.validation}) {
     bool const is_scored = set == &data.test || set == &data.validation;
     std::vector<Index> kept;
     for (Index at = 0; at < set->size(); ++at) {
-      if (homes.emplace(images.picture_of(*set, at), set).first->second == set || !is_scored) {
+      Index const row = set->rows.data()[at];
+      if (homes.emplace(pictures.data()[row], set).first->second == set || !is_scored) {
         kept.push_back(at);
       } else {
-        data.notes.leave_out(DataNotes::copy_across_splits, images.name_of(*set, at));
+        data.notes.leave_out(DataNotes::copy_across_splits, data.paths.empty()
+                                                                ? text("image ", row)
+                                                                : data.paths.data()[row].string());
       }
     }
     if (std::ssize(kept) < set->size()) *set = set->select(kept);
@@ -103,19 +94,14 @@ void leave_out_copies(Splits<Set>& data, auto const& images) {
 }
 
 /// Data with no test split is tested on its validation split, or failing that on a seeded fifth of
-/// each class. Given a set and a position there, `images` has picture_of(), which copies share,
-/// id_of(), which only the same file has, and name_of().
-template <class Set>
-void complete_splits(Splits<Set>& data, std::filesystem::path const& path,
-                     SplitOptions const& options, auto const& images) {
+/// each class. `pictures` has an id for each row, which copies share.
+inline void complete_splits(Catalogue& data, std::filesystem::path const& path,
+                            DatasetOptions const& options, std::vector<ImageId> const& pictures) {
   double const validation = options.validation;
   bool const train_on_all = options.train_on_all;
   auto const draw = [&](double share, char const* name) {
     return hold_out(data.train, share, Random(options.seed).fork(name), options.draws_by_position,
-                    [&](Set const& set, Index at) {
-                      return options.draws_by_position ? images.id_of(set, at)
-                                                       : images.picture_of(set, at);
-                    });
+                    options.draws_by_position ? data.ids : pictures);
   };
   require<OptionError>(!train_on_all || validation == 0,
                        "`validation`: give this or `train_on_all`, not both");
@@ -155,7 +141,7 @@ void complete_splits(Splits<Set>& data, std::filesystem::path const& path,
     data.validation = draw(validation, "validation");
   }
   bool const had_validation = data.validation.size() > 0;
-  leave_out_copies(data, images);
+  leave_out_copies(data, pictures);
   require_of_file(data.test.size() > 0, path,
                   "every test image is a copy of a training or gallery image; test on others, or ",
                   copies_remedy);

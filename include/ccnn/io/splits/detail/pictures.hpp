@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "ccnn/io/splits/detail/disjoint_sets.hpp"
-#include "ccnn/io/splits/detail/thumbprint.hpp"
+#include "ccnn/io/splits/detail/thumbnail.hpp"
 
 namespace ccnn::detail {
 
@@ -15,13 +15,24 @@ namespace ccnn::detail {
 struct Identities {
   std::vector<ImageId> files;
   std::vector<ImageId> pictures;  ///< The least of the copies' own.
+
+  /// Of the files that show the picture of one of these rows, in rising order.
+  [[nodiscard]] std::vector<ImageId> with_copies(std::vector<Index> const& rows) const {
+    std::set<ImageId> shown;
+    for (Index const row : rows) shown.insert(pictures.data()[row]);
+    std::set<ImageId> found;
+    for (std::size_t row = 0; row < files.size(); ++row) {
+      if (shown.contains(pictures[row])) found.insert(files[row]);
+    }
+    return {found.begin(), found.end()};
+  }
 };
 
 /// A locality-sensitive hash: each bit says whether one cell is some levels brighter than another.
-class ThumbprintHash {
+class ThumbnailHash {
  public:
-  explicit ThumbprintHash(Random random) {
-    constexpr Index cells = Thumbprint::side * Thumbprint::side;
+  explicit ThumbnailHash(Random random) {
+    constexpr Index cells = Thumbnail::side * Thumbnail::side;
     for (Index draw = 0; auto& [first, second, lead] : tests_) {
       first = random.below(cells, draw++);
       second = random.below(cells, draw++);
@@ -29,7 +40,7 @@ class ThumbprintHash {
     }
   }
 
-  [[nodiscard]] std::uint64_t operator()(Thumbprint const& print) const {
+  [[nodiscard]] std::uint64_t operator()(Thumbnail const& print) const {
     std::uint8_t const* const cells = print.cells.data();
     std::uint64_t bits = 0;
     for (auto const& [first, second, lead] : tests_)
@@ -45,7 +56,7 @@ using Twins = std::pair<Index, Index>;
 
 /// Copies share a long prefix of most hashes, so each picture is compared only with its neighbours
 /// in the order of each. That is a fixed number of comparisons, however alike the pictures are.
-inline std::vector<Twins> look_alikes_among(std::vector<Thumbprint> const& prints) {
+inline std::vector<Twins> look_alikes_among(std::vector<Thumbnail> const& prints) {
   constexpr Index hashes = 24;
   constexpr Index neighbours = 6;
   constexpr int most_twins = 16;  // Of one picture, which is enough to link any number.
@@ -53,7 +64,7 @@ inline std::vector<Twins> look_alikes_among(std::vector<Thumbprint> const& print
   std::vector<int> counts(prints.size());
   std::vector<std::pair<std::uint64_t, Index>> order(prints.size());
   for (Index round = 0; round < hashes; ++round) {
-    ThumbprintHash const hash(Random().fork(round));
+    ThumbnailHash const hash(Random().fork(round));
     for (Index i = 0; i < std::ssize(prints); ++i) order.data()[i] = {hash(prints.data()[i]), i};
     std::sort(order.begin(), order.end());
     for (Index at = 0; at < std::ssize(order); ++at) {
@@ -72,7 +83,7 @@ inline std::vector<Twins> look_alikes_among(std::vector<Thumbprint> const& print
 
 /// Nobody saves one picture many times over in the same way. Such files are a series from a fixed
 /// camera, and two of them are one picture only if they have the very same pixels.
-inline void drop_series(std::vector<Twins>& twins, std::vector<Thumbprint>& prints) {
+inline void drop_series(std::vector<Twins>& twins, std::vector<Thumbnail>& prints) {
   constexpr Index longest_run_of_copies = 5;
   DisjointSets series(std::ssize(prints));
   for (auto const& [a, b] : twins) {
@@ -81,8 +92,8 @@ inline void drop_series(std::vector<Twins>& twins, std::vector<Thumbprint>& prin
   std::erase_if(twins, [&](Twins pair) {
     if (std::min(series.size_of(pair.first), series.size_of(pair.second)) <= longest_run_of_copies)
       return false;
-    Thumbprint& a = prints.data()[pair.first];
-    Thumbprint& b = prints.data()[pair.second];
+    Thumbnail& a = prints.data()[pair.first];
+    Thumbnail& b = prints.data()[pair.second];
     a.is_exact = b.is_exact = true;
     return a.whole != b.whole || !look_alike(a, b);
   });
@@ -90,7 +101,7 @@ inline void drop_series(std::vector<Twins>& twins, std::vector<Thumbprint>& prin
 
 /// `paths` has the file of each print. The second looks are few for each file, since one that has
 /// failed several is given up.
-inline DisjointSets copies_among(std::vector<Thumbprint> prints,
+inline DisjointSets copies_among(std::vector<Thumbnail> prints,
                                  std::vector<std::filesystem::path> const& paths) {
   constexpr int most_failures = 4;
   auto twins = look_alikes_among(prints);
@@ -137,12 +148,12 @@ inline Identities identify_pictures(std::vector<std::filesystem::path> const& pa
     return {files, files};
   }
   Identities ids{std::vector<ImageId>(paths.size()), {}};
-  std::vector<std::optional<Thumbprint>> found(paths.size());
+  std::vector<std::optional<Thumbnail>> found(paths.size());
   on_all_cores(std::ssize(paths), [&](Index i) {
     auto const& path = paths.data()[i];
     try {
       std::string const bytes = read_image_bytes(path);
-      found.data()[i] = thumbprint_of(bytes, path);
+      found.data()[i] = thumbnail_of(bytes, path);
       ids.files.data()[i] = id_of_bytes(bytes, banner_rows(path));
     } catch (ImageError const&) {
       ids.files.data()[i] = image_id(path);
@@ -151,7 +162,7 @@ inline Identities identify_pictures(std::vector<std::filesystem::path> const& pa
 
   std::map<ImageId, std::size_t> distinct;  // In rising order, so that names play no part.
   for (std::size_t i = 0; i < paths.size(); ++i) distinct.emplace(ids.files[i], i);
-  std::vector<Thumbprint> prints;
+  std::vector<Thumbnail> prints;
   std::vector<ImageId> printed;
   std::vector<std::filesystem::path> printed_paths;
   for (auto const& [id, row] : distinct) {

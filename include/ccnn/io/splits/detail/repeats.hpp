@@ -1,14 +1,25 @@
 // Images that a data set has more than once.
 #pragma once
 
+#include <sys/stat.h>
 #include <map>
 #include <string>
+#include <tuple>
 #include <vector>
 
+#include "ccnn/io/images/image_id.hpp"
 #include "ccnn/io/listings/listing.hpp"
-#include "ccnn/io/splits/detail/file_key.hpp"
 
 namespace ccnn::detail {
+
+/// Some network file systems repeat inode numbers, so the content must match too.
+using FileKey = std::tuple<ImageId, dev_t, ino_t>;
+
+inline FileKey file_key(std::filesystem::path const& path, ImageId id) {
+  struct stat status {};
+  ::stat(path.c_str(), &status);
+  return {id, status.st_dev, status.st_ino};
+}
 
 /// One kind of repeat: how many there are, and the first.
 struct Repeats {

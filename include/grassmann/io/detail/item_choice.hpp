@@ -12,7 +12,7 @@
 #include "grassmann/io/detail/places.hpp"
 #include "grassmann/io/stored_item.hpp"
 
-namespace grassmann {
+namespace grassmann::detail {
 
 /// For SubspaceStore::remove(); pass it by std::ref to keep its notes.
 class ItemChoice {
@@ -24,7 +24,7 @@ class ItemChoice {
                       std::optional<std::string> label = {})
       : label_(std::move(label)) {
     for (auto const& path : paths) {
-      detail::require<ccnn::FileError>(!path.empty(), "the path of an item must not be empty");
+      require<ccnn::FileError>(!path.empty(), "the path of an item must not be empty");
       auto const whole =
           weakly_canonical(std::filesystem::path(places_.of(absolute(path).string())));
       auto const& chosen =
@@ -39,7 +39,7 @@ class ItemChoice {
   }
 
   bool operator()(StoredItem const& item) {
-    if (label_ && !detail::are_one_name(item.label, *label_)) return false;
+    if (label_ && !are_same_name(item.label, *label_)) return false;
     bool is_chosen = counts_.empty();
     auto const look_up = [&](std::filesystem::path const& path) {
       auto const link = linked_from_.find(path);
@@ -53,7 +53,7 @@ class ItemChoice {
     for (std::string const& name : {item.name, places_.of(item.name)}) {
       for (std::filesystem::path path = name; path.has_filename(); path = path.parent_path())
         look_up(path);
-      look_up(detail::file_in_name(name));
+      look_up(file_in_name(name));
     }
     chosen_ += is_chosen ? 1 : 0;
     return is_chosen;
@@ -64,8 +64,7 @@ class ItemChoice {
     ccnn::DataNotes notes;
     std::string const none = label_ ? "no item with the label \"" + *label_ + '"' : "no item";
     for (auto const& [path, count] : counts_) {
-      if (count == 0)
-        notes.warnings.push_back(detail::text("the store has ", none, " at ", path.string()));
+      if (count == 0) notes.warnings.push_back(text("the store has ", none, " at ", path.string()));
     }
     if (counts_.empty() && chosen_ == 0) notes.warnings.push_back("the store has " + none);
     return notes;
@@ -75,8 +74,8 @@ class ItemChoice {
   std::map<std::filesystem::path, Index> counts_;
   std::map<std::filesystem::path, std::filesystem::path> linked_from_;
   std::optional<std::string> label_;
-  detail::Places places_;
+  Places places_;
   Index chosen_ = 0;
 };
 
-}  // namespace grassmann
+}  // namespace grassmann::detail

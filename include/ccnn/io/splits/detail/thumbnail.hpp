@@ -7,20 +7,15 @@
 #include <array>
 #include <cmath>
 
-#include "ccnn/io/image_file.hpp"
+#include "ccnn/io/images/detail/decode.hpp"
 
 namespace ccnn::detail {
 
 /// The whole picture, upright, at a shape (height, width, 1 or 3).
 inline Tensor<std::uint8_t, 3> squeezed(Decoded const& image, Shape<3> shape) {
   Tensor<std::uint8_t, 3> small(shape);
-  auto const target = as_stored(small.view(), image.orientation);
-  auto const taps = [&](int axis) {
-    double const extent =
-        static_cast<double>(image.whole[axis]) / static_cast<double>(image.reduction);
-    return resize_taps(image.pixels.extent(axis), extent, extent, target.extent(axis));
-  };
-  (shape[2] == 3 ? resize<3> : resize<1>)(image.pixels, taps(0), taps(1), target);
+  resize_window(image.pixels, image.extents(), image.extents(),
+                as_stored(small.view(), image.orientation));
   return small;
 }
 
@@ -28,7 +23,7 @@ inline int luma_of(std::uint8_t const* rgb) {
   return (299 * rgb[0] + 587 * rgb[1] + 114 * rgb[2] + 500) / 1000;
 }
 
-struct Thumbprint {
+struct Thumbnail {
   static constexpr Index side = 16;
   static constexpr std::size_t count = side * side;
 
@@ -40,24 +35,24 @@ struct Thumbprint {
   bool is_exact = false;  ///< Two such of one size are copies only if their pixels are the same.
 
   /// Of one size in pixels, and about one in bytes, as the files of one camera or scanner are.
-  [[nodiscard]] bool is_made_like(Thumbprint const& other) const {
+  [[nodiscard]] bool is_made_like(Thumbnail const& other) const {
     return whole == other.whole && 10 * std::abs(bytes - other.bytes) < bytes + other.bytes;
   }
 };
 
 /// `bytes` are those of the file at `path`. Throws an ImageError if they cannot be decoded.
-inline Thumbprint thumbprint_of(std::string_view bytes, std::filesystem::path const& path) {
-  constexpr Index side = Thumbprint::side;
+inline Thumbnail thumbnail_of(std::string_view bytes, std::filesystem::path const& path) {
+  constexpr Index side = Thumbnail::side;
   auto const image = decode_bytes(bytes, path, banner_rows(path), {.least_side = 8 * side});
   bool const is_turned = image.orientation > 4;
-  Thumbprint print{.whole = {image.whole[is_turned ? 1 : 0], image.whole[is_turned ? 0 : 1]},
-                   .bytes = std::ssize(bytes)};
+  Thumbnail print{.whole = {image.whole[is_turned ? 1 : 0], image.whole[is_turned ? 0 : 1]},
+                  .bytes = std::ssize(bytes)};
   // JPEG, WebP, HEIC and AVIF, and GIF with its few colours, may have changed any pixel.
   print.is_exact = !bytes.starts_with(jpeg_signature) && !bytes.starts_with("RIFF") &&
                    !bytes.starts_with("GIF8") && !bytes.substr(0, 8).ends_with("ftyp");
 
   auto const rgb = squeezed(image, {side, side, 3});
-  std::array<int, Thumbprint::count / 2> tints{};
+  std::array<int, Thumbnail::count / 2> tints{};
   double sum = 0;
   double squares = 0;
   for (Index i = 0; i < side * side; ++i) {
@@ -77,7 +72,7 @@ inline Thumbprint thumbprint_of(std::string_view bytes, std::filesystem::path co
 }
 
 /// The first look.
-inline bool look_alike(Thumbprint const& a, Thumbprint const& b) {
+inline bool look_alike(Thumbnail const& a, Thumbnail const& b) {
   bool const is_resized = a.whole != b.whole;
   if (!is_resized && a.is_exact && b.is_exact) return a.cells == b.cells && a.colours == b.colours;
 
@@ -114,8 +109,8 @@ inline int contrast_about(Tensor<std::uint8_t, 3> const& grey, Index y, Index x)
 
 /// The second look, at two files that look_alike(). Resizing and JPEG change a pixel by a part of
 /// the contrast about it, whereas a mark that only one of them has changes it by more.
-inline bool agree_in_detail(std::filesystem::path const& a, Thumbprint const& of_a,
-                            std::filesystem::path const& b, Thumbprint const& of_b) try {
+inline bool agree_in_detail(std::filesystem::path const& a, Thumbnail const& of_a,
+                            std::filesystem::path const& b, Thumbnail const& of_b) try {
   if (of_a.whole == of_b.whole && of_a.is_exact && of_b.is_exact) {
     Shape<3> const shape{of_a.whole[0], of_a.whole[1], 3};
     auto const one = squeezed(decode_file(a), shape);

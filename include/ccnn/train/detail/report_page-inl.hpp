@@ -8,11 +8,12 @@
 #include <utility>
 #include <vector>
 
-#include "ccnn/io/images/detail/encode.hpp"
+#include "ccnn/io/images/detail/decode.hpp"
 #include "ccnn/train/detail/chart.hpp"
-#include "ccnn/train/review.hpp"
+#include "ccnn/train/report_page.hpp"
 
-namespace ccnn::detail {
+namespace ccnn {
+namespace detail {
 
 class ReportSections {
  public:
@@ -165,7 +166,7 @@ class ReportSections {
     return escaped(review_.classes.at(static_cast<std::size_t>(label)));
   }
 
-  void figure(ReviewedImage const& image) const {
+  void figure(Review::Image const& image) const {
     html_ << "<figure title=\"" << escaped(image.name) << "\">";
     if (image.picture) {
       auto const pixels = image.picture();
@@ -187,8 +188,49 @@ class ReportSections {
   Score overall_;
   std::map<std::int32_t, Score> by_class_;
   std::map<std::pair<std::int32_t, std::int32_t>, Index> confusions_;  ///< By truth and guess.
-  std::vector<ReviewedImage const*> mistakes_;
-  std::map<int, std::vector<ReviewedImage const*>> by_leaf_;
+  std::vector<Review::Image const*> mistakes_;
+  std::map<int, std::vector<Review::Image const*>> by_leaf_;
 };
 
-}  // namespace ccnn::detail
+}  // namespace detail
+
+CCNN_API void write_report_page(std::filesystem::path const& path, Review const& review) {
+  detail::write_file(path, [&](std::ostream& html) {
+    html.imbue(std::locale::classic());
+    html << R"(<!doctype html>
+<html lang=en>
+<meta charset=utf-8>
+<meta name=viewport content="width=device-width">
+<meta http-equiv=Content-Security-Policy content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>Training report</title>
+<style>
+body { font: 15px/1.4 sans-serif; color: #222; background: white; max-width: 86em; margin: 2em auto; padding: 0 1em }
+h2 { margin-top: 2em }
+.curves svg { width: 32em; max-width: 100% }
+.images { display: flex; flex-wrap: wrap; gap: 1em }
+figure { margin: 0; width: 140px; font-size: 12px; overflow-wrap: anywhere }
+img { width: 100% }
+i { color: #b3300c; font-style: normal }
+small { color: #666 }
+.scrolls { max-height: 30em; overflow: auto }
+.wide { overflow-x: auto }
+table { border-collapse: collapse }
+th, td { padding: .2em .8em; border-bottom: 1px solid #eee }
+th { text-align: left; font-weight: normal }
+td { text-align: right }
+tr:first-child th { font-weight: bold; position: sticky; top: 0; background: white }
+</style>
+<h1>Training report</h1>
+)";
+    detail::ReportSections sections(html, review);
+    sections.summary();
+    sections.curves();
+    sections.worst_images();
+    sections.accuracy_by_class();
+    sections.confusion_matrix();
+    sections.leaves_by_view();
+    sections.leaves();
+  });
+}
+
+}  // namespace ccnn

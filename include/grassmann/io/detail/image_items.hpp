@@ -6,16 +6,15 @@
 #include <vector>
 
 #include "ccnn/io/listings/detail/image_checks.hpp"
-#include "ccnn/io/listings/detail/published.hpp"
+#include "ccnn/io/listings/detail/read_listing.hpp"
 #include "ccnn/io/splits/detail/repeats.hpp"
 #include "grassmann/common.hpp"
 #include "grassmann/io/stored_item.hpp"
 
-namespace grassmann {
+namespace grassmann::detail {
 
 struct ItemOptions {
-  std::optional<ccnn::Split>
-      split{};  ///< Take each input for a data set, and only this part of it.
+  std::optional<Split> split{};  ///< Take each input for a data set, and only this part of it.
   bool skip_bad_images = false;
   ccnn::ManifestOptions manifest{};
 };
@@ -26,15 +25,12 @@ struct ImageItems {
   ccnn::DataNotes notes{};
 };
 
-namespace detail {
-
-inline ccnn::Listing list_input(std::filesystem::path const& input, ItemOptions const& options) {
-  ccnn::Listing listing{input};
-  if (options.split || has_extension_among(input, ".csv.") || ccnn::published_in(input)) {
-    listing =
-        ccnn::read_listing(input, has_folder(input) ? ccnn::ManifestOptions() : options.manifest);
+inline Listing list_input(std::filesystem::path const& input, ItemOptions const& options) {
+  Listing listing{input};
+  if (options.split || has_extension_among(input, ".csv.") || published_in(input)) {
+    listing = read_listing(input, has_folder(input) ? ccnn::ManifestOptions() : options.manifest);
   } else {
-    listing.images = ccnn::list_files({input}, &listing.notes);
+    listing.images = list_files({input}, &listing.notes);
   }
   listing.lines.clear();
   if (options.split)
@@ -47,7 +43,7 @@ inline void identify(ImageItems& all) {
   auto const ids = ccnn::image_ids(all.paths);
   std::map<ccnn::ImageId, std::size_t> first_rows;
   Repeats copies;
-  ccnn::Listing listing;
+  Listing listing;
   for (std::size_t row = 0; row < ids.size(); ++row) {
     all.items[row].image = ids[row];
     listing.images.push_back({all.paths[row], ""});
@@ -58,28 +54,26 @@ inline void identify(ImageItems& all) {
   all.notes.add(listing.notes);
 }
 
-}  // namespace detail
-
 /// Each input is an image, a folder of them at any depth, or a data set. A file that is listed
 /// twice gives one item, with its last label. The notes warn of that, and of copies.
 [[nodiscard]] inline ImageItems list_items(std::vector<std::filesystem::path> const& inputs,
                                            ItemOptions const& options = {}) {
   ImageItems all;
   std::map<std::string, std::size_t> rows;
-  ccnn::Listing listing;
+  Listing listing;
   std::vector<bool> are_loose;  // In no class folder under their input.
   for (auto const& input : inputs) {
-    auto const more = detail::list_input(input, options);
+    auto const more = list_input(input, options);
     all.notes.add(more.notes);
     for (auto const& image : more.images) {
       listing.images.push_back(image);
       are_loose.push_back(image.path == input || image.path == input / image.path.filename());
     }
-    detail::require_of_file(!listing.images.empty(), input, "no image is in the split ",
-                            detail::name_of(options.split.value_or(ccnn::Split::train)));
+    require_of_file(!listing.images.empty(), input, "no image is in the split ",
+                    name_of(options.split.value_or(Split::train)));
   }
   auto const are_bad = options.skip_bad_images
-                           ? ccnn::find_bad_images(ccnn::paths_of(listing.images), all.notes)
+                           ? find_bad_images(paths_of(listing.images), all.notes)
                            : std::vector<bool>(are_loose.size());
 
   for (std::size_t i = 0; i < listing.images.size(); ++i) {
@@ -93,13 +87,13 @@ inline void identify(ImageItems& all) {
     }
     StoredItem& kept = all.items[row->second];
     if (item.label_is_guessed || item.label == kept.label) continue;
-    all.notes.warnings.push_back(detail::text(item.name, " is labelled both \"", kept.label,
-                                              "\" and \"", item.label, "\"; the last holds"));
+    all.notes.warnings.push_back(text(item.name, " is labelled both \"", kept.label, "\" and \"",
+                                      item.label, "\"; the last holds"));
     kept = item;
   }
-  detail::require<ccnn::FileError>(!all.items.empty(), "none of the images can be decoded");
-  detail::identify(all);
+  require<ccnn::FileError>(!all.items.empty(), "none of the images can be decoded");
+  identify(all);
   return all;
 }
 
-}  // namespace grassmann
+}  // namespace grassmann::detail

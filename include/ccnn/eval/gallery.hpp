@@ -1,4 +1,4 @@
-// A model applied to image files or feature maps, a few at a time.
+// The embeddings of a gallery's images, which are computed once and kept.
 #pragma once
 
 #include <functional>
@@ -9,31 +9,6 @@
 
 namespace ccnn {
 
-/// Calls visit(prediction) for each of these rows in turn, and holds only a few in memory. The
-/// source has images in the model's format, as ImageFiles does, or maps if it takes those.
-template <Backend B>
-void predict_each(B& backend, Predictor<B> const& predictor, SampleSource const& source,
-                  std::span<Index const> rows, std::function<void(Prediction)> const& visit) {
-  Shape<3> const shape = source.shape();
-  Tensor<float, 4> room({inference_batch(shape), shape[0], shape[1], shape[2]});
-  while (!rows.empty()) {
-    Index const count = std::min(room.extent(0), std::ssize(rows));
-    auto const batch = room.view().slice(0, 0, count);
-    detail::on_all_cores(count,
-                         [&](Index n) { source.read(rows.data()[n], false, batch[n].data()); });
-    std::vector<Prediction> found;
-    if (predictor.info().maps) {
-      found = predictor.predict_maps(backend, batch.reshaped(count, shape[0] * shape[1], shape[2]));
-    } else {
-      Tensor<std::uint8_t, 4> pixels(batch.shape());
-      std::transform(batch.data(), batch.data() + batch.size(), pixels.data(), detail::byte_of);
-      found = predictor.predict_batch(backend, pixels);
-    }
-    for (auto& one : found) visit(std::move(one));
-    rows = rows.subspan(static_cast<std::size_t>(count));
-  }
-}
-
 /// The embeddings of a gallery's images.
 struct GalleryEmbeddings {
   Tensor<float, 2> rows{};  ///< (images, length), as match_to_gallery() takes.
@@ -42,6 +17,16 @@ struct GalleryEmbeddings {
 };
 
 namespace detail {
+
+/// The source has images in the model's format, as ImageFiles does, or maps if it takes those.
+template <Backend B>
+void predict_rows(B& backend, Predictor<B> const& predictor, SampleSource const& source,
+                  std::vector<Index> const& rows, std::function<void(Prediction)> const& visit) {
+  if (rows.empty()) return;
+  Stream<B> samples(backend, source, {rows, std::vector<std::int32_t>(rows.size())},
+                    {.batch = inference_batch(source.shape())}, nullptr, reading_threads());
+  predictor.predict_each(backend, samples, visit);
+}
 
 /// It is laid out as a FeatureCache is, so that it is pruned with those.
 class EmbeddingCache {
@@ -67,12 +52,8 @@ class EmbeddingCache {
     if (folder_.empty()) return;
     unless_it_fails([&] {
       create_folder(folder_);
-      PartialFile file(path_of(image), unique_partial_suffix());
-      file.write([&](std::ostream& stream) {
-        stream << npy_header<float>({std::ssize(embedding)});
-        stream.write(reinterpret_cast<char const*>(embedding.data()),
-                     std::ssize(embedding) * Index{sizeof(float)});
-      });
+      NpyWriter<float> file(path_of(image), {std::ssize(embedding)}, /*flushes=*/false);
+      file.append(view_of(embedding));
       file.commit();
     });
   }
@@ -114,7 +95,7 @@ template <Backend B>
     all[row].embedding = cache.find(keys[row]);
     if (all[row].embedding.empty()) missing.push_back(static_cast<Index>(row));
   }
-  predict_each(backend, predictor, images, missing, [&](Prediction found) {
+  detail::predict_rows(backend, predictor, images, missing, [&](Prediction found) {
     Index const row = missing.data()[gallery.computed++];
     cache.keep(keys.data()[row], found.embedding);
     all.data()[row].embedding = std::move(found.embedding);

@@ -5,36 +5,36 @@
 #include <optional>
 #include <string>
 
-#include "ccnn/io/splits/detail/thumbprint.hpp"
+#include "ccnn/io/splits/detail/thumbnail.hpp"
 #include "grassmann/io/stored_item.hpp"
 
-namespace grassmann {
+namespace grassmann::detail {
 
 /// For search(). An item whose file has gone, or has changed since it was stored, is no copy.
 class ResizedCopies {
  public:
   bool operator()(StoredItem const& query, StoredItem const& item) {
-    auto const& one = thumbprint_of(query);
-    auto const& other = thumbprint_of(item);
+    auto const& one = thumbnail_of(query);
+    auto const& other = thumbnail_of(item);
     return one && other && ccnn::detail::look_alike(*one, *other) &&
            ccnn::detail::agree_in_detail(query.name, *one, item.name, *other);
   }
 
  private:
-  std::optional<ccnn::detail::Thumbprint> const& thumbprint_of(StoredItem const& item) {
+  std::optional<ccnn::detail::Thumbnail> const& thumbnail_of(StoredItem const& item) {
     using namespace ccnn::detail;
     auto const [known, is_new] = prints_.try_emplace({item.name, item.image});
     if (!is_new || item.image == 0) return known->second;
     try {
       std::string const bytes = read_image_bytes(item.name);
       if (id_of_bytes(bytes, banner_rows(item.name)) == item.image)
-        known->second = ccnn::detail::thumbprint_of(bytes, item.name);
-    } catch (ccnn::ImageError const&) {
+        known->second = ccnn::detail::thumbnail_of(bytes, item.name);
+    } catch (ImageError const&) {
     }
     return known->second;
   }
 
-  std::map<std::pair<std::string, ccnn::ImageId>, std::optional<ccnn::detail::Thumbprint>> prints_;
+  std::map<std::pair<std::string, ccnn::ImageId>, std::optional<ccnn::detail::Thumbnail>> prints_;
 };
 
-}  // namespace grassmann
+}  // namespace grassmann::detail

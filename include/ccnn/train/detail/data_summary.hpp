@@ -2,19 +2,9 @@
 // other data, and then tested on what it has seen.
 #pragma once
 
-#include <string>
-#include <string_view>
+#include "ccnn/io/dataset.hpp"
 
-#include "ccnn/io/files/detail/replacement.hpp"
-#include "ccnn/io/model_file.hpp"
-#include "ccnn/io/pairs/pairs.hpp"
-#include "ccnn/io/splits/catalogue.hpp"
-#include "ccnn/io/streams/stream.hpp"
-#include "ccnn/train/detail/settings.hpp"
-#include "ccnn/train/options.hpp"
-
-namespace ccnn {
-namespace detail {
+namespace ccnn::detail {
 
 /// FNV-1a, which is the same on every machine that the training may resume on.
 class DataDigest {
@@ -47,38 +37,32 @@ std::string summary_with_labels(Splits<Set> const& data, DataDigest digest) {
               digest.in_brackets());
 }
 
-}  // namespace detail
-
 /// By the training images' pixels and labels.
-[[nodiscard]] inline std::string summary_of(Dataset const& data) {
-  detail::DataDigest digest;
+inline std::string summary_of(Dataset const& data) {
+  DataDigest digest;
   digest.add({reinterpret_cast<char const*>(data.train.pixels.data()),
               static_cast<std::size_t>(data.train.pixels.size())});
-  return detail::summary_with_labels(data, digest);
+  return summary_with_labels(data, digest);
 }
 
 /// By the training files' names, sizes and labels, so that the data may move.
-[[nodiscard]] inline std::string summary_of(Catalogue const& data) {
-  detail::DataDigest digest;
+inline std::string summary_of(Catalogue const& data) {
+  DataDigest digest;
   for (Index const row : data.train.rows)
     digest.add_file(data.paths.at(static_cast<std::size_t>(row)));
-  return detail::summary_with_labels(data, digest);
+  return summary_with_labels(data, digest);
 }
 
 /// By the files' names and sizes, and each pair's label and fold.
-[[nodiscard]] inline std::string summary_of(PairList const& list) {
-  detail::DataDigest digest;
+inline std::string summary_of(PairList const& list) {
+  DataDigest digest;
   for (auto const& pair : list.pairs) {
     for (Index const image : {pair.first, pair.second}) digest.add_file(list.paths.data()[image]);
-    digest.add(detail::text(pair.same, pair.fold, '\n'));
+    digest.add(text(pair.same, pair.fold, '\n'));
   }
-  return detail::text(list.pairs.size(), " pairs of ", list.paths.size(), " images in ", list.folds,
-                      " folds", digest.in_brackets());
+  return text(list.pairs.size(), " pairs of ", list.paths.size(), " images in ", list.folds,
+              " folds", digest.in_brackets());
 }
-
-namespace detail {
-
-inline constexpr char const* contents_setting = "the data's contents";
 
 inline std::vector<ImageId> contents_of(PairList const& list) { return list.ids; }
 
@@ -94,25 +78,4 @@ inline std::vector<ImageId> contents_of(Catalogue const& data) {
 
 inline std::vector<ImageId> contents_of(Dataset const& data) { return data.training_ids; }
 
-/// Such a checkpoint knows its files only by name and size, and had its splits drawn by position.
-inline bool resumes_version_0_1(SavingOptions const& saving) {
-  if (!saving.resume) return false;
-  auto const checkpoint =
-      Replacement(saving.folder).newest("checkpoint.safetensors", "fold1/checkpoint.safetensors");
-  return has_file(checkpoint) &&
-         !ModelFile(checkpoint).training_state().settings.contains(contents_setting);
-}
-
-}  // namespace detail
-
-/// Adds the summary, and a hash of the files' bytes, to what must be the same to resume.
-inline void note_data(SavingOptions& saving, auto const& data) {
-  detail::Given given;
-  given("the data", summary_of(data));
-  if (!detail::resumes_version_0_1(saving))
-    given(detail::contents_setting,
-          detail::text(std::hex, detail::hash_of(detail::contents_of(data))));
-  given.add_to(saving.settings);
-}
-
-}  // namespace ccnn
+}  // namespace ccnn::detail
