@@ -41,7 +41,7 @@ void pool_with_eigen(ccnn::Cpu& backend, ccnn::Tensor<T, 3> const& maps,
 /// Puts what pool_with_eigen wrote in the library's order.
 template <class T>
 void to_row_major(ccnn::Cpu& backend, ccnn::Tensor<T, 3>& subspaces) {
-  auto const written = ccnn::evaluate(backend, subspaces);
+  auto const written = ccnn::detail::evaluate(backend, subspaces);
   auto const shape = subspaces.shape();
   ccnn::assign(backend, subspaces,
                written.view().reshaped(shape[0], shape[2], shape[1]).transposed());

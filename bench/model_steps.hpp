@@ -60,7 +60,8 @@ inline constexpr ccnn::Shape<4> gated_input{250, 32, 32, 1};
 /// CNN_40's kernels, with all gates open or with each block's second kernels closed.
 template <class B>
 ccnn::GatedBlocks<B, float> gated_network(B& backend, bool half) {
-  auto net = ccnn::gated_convolutions<B>({.filters = {20, 40, 160}}, {.budget = half ? 0.5 : 1});
+  auto net =
+      ccnn::detail::gated_convolutions<B>({.filters = {20, 40, 160}}, {.budget = half ? 0.5 : 1});
   net.initialise(backend, 0);
   for (auto const& bias : net.parameters().named("gate.bias")) {
     auto const couples = bias.value.reshaped(bias.value.size() / 2, 2);

@@ -46,7 +46,7 @@ void add_errors(benchmark::State& state, B& backend, Options const& options,
   Index const count = std::clamp<Index>(options.given.extent(0), 1, arrays.maps.extent(0));
   PoolingArrays<B, double> exact(backend, options, arrays.maps.shape().with(0, count));
   exact.template pool<grassmann::GramEigen<>>(backend, backward);
-  auto found = ccnn::evaluate(backend, exact.subspaces);
+  auto found = ccnn::detail::evaluate(backend, exact.subspaces);
   ccnn::assign(backend, found, arrays.subspaces.view().slice(0, 0, count));
   ccnn::TensorOn<B, double, 1> distances(backend, {count});
   grassmann::projection_distance(backend, exact.subspaces, found, distances.view());

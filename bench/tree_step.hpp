@@ -33,13 +33,13 @@ class TreeStep {
                                               .strategy = chosen.strategy};
     int const leaf_count = 1 << (chosen.depth - 1);
     if (chosen.imbalance) {
-      model.add("tree", ccnn::convolution_tree<B, T, ccnn::GivenRoutes<B, T>>(
+      model.add("tree", ccnn::detail::convolution_tree<B, T, ccnn::GivenRoutes<B, T>>(
                             options, {&leaves_, leaf_count}));
     } else {
-      model.add("tree", ccnn::convolution_tree<B, T>(options, {.beta = 5}));
+      model.add("tree", ccnn::detail::convolution_tree<B, T>(options, {.beta = 5}));
     }
-    model.add("head", ccnn::shared_head(model["tree"], options));
-    ccnn::initialise_as_in_paper(backend, model, 1);
+    model.add("head", ccnn::detail::shared_head(model["tree"], options));
+    ccnn::detail::initialise_as_in_paper(backend, model, 1);
 
     images_ = {backend, {chosen.batch, 32, 32, 1}};
     ccnn::fill_normal(backend, images_.view(), ccnn::Random(2));
@@ -76,7 +76,7 @@ class TreeStep {
 
   [[nodiscard]] ccnn::TensorOn<B, T, 3> root_gradient() {
     train(nullptr);
-    return ccnn::evaluate(backend_, model.parameters().begin()->gradient);
+    return ccnn::detail::evaluate(backend_, model.parameters().begin()->gradient);
   }
 
   [[nodiscard]] ccnn::In<B, T, 4> images() const { return images_.view(); }

@@ -5,7 +5,7 @@
 NB_MODULE(mathematics, module) {
   binding::translate_errors();
   module.attr("instruction_set") = ccnn::Cpu::instruction_set;
-  module.attr("most_side") = grassmann::most_side;
+  module.attr("most_side") = grassmann::detail::most_side;
   module.def("default_threads", [] { return ccnn::Cpu().threads(); });
   binding::bind_pooling<int>(module, [](int threads, auto const& pass) {
     run_pass(binding::backend_with(threads), pass);

@@ -77,7 +77,7 @@ void run_pass(B& backend, auto const& pass) {
   if (name == "gram_eigen") return with(std::type_identity<grassmann::GramEigen<>>());
   if (name == "jacobi") return with(std::type_identity<grassmann::Jacobi<>>());
   ccnn::detail::require(name == "auto", "grassmann_pool: there is no solver \"", name, '"');
-  with(std::type_identity<grassmann::DefaultSolver<B>>());
+  with(std::type_identity<grassmann::detail::DefaultSolver<B>>());
 }
 
 /// A GPU and one of its streams.

@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include "ccnn/backend/cuda/conv_block.hpp"
+#include "ccnn/backend/cuda/detail/conv_block.hpp"
 #include "ccnn/backend/reference/detail/jacobi.hpp"
 #include "support/checking_team.hpp"
 
@@ -204,7 +204,7 @@ class CheckingVendor {
 
   /// All bits set is NaN in both precisions, and −1 as an index.
   static Allocation poisoned(Index bytes) {
-    Allocation memory = allocate_on_host(bytes);
+    Allocation memory = detail::allocate_on_host(bytes);
     std::memset(memory.get(), 0xff, static_cast<std::size_t>(bytes));
     return memory;
   }

@@ -40,7 +40,7 @@ inline double drift(Matrix const& basis) { return drift(basis.view()); }
 inline Matrix random_basis(Index rows, Index columns, std::uint64_t seed) {
   Reference host;
   Matrix basis({rows, columns});
-  grassmann::random_points(host, basis.view().repeated(1), Random(seed));
+  grassmann::detail::random_points(host, basis.view().repeated(1), Random(seed));
   return basis;
 }
 
@@ -128,7 +128,7 @@ inline double subspace_error(Pooled const& pooled, Matrix const& expected_projec
 
 /// What users get: TopK, or on a GPU with no fused kernels the vendor's eigensolver.
 template <class On>
-using TunedSolver = grassmann::DefaultSolver<On>;
+using TunedSolver = grassmann::detail::DefaultSolver<On>;
 
 /// A precision and a solver, for TEST_CASE_TEMPLATE.
 template <class Scalar, class Method>

@@ -43,7 +43,6 @@ struct ArenaPool {
   bool recycle = true;
   std::vector<std::unique_ptr<detail::Arena>> idle{};
   std::size_t created = 0;
-  Index weights_left = INT64_MAX;       ///< Lower it to cap the values that layers may allocate.
   std::vector<ArenaPool> of_threads{};  ///< Internal.
 
   /// The memory that is kept for the next step, apart from that of any workspace that is alive.

@@ -40,25 +40,22 @@ struct Product {
   bool tolerates_tf32 = false;  ///< Lets a GPU with the option `tf32` round a and b to 10 bits.
 };
 
-/// The family of tuned kernels that suits a backend, which it names as `Tuning`.
 namespace tuning {
-struct None {};    ///< The generic algorithms only.
-struct Simd {};    ///< One worker to a team, with vector registers.
-struct Blocks {};  ///< Hundreds of workers to a team, with shared memory.
+struct None {};  ///< The `Tuning` of a backend that runs the generic algorithms.
 }  // namespace tuning
 
 namespace detail {
 
-struct ElementKernelArchetype {
-  CCNN_HD void operator()(Index /*row*/, Index /*column*/) const {}
-};
+struct SimdTuning {};   ///< One worker to a team, with vector registers.
+struct BlockTuning {};  ///< Hundreds of workers to a team, with shared memory.
 
-struct SumKernelArchetype {
+template <class B>
+concept IsGpu = std::same_as<typename B::Tuning, BlockTuning>;
+
+struct KernelArchetype {
+  CCNN_HD void operator()(Index /*row*/, Index /*column*/) const {}
   CCNN_HD static float term(Index /*output*/, Index /*index*/) { return 0; }
   CCNN_HD static void store(Index /*output*/, float /*total*/) {}
-};
-
-struct TeamKernelArchetype {
   CCNN_HD void operator()(auto& /*team*/) const {}
 };
 
@@ -67,30 +64,30 @@ struct TeamKernelArchetype {
 /// The primitives may run asynchronously, but in order; download() and synchronise() wait. They
 /// check no shapes: the free functions in operations.hpp do. docs/architecture.md has the details.
 template <class B>
-concept Backend =
-    requires(B& backend, Index count, void* target, void const* source, Out<B, float, 3> matrices,
-             Out<B, float, 2> values, Out<B, std::int32_t, 1> integers) {
-      typename B::Tuning;
-      { B::name } -> std::convertible_to<std::string_view>;
+concept Backend = requires(B& backend, Index count, void* target, void const* source,
+                           Out<B, float, 3> matrices, Out<B, float, 2> values,
+                           Out<B, std::int32_t, 1> integers) {
+  typename B::Tuning;
+  { B::name } -> std::convertible_to<std::string_view>;
 
-      { backend.allocate(count) } -> std::same_as<Allocation>;
-      { backend.arenas() } -> std::same_as<ArenaPool&>;
-      backend.upload(target, source, count);
-      backend.download(target, source, count);
-      backend.synchronise();
+  { backend.allocate(count) } -> std::same_as<Allocation>;
+  { backend.arenas() } -> std::same_as<ArenaPool&>;
+  backend.upload(target, source, count);
+  backend.download(target, source, count);
+  backend.synchronise();
 
-      // kernel(row, column) for every row and column, in any order.
-      backend.for_each(count, count, detail::ElementKernelArchetype{});
-      // kernel.store(output, Σ kernel.term(output, index)), in an order set by the term count
-      // alone.
-      backend.reduce(count, count, detail::SumKernelArchetype{});
-      // kernel(team) for every team; see detail/team.hpp.
-      backend.for_each_team(Teams{}, detail::TeamKernelArchetype{});
-      { backend.shared_memory_limit() } -> std::same_as<Index>;
+  // kernel(row, column) for every row and column, in any order.
+  backend.for_each(count, count, detail::KernelArchetype{});
+  // kernel.store(output, Σ kernel.term(output, index)), in an order set by the term count
+  // alone.
+  backend.reduce(count, count, detail::KernelArchetype{});
+  // kernel(team) for every team; see detail/team.hpp.
+  backend.for_each_team(Teams{}, detail::KernelArchetype{});
+  { backend.shared_memory_limit() } -> std::same_as<Index>;
 
-      backend.template matmul<float>(matrices, matrices, matrices, Product{});
-      backend.template top_eigenpairs<float>(matrices, values, matrices);
-      backend.stable_partition(integers, integers, integers);
-    };
+  backend.template matmul<float>(matrices, matrices, matrices, Product{});
+  backend.template top_eigenpairs<float>(matrices, values, matrices);
+  backend.stable_partition(integers, integers, integers);
+};
 
 }  // namespace ccnn

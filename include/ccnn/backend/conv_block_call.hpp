@@ -31,6 +31,8 @@ struct Routes {
   }
 };
 
+namespace detail {
+
 /// Each node's weights (filters, kernel, kernel, channels) and biases, or their gradients. The
 /// table travels by value in a launch's arguments, which bounds its size.
 template <class T>
@@ -38,6 +40,26 @@ struct FilterBanks {
   static constexpr int capacity = 64;
   T* weights[capacity]{};
   T* biases[capacity]{};
+};
+
+/// Fills the tables from layers that have a `weight_` and a `bias_`.
+template <class T>
+struct Banks {
+  static FilterBanks<T const> values(auto const& nodes) {
+    return of<T const>(nodes, [](auto& weights) { return weights.value.data(); });
+  }
+  static FilterBanks<T> gradients(auto const& nodes) {
+    return of<T>(nodes, [](auto& weights) { return weights.gradient.data(); });
+  }
+  template <class Value>
+  static FilterBanks<Value> of(auto const& nodes, auto const& array) {
+    FilterBanks<Value> banks;
+    for (int j = 0; auto* const node : nodes) {
+      banks.weights[j] = array(node->weight_);
+      banks.biases[j++] = array(node->bias_);
+    }
+    return banks;
+  }
 };
 
 /// A pooled value's winner is 2·dy + dx within its 2×2 window, or this where ReLU gave zero.
@@ -81,11 +103,12 @@ struct GatedBlockCall {
 };
 
 template <class B, class T>
-concept FusesConvBlock =
-    requires(B& backend, ConvBlockForward<T> forward, ConvBlockBackward<T> backward) {
-      { can_fuse_conv_block(backend, forward.geometry, Index{sizeof(T)}) } -> std::same_as<bool>;
-      fused_conv_block(backend, forward);
-      fused_conv_block(backend, backward);
-    };
+concept FusesConvBlock = requires(B& backend, ConvBlockForward<T> forward,
+                                  ConvBlockBackward<T> backward) {
+  { can_fuse_conv_block(backend, forward.geometry, Index{sizeof(T)}) } -> std::same_as<bool>;
+  fused_conv_block(backend, forward);
+  fused_conv_block(backend, backward);
+};
 
+}  // namespace detail
 }  // namespace ccnn

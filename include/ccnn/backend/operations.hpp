@@ -41,15 +41,6 @@ void matmul(B& backend, In<B, T, 2> a, In<B, T, 2> b, Out<B, T, 2> c, Product pr
 CCNN_EXPLAIN_MISFITS_WITH(matmul, Product, "three matrices, or three batches (n, rows, columns)",
                           detail::EitherAxes<detail::Axes<2, 2, 2>, detail::Axes<3, 3, 3>>)
 
-/// sums(j) += Σᵢ matrix(i, j), as a product: the one reduction that is fast down long columns.
-template <Backend B, Real T>
-void add_column_sums(B& backend, In<B, T, 2> matrix, Out<B, T, 1> sums) {
-  Workspace scratch(backend);
-  auto const ones = scratch.template take<T>(1, matrix.extent(0));
-  assign(backend, ones, 1);
-  matmul(backend, ones, matrix, sums.repeated(1), {.accumulate = true});
-}
-
 /// The k largest eigenvalues of each symmetric matrix (n, side, side), in falling order, into
 /// `values` (n, k), and their eigenvectors into the columns of `vectors` (n, side, k). Where the
 /// solver fails, the values are NaN.
@@ -83,6 +74,15 @@ void stable_partition(B& backend, In<B, std::int32_t, 1> keys, Out<B, std::int32
 }
 
 namespace detail {
+
+/// sums(j) += Σᵢ matrix(i, j), as a product: the one reduction that is fast down long columns.
+template <Backend B, Real T>
+void add_column_sums(B& backend, In<B, T, 2> matrix, Out<B, T, 1> sums) {
+  Workspace scratch(backend);
+  auto const ones = scratch.template take<T>(1, matrix.extent(0));
+  assign(backend, ones, 1);
+  matmul(backend, ones, matrix, sums.repeated(1), {.accumulate = true});
+}
 
 template <class T>
 struct DrawUniform {

@@ -27,16 +27,13 @@ template <class T, int Rank, class Space>
 void as_node(Tensor<T, Rank, Space> const&& temporary) = delete;
 
 template <class Node>
-  requires std::is_base_of_v<ExpressionNode, Node>
-Node as_node(Node const& node) {
-  return node;
-}
-
-}  // namespace detail
+requires std::is_base_of_v<ExpressionNode, Node> Node as_node(Node const& node) { return node; }
 
 /// A view, a named tensor, or an expression of them.
 template <class E>
-concept Expression = requires(E&& operand) { detail::as_node(std::forward<E>(operand)); };
+concept Expression = requires(E&& operand) {
+  as_node(std::forward<E>(operand));
+};
 
 template <class S>
 concept Number = std::is_arithmetic_v<std::remove_cvref_t<S>>;
@@ -44,8 +41,6 @@ concept Number = std::is_arithmetic_v<std::remove_cvref_t<S>>;
 /// What a binary operation takes: two expressions, or an expression and a number.
 template <class A, class B>
 concept Operands = (Expression<A> && (Expression<B> || Number<B>)) || (Number<A> && Expression<B>);
-
-namespace detail {
 
 /// A number takes the element type of the other operand, so `0.5 * floats` stays float.
 template <class Partner, class E>
@@ -102,76 +97,70 @@ struct Log {
 
 }  // namespace detail
 
+// An operand is a view, a named tensor or an expression of them. One of two may be a number.
+
 /// Applies a functor to each element. For a GPU, mark its call operator with the macro CCNN_HD.
-template <class Function, Expression E>
+template <class Function, detail::Expression E>
 [[nodiscard]] auto map(Function function, E&& operand) {
   return detail::Unary(function, detail::as_node(operand));
 }
 
 /// Applies a functor to each pair of elements, after broadcasting.
 template <class Function, class A, class B>
-  requires Operands<A, B>
+requires detail::Operands<A, B>
 [[nodiscard]] auto map(Function function, A&& a, B&& b) {
   return detail::combine("map", function, a, b);
 }
 
 template <class A, class B>
-  requires Operands<A, B>
-[[nodiscard]] auto operator+(A&& a, B&& b) {
-  return detail::combine("+", detail::Plus{}, a, b);
-}
+requires detail::Operands<A, B>
+[[nodiscard]] auto operator+(A&& a, B&& b) { return detail::combine("+", detail::Plus{}, a, b); }
 
 template <class A, class B>
-  requires Operands<A, B>
-[[nodiscard]] auto operator-(A&& a, B&& b) {
-  return detail::combine("-", detail::Minus{}, a, b);
-}
+requires detail::Operands<A, B>
+[[nodiscard]] auto operator-(A&& a, B&& b) { return detail::combine("-", detail::Minus{}, a, b); }
 
 template <class A, class B>
-  requires Operands<A, B>
-[[nodiscard]] auto operator*(A&& a, B&& b) {
-  return detail::combine("*", detail::Times{}, a, b);
-}
+requires detail::Operands<A, B>
+[[nodiscard]] auto operator*(A&& a, B&& b) { return detail::combine("*", detail::Times{}, a, b); }
 
 template <class A, class B>
-  requires Operands<A, B>
-[[nodiscard]] auto operator/(A&& a, B&& b) {
-  return detail::combine("/", detail::Over{}, a, b);
-}
+requires detail::Operands<A, B>
+[[nodiscard]] auto operator/(A&& a, B&& b) { return detail::combine("/", detail::Over{}, a, b); }
 
 /// The larger of each pair; NaN if either is.
 template <class A, class B>
-  requires Operands<A, B>
+requires detail::Operands<A, B>
 [[nodiscard]] auto maximum(A&& a, B&& b) {
   return detail::combine("maximum", detail::Larger{}, a, b);
 }
 
-template <Expression E>
+template <detail::Expression E>
 [[nodiscard]] auto operator-(E&& operand) {
   return map(detail::Negate{}, operand);
 }
 
-template <Expression E>
+template <detail::Expression E>
 [[nodiscard]] auto squared(E&& operand) {
   return map(detail::Square{}, operand);
 }
 
-template <Expression E>
+template <detail::Expression E>
 [[nodiscard]] auto abs(E&& operand) {
   return map(detail::Abs{}, operand);
 }
 
-template <Expression E>
+template <detail::Expression E>
 [[nodiscard]] auto sqrt(E&& operand) {
   return map(detail::Sqrt{}, operand);
 }
 
-template <Expression E>
+template <detail::Expression E>
 [[nodiscard]] auto exp(E&& operand) {
   return map(detail::Exp{}, operand);
 }
 
-template <Expression E>
+template <detail::Expression E>
 [[nodiscard]] auto log(E&& operand) {
   return map(detail::Log{}, operand);
 }
@@ -179,18 +168,18 @@ template <Expression E>
 // A reduction keeps its axis, with extent 1. It is recomputed for each element that reads it, so
 // assign a long one to a tensor before broadcasting it.
 
-template <int Axis, Expression E>
+template <int Axis, detail::Expression E>
 [[nodiscard]] auto sum(E&& operand) {
   auto const node = detail::as_node(operand);
   return detail::Fold<Axis, detail::Plus, std::remove_const_t<decltype(node)>>(0, node);
 }
 
-template <int Axis, Expression E>
+template <int Axis, detail::Expression E>
 [[nodiscard]] auto mean(E&& operand) {
   return sum<Axis>(operand) / operand.shape()[Axis];
 }
 
-template <int Axis, Expression E>
+template <int Axis, detail::Expression E>
 [[nodiscard]] auto max(E&& operand) {
   using Node = decltype(detail::as_node(operand));
   return detail::Fold<Axis, detail::Larger, Node>(

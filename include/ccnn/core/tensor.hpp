@@ -14,17 +14,20 @@ namespace ccnn {
 /// Bytes in some memory space. The deleter keeps alive whatever it needs to free them.
 using Allocation = std::shared_ptr<std::byte>;
 
+namespace detail {
+
 /// The alignment of every allocation: a cache line and the widest vector, whatever the flags.
 inline constexpr Index alignment = 64;
 
 inline Allocation allocate_on_host(Index bytes) {
   constexpr std::align_val_t boundary{alignment};
   void* memory = ::operator new(static_cast<std::size_t>(bytes), boundary, std::nothrow);
-  detail::require<BackendError>(memory != nullptr, "out of memory: could not allocate ", bytes,
-                                " bytes");
+  require<BackendError>(memory != nullptr, "out of memory: could not allocate ", bytes, " bytes");
   return {static_cast<std::byte*>(memory),
-          [](std::byte* pointer) { ::operator delete(pointer, std::align_val_t{alignment}); }};
+          [](std::byte* pointer) { ::operator delete (pointer, std::align_val_t{alignment}); }};
 }
+
+}  // namespace detail
 
 /// An array with Rank axes, of which the last varies fastest. It converts to a View.
 template <class T, int Rank, class MemorySpace = Host>
@@ -39,9 +42,8 @@ class Tensor {
   Tensor() = default;
 
   /// Zeros, on the host.
-  explicit Tensor(Shape<Rank> shape)
-    requires std::same_as<Space, Host>
-      : memory_(allocate_on_host(detail::checked_bytes(shape, sizeof(T)))), shape_(shape) {
+  explicit Tensor(Shape<Rank> shape) requires std::same_as<Space, Host>
+      : memory_(detail::allocate_on_host(detail::checked_bytes(shape, sizeof(T)))), shape_(shape) {
     if (size() > 0) std::memset(memory_.get(), 0, static_cast<std::size_t>(size()) * sizeof(T));
   }
 
@@ -53,8 +55,6 @@ class Tensor {
                   "ccnn: this backend allocates in another memory space");
   }
 
-  Tensor(Tensor const&) = delete;
-  Tensor& operator=(Tensor const&) = delete;
   Tensor(Tensor&& other) noexcept
       : memory_(std::move(other.memory_)), shape_(std::exchange(other.shape_, {})) {}
   Tensor& operator=(Tensor&& other) noexcept {
@@ -62,7 +62,6 @@ class Tensor {
     shape_ = std::exchange(other.shape_, {});
     return *this;
   }
-  ~Tensor() = default;
 
   [[nodiscard]] Shape<Rank> const& shape() const { return shape_; }
   [[nodiscard]] Index extent(int axis) const { return shape_[axis]; }
@@ -80,16 +79,12 @@ class Tensor {
   operator View<T const, Rank, Space>() const&& = delete;
 
   template <std::integral... Indices>
-  T& operator()(Indices... indices)
-    requires std::same_as<Space, Host>
-  {
+  T& operator()(Indices... indices) requires std::same_as<Space, Host> {
     return view()(indices...);
   }
 
   template <std::integral... Indices>
-  T const& operator()(Indices... indices) const
-    requires std::same_as<Space, Host>
-  {
+  T const& operator()(Indices... indices) const requires std::same_as<Space, Host> {
     return view()(indices...);
   }
 

@@ -5,10 +5,10 @@
 #include <string>
 #include <string_view>
 
-#include "ccnn/nn/conv_norm.hpp"
+#include "ccnn/nn/detail/conv_norm.hpp"
+#include "ccnn/nn/detail/standardise.hpp"
 #include "ccnn/nn/max_pool.hpp"
 #include "ccnn/nn/residual.hpp"
-#include "ccnn/nn/standardise.hpp"
 
 namespace ccnn {
 
@@ -17,7 +17,7 @@ namespace ccnn {
 template <Backend B, Real T = float>
 [[nodiscard]] Sequential<B, T> vgg16(std::string_view last = "conv5_3") {
   Sequential<B, T> net;
-  net.add("standardise", Standardise<B, T>());
+  net.add("standardise", detail::Standardise<B, T>());
   Index from = 3;
   auto const add = [&](std::string const& name, Index to, Index kernel, Index padding) {
     net.add(name, Conv2d<B, T>({.from = std::exchange(from, to),
@@ -76,10 +76,10 @@ Residual<B, T> residual_block(Index from, Index width, Index stride, bool bottle
 template <Backend B, Real T = float>
 [[nodiscard]] Sequential<B, T> resnet(ResNetShape const& shape, std::string_view last = "layer4") {
   Sequential<B, T> net;
-  net.add("standardise", Standardise<B, T>());
-  net.add(
-      "conv1",
-      ConvNorm<B, T>({.from = 3, .to = 64, .kernel = 7, .stride = 2, .padding = 3, .relu = true}));
+  net.add("standardise", detail::Standardise<B, T>());
+  net.add("conv1",
+          detail::ConvNorm<B, T>(
+              {.from = 3, .to = 64, .kernel = 7, .stride = 2, .padding = 3, .relu = true}));
   net.add("pool", MaxPool<B, T>({.window = 3, .stride = 2, .padding = 1}));
   Index from = 64;
   for (int level = 0; int const blocks : shape.blocks) {

@@ -42,9 +42,9 @@ struct ConditionalCnnOptions {
   [[nodiscard]] int leaves() const { return wide ? wide->leaves() : 1 << (depth - 1); }
 };
 
-inline constexpr Index embedding_units = 50;
-
 namespace detail {
+
+inline constexpr Index embedding_units = 50;
 
 /// The convolutions along one branch. On 32×32 images the paddings leave 2×2 positions.
 inline std::vector<ConvOptions> branch_convolutions(ConditionalCnnOptions const& options) {
@@ -112,32 +112,30 @@ Sequential<B, T> finish_head(Sequential<B, T> head, ConditionalCnnOptions const&
   return head;
 }
 
-}  // namespace detail
-
 /// The paper's tree of convolution blocks, under any routing rule. It ends in the 50 units if
 /// those are routed too.
 template <Backend B, Real T = float, class Rule = HyperplaneSplit<B, T>>
 [[nodiscard]] RoutingTree<B, T, Rule> convolution_tree(ConditionalCnnOptions const& options,
                                                        typename Rule::Options const& split) {
-  auto const levels = detail::levels_below_root(options);
-  auto const branch = detail::branch_convolutions(options);
+  auto const levels = levels_below_root(options);
+  auto const branch = branch_convolutions(options);
   std::size_t const in_root = branch.size() - levels.size();
   RoutingTree<B, T, Rule> tree({.input = options.image,
                                 .dropout = options.conv_dropout,
                                 .split = split,
                                 .strategy = options.strategy});
   tree.add_level([&] {
-    return detail::blocks_in_series<B, T>(std::span(branch).first(in_root), options.conv_dropout);
+    return blocks_in_series<B, T>(std::span(branch).first(in_root), options.conv_dropout);
   });
   for (std::size_t i = in_root; i < branch.size(); ++i) {
     if (i < 3) {
       tree.add_level([&] { return ConvBlock<B, T>(branch[i]); }, levels[i - in_root]);
     } else {
-      tree.add_level([&] { return detail::unpooled_convolution<B, T>(branch[i]); });
+      tree.add_level([&] { return unpooled_convolution<B, T>(branch[i]); });
     }
   }
-  if (!detail::routes_units(options)) return tree;
-  Index const features = tree.output_shape(detail::one_image(options)).size();
+  if (!routes_units(options)) return tree;
+  Index const features = tree.output_shape(one_image(options)).size();
   tree.add_level([&] { return Linear<B, T>({.from = features, .to = embedding_units}); },
                  {0, options.wide->shared, options.wide->difference_decay, options.head_dropout});
   return tree;
@@ -146,10 +144,10 @@ template <Backend B, Real T = float, class Rule = HyperplaneSplit<B, T>>
 /// The same convolutions with a gate on each kernel, and no tree.
 template <Backend B, Real T = float>
 [[nodiscard]] GatedBlocks<B, T> gated_convolutions(ConditionalCnnOptions options,
-                                                   GateOptions gates) {
+                                                   typename GatedBlocks<B, T>::Options gates) {
   options.depth = 1;
   gates.dropout = options.conv_dropout;
-  return {detail::branch_convolutions(options), gates};
+  return {branch_convolutions(options), gates};
 }
 
 /// What all leaves share: 50 units, which are the embedding, and the logits. With no classes it
@@ -157,12 +155,23 @@ template <Backend B, Real T = float>
 template <Backend B, Real T>
 [[nodiscard]] Sequential<B, T> shared_head(Layer<B, T> const& convolutions,
                                            ConditionalCnnOptions const& options) {
-  Index const features = convolutions.output_shape(detail::one_image(options)).size();
+  Index const features = convolutions.output_shape(one_image(options)).size();
   Sequential<B, T> head;
   head.add("dropout1", Dropout<B, T>({options.head_dropout}));
   head.add("hidden", Linear<B, T>({.from = features, .to = embedding_units}));
-  return detail::finish_head(std::move(head), options);
+  return finish_head(std::move(head), options);
 }
+
+/// The paper's start: every weight, bias and hyperplane's normal uniform in ±0.1.
+template <Backend B, Real T>
+void initialise_as_in_paper(B& backend, Layer<B, T>& model, std::uint64_t seed) {
+  model.initialise(backend, seed);
+  for (auto const& parameter : model.parameters().trainable()) {
+    fill_uniform(backend, parameter.value, Random(seed).fork(parameter.name), 0.1);
+  }
+}
+
+}  // namespace detail
 
 /// The tree under its head.
 template <Backend B, Real T = float>
@@ -185,22 +194,13 @@ class ConditionalCnn final : public Sequential<B, T> {
 
  private:
   ConditionalCnn(ConditionalCnnOptions options, Index classes)
-      : tree_(&this->add("tree", convolution_tree<B, T>(options, options.split))) {
+      : tree_(&this->add("tree", detail::convolution_tree<B, T>(options, options.split))) {
     options.classes = std::max<Index>(classes, 0);
     this->add("head", detail::routes_units(options) ? detail::finish_head<B, T>({}, options)
-                                                    : shared_head(*tree_, options));
+                                                    : detail::shared_head(*tree_, options));
   }
 
   RoutingTree<B, T>* tree_;
 };
-
-/// The paper's start: every weight, bias and hyperplane's normal uniform in ±0.1.
-template <Backend B, Real T>
-void initialise_as_in_paper(B& backend, Layer<B, T>& model, std::uint64_t seed) {
-  model.initialise(backend, seed);
-  for (auto const& parameter : model.parameters().trainable()) {
-    fill_uniform(backend, parameter.value, Random(seed).fork(parameter.name), 0.1);
-  }
-}
 
 }  // namespace ccnn

@@ -6,8 +6,6 @@
 
 namespace ccnn {
 
-inline constexpr Index small_backbone_channels = 64;
-
 /// 3×3 convolutions of 16, 32 and 64 channels, with pooling after the first two: a 28×28 image
 /// gives a 7×7 map.
 template <Backend B, Real T = float>
@@ -15,7 +13,7 @@ template <Backend B, Real T = float>
   Sequential<B, T> net;
   net.add("block1", ConvBlock<B, T>({.from = image_channels, .to = 16, .padding = 1}));
   net.add("block2", ConvBlock<B, T>({.from = 16, .to = 32, .padding = 1}));
-  net.add("conv3", Conv2d<B, T>({.from = 32, .to = small_backbone_channels, .padding = 1}));
+  net.add("conv3", Conv2d<B, T>({.from = 32, .to = 64, .padding = 1}));
   net.add("relu3", Relu<B, T>());
   return net;
 }

@@ -4,24 +4,17 @@
 #include <cmath>
 
 #include "ccnn/backend/detail/scaling.hpp"
-#include "ccnn/nn/convolution.hpp"
 #include "ccnn/nn/detail/channel_sums.hpp"
+#include "ccnn/nn/detail/convolution.hpp"
 
 namespace ccnn {
 
-struct BatchNormOptions {
-  Index channels = 0;
-  double momentum = 0.9;  ///< The fraction of the running statistics that each step keeps.
-  double epsilon = 1e-5;  ///< Added to the variance.
-
-  void fields(auto&& visit) {
-    visit("channels", channels);
-    visit("momentum", momentum);
-    visit("epsilon", epsilon);
-  }
-};
-
 namespace detail {
+
+struct NormSettings {
+  Index channels;
+  double momentum, epsilon;
+};
 
 /// The sums are in double, which has the range and the digits to square a float as it is. A double
 /// is first moved to (x − origin) · unit, with an origin and a unit for each channel.
@@ -122,7 +115,7 @@ struct NormalisedMap {
 
 template <Real T>
 struct FindMoments {
-  BatchNormOptions options;
+  NormSettings options;
   double const* sums;  ///< Of MomentTerms.
   ChannelFrames<T> frames;
   T const* gamma;
@@ -158,7 +151,7 @@ struct TakeRunningMoments {
 /// moments. Moments that are kept do not depend on x, so then `all_sums` is null and dx is γ/σ · g.
 template <Real T>
 struct DifferentiateMoments {
-  BatchNormOptions options;
+  NormSettings options;
   BatchMoments<T> batch;
   double const* own_sums;  ///< Of GradientTerms, in this process.
   double const* all_sums;
@@ -190,10 +183,10 @@ struct DifferentiateMoments {
   }
 };
 
-}  // namespace detail
-
 template <Backend B, Real T>
 class ConvNorm;
+
+}  // namespace detail
 
 /// Gives each channel a mean of 0 and a variance of 1, then a learnt scale and shift. Training uses
 /// the batch's statistics, and inference their running means. The shape stays the same.
@@ -203,12 +196,14 @@ class BatchNorm final : public Layer<B, T> {
   using Moments = detail::BatchMoments<T>;
 
  public:
-  using Options = BatchNormOptions;
+  struct Options {
+    Index channels = 0;
+    double momentum = 0.9;  ///< The fraction of the running statistics that each step keeps.
+    double epsilon = 1e-5;  ///< Added to the variance.
 
-  /// What the layer does to each channel: x · scale + shift.
-  struct Affine {
-    Out<B, T, 1> scale;
-    Out<B, T, 1> shift;
+    void fields(auto&& visit) {
+      visit("channels", channels, "momentum", momentum, "epsilon", epsilon);
+    }
   };
 
   explicit BatchNorm(Options const& options) : options_(options) {
@@ -226,17 +221,8 @@ class BatchNorm final : public Layer<B, T> {
     return input;
   }
 
-  /// The map of inference, for a convolution to fold into its weights.
-  [[nodiscard]] Affine inference_map(Workspace<B>& memory) const {
-    Affine const map{memory.template take<T>(options_.channels),
-                     memory.template take<T>(options_.channels)};
-    assign(memory.backend(), map.scale, scale_.value / sqrt(variance_ + options_.epsilon));
-    assign(memory.backend(), map.shift, shift_.value - map.scale * mean_);
-    return map;
-  }
-
  private:
-  friend class ConvNorm<B, T>;
+  friend class detail::ConvNorm<B, T>;
 
   void set_up(B& backend, Random /*random*/) override {
     Shape const shape{options_.channels};
@@ -253,6 +239,16 @@ class BatchNorm final : public Layer<B, T> {
     list.add("bias", shift_, Role::bias);
     list.add("running_mean", mean_);
     list.add("running_var", variance_);
+  }
+
+  /// Gives a convolution the map of inference, x · scale + shift, to fold into its weights.
+  void fold_into(detail::FusedConvCall<T>& call, Workspace<B>& memory) const {
+    auto const scales = memory.template take<T>(options_.channels);
+    auto const shifts = memory.template take<T>(options_.channels);
+    assign(memory.backend(), scales, scale_.value / sqrt(variance_ + options_.epsilon));
+    assign(memory.backend(), shifts, shift_.value - scales * mean_);
+    call.scales = scales.data();
+    call.biases = shifts.data();
   }
 
   [[nodiscard]] detail::ChannelMap<T> by_running_moments() const {
@@ -273,7 +269,7 @@ class BatchNorm final : public Layer<B, T> {
     Moments const batch = blank_moments(pass);
     auto const map = blank_map(scratch);
     for_each(pass.backend(), options_.channels,
-             detail::FindMoments<T>{options_, sums.data(), frames, scale_.value.data(),
+             detail::FindMoments<T>{settings(), sums.data(), frames, scale_.value.data(),
                                     shift_.value.data(), batch, map});
     pass.save(batch);
     return {.mean = map.mean, .scale = map.scale, .shift = map.shift, .relu = rectifies_};
@@ -321,7 +317,7 @@ class BatchNorm final : public Layer<B, T> {
     auto const map = blank_map(scratch);
     for_each(pass.backend(), options_.channels,
              detail::DifferentiateMoments<T>{
-                 options_, batch, sums[0].data(), of_batch ? sums[1].data() : nullptr,
+                 settings(), batch, sums[0].data(), of_batch ? sums[1].data() : nullptr,
                  scale_.value.data(), scale_.gradient.data(), shift_.gradient.data(), mean_.data(),
                  variance_.data(), map});
     Out<B, T, 4> input_gradient;
@@ -342,6 +338,10 @@ class BatchNorm final : public Layer<B, T> {
     detail::give_back(pass, In<B, double, 1>(batch.variance, channels));
     detail::give_back(pass, In<B, double, 1>(batch.inverse, channels));
     return input_gradient;
+  }
+
+  detail::NormSettings settings() const {
+    return {options_.channels, options_.momentum, options_.epsilon};
   }
 
   Moments blank_moments(Workspace<B>& memory) const {

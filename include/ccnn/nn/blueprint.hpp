@@ -1,6 +1,7 @@
 // What a layer says of itself so that it can be built again: its kind, its options and its parts.
 //
 // An options struct lists its members once, as `void fields(auto&& visit) { visit("name", x); }`.
+// One call of visit() may take several names, each followed by its member.
 #pragma once
 
 #include <array>
@@ -16,19 +17,20 @@
 namespace ccnn {
 namespace detail {
 
-/// Calls visit(name, number) on every number in a value, naming nested ones "outer.inner".
+/// Calls visit(name, number) on every number in the named values, naming nested ones "outer.inner".
 template <class Value>
-void visit_numbers(std::string const& name, Value& value, auto const& visit) {
+void visit_numbers(auto const& visit, std::string const& outer, std::string const& inner,
+                   Value& value, auto&... others) {
+  std::string const name = outer.empty() ? inner : outer + '.' + inner;
   if constexpr (std::is_arithmetic_v<Value> || std::is_enum_v<Value>) {
     visit(name, value);
   } else if constexpr (requires { value[0]; }) {
     for (int i = 0; i < static_cast<int>(sizeof value / sizeof value[0]); ++i)
-      visit_numbers(text(name, '.', i), value[i], visit);
+      visit_numbers(visit, name, std::to_string(i), value[i]);
   } else {
-    value.fields([&](char const* field, auto& member) {
-      visit_numbers(name.empty() ? field : name + '.' + field, member, visit);
-    });
+    value.fields([&](auto&&... fields) { visit_numbers(visit, name, fields...); });
   }
+  if constexpr (sizeof...(others) > 0) visit_numbers(visit, outer, others...);
 }
 
 }  // namespace detail
@@ -43,9 +45,10 @@ struct Blueprint {
   template <class Options>
   [[nodiscard]] static Blueprint of(std::string_view kind, Options options) {
     Blueprint blueprint{std::string(kind)};
-    detail::visit_numbers("", options, [&](std::string const& option, auto number) {
+    auto const write = [&](std::string const& option, auto number) {
       blueprint.options[option] = static_cast<double>(number);
-    });
+    };
+    detail::visit_numbers(write, "", "", options);
     return blueprint;
   }
 
@@ -61,7 +64,7 @@ struct Blueprint {
   [[nodiscard]] Options read() const {
     Options result{};
     std::size_t known = 0;
-    detail::visit_numbers("", result, [&]<class Number>(std::string const& option, Number& number) {
+    auto const take = [&]<class Number>(std::string const& option, Number& number) {
       auto const found = options.find(option);
       if (found == options.end()) return;
       ++known;
@@ -73,7 +76,8 @@ struct Blueprint {
                         " must be a whole number under 2^30, not ", value);
         number = static_cast<Number>(static_cast<int>(value));
       }
-    });
+    };
+    detail::visit_numbers(take, "", "", result);
     detail::require(known == options.size(), kind,
                     ": there is an option that this version does not know; use a newer one");
     return result;

@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "ccnn/nn/convolution.hpp"
+#include "ccnn/nn/detail/convolution.hpp"
 
 namespace ccnn {
 
@@ -16,12 +16,8 @@ struct ConvOptions {
   bool relu = false;  ///< Applies ReLU in the same pass. A ConvBlock always does.
 
   void fields(auto&& visit) {
-    visit("from", from);
-    visit("to", to);
-    visit("kernel", kernel);
-    visit("stride", stride);
-    visit("padding", padding);
-    visit("relu", relu);
+    visit("from", from, "to", to, "kernel", kernel, "stride", stride, "padding", padding, "relu",
+          relu);
   }
 
   friend bool operator==(ConvOptions const&, ConvOptions const&) = default;
@@ -36,9 +32,7 @@ class FilterLayer : public Layer<B, T> {
   using Options = ConvOptions;
 
   [[nodiscard]] ConvOptions const& options() const { return options_; }
-  [[nodiscard]] Blueprint blueprint() const override {
-    return Blueprint::of(this->kind(), options_);
-  }
+  [[nodiscard]] Blueprint blueprint() const override { return this->blueprint_of(options_); }
 
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
     return conv_output_shape(input[0], geometry(input));
@@ -59,13 +53,13 @@ class FilterLayer : public Layer<B, T> {
   }
 
   [[nodiscard]] ConvGeometry geometry(Shape<4> input) const {
-    return conv_geometry(this->kind(), input, weight_shape(), step());
+    return conv_geometry(this->kind(), input, weight_shape(), options_.stride, options_.padding);
   }
 
   In<B, T, 4> convolve(In<B, T, 4> input, Workspace<B>& memory) const {
-    auto const output =
-        memory.template take<T>(conv_output_shape(input.extent(0), geometry(input.shape())));
-    conv2d(memory.backend(), input, weight_.value, bias_.value, output, step(), options_.relu);
+    auto const g = geometry(input.shape());
+    auto const output = memory.template take<T>(conv_output_shape(input.extent(0), g));
+    conv2d(memory.backend(), g, input, weight_.value, bias_.value, output, options_.relu);
     return output;
   }
 
@@ -98,39 +92,33 @@ class FilterLayer : public Layer<B, T> {
     return output;
   }
 
+  /// The layer's own convolution, by packed filters where the backend has them.
+  In<B, T, 4> convolve_packed(In<B, T, 4> input, Pass<B>& pass) const {
+    if (!fuses(pass.backend())) return convolve(input, pass);
+    return convolve_fused(input, nullptr, options_.relu, pass, [](auto&... /*call*/) {});
+  }
+
   /// The gradient of what the ReLU was given, if there is one.
   In<B, T, 4> before_relu(Backward<B, T> const& call, Pass<B>& pass) const {
-    if (!options_.relu) return call.gradient;
-    auto const gradient = pass.template take<T>(call.output.shape());
-    relu_backward(pass.backend(), call.output, call.gradient, gradient);
-    return gradient;
+    return options_.relu ? In<B, T, 4>(relu_backward(call, pass)) : call.gradient;
   }
 
   In<B, T, 4> convolve_backward(In<B, T, 4> input, In<B, T, 4> gradient, bool wants_input_gradient,
                                 Pass<B>& pass) {
-    conv2d_backward(pass.backend(), input, gradient, weight_.gradient.view(), bias_.gradient.view(),
-                    step());
+    add_weight_gradient(pass.backend(), geometry(input.shape()), input, gradient,
+                        weight_.gradient.view());
+    add_column_sums(pass.backend(), positions_of(gradient), bias_.gradient.view());
     if (!wants_input_gradient) return {};
     return back_to_input(input.shape(), gradient, pass);
   }
 
   In<B, T, 4> back_to_input(Shape<4> input, In<B, T, 4> gradient, Pass<B>& pass) const {
     auto const input_gradient = pass.template take<T>(input);
-    conv2d_backward_to_input(pass.backend(), weight_.value, gradient, input_gradient, step());
+    conv2d_backward_to_input(pass.backend(), geometry(input), weight_.value, gradient,
+                             input_gradient);
     return input_gradient;
   }
 
-  void enter_filters(FilterBanks<T const>& banks, int node) const {
-    banks.weights[node] = weight_.value.data();
-    banks.biases[node] = bias_.value.data();
-  }
-
-  void enter_gradients(FilterBanks<T>& banks, int node) {
-    banks.weights[node] = weight_.gradient.data();
-    banks.biases[node] = bias_.gradient.data();
-  }
-
-  [[nodiscard]] ConvStep step() const { return {options_.stride, options_.padding}; }
   [[nodiscard]] Shape<4> weight_shape() const {
     return {options_.to, options_.kernel, options_.kernel, options_.from};
   }
@@ -173,9 +161,7 @@ class Conv2d final : public detail::FilterLayer<B, T> {
   [[nodiscard]] bool has_lasting_weights() const override { return true; }
 
   Features compute(Features input, Pass<B>& pass) const override {
-    if (!this->fuses(pass.backend())) return this->convolve(input, pass);
-    return this->convolve_fused(input, nullptr, this->options().relu, pass,
-                                [](auto& /*call*/, auto& /*memory*/) {});
+    return this->convolve_packed(input, pass);
   }
 
   Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {

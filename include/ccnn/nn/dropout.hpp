@@ -34,37 +34,34 @@ inline void require_dropout_rate(std::string_view layer, double rate) {
           rate);
 }
 
-}  // namespace detail
-
-/// Both arrays are (n, length). The mask follows from the stream, the sample's id and the element,
-/// so it is never stored: the backward pass is the same call on the gradient.
+/// The mask follows from the stream, the step, the sample's id and the element, so it is never
+/// stored: the backward pass is the same call on the gradient.
 template <Backend B, Real T>
-void dropout(B& backend, In<B, T, 2> input, Out<B, T, 2> output, double rate, Random random,
-             Samples samples = {}) {
-  detail::require_dropout_rate("dropout", rate);
-  detail::require_shape("dropout", "the output", output.shape(), input.shape(), "the input",
-                        input.shape());
-  backend.for_each_team(
-      {input.extent(0), static_cast<int>(std::min<Index>(input.extent(1), 256))},
-      detail::DropElements<T>{input.flat().data(), output.flat().data(), input.extent(1), samples,
-                              random, static_cast<std::uint32_t>(rate * 0x1p32),
-                              static_cast<T>(1 / (1 - rate))});
+In<B, T, 4> drop_out(In<B, T, 4> input, Out<B, T, 4> output, double rate, Random random,
+                     Pass<B>& pass) {
+  Index const columns = input.rows().extent(1);
+  pass.backend().for_each_team(
+      {input.extent(0), static_cast<int>(std::min<Index>(columns, 256))},
+      DropElements<T>{input.data(), output.data(), columns, pass.samples(),
+                      random.fork(pass.step()), static_cast<std::uint32_t>(rate * 0x1p32),
+                      static_cast<T>(1 / (1 - rate))});
+  return output;
 }
 
-struct DropoutOptions {
-  double rate = 0.5;  ///< The fraction that is zeroed.
-
-  void fields(auto&& visit) { visit("rate", rate); }
-};
+}  // namespace detail
 
 template <Backend B, Real T = float>
 class Dropout final : public Layer<B, T> {
   using Features = In<B, T, 4>;
 
  public:
-  using Options = DropoutOptions;
+  struct Options {
+    double rate = 0.5;  ///< The fraction that is zeroed.
 
-  explicit Dropout(DropoutOptions options) : rate_(options.rate) {
+    void fields(auto&& visit) { visit("rate", rate); }
+  };
+
+  explicit Dropout(Options options) : rate_(options.rate) {
     detail::require_dropout_rate("Dropout", rate_);
   }
 
@@ -79,10 +76,7 @@ class Dropout final : public Layer<B, T> {
 
   Features compute(Features input, Pass<B>& pass) const override {
     if (!pass.is_learning() || rate_ == 0) return input;
-    auto const output = pass.template take<T>(input.shape());
-    dropout(pass.backend(), input.rows(), output.rows(), rate_, random_.fork(pass.step()),
-            pass.samples());
-    return output;
+    return detail::drop_out(input, pass.template take<T>(input.shape()), rate_, random_, pass);
   }
 
   Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {

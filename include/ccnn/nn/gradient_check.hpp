@@ -9,14 +9,15 @@
 
 namespace ccnn {
 
-struct GradientCheckOptions {
-  double step = 1e-6;       ///< Of the central differences.
-  double tolerance = 1e-6;  ///< On the difference, relative to the array's largest gradient or 1.
-  Index probes = 24;        ///< The entries tried in the input and in each parameter.
-  std::uint64_t seed = 0;
-};
-
+/// What check_gradients() found.
 struct GradientCheck {
+  struct Options {
+    double step = 1e-6;       ///< Of the central differences.
+    double tolerance = 1e-6;  ///< On the difference, relative to the array's largest gradient or 1.
+    Index probes = 24;        ///< The entries tried in the input and in each parameter.
+    std::uint64_t seed = 0;
+  };
+
   bool passed = true;
   double error = 0;   ///< The largest relative difference.
   std::string worst;  ///< Where it was, and the two values.
@@ -28,7 +29,7 @@ namespace detail {
 template <Backend B>
 void probe_gradient(B& backend, std::string const& name, Out<B, double, 1> values,
                     Tensor<double, 1> const& analytic, auto const& loss,
-                    GradientCheckOptions const& options, GradientCheck& result) {
+                    GradientCheck::Options const& options, GradientCheck& result) {
   double scale = 1;
   for (Index i = 0; i < analytic.size(); ++i) scale = std::max(scale, std::abs(analytic(i)));
   auto const original = download(backend, values);
@@ -60,8 +61,8 @@ void probe_gradient(B& backend, std::string const& name, Out<B, double, 1> value
 template <Backend B>
 [[nodiscard]] GradientCheck check_gradients(B& backend, Layer<B, double>& layer,
                                             In<B, double, 4> input,
-                                            GradientCheckOptions const& options = {}) {
-  auto point = evaluate(backend, input);
+                                            GradientCheck::Options const& options = {}) {
+  auto point = detail::evaluate(backend, input);
   TensorOn<B, double, 4> weights(backend, layer.output_shape(input.shape()));
   fill_normal(backend, weights.view(), Random(options.seed));
   PassOptions<B> const training{.samples = input.extent(0), .training = true};
@@ -75,7 +76,8 @@ template <Backend B>
   zero_gradients(backend, parameters);
   auto const input_gradient = [&] {
     std::vector<TensorOn<B, double, 3>> before;  // Backward updates the statistics.
-    for (auto const& parameter : parameters) before.push_back(evaluate(backend, parameter.value));
+    for (auto const& parameter : parameters)
+      before.push_back(detail::evaluate(backend, parameter.value));
     Pass<B> pass(backend, training);
     layer.forward(point, pass);
     auto gradient = download(backend, layer.backward_to_input(weights, pass).flat());

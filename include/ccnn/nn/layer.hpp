@@ -170,7 +170,7 @@ class Layer {
                           input.shape());
     pass.save(Record{input, output, only_infers});
     if (!training && scope.is_outermost()) {
-      report_non_finite(output, Fault::non_finite_output, pass);
+      report_non_finite(output, detail::Fault::non_finite_output, pass);
       pass.check();
     }
     return output;
@@ -192,7 +192,7 @@ class Layer {
                           "the output", record.output.shape());
     typename Pass<B>::Scope const scope(pass);
     gradient = dense(gradient, pass);
-    if (scope.is_outermost()) report_non_finite(gradient, Fault::non_finite_gradient, pass);
+    if (scope.is_outermost()) report_non_finite(gradient, detail::Fault::non_finite_gradient, pass);
     enter(pass);
     if (record.was_inferred) {
       pass.context_.repeats = true;
@@ -217,6 +217,8 @@ class Layer {
 
   /// Adds to the parameters' gradients. Returns dLoss/dInput, or anything if that is not wanted.
   virtual Features differentiate(Backward<B, T> const& call, Pass<B>& pass) = 0;
+
+  Blueprint blueprint_of(auto const& options) const { return Blueprint::of(kind(), options); }
 
   /// For a layer made of parts that are initialised already.
   void adopt_weights() { initialised_ = keeps_weights_ = true; }
@@ -259,7 +261,7 @@ class Layer {
     state_->for_all(change);
   }
 
-  static void report_non_finite(Features features, Fault fault, Pass<B>& pass) {
+  static void report_non_finite(Features features, detail::Fault fault, Pass<B>& pass) {
     Index const columns = features.rows().extent(1);
     pass.backend().reduce(
         features.extent(0), columns,

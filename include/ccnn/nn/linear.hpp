@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "ccnn/backend/conv_block_call.hpp"
 #include "ccnn/nn/layer.hpp"
 
 namespace ccnn {
@@ -11,47 +12,20 @@ template <Backend B, Real T>
 struct RoutedLinear;
 }  // namespace detail
 
-/// input (n, from), weight (to, from), bias (to), output (n, to).
-template <Backend B, Real T>
-void linear(B& backend, In<B, T, 2> input, In<B, T, 2> weight, In<B, T, 1> bias,
-            Out<B, T, 2> output) {
-  detail::require_shape("linear", "the input", input.shape(), {input.extent(0), weight.extent(1)},
-                        "the weight", weight.shape());
-  detail::require_shape("linear", "the bias", bias.shape(), {weight.extent(0)}, "the weight",
-                        weight.shape());
-  detail::require_shape("linear", "the output", output.shape(), {input.extent(0), weight.extent(0)},
-                        "the weight", weight.shape());
-  assign(backend, output, bias);
-  matmul(backend, input, weight.transposed(), output, {.accumulate = true});
-}
-
-/// Adds to the gradients of the weight and the bias. The input's is matmul(gradient, weight).
-template <Backend B, Real T>
-void linear_backward(B& backend, In<B, T, 2> input, In<B, T, 2> gradient,
-                     Out<B, T, 2> weight_gradient, Out<B, T, 1> bias_gradient) {
-  matmul(backend, gradient.transposed(), input, weight_gradient, {.accumulate = true});
-  add_column_sums(backend, gradient, bias_gradient);
-}
-
-struct LinearOptions {
-  Index from = 0;  ///< The values in a sample of the input.
-  Index to = 0;    ///< The values in a sample of the output.
-
-  void fields(auto&& visit) {
-    visit("from", from);
-    visit("to", to);
-  }
-};
-
 /// An input with `from` values in each sample becomes (n, 1, 1, to).
 template <Backend B, Real T = float>
 class Linear final : public Layer<B, T> {
   using Features = In<B, T, 4>;
 
  public:
-  using Options = LinearOptions;
+  struct Options {
+    Index from = 0;  ///< The values in a sample of the input.
+    Index to = 0;    ///< The values in a sample of the output.
 
-  explicit Linear(LinearOptions options) : options_(options) {
+    void fields(auto&& visit) { visit("from", from, "to", to); }
+  };
+
+  explicit Linear(Options options) : options_(options) {
     detail::require_positive("Linear", "from", options.from);
     detail::require_positive("Linear", "to", options.to);
   }
@@ -73,6 +47,7 @@ class Linear final : public Layer<B, T> {
 
  private:
   friend struct detail::RoutedLinear<B, T>;
+  friend struct detail::Banks<T>;
 
   void set_up(B& backend, Random random) override {
     weight_.reset(backend, {options_.to, options_.from});
@@ -88,20 +63,23 @@ class Linear final : public Layer<B, T> {
 
   Features compute(Features input, Pass<B>& pass) const override {
     auto const output = pass.template take<T>(output_shape(input.shape()));
-    linear(pass.backend(), input.rows(), weight_.value, bias_.value, output.rows());
+    assign(pass.backend(), output.rows(), bias_.value);
+    matmul(pass.backend(), input.rows(), weight_.value.view().transposed(), output.rows(),
+           {.accumulate = true});
     return output;
   }
 
   Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
-    linear_backward(pass.backend(), call.input.rows(), call.gradient.rows(),
-                    weight_.gradient.view(), bias_.gradient.view());
+    matmul(pass.backend(), call.gradient.rows().transposed(), call.input.rows(),
+           weight_.gradient.view(), {.accumulate = true});
+    detail::add_column_sums(pass.backend(), call.gradient.rows(), bias_.gradient.view());
     if (!call.wants_input_gradient) return {};
     auto const input_gradient = pass.template take<T>(call.input.shape());
     matmul(pass.backend(), call.gradient.rows(), weight_.value, input_gradient.rows());
     return input_gradient;
   }
 
-  LinearOptions options_;
+  Options options_;
   Weights<B, T, 2> weight_;
   Weights<B, T, 1> bias_;
 };

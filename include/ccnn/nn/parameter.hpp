@@ -11,7 +11,6 @@
 #include "ccnn/backend/manifold.hpp"
 #include "ccnn/backend/operations.hpp"
 #include "ccnn/nn/detail/layer_state.hpp"
-#include "ccnn/nn/detail/weight_budget.hpp"
 
 namespace ccnn {
 
@@ -20,13 +19,33 @@ enum class Role { weight, bias, statistic };
 
 namespace detail {
 
+/// While it lives, the layers that this thread initialises may allocate only so many values.
+/// That stops a model file from claiming a huge architecture.
+class WeightBudget {
+ public:
+  explicit WeightBudget(Index values) : outer_(std::exchange(left(), values)) {}
+  WeightBudget(WeightBudget const&) = delete;
+  WeightBudget& operator=(WeightBudget const&) = delete;
+  ~WeightBudget() { left() = outer_; }
+
+  static void spend(Index values) {
+    require(!left() || (*left() -= values) >= 0,
+            "its layers need more weights than the file holds");
+  }
+
+ private:
+  static std::optional<Index>& left() {
+    thread_local std::optional<Index> values;
+    return values;
+  }
+
+  std::optional<Index> outer_;
+};
+
 template <Backend B, class T, int Rank>
 void reset_to_zeros(B& backend, TensorOn<B, T, Rank>& tensor, Shape<Rank> shape) {
   if (tensor.shape() != shape) {
-    Index const values = checked_bytes(shape, 1);
-    WeightBudget::spend(values);
-    require((backend.arenas().weights_left -= values) >= 0,
-            "the layers need more weights than the backend's `weights_left`");
+    WeightBudget::spend(checked_bytes(shape, 1));
     tensor = TensorOn<B, T, Rank>(backend, shape);
   }
   assign(backend, tensor, 0);
@@ -177,26 +196,26 @@ struct ListInternals {
   static auto& layers(auto& list) { return list.layers_; }
 };
 
+/// Copies values between two models of the same structure.
+template <Backend B, Real T>
+void copy_parameters(B& backend, ParameterList<B, T> const& source,
+                     ParameterList<B, T> const& target) {
+  require<ShapeError>(source.size() == target.size(), "copy_parameters: the source has ",
+                      source.size(), " parameters and the target ", target.size());
+  for (auto const& parameter : target) {
+    require_shape("copy_parameters", parameter.name, parameter.value.shape(),
+                  source[parameter.name].value.shape(), "its source",
+                  source[parameter.name].value.shape());
+  }
+  for (auto const& parameter : target)
+    assign(backend, parameter.value, source[parameter.name].value);
+}
+
 }  // namespace detail
 
 template <Backend B, Real T>
 void zero_gradients(B& backend, ParameterList<B, T> const& parameters) {
   for (auto const& parameter : parameters) assign(backend, parameter.gradient, 0);
-}
-
-/// Copies values between two models of the same structure.
-template <Backend B, Real T>
-void copy_parameters(B& backend, ParameterList<B, T> const& source,
-                     ParameterList<B, T> const& target) {
-  detail::require<ShapeError>(source.size() == target.size(), "copy_parameters: the source has ",
-                              source.size(), " parameters and the target ", target.size());
-  for (auto const& parameter : target) {
-    detail::require_shape("copy_parameters", parameter.name, parameter.value.shape(),
-                          source[parameter.name].value.shape(), "its source",
-                          source[parameter.name].value.shape());
-  }
-  for (auto const& parameter : target)
-    assign(backend, parameter.value, source[parameter.name].value);
 }
 
 }  // namespace ccnn

@@ -20,24 +20,15 @@ struct WherePositive {
   }
 };
 
+/// The gradient of ReLU's input, given its output and the gradient of that.
+template <Backend B, Real T>
+Out<B, T, 4> relu_backward(Backward<B, T> const& call, Workspace<B>& memory) {
+  auto const gradient = memory.template take<T>(call.output.shape());
+  assign(memory.backend(), gradient, map(WherePositive{}, call.output, call.gradient));
+  return gradient;
+}
+
 }  // namespace detail
-
-/// The two arrays have the same shape.
-template <Backend B, Real T, int Rank>
-void relu(B& backend, In<B, T, Rank + 0> input, Out<B, T, Rank> output) {
-  detail::require_shape("relu", "the output", output.shape(), input.shape(), "the input",
-                        input.shape());
-  assign(backend, output, map(detail::Rectify{}, input));
-}
-
-/// Overwrites the input's gradient, given the output of relu() and its gradient.
-template <Backend B, Real T, int Rank>
-void relu_backward(B& backend, In<B, T, Rank + 0> output, In<B, T, Rank + 0> gradient,
-                   Out<B, T, Rank> input_gradient) {
-  detail::require_shape("relu_backward", "the gradient", gradient.shape(), output.shape(),
-                        "the output", output.shape());
-  assign(backend, input_gradient, map(detail::WherePositive{}, output, gradient));
-}
 
 template <Backend B, Real T = float>
 class Relu final : public Layer<B, T> {
@@ -52,14 +43,12 @@ class Relu final : public Layer<B, T> {
 
   Features compute(Features input, Pass<B>& pass) const override {
     auto const output = pass.template take<T>(input.shape());
-    relu(pass.backend(), input, output);
+    assign(pass.backend(), output, map(detail::Rectify{}, input));
     return output;
   }
 
   Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
-    auto const input_gradient = pass.template take<T>(call.input.shape());
-    relu_backward(pass.backend(), call.output, call.gradient, input_gradient);
-    return input_gradient;
+    return detail::relu_backward(call, pass);
   }
 };
 

@@ -3,9 +3,7 @@
 
 #include <utility>
 
-#include "ccnn/nn/conv_norm.hpp"
-#include "ccnn/nn/relu.hpp"
-#include "ccnn/nn/sequential.hpp"
+#include "ccnn/nn/detail/conv_norm.hpp"
 
 namespace ccnn {
 
@@ -61,9 +59,9 @@ class Residual final : public Layer<B, T> {
 
   /// A path's last layer, if it is a convolution with no ReLU. That can add the shortcut and
   /// rectify in its own pass, and its backward pass does not read its output.
-  static ConvNorm<B, T> const* closing_convolution(Sequential<B, T> const& path) {
+  static detail::ConvNorm<B, T> const* closing_convolution(Sequential<B, T> const& path) {
     if (path.stages_.empty()) return nullptr;
-    auto const* const last = dynamic_cast<ConvNorm<B, T>*>(path.stages_.back().layer.get());
+    auto const* const last = dynamic_cast<detail::ConvNorm<B, T>*>(path.stages_.back().layer.get());
     return last != nullptr && !last->options().relu ? last : nullptr;
   }
 
@@ -99,8 +97,7 @@ class Residual final : public Layer<B, T> {
   }
 
   Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
-    auto const gradient = pass.template take<T>(call.output.shape());
-    relu_backward(pass.backend(), call.output, call.gradient, gradient);
+    auto const gradient = detail::relu_backward(call, pass);
     Features const of_shortcut = shortcut_.backward(gradient, pass, call.wants_input_gradient);
     Features const of_branch = branch_.backward(gradient, pass, call.wants_input_gradient);
     Out<B, T, 4> input_gradient;

@@ -17,6 +17,8 @@
 
 namespace ccnn {
 
+namespace detail {
+
 /// A device's values go through host memory.
 template <Backend B>
 class MpiCollective final : public Collective<B> {
@@ -47,6 +49,8 @@ class MpiCollective final : public Collective<B> {
   std::vector<double> doubles_;
 };
 
+}  // namespace detail
+
 /// Null where there is one process. With CCNN_WITH_NCCL, CUDA's sums go through NCCL, unless some
 /// processes must share a GPU, which NCCL refuses.
 template <Backend B>
@@ -58,7 +62,7 @@ template <Backend B>
     if (NcclCollective::suits(backend, mpi)) return std::make_unique<NcclCollective>(backend, mpi);
   }
 #endif
-  return std::make_unique<MpiCollective<B>>(mpi);
+  return std::make_unique<detail::MpiCollective<B>>(mpi);
 }
 
 }  // namespace ccnn

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ccnn/nn/factory.hpp"
-#include "ccnn/tree/lbp.hpp"
+#include "ccnn/tree/detail/lbp.hpp"
 #include "ccnn/tree/level.hpp"
 
 namespace ccnn {
@@ -76,11 +76,11 @@ class ClusteredBranches final : public Layer<B, T> {
     detail::require(images.extent(0) >= branches_.size(), "ClusteredBranches: ", images.extent(0),
                     " images cannot make ", branches_.size(), " clusters");
     auto pass = inference_pass(backend, images.extent(0));
-    auto const histograms = describe(images, pass);
+    auto const histograms = histograms_of(images, pass);
     assign(backend, centres_, histograms.slice(0, 0, branches_.size()));
     for (int iteration = 0; iteration < iterations; ++iteration) {
       Routes const members = route(histograms, pass);
-      backend.for_each(branches_.size(), lbp_length,
+      backend.for_each(branches_.size(), detail::lbp_length,
                        detail::MoveCentres<T>{histograms.data(), members, centres_.data()});
     }
   }
@@ -88,7 +88,8 @@ class ClusteredBranches final : public Layer<B, T> {
   /// Copies the first branch into the others.
   void copy_first_branch(B& backend) {
     for (int j = 1; j < branches_.size(); ++j)
-      copy_parameters(backend, branches_.node(0).parameters(), branches_.node(j).parameters());
+      detail::copy_parameters(backend, branches_.node(0).parameters(),
+                              branches_.node(j).parameters());
   }
 
   [[nodiscard]] std::string_view kind() const override { return "ClusteredBranches"; }
@@ -110,14 +111,14 @@ class ClusteredBranches final : public Layer<B, T> {
   }
 
   [[nodiscard]] Index multiply_adds(Shape<4> input) const override {
-    return branches_.node(0).multiply_adds(input) + branches_.size() * lbp_length;
+    return branches_.node(0).multiply_adds(input) + branches_.size() * detail::lbp_length;
   }
 
  private:
   static std::string name_of(int branch) { return detail::text("branch", branch); }
 
   void set_up(B& backend, Random random) override {
-    detail::reset_to_zeros(backend, centres_, Shape{branches_.size(), lbp_length});
+    detail::reset_to_zeros(backend, centres_, Shape{branches_.size(), detail::lbp_length});
     for (int j = 0; j < branches_.size(); ++j)
       branches_.node(j).initialise(backend, random.fork(name_of(j)));
   }
@@ -127,9 +128,9 @@ class ClusteredBranches final : public Layer<B, T> {
     list.add("centres", centres_);
   }
 
-  static Out<B, T, 2> describe(Features images, Pass<B>& pass) {
-    auto const histograms = pass.template take<T>(images.extent(0), lbp_length);
-    lbp_histograms(pass.backend(), images, histograms);
+  static Out<B, T, 2> histograms_of(Features images, Pass<B>& pass) {
+    auto const histograms = pass.template take<T>(images.extent(0), detail::lbp_length);
+    detail::lbp_histograms(pass.backend(), images, histograms);
     return histograms;
   }
 
@@ -144,7 +145,7 @@ class ClusteredBranches final : public Layer<B, T> {
   }
 
   Features compute(Features images, Pass<B>& pass) const override {
-    Routes const routes = route(describe(images, pass), pass);
+    Routes const routes = route(histograms_of(images, pass), pass);
     Features const output = branches_.forward(images, routes, pass);
     pass.save(routes);
     return output;

@@ -7,15 +7,6 @@
 
 namespace ccnn {
 
-/// How a Forest combines its trees' logits.
-struct ForestOptions {
-  /// The logits are the trees' mean; or with this, those of the tree that most favours the last
-  /// class over the first, which is the tree paper's rule for verification (its Table 2).
-  bool maximum = false;
-
-  void fields(auto&& visit) { visit("maximum", maximum); }
-};
-
 namespace detail {
 
 /// The weight that each tree has in a sample's logits.
@@ -50,7 +41,15 @@ class Forest final : public Layer<B, T> {
   using Features = In<B, T, 4>;
 
  public:
-  explicit Forest(ForestOptions const& options = {}) : options_(options) {}
+  struct Options {
+    /// The logits are the trees' mean; or with this, those of the tree that most favours the last
+    /// class over the first, which is the tree paper's rule for verification (its Table 2).
+    bool maximum = false;
+
+    void fields(auto&& visit) { visit("maximum", maximum); }
+  };
+
+  explicit Forest(Options const& options = {}) : options_(options) {}
 
   /// Takes a layer, or a unique_ptr to one.
   void add(auto tree) {
@@ -59,7 +58,7 @@ class Forest final : public Layer<B, T> {
   }
 
   static Forest rebuild(Blueprint const& blueprint, LayerFactory<B, T> const& factory) {
-    Forest forest(blueprint.read<ForestOptions>());
+    Forest forest(blueprint.read<Options>());
     for (auto const& part : blueprint.parts) forest.add(factory.build(part));
     return forest;
   }
@@ -135,7 +134,7 @@ class Forest final : public Layer<B, T> {
     return sum;
   }
 
-  ForestOptions options_;
+  Options options_;
   std::vector<std::unique_ptr<Layer<B, T>>> trees_;
 };
 

@@ -10,28 +10,10 @@
 #include "ccnn/nn/dropout.hpp"
 #include "ccnn/nn/embedding.hpp"
 #include "ccnn/nn/factory.hpp"
+#include "ccnn/nn/linear.hpp"
 #include "ccnn/tree/detail/gate_kernels.hpp"
 
 namespace ccnn {
-
-/// How many filters GatedBlocks should have on, and the weights of the losses that see to it.
-struct GateOptions {
-  double budget = 0.5;  ///< The fraction of each block's filters to have on.
-  double spend = 10;    ///< The weight of a sample's (mean p − budget)².
-  /// The weight of mean p (1 − p). It drives p to 0 or 1, so that inference, which takes the gates
-  /// with p > ½, agrees with training, which draws them.
-  double doubt = 0.1;
-  bool soft = false;   ///< Multiplies by p itself, and so skips nothing.
-  double dropout = 0;  ///< Between the blocks.
-
-  void fields(auto&& visit) {
-    visit("budget", budget);
-    visit("spend", spend);
-    visit("doubt", doubt);
-    visit("soft", soft);
-    visit("dropout", dropout);
-  }
-};
 
 /// ConvBlocks in series whose filters are switched on or off for each sample. It takes images
 /// (n, height, width, channels), and its output has the shape that the same ConvBlocks would give.
@@ -40,7 +22,22 @@ class GatedBlocks final : public Layer<B, T> {
   using Features = In<B, T, 4>;
 
  public:
-  GatedBlocks(std::vector<ConvOptions> const& convolutions, GateOptions const& options)
+  /// How many filters to have on, and the weights of the losses that see to it.
+  struct Options {
+    double budget = 0.5;  ///< The fraction of each block's filters to have on.
+    double spend = 10;    ///< The weight of a sample's (mean p − budget)².
+    /// The weight of mean p (1 − p). It drives p to 0 or 1, so that inference, which takes the
+    /// gates with p > ½, agrees with training, which draws them.
+    double doubt = 0.1;
+    bool soft = false;   ///< Multiplies by p itself, and so skips nothing.
+    double dropout = 0;  ///< Between the blocks.
+
+    void fields(auto&& visit) {
+      visit("budget", budget, "spend", spend, "doubt", doubt, "soft", soft, "dropout", dropout);
+    }
+  };
+
+  GatedBlocks(std::vector<ConvOptions> const& convolutions, Options const& options)
       : options_(options) {
     detail::require(!convolutions.empty() && 0 < options.budget && options.budget <= 1 &&
                         options.spend >= 0 && options.doubt >= 0,
@@ -60,7 +57,7 @@ class GatedBlocks final : public Layer<B, T> {
     std::vector<ConvOptions> convolutions;
     convolutions.reserve(blueprint.parts.size());
     for (auto const& part : blueprint.parts) convolutions.push_back(part.read<ConvOptions>());
-    return {convolutions, blueprint.read<GateOptions>()};
+    return {convolutions, blueprint.read<Options>()};
   }
 
   [[nodiscard]] std::string_view kind() const override { return "GatedBlocks"; }
@@ -256,7 +253,7 @@ class GatedBlocks final : public Layer<B, T> {
     return gradient;
   }
 
-  GateOptions options_;
+  Options options_;
   std::vector<Block> blocks_;
   Index gate_count_ = 0;
 };

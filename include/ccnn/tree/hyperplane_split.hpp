@@ -16,10 +16,7 @@ struct SplitOptions {
   double beta = 0;
   double momentum = 0.9;  ///< Of the running mean that gives τ in inference.
 
-  void fields(auto&& visit) {
-    visit("beta", beta);
-    visit("momentum", momentum);
-  }
+  void fields(auto&& visit) { visit("beta", beta, "momentum", momentum); }
 };
 
 /// The labels (n) of the images that hyperplanes are fitted to, and the number of classes. With

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "ccnn/nn/conv_block.hpp"
-#include "ccnn/tree/detail/census.hpp"
 #include "ccnn/tree/detail/routed_linear.hpp"
 
 namespace ccnn {
@@ -19,6 +18,27 @@ enum class RoutingStrategy : std::uint8_t {
   fused,   ///< One kernel reads the routes itself, where the backend has one; otherwise `gather`.
   gather,  ///< Each node's samples are copied together, and its results are copied back.
   masked,  ///< Every node computes on every sample, and each sample keeps its own node's result.
+};
+
+/// What RoutingTree::add_level() takes beside the nodes. The root has no options.
+struct LevelOptions {
+  /// The binary splits before the level, each of which doubles the nodes. They all read the output
+  /// of the last level. With 0, each node there has one child, which takes all of its samples.
+  int splits = 1;
+  /// Each node's weights are the level's shared ones plus its own difference, which starts at zero.
+  /// So a node with few samples still learns from all of them. The nodes must be alike.
+  bool shared = false;
+  /// The differences decay this many times as fast as other weights. The larger it is, the closer
+  /// the nodes stay to one another.
+  double difference_decay = 1;
+  double dropout = 0;  ///< Of the level's input, where that is to be more than the tree's.
+
+  void fields(auto&& visit) {
+    visit("splits", splits, "shared", shared, "difference_decay", difference_decay, "dropout",
+          dropout);
+  }
+
+  friend bool operator==(LevelOptions const&, LevelOptions const&) = default;
 };
 
 namespace detail {
@@ -71,6 +91,53 @@ Routes sort_by_node(In<B, std::int32_t, 1> node_of, int nodes, Pass<B>& pass) {
   return {node_of.size(), nodes, node_of.data(), order.data(), offsets.data()};
 }
 
+/// Writes where each node's samples end in routing order, and then how many each has.
+struct CountNodes {
+  Routes routes;
+  double* counts;
+
+  CCNN_HD void operator()(Index node) const {
+    Index const end = routes.begin(static_cast<int>(node) + 1);
+    counts[node] = static_cast<double>(end);
+    counts[routes.nodes + node] = static_cast<double>(end - routes.begin(static_cast<int>(node)));
+  }
+};
+
+/// A generic layer is launched from the host, which must therefore learn how many samples each node
+/// has. That is a level's one wait for the backend. It is a workspace for the sake of the host
+/// memory that comes with one.
+template <Backend B>
+class NodeCounts : Workspace<B> {
+ public:
+  NodeCounts(Routes const& routes, Pass<B>& pass)
+      : Workspace<B>(pass.backend()), nodes_(routes.nodes) {
+    auto const counts = pass.template take<double>(2, nodes_);
+    for_each(pass.backend(), nodes_, CountNodes{routes, counts.data()});
+    if (pass.is_training()) pass.sum_across_processes(counts[1]);
+    auto& bytes = this->arena().readback;
+    bytes.resize(static_cast<std::size_t>(counts.size()) * sizeof(double));
+    pass.backend().download(bytes.data(), counts.data(), std::ssize(bytes));
+  }
+
+  /// As Routes::begin().
+  [[nodiscard]] Index begin(int node) const {
+    return node == 0 ? 0 : static_cast<Index>(entry(node - 1));
+  }
+
+  /// A node may sum across processes, as batch norm does, so in training all must run it if any has
+  /// a sample there.
+  [[nodiscard]] double in_all_processes(int node) const { return entry(nodes_ + node); }
+
+ private:
+  [[nodiscard]] double entry(Index index) const {
+    double value = 0;
+    std::memcpy(&value, this->arena().readback.data() + index * Index{sizeof value}, sizeof value);
+    return value;
+  }
+
+  int nodes_;
+};
+
 template <Backend B, Real T>
 class TreeLevel {
   using Features = In<B, T, 4>;
@@ -108,9 +175,9 @@ class TreeLevel {
     auto* const batch_rows = pass.template take<std::int32_t>(routes.samples).data();
     for_each(pass.backend(), routes.samples, FindBatchRows{pass.samples(), routes, batch_rows});
     Features const sorted = gather(input, routes, pass);
-    Census<B> const census(routes, pass);
+    NodeCounts<B> const counts(routes, pass);
     for (int j = 0; j < size(); ++j) {
-      Share const share = share_of(j, routes, batch_rows, census, pass.samples());
+      Share const share = share_of(j, routes, batch_rows, counts, pass.samples());
       if (share.total > 0) {
         typename Pass<B>::Scope const scope(pass, share.samples);
         scatter(node(j).forward(share.of(sorted), pass), share, output, pass);
@@ -174,11 +241,11 @@ class TreeLevel {
   }
 
   static Share share_of(int node, Routes const& routes, std::int32_t const* batch_rows,
-                        Census<B> const& census, Samples samples) {
-    Index const begin = census.begin(node);
-    samples.count = census.begin(node + 1) - begin;
+                        NodeCounts<B> const& counts, Samples samples) {
+    Index const begin = counts.begin(node);
+    samples.count = counts.begin(node + 1) - begin;
     samples.rows = batch_rows + begin;
-    return {samples, begin, routes.order + begin, census.in_all_processes(node)};
+    return {samples, begin, routes.order + begin, counts.in_all_processes(node)};
   }
 
   /// A fused kernel would give a frozen node a gradient.

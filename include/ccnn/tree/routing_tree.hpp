@@ -13,21 +13,6 @@
 
 namespace ccnn {
 
-/// The input of a RoutingTree, and how it routes.
-template <class RuleOptions = SplitOptions>
-struct TreeOptions {
-  Shape<3> input;       ///< Of one sample: (height, width, channels).
-  double dropout = 0;   ///< On what each level passes to the next. The rule sees it before that.
-  RuleOptions split{};  ///< For the routing rule; by default, for the hyperplanes.
-  RoutingStrategy strategy = RoutingStrategy::fused;  ///< Not saved with a model.
-
-  void fields(auto&& visit) {
-    visit("input", input);
-    visit("dropout", dropout);
-    if constexpr (requires { split.fields(visit); }) visit("split", split);
-  }
-};
-
 /// Takes images (n, height, width, channels) and gives each the output of the leaf that it reaches:
 /// Eq. (7) of the tree paper, and backward its Eq. (9). `Rule` routes one level's samples;
 /// HyperplaneSplit shows what it must offer.
@@ -40,7 +25,19 @@ class RoutingTree final : public Layer<B, T> {
   static constexpr int most_levels = 12;
   static constexpr int most_leaves = 2048;
 
-  explicit RoutingTree(TreeOptions<typename Rule::Options> const& options)
+  struct Options {
+    Shape<3> input;      ///< Of one sample: (height, width, channels).
+    double dropout = 0;  ///< On what each level passes to the next. The rule sees it before that.
+    typename Rule::Options split{};  ///< For the routing rule; by default, for the hyperplanes.
+    RoutingStrategy strategy = RoutingStrategy::fused;  ///< Not saved with a model.
+
+    void fields(auto&& visit) {
+      visit("input", input, "dropout", dropout);
+      if constexpr (requires { split.fields(visit); }) visit("split", split);
+    }
+  };
+
+  explicit RoutingTree(Options const& options)
       : options_(options), output_{1, options.input[0], options.input[1], options.input[2]} {
     detail::require_dropout_rate("RoutingTree", options.dropout);
   }
@@ -72,7 +69,7 @@ class RoutingTree final : public Layer<B, T> {
     std::vector<LevelOptions> levels;
     for (int level = 0; level <= most_levels; ++level)
       levels.push_back(detail::take_level_options(own, level));
-    RoutingTree tree(own.read<TreeOptions<typename Rule::Options>>());
+    RoutingTree tree(own.read<Options>());
     for (auto part = blueprint.parts.begin(); part != blueprint.parts.end();) {
       auto const next_node = [&] {
         detail::require(part != blueprint.parts.end(), "RoutingTree: ", blueprint.parts.size(),
@@ -245,7 +242,7 @@ class RoutingTree final : public Layer<B, T> {
     return all_in_root;
   }
 
-  TreeOptions<typename Rule::Options> options_;
+  Options options_;
   Shape<4> output_;  ///< Of the last level so far, for one sample.
   std::unique_ptr<Layer<B, T>> root_;
   std::vector<Fork> forks_;

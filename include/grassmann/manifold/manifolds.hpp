@@ -27,6 +27,13 @@ enum class Geometry {
 
 namespace detail {
 
+/// Draws points (n, rows, k) uniformly from either manifold. The array must be dense.
+template <Backend B, Real T>
+void random_points(B& backend, Out<B, T, 3> points, ccnn::Random random) {
+  ccnn::fill_normal(backend, points, random);
+  orthonormalise(backend, points);
+}
+
 /// What the two have in common. The metric is that of the surrounding matrices, tr(AᵀB).
 template <Backend B, Real T, Retraction Kind, bool IsGrassmann>
 class OrthonormalColumns : public ccnn::Manifold<B, T> {

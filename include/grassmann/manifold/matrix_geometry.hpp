@@ -50,7 +50,7 @@ template <class T = float>
   detail::require_basis_shape("random_point", "the point", {rows, columns});
   return detail::drawn<typename detail::CommonScalar<T>::Type>(
       {rows, columns},
-      [&](auto& on, auto result) { random_points(on, result, ccnn::Random(seed)); });
+      [&](auto& on, auto result) { detail::random_points(on, result, ccnn::Random(seed)); });
 }
 
 /// A random tangent (c × k) at a point (c × k). Its norm is 1, unless the manifold is one point.

@@ -32,13 +32,6 @@ void orthonormalise(B& backend, Out<B, T, 3> matrices) {
                         detail::OrthonormaliseTeams<typename B::Space, T>{matrices, plan});
 }
 
-/// Draws points (n, rows, k) uniformly from either manifold. The array must be dense.
-template <Backend B, Real T>
-void random_points(B& backend, Out<B, T, 3> points, ccnn::Random random) {
-  ccnn::fill_normal(backend, points, random);
-  orthonormalise(backend, points);
-}
-
 CCNN_EXPLAIN_MISFITS(orthonormalise, "matrices (n, rows, k)", detail::Axes<3>)
 
 }  // namespace grassmann

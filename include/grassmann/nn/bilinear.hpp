@@ -4,18 +4,11 @@
 
 #include <numbers>
 
-#include "ccnn/nn/average_pool.hpp"
 #include "ccnn/nn/detail/positions.hpp"
+#include "ccnn/nn/layer.hpp"
 #include "grassmann/manifold/detail/algebra.hpp"
 
 namespace grassmann {
-
-/// Whether Bilinear gives second moments or the covariance.
-struct BilinearOptions {
-  bool centred = false;  ///< Subtracts the mean position, which gives the covariance.
-
-  void fields(auto&& visit) { visit("centred", centred); }
-};
 
 /// Averages the outer product of each position with itself, which is B in Eq. (1) of the pooling
 /// paper divided by the number of positions: (n, height, width, c) becomes (n, 1, c, c).
@@ -24,14 +17,16 @@ class Bilinear final : public ccnn::Layer<B, T> {
   using Features = In<B, T, 4>;
 
  public:
-  using Options = BilinearOptions;
+  struct Options {
+    bool centred = false;  ///< Subtracts the mean position, which gives the covariance.
+
+    void fields(auto&& visit) { visit("centred", centred); }
+  };
 
   explicit Bilinear(Options options = {}) : options_(options) {}
 
   [[nodiscard]] std::string_view kind() const override { return "Bilinear"; }
-  [[nodiscard]] ccnn::Blueprint blueprint() const override {
-    return ccnn::Blueprint::of(kind(), options_);
-  }
+  [[nodiscard]] ccnn::Blueprint blueprint() const override { return this->blueprint_of(options_); }
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
     return {input[0], 1, input[3], input[3]};
   }

@@ -10,23 +10,6 @@
 
 namespace grassmann {
 
-/// The subspaces that a Classifier takes, its classes, and how it scores and learns.
-struct ClassifierOptions {
-  Index channels = 0;
-  Index rank = 0;
-  Index classes = 0;
-  double scale = 8;  ///< ‖WᵢᵀU‖² lies in 0 … rank, too narrow a range for a softmax.
-  bool through_svd = false;  ///< Learn free matrices and use their singular vectors.
-
-  void fields(auto&& visit) {
-    visit("channels", channels);
-    visit("rank", rank);
-    visit("classes", classes);
-    visit("scale", scale);
-    visit("through_svd", through_svd);
-  }
-};
-
 /// Scores each subspace by its closeness to each class's own, as in Section 3.3 of the pooling
 /// paper: bases (n, 1, channels, rank) become logits (n, 1, 1, classes).
 template <Backend B, Real T = float>
@@ -34,7 +17,18 @@ class Classifier final : public ccnn::Layer<B, T> {
   using Features = In<B, T, 4>;
 
  public:
-  using Options = ClassifierOptions;
+  struct Options {
+    Index channels = 0;
+    Index rank = 0;
+    Index classes = 0;
+    double scale = 8;  ///< ‖WᵢᵀU‖² lies in 0 … rank, too narrow a range for a softmax.
+    bool through_svd = false;  ///< Learn free matrices and use their singular vectors.
+
+    void fields(auto&& visit) {
+      visit("channels", channels, "rank", rank, "classes", classes, "scale", scale, "through_svd",
+            through_svd);
+    }
+  };
 
   explicit Classifier(Options const& options)
       : options_(options),
@@ -56,9 +50,7 @@ class Classifier final : public ccnn::Layer<B, T> {
   }
 
   [[nodiscard]] std::string_view kind() const override { return "Classifier"; }
-  [[nodiscard]] ccnn::Blueprint blueprint() const override {
-    return ccnn::Blueprint::of(kind(), options_);
-  }
+  [[nodiscard]] ccnn::Blueprint blueprint() const override { return this->blueprint_of(options_); }
 
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
     detail::require_shape("Classifier", "the input", input, {input[0], 1, shape_[1], shape_[2]},
@@ -93,7 +85,7 @@ class Classifier final : public ccnn::Layer<B, T> {
 
   Features compute(Features input, ccnn::Pass<B>& pass) const override {
     Index const k = shape_[2];
-    Record const record{detail::stacked<T>(as_bases(input), pass),
+    Record const record{detail::stacked<T>(detail::as_matrices(input), pass),
                         detail::stacked<T>(weight_.forward(pass), pass),
                         pass.template take<T>(input.extent(0) * k, shape_[0] * k)};
     auto const scores = pass.template take<T>(output_shape(input.shape()));
@@ -114,7 +106,7 @@ class Classifier final : public ccnn::Layer<B, T> {
     weight_.backward(multiplied(record.cosines.transposed(), record.samples, pass), pass);
     if (!call.wants_input_gradient) return {};
     auto const input_gradient = pass.template take<T>(call.input.shape());
-    ccnn::assign(backend, as_bases(input_gradient),
+    ccnn::assign(backend, detail::as_matrices(input_gradient),
                  multiplied(record.cosines, record.classes, pass));
     return input_gradient;
   }

@@ -4,24 +4,10 @@
 
 #include <cmath>
 
-#include "ccnn/nn/convolution.hpp"
 #include "ccnn/nn/detail/positions.hpp"
 #include "grassmann/nn/bilinear.hpp"
 
 namespace grassmann {
-
-/// The channels that LowRankBilinear takes, its classes, and the rank of each class's matrix.
-struct LowRankBilinearOptions {
-  Index channels = 0;
-  Index rank = 8;  ///< Even.
-  Index classes = 0;
-
-  void fields(auto&& visit) {
-    visit("channels", channels);
-    visit("rank", rank);
-    visit("classes", classes);
-  }
-};
 
 namespace detail {
 
@@ -62,7 +48,13 @@ class LowRankBilinear final : public ccnn::Layer<B, T> {
   using Features = In<B, T, 4>;
 
  public:
-  using Options = LowRankBilinearOptions;
+  struct Options {
+    Index channels = 0;
+    Index rank = 8;  ///< Even.
+    Index classes = 0;
+
+    void fields(auto&& visit) { visit("channels", channels, "rank", rank, "classes", classes); }
+  };
 
   explicit LowRankBilinear(Options const& options) : options_(options) {
     detail::require_positive("LowRankBilinear", "channels", options.channels);
@@ -72,9 +64,7 @@ class LowRankBilinear final : public ccnn::Layer<B, T> {
   }
 
   [[nodiscard]] std::string_view kind() const override { return "LowRankBilinear"; }
-  [[nodiscard]] ccnn::Blueprint blueprint() const override {
-    return ccnn::Blueprint::of(kind(), options_);
-  }
+  [[nodiscard]] ccnn::Blueprint blueprint() const override { return this->blueprint_of(options_); }
 
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
     detail::require_shape(kind(), "the input", input, input.with(3, options_.channels),
@@ -129,7 +119,7 @@ class LowRankBilinear final : public ccnn::Layer<B, T> {
         call.gradient.size(), options_.rank,
         detail::SpreadToEnergies<T>{call.gradient.data(), of_energies.data(), options_.rank});
     ccnn::assign(backend, responses, 2 * responses * of_energies);
-    ccnn::add_column_sums(backend, call.gradient.rows(), bias_.gradient.view());
+    detail::add_column_sums(backend, call.gradient.rows(), bias_.gradient.view());
     ccnn::matmul(backend, detail::positions_of(call.input).transposed(),
                  detail::positions_of(responses), weight_.gradient.view(), {.accumulate = true});
     if (!call.wants_input_gradient) return {};

@@ -14,13 +14,6 @@
 
 namespace grassmann {
 
-/// How many iterations NewtonSchulz takes, from 1 to 100.
-struct NewtonSchulzOptions {
-  Index iterations = 5;
-
-  void fields(auto&& visit) { visit("iterations", iterations); }
-};
-
 namespace detail {
 
 /// √(tr A), as the norm of the diagonal's roots, which cannot overflow. It is 1 for a zero matrix.
@@ -49,7 +42,11 @@ class NewtonSchulz final : public ccnn::Layer<B, T> {
   using Matrices = In<B, T, 3>;
 
  public:
-  using Options = NewtonSchulzOptions;
+  struct Options {
+    Index iterations = 5;  ///< From 1 to 100.
+
+    void fields(auto&& visit) { visit("iterations", iterations); }
+  };
 
   explicit NewtonSchulz(Options options = {}) : options_(options) {
     detail::require(0 < options.iterations && options.iterations <= 100,
@@ -57,9 +54,7 @@ class NewtonSchulz final : public ccnn::Layer<B, T> {
   }
 
   [[nodiscard]] std::string_view kind() const override { return "NewtonSchulz"; }
-  [[nodiscard]] ccnn::Blueprint blueprint() const override {
-    return ccnn::Blueprint::of(kind(), options_);
-  }
+  [[nodiscard]] ccnn::Blueprint blueprint() const override { return this->blueprint_of(options_); }
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
     detail::require_square(kind(), input);
     return input;

@@ -7,55 +7,44 @@
 
 namespace grassmann {
 
-/// The size of the subspaces that Pooling gives.
-struct PoolingOptions {
-  Index rank = 0;  ///< From 1 to the smaller of the channels and the positions.
-
-  void fields(auto&& visit) { visit("rank", rank); }
-};
-
 namespace detail {
 
 struct ReportNonFinite {
   Status const* status;
-  ccnn::Samples samples;
+  detail::Samples samples;
   CCNN_HD void operator()(Index n) const {
-    if (status[n] == Status::non_finite) samples.report(n, ccnn::Fault::non_finite_features);
+    if (status[n] == Status::non_finite) samples.report(n, detail::Fault::non_finite_features);
   }
 };
-
-}  // namespace detail
 
 /// Channels-last features as matrices (n, c, hw).
 template <class T, class Space>
 View<T, 3, Space> as_maps(View<T, 4, Space> features) {
-  return features
-      .reshaped(features.extent(0), features.extent(1) * features.extent(2), features.extent(3))
-      .transposed();
+  return detail::as_matrices(features).transposed();
 }
 
-/// (n, 1, c, k) as matrices (n, c, k).
-template <class T, class Space>
-View<T, 3, Space> as_bases(View<T, 4, Space> features) {
-  return features.reshaped(features.extent(0), features.extent(2), features.extent(3));
-}
+}  // namespace detail
 
 /// Replaces each feature map by its top left singular vectors, Definition 1 of the pooling paper:
 /// (n, height, width, c) becomes (n, 1, c, rank). The solver is not saved with a model.
-template <Backend B, Real T = float, class Solver = DefaultSolver<B>>
+template <Backend B, Real T = float, class Solver = detail::DefaultSolver<B>>
 class Pooling final : public ccnn::Layer<B, T> {
   using Features = In<B, T, 4>;
 
  public:
-  using Options = PoolingOptions;
+  struct Options {
+    Index rank = 0;  ///< From 1 to the smaller of the channels and the positions.
 
-  explicit Pooling(PoolingOptions options) : rank_(options.rank) {
+    void fields(auto&& visit) { visit("rank", rank); }
+  };
+
+  explicit Pooling(Options options) : rank_(options.rank) {
     detail::require_positive("Pooling", "rank", rank_);
   }
 
   [[nodiscard]] std::string_view kind() const override { return "Pooling"; }
   [[nodiscard]] ccnn::Blueprint blueprint() const override {
-    return ccnn::Blueprint::of(kind(), Options{rank_});
+    return this->blueprint_of(Options{rank_});
   }
 
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
@@ -86,8 +75,8 @@ class Pooling final : public ccnn::Layer<B, T> {
     auto const decomposition = pass.template restore<Decomposition<B, T, Solver>>();
     if (!call.wants_input_gradient) return {};
     auto const input_gradient = pass.template take<T>(call.input.shape());
-    top_subspace_backward(pass.backend(), decomposition, as_bases(call.gradient),
-                          as_maps(input_gradient));
+    top_subspace_backward(pass.backend(), decomposition, detail::as_matrices(call.gradient),
+                          detail::as_maps(input_gradient));
     return input_gradient;
   }
 

@@ -2,23 +2,10 @@
 // not just on its span, so the weight is a Stiefel point.
 #pragma once
 
-#include "ccnn/nn/convolution.hpp"
+#include "ccnn/nn/detail/positions.hpp"
 #include "grassmann/nn/detail/orthonormal_weight.hpp"
 
 namespace grassmann {
-
-/// The channels that a Projection takes and gives, and how it learns.
-struct ProjectionOptions {
-  Index from = 0;
-  Index to = 0;
-  bool through_svd = false;  ///< Learn a free matrix and use its singular vectors.
-
-  void fields(auto&& visit) {
-    visit("from", from);
-    visit("to", to);
-    visit("through_svd", through_svd);
-  }
-};
 
 /// Multiplies each position by a learnt orthonormal basis, as in Section 3.4 of the pooling paper:
 /// (n, height, width, from) becomes (n, height, width, to).
@@ -27,7 +14,13 @@ class Projection final : public ccnn::Layer<B, T> {
   using Features = In<B, T, 4>;
 
  public:
-  using Options = ProjectionOptions;
+  struct Options {
+    Index from = 0;
+    Index to = 0;
+    bool through_svd = false;  ///< Learn a free matrix and use its singular vectors.
+
+    void fields(auto&& visit) { visit("from", from, "to", to, "through_svd", through_svd); }
+  };
 
   explicit Projection(Options const& options)
       : options_(options),
@@ -44,9 +37,7 @@ class Projection final : public ccnn::Layer<B, T> {
   }
 
   [[nodiscard]] std::string_view kind() const override { return "Projection"; }
-  [[nodiscard]] ccnn::Blueprint blueprint() const override {
-    return ccnn::Blueprint::of(kind(), options_);
-  }
+  [[nodiscard]] ccnn::Blueprint blueprint() const override { return this->blueprint_of(options_); }
 
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
     detail::require_shape("Projection", "the input", input, input.with(3, options_.from),

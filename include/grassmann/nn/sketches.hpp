@@ -10,17 +10,6 @@
 
 namespace grassmann {
 
-/// The channels that RandomMaclaurin or TensorSketch takes, and the features that it gives.
-struct SketchOptions {
-  Index channels = 0;
-  Index features = 8192;
-
-  void fields(auto&& visit) {
-    visit("channels", channels);
-    visit("features", features);
-  }
-};
-
 namespace detail {
 
 template <Real T>
@@ -102,11 +91,14 @@ struct SpreadBuckets {
 template <Backend B, Real T>
 class Sketch : public ccnn::Layer<B, T> {
  public:
-  using Options = SketchOptions;
+  struct Options {
+    Index channels = 0;     ///< Of the input.
+    Index features = 8192;  ///< Of the output.
 
-  [[nodiscard]] ccnn::Blueprint blueprint() const override {
-    return ccnn::Blueprint::of(this->kind(), options_);
-  }
+    void fields(auto&& visit) { visit("channels", channels, "features", features); }
+  };
+
+  [[nodiscard]] ccnn::Blueprint blueprint() const override { return this->blueprint_of(options_); }
 
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
     require_shape(this->kind(), "the input", input, input.with(3, options_.channels), "the sketch",
@@ -135,7 +127,8 @@ class RandomMaclaurin final : public detail::Sketch<B, T> {
   using detail::Sketch<B, T>::options_;
 
  public:
-  explicit RandomMaclaurin(SketchOptions options) : detail::Sketch<B, T>(options) {}
+  explicit RandomMaclaurin(typename RandomMaclaurin::Options options)
+      : detail::Sketch<B, T>(options) {}
 
   [[nodiscard]] std::string_view kind() const override { return "RandomMaclaurin"; }
   [[nodiscard]] Index multiply_adds(Shape<4> input) const override {
@@ -196,7 +189,7 @@ class TensorSketch final : public detail::Sketch<B, T> {
   using detail::Sketch<B, T>::options_;
 
  public:
-  explicit TensorSketch(SketchOptions options) : detail::Sketch<B, T>(options) {}
+  explicit TensorSketch(typename TensorSketch::Options options) : detail::Sketch<B, T>(options) {}
 
   [[nodiscard]] std::string_view kind() const override { return "TensorSketch"; }
   [[nodiscard]] Index multiply_adds(Shape<4> input) const override {

@@ -8,23 +8,20 @@
 #include <type_traits>
 #include <vector>
 
-#include "grassmann/svd/default_solver.hpp"
+#include "grassmann/svd/detail/default_solver.hpp"
 #include "grassmann/svd/detail/gram_schmidt.hpp"
-#include "grassmann/svd/detail/portions.hpp"
 #include "grassmann/svd/detail/refinement.hpp"
 
 #if !defined(__CUDACC__)
+#include "ccnn/backend/cpu/detail/thread_backends.hpp"
 #include "grassmann/svd/detail/cpu/finish.hpp"
 #endif
 
 namespace grassmann {
 
-/// The largest min(c, hw).
-inline constexpr Index most_side = 16384;
-
 /// What the backward pass needs. It refers to the maps and the subspaces, which must stay
 /// unchanged, and to memory in the workspace that was given to top_subspace().
-template <Backend B, Real T, class Solver = DefaultSolver<B>>
+template <Backend B, Real T, class Solver = detail::DefaultSolver<B>>
 struct Decomposition {
   In<B, T, 3> maps;
   In<B, T, 3> subspaces;
@@ -50,6 +47,9 @@ struct ccnn::detail::ArrayFacts<grassmann::Decomposition<B, T, Solver>> {
 namespace grassmann {
 namespace detail {
 
+/// The largest min(c, hw).
+inline constexpr Index most_side = 16384;
+
 inline bool is_tall(Shape<3> maps) { return maps[2] < maps[1]; }
 
 inline void require_rank(std::string_view operation, Index rank, Index channels, Index positions) {
@@ -61,6 +61,31 @@ inline void require_rank(std::string_view operation, Index rank, Index channels,
                       channels, " channels and ", positions, " positions passes the limit of ",
                       most_side, " on its shorter side");
 }
+
+/// Calls body(backend, first sample, size) for each portion of `maps`: by default, for the whole.
+/// A sample's result does not depend on the cut.
+template <Backend B>
+void in_portions(B& backend, Shape<3> maps, auto const& body) {
+  if (maps[0] > 0) body(backend, Index{0}, maps[0]);
+}
+
+#if !defined(__CUDACC__)
+/// Each thread takes portions that fit in its cache. Large maps that would leave half of the
+/// threads idle come last, one at a time, with all threads on each.
+void in_portions(ccnn::Cpu& backend, Shape<3> maps, auto const& body) {
+  constexpr Index portion_values = 8192;
+  constexpr Index large_values = 65536;
+  Index const values = maps[1] * maps[2];
+  Index const size = std::max<Index>(1, portion_values / values);
+  Index const left_over = maps[0] % backend.threads();
+  Index const shared = values >= large_values && 2 * left_over <= backend.threads() ? left_over : 0;
+  on_thread_backends(backend, maps[0] - shared, [&](ccnn::Cpu& own, Index begin, Index end) {
+    for (Index first = begin; first < end; first += size)
+      body(own, first, std::min(size, end - first));
+  });
+  for (Index sample = maps[0] - shared; sample < maps[0]; ++sample) body(backend, sample, Index{1});
+}
+#endif
 
 /// target = s · source, for each sample's own s, or the nearest factor that keeps it a normal T.
 template <class Space, Real T>
@@ -191,7 +216,7 @@ std::vector<Status> finite_statuses(B& backend, In<B, Status, 1> there, Index fi
 /// and in order of falling singular value. It does not wait for the backend: call read_status().
 template <class Solver = void, Backend B, Real T>
 auto top_subspace(B& backend, In<B, T, 3> maps, Out<B, T, 3> subspaces, Workspace<B>& workspace) {
-  using Chosen = std::conditional_t<std::is_void_v<Solver>, DefaultSolver<B>, Solver>;
+  using Chosen = std::conditional_t<std::is_void_v<Solver>, detail::DefaultSolver<B>, Solver>;
   Index const count = maps.extent(0);
   Index const k = subspaces.extent(2);
   detail::require_shape("top_subspace", "subspaces", subspaces.shape(), maps.shape().with(2, k),

@@ -40,7 +40,7 @@ class TopKLaunches {
  private:
   template <Real W, Backend B, class MakeKernel>
   static void run(B& backend, Index count, int workers, MakeKernel const& make) {
-    constexpr bool on_device = std::same_as<typename B::Tuning, ccnn::tuning::Blocks>;
+    constexpr bool on_device = IsGpu<B>;
     if constexpr (std::same_as<W, float>) {
       auto const all_shared = make.template operator()<false>();
       if (plan(backend, all_shared).spilled_bytes == 0)

@@ -88,7 +88,7 @@ TEST_CASE("after its first step the tree allocates nothing, however the routing 
 
 TEST_CASE("a direct convolution that has had one sample allocates nothing for more") {
   constexpr Index most_samples = 100;
-  ConvGeometry const g{
+  detail::ConvGeometry const g{
       .height = 2, .width = 2, .channels = 40, .filters = 70, .kernel = 3, .padding = 1};
   std::vector<float> const input(most_samples * 2 * 2 * 40);
   std::vector<float> const weights(std::size_t{70} * 3 * 3 * 40);
@@ -118,7 +118,7 @@ TEST_CASE("after its first step a Grassmann network allocates nothing") {
 TEST_CASE("after its first step a network with batch norm allocates nothing, frozen or not") {
   for (bool const frozen : {false, true}) {
     Sequential<Cpu> net;
-    net.add("stem", ConvNorm<Cpu>({.from = 1, .to = 32, .stride = 2, .relu = true}));
+    net.add("stem", detail::ConvNorm<Cpu>({.from = 1, .to = 32, .stride = 2, .relu = true}));
     net.add("block", detail::residual_block<Cpu, float>(32, 32, 1, false));
     net.add("classify", Linear<Cpu>({.from = 9 * 9 * 32, .to = 3}));
     check_steady_state(net, frozen ? &net["block"] : nullptr);

@@ -1,6 +1,6 @@
 // What only a real GPU can show.
 #include "ccnn/backend/cuda/cuda.cuh"
-#include "ccnn/nn/convolution.hpp"
+#include "ccnn/nn/detail/convolution.hpp"
 #include "support/helpers.hpp"
 
 namespace ccnn::testing {
@@ -114,7 +114,8 @@ TEST_CASE("TF32 rounds convolutions, and no other product") {
     auto const weight = upload(backend, filters);
     auto const bias = zeros<float>(backend, Shape{64});
     auto output = zeros<float>(backend, images.shape());
-    conv2d(backend, input, weight, bias, output.view());
+    auto const g = detail::conv_geometry("conv2d", images.shape(), filters.shape(), 1, 0);
+    detail::conv2d(backend, g, input, weight, bias, output.view());
     if (!as_convolution) {
       matmul(backend, input.view().reshaped(512, 64), weight.view().rows().transposed(),
              output.view().reshaped(512, 64));

@@ -51,7 +51,7 @@ double paper_recipe_loss(On backend) {
   options.conv_dropout = options.head_dropout = options.hidden_dropout = 0.5;
   options.split.beta = 5;
   ConditionalCnn<On, double> model(options);
-  initialise_as_in_paper(backend, model, 1);
+  detail::initialise_as_in_paper(backend, model, 1);
   Loader<On, double> loader(backend, stripes(40, 20, 0),
                             {.batch = 24, .shuffle = true, .flip = true});
   Sgd sgd(backend, model.parameters(),

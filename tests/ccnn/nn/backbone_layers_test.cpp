@@ -1,9 +1,9 @@
 #include "ccnn/models/backbones.hpp"
-#include "ccnn/models/vision_transformer.hpp"
+#include "ccnn/models/detail/vision_transformer.hpp"
 #include "ccnn/nn/average_pool.hpp"
+#include "ccnn/nn/detail/shift.hpp"
 #include "ccnn/nn/hinge.hpp"
 #include "ccnn/nn/prepared_layer.hpp"
-#include "ccnn/nn/shift.hpp"
 #include "support/backend_under_test.hpp"
 #include "support/layer_checks.hpp"
 
@@ -18,11 +18,11 @@ TEST_CASE("the backbones' layers pass the gradient check") {
   check(BatchNorm<B, double>({.channels = 3}), {3, 2, 2, 3});
   check(BatchNorm<B, double>({.channels = 36}), {2, 1, 2, 36});
   check(Conv2d<B, double>({.from = 2, .to = 3, .padding = 1, .relu = true}), {2, 4, 3, 2});
-  check(ConvNorm<B, double>({.from = 2, .to = 3, .stride = 2, .relu = true}), {3, 5, 5, 2});
+  check(detail::ConvNorm<B, double>({.from = 2, .to = 3, .stride = 2, .relu = true}), {3, 5, 5, 2});
   check(MaxPool<B, double>({.window = 3, .stride = 2, .padding = 1}), {2, 5, 4, 2});
   check(AveragePool<B, double>(), {2, 3, 2, 4});
-  check(Shift<B, double>({3}), {2, 2, 2, 3});
-  check(Standardise<B, double>(), {2, 2, 2, 3});
+  check(detail::Shift<B, double>({3}), {2, 2, 2, 3});
+  check(detail::Standardise<B, double>(), {2, 2, 2, 3});
   check(detail::residual_block<B, double>(3, 3, 1, false), {2, 3, 3, 3});
   check(detail::residual_block<B, double>(3, 2, 2, true), {3, 4, 4, 3});
 }
@@ -31,15 +31,17 @@ TEST_CASE("the backbones' layers pass the gradient check") {
 TEST_CASE("a transformer gives the tokens that Reference gives, and has no backward pass") {
   B backend = make_backend();
   Reference host;
-  TransformerShape const shape{{.channels = 128, .patch = 2, .grid = 4}, 1};
-  auto net = vision_transformer<B>(shape);
-  auto plain = vision_transformer<Reference>(shape);
+  detail::TransformerShape const shape{{.channels = 128, .patch = 2, .grid = 4}, 1};
+  auto net = detail::vision_transformer<B>(shape);
+  auto plain = detail::vision_transformer<Reference>(shape);
   net.initialise(backend, 1);
   plain.initialise(host, 1);
   auto const images = normal<float>(Shape{2, 4, 10, 3}, 2);
   CHECK(difference(infer(backend, net, images), infer(host, plain, images)) < tolerance<float>);
   check_mentions(message_of([&] { trip(backend, net, images); }), {"no backward pass"});
-  check_mentions(message_of([&] { static_cast<void>(net.output_shape({1, 4, 5, 3})); }),
+  check_mentions(message_of([&] {
+                   static_cast<void>(net.output_shape({1, 4, 5, 3}));
+                 }),
                  {"multiples of 2"});
 }
 
@@ -86,9 +88,9 @@ TEST_CASE("in inference a residual block gives what its layers do one by one") {
   B backend = make_backend();
   for (Index const channels : {3, 8}) {
     Sequential<B> branch;
-    auto& first =
-        branch.add("a", ConvNorm<B>({.from = channels, .to = 4, .padding = 1, .relu = true}));
-    auto& second = branch.add("b", ConvNorm<B>({.from = 4, .to = channels, .kernel = 1}));
+    auto& first = branch.add(
+        "a", detail::ConvNorm<B>({.from = channels, .to = 4, .padding = 1, .relu = true}));
+    auto& second = branch.add("b", detail::ConvNorm<B>({.from = 4, .to = channels, .kernel = 1}));
     Residual<B> block(std::move(branch));
     block.initialise(backend, 1);
     for (auto const& parameter : block.parameters()) {
@@ -104,7 +106,7 @@ TEST_CASE("in inference a residual block gives what its layers do one by one") {
 TEST_CASE("a chain of blocks, whose backward pass reuses memory, passes the gradient check") {
   B backend = make_backend();
   Sequential<B, double> net;
-  net.add("stem", ConvNorm<B, double>({.from = 2, .to = 3, .padding = 1, .relu = true}));
+  net.add("stem", detail::ConvNorm<B, double>({.from = 2, .to = 3, .padding = 1, .relu = true}));
   net.add("pool", MaxPool<B, double>({.window = 2, .stride = 1}));
   net.add("wide", detail::residual_block<B, double>(3, 2, 2, true));
   net.add("same", detail::residual_block<B, double>(8, 2, 1, true));
@@ -118,8 +120,8 @@ TEST_CASE("a training step takes little more memory than two arrays for each con
   Sequential<B> net;
   for (Index i = 0; i < blocks; ++i) {
     Sequential<B> branch;
-    branch.add("a", ConvNorm<B>({.from = 4, .to = 4, .kernel = 1, .relu = true}));
-    branch.add("b", ConvNorm<B>({.from = 4, .to = 4, .kernel = 1}));
+    branch.add("a", detail::ConvNorm<B>({.from = 4, .to = 4, .kernel = 1, .relu = true}));
+    branch.add("b", detail::ConvNorm<B>({.from = 4, .to = 4, .kernel = 1}));
     net.add(std::to_string(i), Residual<B>(std::move(branch)));
   }
   net.initialise(backend, 1);

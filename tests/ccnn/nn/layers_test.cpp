@@ -1,5 +1,6 @@
 #include "ccnn/nn/conv_block.hpp"
 #include "ccnn/nn/dropout.hpp"
+#include "ccnn/nn/linear.hpp"
 #include "ccnn/nn/sequential.hpp"
 #include "support/backend_under_test.hpp"
 #include "support/layer_checks.hpp"
@@ -58,19 +59,23 @@ TEST_CASE("the gradient check catches a user's wrong layer") {
   check_mentions(result.worst, {"input["});
 }
 
-TEST_CASE_TEMPLATE("conv2d and max_pool give known values", T, float, double) {
+TEST_CASE_TEMPLATE("Conv2d and MaxPool give known values", T, float, double) {
   B backend = make_backend();
   auto const image = upload(backend, filled<T>(Shape{1, 3, 3, 1}, {1, 2, 3, 4, 5, 6, 7, 8, 9}));
   auto const weight = upload(backend, filled<T>(Shape{1, 2, 2, 1}, {1, 10, 100, 1000}));
-  auto const bias = upload(backend, filled<T>(Shape{1}, {0.5}));
-  TensorOn<B, T, 4> output(backend, {1, 2, 2, 1});
-  conv2d(backend, image, weight, bias, output.view(), {.stride = 2, .padding = 1});
-  CHECK(difference(download(backend, output),
-                   filled<T>(output.shape(), {1000.5, 3200.5, 7040.5, 9865.5})) == 0);
+  Conv2d<B, T> conv({.from = 1, .to = 1, .kernel = 2, .stride = 2, .padding = 1});
+  conv.initialise(backend, 0);
+  assign(backend, conv.parameters()["weight"].value.flat(), weight.view().flat());
+  assign(backend, conv.parameters()["bias"].value, 0.5);
+  MaxPool<B, T> pool({.window = 2, .stride = 1});
+  pool.initialise(backend, 0);
 
-  TensorOn<B, std::uint8_t, 4> winners(backend, output.shape());
-  max_pool(backend, image, output.view(), winners.view(), {.window = 2, .stride = 1});
-  CHECK(difference(download(backend, output), filled<T>(output.shape(), {5, 6, 8, 9})) == 0);
+  auto pass = inference_pass(backend, 1);
+  Shape const shape{1, 2, 2, 1};
+  CHECK(difference(download(backend, conv.forward(image, pass)),
+                   filled<T>(shape, {1000.5, 3200.5, 7040.5, 9865.5})) == 0);
+  CHECK(difference(download(backend, pool.forward(image, pass)), filled<T>(shape, {5, 6, 8, 9})) ==
+        0);
 }
 
 template <class T>

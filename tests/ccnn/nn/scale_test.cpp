@@ -3,11 +3,11 @@
 #include "ccnn/nn/batch_norm.hpp"
 #include "ccnn/nn/conv_block.hpp"
 #include "ccnn/nn/cross_entropy.hpp"
+#include "ccnn/nn/detail/transformer.hpp"
 #include "ccnn/nn/dropout.hpp"
 #include "ccnn/nn/hinge.hpp"
 #include "ccnn/nn/linear.hpp"
 #include "ccnn/nn/max_pool.hpp"
-#include "ccnn/nn/transformer.hpp"
 #include "ccnn/optim/adam.hpp"
 #include "ccnn/optim/sgd.hpp"
 #include "ccnn/tree/hyperplane_split.hpp"
@@ -43,7 +43,7 @@ TEST_CASE_TEMPLATE("the layers of a backbone are right at every scale", T, float
 
 TEST_CASE_TEMPLATE("a transformer's norm and softmax are right at every scale", T, float, double) {
   B backend = make_backend();
-  LayerNorm<B, T> norm({.channels = 3});
+  detail::LayerNorm<B, T> norm({.channels = 3});
   norm.initialise(backend, 0);
   auto const tokens = filled<double>(Shape{1, 1, 2, 3}, {1, 2, 3, 7, 7, 7});
   auto const steps = filled<double>(tokens.shape(), {-1, 0, 1, 0, 0, 0});

@@ -76,7 +76,7 @@ TEST_CASE("a wide tree of shared nodes trains as in one process") {
 TEST_CASE("nodes that sum across processes train as in one, also where they are empty") {
   check_same_as_alone([](Cpu& backend, Collective<Cpu>* processes) {
     auto const normalised = [](Index from) {
-      return ConvNorm<Cpu, double>({.from = from, .to = 3, .stride = 2, .relu = true});
+      return detail::ConvNorm<Cpu, double>({.from = from, .to = 3, .stride = 2, .relu = true});
     };
     RoutingTree<Cpu, double> tree({.input = {20, 20, 1}, .split = {.beta = 0.5}});
     tree.add_level([&] { return normalised(1); });
@@ -99,7 +99,8 @@ TEST_CASE("nodes that sum across processes train as in one, also where they are 
 TEST_CASE("batch norm, class centres and manifold weights train as in one process") {
   check_same_as_alone([](Cpu& backend, Collective<Cpu>* processes) {
     Sequential<Cpu, double> net;
-    net.add("features", ConvNorm<Cpu, double>({.from = 1, .to = 8, .stride = 2, .relu = true}));
+    net.add("features",
+            detail::ConvNorm<Cpu, double>({.from = 1, .to = 8, .stride = 2, .relu = true}));
     net.add("reduce", grassmann::Projection<Cpu, double>({.from = 8, .to = 5}));
     net.add("pool", grassmann::Pooling<Cpu, double>({.rank = 2}));
     auto& classifier = net.add(
@@ -112,8 +113,9 @@ TEST_CASE("batch norm, class centres and manifold weights train as in one proces
     auto const batch = loader.batch(0);
     auto pass = inference_pass(backend, batch);
     grassmann::SecondMoments<Cpu, double> moments(backend, 5, stripe_classes);
-    moments.add(grassmann::as_bases(net.part("features", "pool").forward(batch.images, pass)),
-                batch.labels);
+    moments.add(
+        grassmann::detail::as_matrices(net.part("features", "pool").forward(batch.images, pass)),
+        batch.labels);
     auto const centres = moments.top(2, processes);
     classifier.start_from(backend, centres);
     Adam adam(backend, net.parameters(), {.rate = 0.01});

@@ -198,20 +198,5 @@ TEST_CASE("fitting a split finds the direction of greatest variance, whatever th
   CHECK(difference(direction, filled<double>(direction.shape(), {0.6, 0.8})) < 1e-9);
 }
 
-TEST_CASE("blocks that the backend does not fuse cannot be routed by hand") {
-  B backend = make_backend();
-  ConvBlock<B> block({.from = 1, .to = 2});
-  block.initialise(backend, 0);
-  auto const images = zeros<float>(backend, tree_images);
-  auto const error_for = [&](std::vector<ConvBlock<B> const*> const& nodes) {
-    auto pass = inference_pass(backend, tree_images[0]);
-    return message_of(
-        [&] { ConvBlock<B>::forward_routed(nodes, images, {.samples = tree_images[0]}, pass); });
-  };
-  check_mentions(error_for({&block}),
-                 {block.is_fused(backend, tree_images) ? "nothing was thrown" : "does not fuse"});
-  check_mentions(error_for({}), {"0 blocks for 1 nodes"});
-}
-
 }  // namespace
 }  // namespace ccnn::testing

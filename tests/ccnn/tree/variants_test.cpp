@@ -39,14 +39,14 @@ TEST_CASE("gates, forests and pairs pass the gradient check") {
         {3, 8, 8, 1});
   check(linear_forest(false), {4, 1, 1, 1});
   check(linear_forest(true), {4, 1, 1, 1});
-  check(Siamese<B, double>(std::make_unique<Dense>(LinearOptions{.from = 4, .to = 3})),
+  check(Siamese<B, double>(std::make_unique<Dense>(Dense::Options{.from = 4, .to = 3})),
         {3, 2, 1, 4});
 }
 
 TEST_CASE("the three routing strategies give the same values and gradients") {
   B backend = make_backend();
   auto const results = [&](RoutingStrategy strategy) {
-    auto tree = convolution_tree<B, double>(
+    auto tree = detail::convolution_tree<B, double>(
         {.image = {20, 20, 1}, .filters = {2, 3, 4}, .conv_dropout = 0.3, .strategy = strategy},
         {.beta = 2});
     tree.initialise(backend, 1);

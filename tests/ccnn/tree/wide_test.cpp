@@ -88,7 +88,7 @@ TEST_CASE("a fused level of 64 nodes matches the reference's gathered one") {
   make_nodes_differ(host, oracle);
   auto const images = normal<double>(Shape{150, 8, 8, 1}, 4);
   check_same(trip(backend, tree, images), trip(host, oracle, images), 10 * tolerance<double>);
-  CHECK(tree.leaf_count() <= FilterBanks<double>::capacity);
+  CHECK(tree.leaf_count() <= detail::FilterBanks<double>::capacity);
   CHECK(total(backend, abs(tree.parameters()["level1.differences.bias"].gradient[0][63])) > 0);
 }
 
@@ -167,7 +167,9 @@ TEST_CASE("a level refuses options and nodes that do not fit") {
   auto shared = wide_tree<B, double>(1);
   shared.initialise(backend, 0);
   shared.node(1, 1).freeze();
-  check_mentions(message_of([&] { trip(backend, shared, normal<double>(Shape{4, 8, 8, 1}, 2)); }),
+  check_mentions(message_of([&] {
+                   trip(backend, shared, normal<double>(Shape{4, 8, 8, 1}, 2));
+                 }),
                  {"level 1", "fold()"});
 }
 

@@ -139,8 +139,8 @@ struct NearestPoint {
   std::function<bool(int)> is_undefined_at_call = [](int /*call*/) { return false; };
 
   grassmann::Minimum solve(double stretch, grassmann::TrustRegionOptions const& options = {}) {
-    grassmann::random_points(backend, answer.view(), Random(1));
-    grassmann::random_points(backend, points.view(), Random(2));
+    grassmann::detail::random_points(backend, answer.view(), Random(1));
+    grassmann::detail::random_points(backend, points.view(), Random(2));
     auto const stretches = upload(backend, filled<T>(Shape{2}, {1, stretch}));
     assign(backend, target, answer * stretches);
     int calls = 0;

@@ -36,7 +36,7 @@ TEST_CASE_TEMPLATE("projections are tangent, and a retraction follows its step",
         stiefel ? static_cast<Manifold<B, T> const&>(grassmann::stiefel_manifold<B, T>)
                 : grassmann::grassmann_manifold<B, T>;
     TensorOn<B, T, 3> points(backend, {2, 19, 5});
-    grassmann::random_points(backend, points.view(), Random(1));
+    grassmann::detail::random_points(backend, points.view(), Random(1));
     Matrix const start = first_matrix(backend, points);
     auto steps = upload(backend, normal<T>(points.shape(), 2));
     manifold.projection(backend, points, steps.view(), steps.view());
@@ -78,7 +78,7 @@ TEST_CASE("both optimisers find a matrix's top subspace, and stay orthonormal") 
   auto const covariance = upload(backend, converted<float>(projector(known.map)));
   for (bool const adaptive : {false, true}) {
     Weights<B, float, 3> weight(backend, {1, 7, 2});
-    grassmann::random_points(backend, weight.value.view(), Random(5));
+    grassmann::detail::random_points(backend, weight.value.view(), Random(5));
     ParameterList<B, float> parameters;
     parameters.add("weight", weight, Role::weight, &grassmann::grassmann_manifold<B>);
     Sgd sgd(backend, parameters, {.rate = 0.3, .momentum = 0.5});
@@ -99,7 +99,7 @@ TEST_CASE("a Stiefel weight does not decay, nor drift in 10,000 float steps" *
           doctest::test_suite("large")) {
   B backend = make_backend();
   Weights<B, float, 3> weight(backend, {1, 6, 3});
-  grassmann::random_points(backend, weight.value.view(), Random(5));
+  grassmann::detail::random_points(backend, weight.value.view(), Random(5));
   Matrix const start = first_matrix(backend, weight.value);
   ParameterList<B, float> parameters;
   parameters.add("weight", weight, Role::weight, &grassmann::stiefel_manifold<B>);
@@ -119,7 +119,7 @@ TEST_CASE("exp stays on the manifold along long tangents with nearly equal colum
   auto const check = [&](auto const& manifold) {
     TensorOn<B, float, 3> point(backend, {1, 8, 3});
     TensorOn<B, float, 3> end(backend, point.shape());
-    grassmann::random_points(backend, point.view(), Random(1));
+    grassmann::detail::random_points(backend, point.view(), Random(1));
     auto const column = normal<float>(Shape{1, 8, 1}, 2);
     auto const noise = normal<float>(point.shape(), 3);
     for (double const length : {1e2, 1e3, 1e6, 1e15}) {

@@ -84,7 +84,7 @@ TEST_CASE_TEMPLATE("norms, distances and parallel transport hold at every scale"
     auto const slanted = column(0, 3 * size, 4 * size);
     Lines::norm(backend, slanted, number.view());
     CHECK(total(backend, number) / size == doctest::Approx(5));
-    auto unit = evaluate(backend, slanted);
+    auto unit = detail::evaluate(backend, slanted);
     grassmann::orthonormalise(backend, unit.view());
     CHECK(difference(download(backend, unit), filled<T>(unit.shape(), {0, 0.6, 0.8})) <
           tolerance<T>);
@@ -110,7 +110,7 @@ void check_karcher_mean(B& backend, Shape<3> shape, std::uint64_t seed) {
   CAPTURE(shape);
   TensorOn<B, T, 3> bases(backend, shape);
   TensorOn<B, T, 2> mean(backend, {shape[1], shape[2]});
-  grassmann::random_points(backend, bases.view(), Random(seed));
+  grassmann::detail::random_points(backend, bases.view(), Random(seed));
   CHECK(grassmann::karcher_mean(backend, bases, mean.view()).converged);
   grassmann::Grassmann<B, T>::log(backend, mean.view().repeated(shape[0]), bases, bases.view());
   CHECK(largest(download(backend, ccnn::mean<0>(bases))) < 2 * tolerance<T>);

@@ -67,9 +67,10 @@ TEST_CASE("the sketches estimate the bilinear kernel") {
     return projector(output.view().rows());
   };
   Matrix const exact = kernel(grassmann::Bilinear<B, double>());
-  grassmann::SketchOptions const options{.channels = 6, .features = 4096};
-  CHECK(difference(kernel(grassmann::RandomMaclaurin<B, double>(options)), exact) < 0.15);
-  CHECK(difference(kernel(grassmann::TensorSketch<B, double>(options)), exact) < 0.15);
+  CHECK(difference(kernel(grassmann::RandomMaclaurin<B, double>({.channels = 6, .features = 4096})),
+                   exact) < 0.15);
+  CHECK(difference(kernel(grassmann::TensorSketch<B, double>({.channels = 6, .features = 4096})),
+                   exact) < 0.15);
 }
 
 TEST_CASE("the signed root and the L2 norm are finite at and near zero") {

@@ -1,12 +1,12 @@
 // Each head's layers at any scale of their input and of their gradient.
 #include "grassmann/nn/classifier.hpp"
+#include "grassmann/nn/detail/tokens.hpp"
 #include "grassmann/nn/low_rank_bilinear.hpp"
 #include "grassmann/nn/newton_schulz.hpp"
 #include "grassmann/nn/normalise.hpp"
 #include "grassmann/nn/projection.hpp"
 #include "grassmann/nn/root_bilinear.hpp"
 #include "grassmann/nn/sketches.hpp"
-#include "grassmann/nn/tokens.hpp"
 #include "support/layer_scale_checks.hpp"
 #include "support/pooling_checks.hpp"
 
@@ -31,7 +31,7 @@ TEST_CASE_TEMPLATE("the layers of the heads are right at every scale", T, float,
   check(grassmann::Triangle<B, T>(), squares, 2);
   check(grassmann::RootBilinear<B, T>(), maps, 2);
   check(grassmann::RootBilinear<B, T>(), wide, 2);
-  check(grassmann::ClassToken<B, T>(), wide, 2);
+  check(grassmann::detail::ClassToken<B, T>(), wide, 2);
   check(grassmann::Bilinear<B, T>(), maps, 4);
   check(grassmann::Bilinear<B, T>({.centred = true}), maps, 4);
   check(grassmann::RandomMaclaurin<B, T>({.channels = 4, .features = 7}), maps, 4);
@@ -43,7 +43,7 @@ TEST_CASE_TEMPLATE("the layers of the heads are right at every scale", T, float,
   grassmann::Bilinear<B, T> covariance({.centred = true});
   check_ignores_offset(backend, covariance, maps);
 
-  grassmann::WeighTokens<B, T> weigh;
+  grassmann::detail::WeighTokens<B, T> weigh;
   weigh.initialise(backend, 0);
   auto const tokens = filled<double>(Shape{1, 1, 3, 2}, {1, 0, 3, 4, 0, 0});
   for (int const exponent : exponents<T>) {

@@ -89,7 +89,7 @@ void check_against_lapack(B& backend, SweepCase const& given, std::string const&
 
 template <class T>
 void check_every_solver(B& backend, SweepCase const& given) {
-  check_against_lapack<T, grassmann::DefaultSolver<B>>(backend, given, "default");
+  check_against_lapack<T, grassmann::detail::DefaultSolver<B>>(backend, given, "default");
   check_against_lapack<T, grassmann::GramEigen<>>(backend, given, "GramEigen");
   check_against_lapack<T, grassmann::Jacobi<float>>(backend, given, "Jacobi<float>");
   if constexpr (std::same_as<T, float>)  // For a double map the two are the same.

@@ -15,25 +15,24 @@
 #include "ccnn/backend/detail/team.hpp"
 #include "ccnn/backend/workspace.hpp"
 
-namespace ccnn {
-
-struct CpuOptions {
-  int threads = 0;                ///< 0 takes OpenMP's default. Without OpenMP there is one.
-  bool fused_kernels = true;      ///< False runs the generic convolutions.
-  bool recycle_workspace = true;  ///< False lets AddressSanitizer watch each temporary.
-};
-
-inline namespace CCNN_ISA {
+namespace ccnn::inline CCNN_ISA {
 
 /// The backend to use on a CPU. Most code only passes it on: its members are the primitives that
 /// the concept Backend describes.
 class Cpu : public detail::HostBackend {
  public:
-  using Tuning = tuning::Simd;
+  using Tuning = detail::SimdTuning;
   static constexpr std::string_view name = "cpu";
   static constexpr std::string_view instruction_set = detail::simd::instruction_set;
 
-  explicit Cpu(CpuOptions options = {})
+  struct Options {
+    int threads = 0;                ///< 0 takes OpenMP's default. Without OpenMP there is one.
+    bool fused_kernels = true;      ///< False runs the generic convolutions.
+    bool recycle_workspace = true;  ///< False lets AddressSanitizer watch each temporary.
+  };
+
+  explicit Cpu() : Cpu(Options{}) {}
+  explicit Cpu(Options options)
       : HostBackend(options.recycle_workspace), fused_kernels_(options.fused_kernels) {
     constexpr int most_threads = 1024;
     detail::require(0 <= options.threads && options.threads <= most_threads,
@@ -89,7 +88,7 @@ class Cpu : public detail::HostBackend {
   void for_each_team(Teams teams, Kernel const& kernel) {
     Workspace<Cpu> scratch(*this);
     auto const shared =
-        scratch.take<std::byte>(threads_, detail::round_up(teams.shared_bytes, alignment));
+        scratch.take<std::byte>(threads_, detail::round_up(teams.shared_bytes, detail::alignment));
     in_parallel(teams.count, [&](Index begin, Index end, int part) {
       for (Index index = begin; index < end; ++index) {
         Team team(index, shared[part].data(), teams.count == 1 ? this : nullptr);
@@ -182,5 +181,4 @@ class Cpu : public detail::HostBackend {
 
 static_assert(Backend<Cpu>);
 
-}  // namespace CCNN_ISA
-}  // namespace ccnn
+}  // namespace ccnn::inline CCNN_ISA

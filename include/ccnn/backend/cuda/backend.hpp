@@ -20,7 +20,7 @@ class DeviceBackend {
  public:
   using Space = typename Vendor::Space;
   using Options = typename Vendor::Options;
-  using Tuning = tuning::Blocks;
+  using Tuning = detail::BlockTuning;
   static constexpr std::string_view name = Vendor::name;
 
   explicit DeviceBackend(Options const& options = {})
@@ -40,10 +40,7 @@ class DeviceBackend {
 
   /// Waits, and gives the driver back the memory that is only kept for the next step.
   void release_memory() {
-    for (auto const& arena : arenas_.idle) {
-      arena->block.reset();
-      arena->capacity = 0;
-    }
+    detail::free_idle_blocks(arenas_);
     vendor_.trim_pool();
   }
 

@@ -10,10 +10,10 @@
 #include <string_view>
 
 #include "ccnn/backend/cuda/backend.hpp"
-#include "ccnn/backend/cuda/conv_block.hpp"
 #include "ccnn/backend/cuda/detail/blas.cuh"
 #include "ccnn/backend/cuda/detail/block_team.cuh"
 #include "ccnn/backend/cuda/detail/context.cuh"
+#include "ccnn/backend/cuda/detail/conv_block.hpp"
 #include "ccnn/backend/cuda/detail/eigensolver.cuh"
 #include "ccnn/backend/cuda/detail/upload_lane.cuh"
 
@@ -59,7 +59,9 @@ struct CudaOptions {
   return local_process % count;
 }
 
-/// The calls into NVIDIA's libraries. `backend.vendor()` gives it, for the device and the stream.
+namespace detail {
+
+/// The calls into NVIDIA's libraries.
 class CudaVendor {
  public:
   using Space = Device;
@@ -67,13 +69,12 @@ class CudaVendor {
   static constexpr std::string_view name = "cuda";
 
   explicit CudaVendor(Options const& options)
-      : context_(std::make_shared<detail::CudaContext>(options.device, options.stream)),
+      : context_(std::make_shared<CudaContext>(options.device, options.stream)),
         blas_(*context_, options.tf32),
         jacobi_eigensolver_(options.jacobi_eigensolver) {
-    detail::check(
-        cudaDeviceGetAttribute(&shared_memory_limit_, cudaDevAttrMaxSharedMemoryPerBlockOptin,
-                               context_->device()),
-        "cudaDeviceGetAttribute");
+    check(cudaDeviceGetAttribute(&shared_memory_limit_, cudaDevAttrMaxSharedMemoryPerBlockOptin,
+                                 context_->device()),
+          "cudaDeviceGetAttribute");
     shared_memory_limit_ -= static_shared_bytes;
   }
 
@@ -83,8 +84,7 @@ class CudaVendor {
 
   [[nodiscard]] std::string device_name() const {
     cudaDeviceProp properties{};
-    detail::check(cudaGetDeviceProperties(&properties, context_->device()),
-                  "cudaGetDeviceProperties");
+    check(cudaGetDeviceProperties(&properties, context_->device()), "cudaGetDeviceProperties");
     return properties.name;
   }
 
@@ -102,7 +102,7 @@ class CudaVendor {
     copy(target, source, bytes, cudaMemcpyDeviceToHost);
   }
 
-  [[nodiscard]] detail::CudaUploadLane upload_lane(Index bytes) const { return {context_, bytes}; }
+  [[nodiscard]] CudaUploadLane upload_lane(Index bytes) const { return {context_, bytes}; }
 
   void synchronise() const { context_->synchronise(); }
   void trim_pool() const { context_->trim_pool(); }
@@ -110,78 +110,79 @@ class CudaVendor {
   template <class Kernel>
   void launch(Teams teams, Kernel const& kernel) const {
     constexpr Index without_opting_in = 48 * 1024 - static_shared_bytes;
-    auto* const entry = detail::run_teams<Kernel, detail::most_workers<Kernel>()>;
-    detail::ActiveDevice const active(device());
+    auto* const entry = run_teams<Kernel, most_workers<Kernel>()>;
+    ActiveDevice const active(device());
     if (teams.shared_bytes > without_opting_in) {
-      detail::check(cudaFuncSetAttribute(entry, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                         shared_memory_limit_),
-                    "cudaFuncSetAttribute");
+      check(cudaFuncSetAttribute(entry, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                 shared_memory_limit_),
+            "cudaFuncSetAttribute");
     }
     void* arguments[] = {const_cast<Kernel*>(&kernel)};
-    detail::check(cudaLaunchKernel(entry, dim3(static_cast<unsigned>(teams.count)),
-                                   dim3(static_cast<unsigned>(teams.workers)), arguments,
-                                   static_cast<std::size_t>(teams.shared_bytes), stream()),
-                  "cudaLaunchKernel");
+    check(cudaLaunchKernel(entry, dim3(static_cast<unsigned>(teams.count)),
+                           dim3(static_cast<unsigned>(teams.workers)), arguments,
+                           static_cast<std::size_t>(teams.shared_bytes), stream()),
+          "cudaLaunchKernel");
   }
 
   template <Real T>
-  void gemm(detail::GemmCall<T> const& call) const {
-    detail::ActiveDevice const active(device());
+  void gemm(GemmCall<T> const& call) const {
+    ActiveDevice const active(device());
     blas_.multiply(call);
   }
 
   template <Real T>
-  [[nodiscard]] std::size_t eigen_work_bytes(detail::EigenCall<T> const& call) {
-    detail::ActiveDevice const active(device());
+  [[nodiscard]] std::size_t eigen_work_bytes(EigenCall<T> const& call) {
+    ActiveDevice const active(device());
     return eigensolver().work_bytes(call);
   }
 
   template <Real T>
-  void eigen(detail::EigenCall<T> const& call, auto const& work_area) {
-    detail::ActiveDevice const active(device());
+  void eigen(EigenCall<T> const& call, auto const& work_area) {
+    ActiveDevice const active(device());
     eigensolver().solve(call, work_area);
   }
 
-  void sort(detail::SortCall const& call, auto const& work_area) const {
-    detail::ActiveDevice const active(device());
+  void sort(SortCall const& call, auto const& work_area) const {
+    ActiveDevice const active(device());
     std::size_t bytes = 0;
     auto const run = [&](auto* work) {  // With no work area, the call only reports its size.
-      detail::check(
-          cub::DeviceRadixSort::SortPairs(work, bytes, call.keys, call.sorted_keys, call.values,
-                                          call.sorted_values, call.count, 0, call.bits, stream()),
-          "cub::DeviceRadixSort::SortPairs");
+      check(cub::DeviceRadixSort::SortPairs(work, bytes, call.keys, call.sorted_keys, call.values,
+                                            call.sorted_values, call.count, 0, call.bits, stream()),
+            "cub::DeviceRadixSort::SortPairs");
     };
     run(static_cast<void*>(nullptr));
     run(work_area(bytes));
   }
 
  private:
-  static constexpr int static_shared_bytes = sizeof(detail::BlockTeam::Slots);
+  static constexpr int static_shared_bytes = sizeof(BlockTeam::Slots);
 
   /// It is slow to load, and often not needed.
-  detail::CudaEigensolver& eigensolver() {
+  CudaEigensolver& eigensolver() {
     if (!eigensolver_) eigensolver_.emplace(stream(), jacobi_eigensolver_);
     return *eigensolver_;
   }
 
   /// Waits, so that the caller may reuse or read its host memory, pinned or not.
   void copy(void* target, void const* source, Index bytes, cudaMemcpyKind direction) const {
-    detail::ActiveDevice const active(device());
-    detail::check(
-        cudaMemcpyAsync(target, source, static_cast<std::size_t>(bytes), direction, stream()),
-        "cudaMemcpyAsync");
+    ActiveDevice const active(device());
+    check(cudaMemcpyAsync(target, source, static_cast<std::size_t>(bytes), direction, stream()),
+          "cudaMemcpyAsync");
     synchronise();
   }
 
-  std::shared_ptr<detail::CudaContext> context_;
-  detail::CudaBlas blas_;
-  std::optional<detail::CudaEigensolver> eigensolver_;
+  std::shared_ptr<CudaContext> context_;
+  CudaBlas blas_;
+  std::optional<CudaEigensolver> eigensolver_;
   bool jacobi_eigensolver_;
   int shared_memory_limit_ = 0;
 };
 
-/// The backend to use on an NVIDIA GPU. It is constructed from CudaOptions.
-using Cuda = DeviceBackend<CudaVendor>;
+}  // namespace detail
+
+/// The backend to use on an NVIDIA GPU. It is constructed from CudaOptions. Its vendor() has
+/// device(), device_name() and stream().
+using Cuda = DeviceBackend<detail::CudaVendor>;
 
 static_assert(Backend<Cuda>);
 

@@ -32,7 +32,7 @@ template <Backend B, class Kernel>
 class ElementBatch {
   using Jobs = ElementJobs<Kernel>;
   static_assert(Jobs::capacity <= 128, "the search for a team's job has seven steps");
-  static constexpr bool waits = std::same_as<typename B::Tuning, tuning::Blocks>;
+  static constexpr bool waits = IsGpu<B>;
 
  public:
   explicit ElementBatch(B& backend) : backend_(backend) {}

@@ -98,7 +98,7 @@ struct AddSlabs {
 /// channel, then the second of every channel, and last the number of terms.
 template <Backend B, class Terms>
 Out<B, double, 2> sum_channels(Shape<4> shape, Terms const& terms, Workspace<B>& memory) {
-  constexpr bool in_tiles = std::same_as<typename B::Tuning, tuning::Blocks>;
+  constexpr bool in_tiles = IsGpu<B>;
   B& backend = memory.backend();
   Index const channels = shape[3];
   Index const rows = shape.size() / channels;

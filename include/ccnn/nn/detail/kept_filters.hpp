@@ -7,7 +7,7 @@
 #include <mutex>
 #include <utility>
 
-#include "ccnn/backend/detail/fused_conv_call.hpp"
+#include "ccnn/backend/conv_call.hpp"
 
 namespace ccnn::detail {
 

@@ -132,7 +132,7 @@ struct GatherFromPatchPacks {
 template <Backend B, Real T>
 void gather_patches(B& backend, ConvGeometry const& g, In<B, T, 4> images, Out<B, T, 2> patches) {
   T const* const source = images.flat().data();
-  if constexpr (std::same_as<typename B::Tuning, tuning::Blocks>) {
+  if constexpr (IsGpu<B>) {
     auto const launch = [&](auto width) {
       backend.for_each(patches.extent(0), g.taps() / width,
                        GatherPatchPacks<T, width>{g, source, patches.data()});
@@ -149,7 +149,7 @@ template <Backend B, Real T>
 void gather_from_patches(B& backend, ConvGeometry const& g, In<B, T, 2> patches,
                          Out<B, T, 4> images) {
   T* const target = images.flat().data();
-  if constexpr (std::same_as<typename B::Tuning, tuning::Blocks>) {
+  if constexpr (IsGpu<B>) {
     auto const launch = [&](auto width) {
       backend.for_each(images.size() / g.channels, g.channels / width,
                        GatherFromPatchPacks<T, width>{g, patches.data(), target});

@@ -12,6 +12,12 @@ View<T, 3, Space> as_matrices(View<T, 4, Space> features) {
                            features.extent(3));
 }
 
+/// (n, height, width, channels) as one row for each position.
+template <class T, class Space>
+View<T, 2, Space> positions_of(View<T, 4, Space> features) {
+  return features.reshaped(features.shape().with(3, 1).size(), features.extent(3));
+}
+
 /// From (n, hw, c) to (n, 1, c), as a product, which is fast down columns.
 template <Backend B, Real T>
 void average_positions(B& backend, In<B, T, 3> matrices, Out<B, T, 3> means) {

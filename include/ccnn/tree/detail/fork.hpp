@@ -9,7 +9,6 @@
 
 #include "ccnn/nn/dropout.hpp"
 #include "ccnn/tree/detail/shared_weights.hpp"
-#include "ccnn/tree/level_options.hpp"
 
 namespace ccnn::detail {
 
@@ -118,8 +117,9 @@ class Fork {
       require_frozen_together(pass);
       shared_->add_up(pass.backend());
     }
-    Features const input =
-        drops(pass) ? drop(features, pass.template take<T>(features.shape()), pass) : features;
+    Features input = features;
+    if (drops(pass))
+      input = drop_out(input, pass.template take<T>(input.shape()), dropout_, masks_, pass);
     Features const output = level_.forward(input, routes, pass);
     pass.save(Record{features, input, output, routes});
     return output;
@@ -131,7 +131,7 @@ class Fork {
     auto const parent_gradient =
         level_.backward({record.input, record.output, gradient, true}, record.routes, pass);
     if (shared_) shared_->collect_gradients(pass.backend(), !one_branch);
-    if (drops(pass)) drop(parent_gradient, parent_gradient, pass);
+    if (drops(pass)) drop_out(parent_gradient, parent_gradient, dropout_, masks_, pass);
     for (auto rule = rules_.rbegin(); !one_branch && rule != rules_.rend(); ++rule)
       rule->backward(record.parent_output.rows(), parent_gradient.rows(), pass);
     return parent_gradient;
@@ -158,12 +158,6 @@ class Fork {
   }
 
   [[nodiscard]] bool drops(Pass<B> const& pass) const { return pass.is_learning() && dropout_ > 0; }
-
-  Features drop(Features source, Out<B, T, 4> target, Pass<B>& pass) const {
-    dropout(pass.backend(), source.rows(), target.rows(), dropout_, masks_.fork(pass.step()),
-            pass.samples());
-    return target;
-  }
 
   int place_;
   LevelOptions options_;

@@ -3,7 +3,7 @@
 
 #include "ccnn/backend/conv_block_call.hpp"
 #include "ccnn/core/random.hpp"
-#include "ccnn/nn/samples.hpp"
+#include "ccnn/nn/detail/samples.hpp"
 
 namespace ccnn::detail {
 

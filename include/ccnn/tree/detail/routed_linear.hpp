@@ -9,11 +9,15 @@
 
 namespace ccnn::detail {
 
+struct LinearSize {
+  Index from, to;
+};
+
 /// Over (samples, to).
 template <Real T>
 struct RoutedProduct {
   Routes routes;
-  LinearOptions size;
+  LinearSize size;
   FilterBanks<T const> nodes;
   T const* input;
   T* output;
@@ -31,7 +35,7 @@ struct RoutedProduct {
 template <Real T>
 struct RoutedInputGradient {
   Routes routes;
-  LinearOptions size;
+  LinearSize size;
   FilterBanks<T const> nodes;
   T const* gradient;
   T* input_gradient;
@@ -49,7 +53,7 @@ struct RoutedInputGradient {
 template <Real T>
 struct RoutedWeightGradient {
   Routes routes;
-  LinearOptions size;
+  LinearSize size;
   FilterBanks<T> gradients;
   T const* input;
   T const* gradient;
@@ -73,8 +77,8 @@ struct RoutedLinear {
 
   /// The nodes must be alike, and a node's weights fit in cache. Larger ones are left to cuBLAS.
   static bool fuses(B const& backend, Nodes nodes) {
-    if constexpr (std::same_as<typename B::Tuning, tuning::Blocks>) {
-      LinearOptions const size = nodes[0]->options_;
+    if constexpr (IsGpu<B>) {
+      LinearSize const size{nodes[0]->options_.from, nodes[0]->options_.to};
       return backend.uses_fused_kernels() && size.from * size.to * Index{sizeof(T)} <= 128 * 1024;
     } else {
       return false;
@@ -82,41 +86,26 @@ struct RoutedLinear {
   }
 
   static In<B, T, 4> forward(Nodes nodes, In<B, T, 4> input, Routes const& routes, Pass<B>& pass) {
-    LinearOptions const size = nodes[0]->options_;
+    LinearSize const size{nodes[0]->options_.from, nodes[0]->options_.to};
     auto const output = pass.template take<T>(nodes[0]->output_shape(input.shape()));
     pass.backend().for_each(
         routes.samples, size.to,
-        RoutedProduct<T>{routes, size, weights_of(nodes), input.data(), output.data()});
+        RoutedProduct<T>{routes, size, Banks<T>::values(nodes), input.data(), output.data()});
     return output;
   }
 
   static Out<B, T, 4> backward(Nodes nodes, Backward<B, T> const& call, Routes const& routes,
                                Pass<B>& pass) {
-    LinearOptions const size = nodes[0]->options_;
-    FilterBanks<T> gradients;
-    for (int j = 0; Linear<B, T>* const node : nodes) {
-      gradients.weights[j] = node->weight_.gradient.data();
-      gradients.biases[j++] = node->bias_.gradient.data();
-    }
-    pass.backend().for_each(
-        routes.nodes * size.to, size.from + 1,
-        RoutedWeightGradient<T>{routes, size, gradients, call.input.data(), call.gradient.data()});
+    LinearSize const size{nodes[0]->options_.from, nodes[0]->options_.to};
+    pass.backend().for_each(routes.nodes * size.to, size.from + 1,
+                            RoutedWeightGradient<T>{routes, size, Banks<T>::gradients(nodes),
+                                                    call.input.data(), call.gradient.data()});
     if (!call.wants_input_gradient) return {};
     auto const input_gradient = pass.template take<T>(call.input.shape());
     pass.backend().for_each(routes.samples, size.from,
-                            RoutedInputGradient<T>{routes, size, weights_of(nodes),
+                            RoutedInputGradient<T>{routes, size, Banks<T>::values(nodes),
                                                    call.gradient.data(), input_gradient.data()});
     return input_gradient;
-  }
-
- private:
-  static FilterBanks<T const> weights_of(Nodes nodes) {
-    FilterBanks<T const> banks;
-    for (int j = 0; Linear<B, T> const* const node : nodes) {
-      banks.weights[j] = node->weight_.value.data();
-      banks.biases[j++] = node->bias_.value.data();
-    }
-    return banks;
   }
 };
 

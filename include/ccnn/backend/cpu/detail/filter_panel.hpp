@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
+#include "ccnn/backend/conv_call.hpp"
 #include "ccnn/backend/cpu/detail/gemm.hpp"
-#include "ccnn/backend/detail/fused_conv_call.hpp"
 
 namespace ccnn::detail::inline CCNN_ISA {
 
@@ -54,11 +54,11 @@ struct FilterPanel {
     for (int i = 0; i < rows; ++i) left[i] = starts[i] + first;
     for (; depth >= stride; depth -= stride, panel += stride * filters) {
       pause();
-      multiply_tile(left, 1, panel, filters, stride, tile);
+      multiply_tile(left, 1, panel, filters, 0, stride, tile);
       CCNN_UNROLL
       for (T const*& row : left) row += stride;
     }
-    multiply_tile(left, 1, panel, filters, depth, tile);
+    multiply_tile(left, 1, panel, filters, 0, depth, tile);
   }
 
   /// Where results go, with what is left to do on the way.

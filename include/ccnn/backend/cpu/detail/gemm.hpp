@@ -82,13 +82,6 @@ CCNN_INLINE void multiply_tile(T const* const (&rows)[Rows], Index step, T const
   }
 }
 
-/// The same from k = 0.
-template <class T, int Rows, int Packs>
-CCNN_INLINE void multiply_tile(T const* const (&rows)[Rows], Index step, T const* panel,
-                               Index pitch, Index depth, simd::Pack<T> (&tile)[Rows][Packs]) {
-  multiply_tile(rows, step, panel, pitch, 0, depth, tile);
-}
-
 template <Real T>
 class Gemm {
   using Pack = simd::Pack<T>;

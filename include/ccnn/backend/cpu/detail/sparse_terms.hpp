@@ -4,7 +4,6 @@
 #pragma once
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 #include <type_traits>
 
@@ -45,9 +44,7 @@ struct SparseTerm {
 /// value != 0, without the steps that a comparison of numbers takes for NaN.
 template <Real T>
 CCNN_INLINE bool is_nonzero(T value) {
-  return std::bit_cast<std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>(value)
-             << 1U !=
-         0;
+  return to_bits(value) << 1U != 0;
 }
 
 /// The gradient of one sample's pooled values, and their winners: both (cells, filters).

@@ -8,7 +8,7 @@
 
 namespace ccnn::detail {
 
-/// See Staging, in io/staging.hpp, for what the three calls mean.
+/// See Staging for what the three calls mean.
 class CudaUploadLane {
  public:
   CudaUploadLane(std::shared_ptr<CudaContext const> context, Index bytes)

@@ -53,7 +53,7 @@ class BlockFrontEnd {
 };
 
 template <class B>
-struct TopKTuning<ccnn::tuning::Blocks, B> {
+struct TopKTuning<BlockTuning, B> {
   template <Real W>
   using Lanes = WorkerLanes<W>;
   template <Real W>

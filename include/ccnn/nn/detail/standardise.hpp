@@ -5,20 +5,7 @@
 
 #include "ccnn/nn/layer.hpp"
 
-namespace ccnn {
-
-/// Of red, green and blue on a scale of 0 to 1. The defaults are ImageNet's.
-struct StandardiseOptions {
-  std::array<double, 3> mean{0.485, 0.456, 0.406};
-  std::array<double, 3> deviation{0.229, 0.224, 0.225};
-
-  void fields(auto&& visit) {
-    visit("mean", mean);
-    visit("deviation", deviation);
-  }
-};
-
-namespace detail {
+namespace ccnn::detail {
 
 template <Real T>
 struct ScaleColours {
@@ -32,34 +19,38 @@ struct ScaleColours {
   }
 };
 
-}  // namespace detail
-
 /// Gives ((x + 1) / 2 − mean) / deviation for each channel of images (n, height, width, 3).
 template <Backend B, Real T = float>
 class Standardise final : public Layer<B, T> {
   using Features = In<B, T, 4>;
 
  public:
-  using Options = StandardiseOptions;
+  /// Of red, green and blue on a scale of 0 to 1. The defaults are ImageNet's.
+  struct Options {
+    std::array<double, 3> mean{0.485, 0.456, 0.406};
+    std::array<double, 3> deviation{0.229, 0.224, 0.225};
+
+    void fields(auto&& visit) { visit("mean", mean, "deviation", deviation); }
+  };
 
   explicit Standardise(Options const& options = {}) : options_(options) {
     for (double const deviation : options.deviation)
-      detail::require(deviation > 0, "Standardise: a deviation must be positive, not ", deviation);
+      require(deviation > 0, "Standardise: a deviation must be positive, not ", deviation);
   }
 
   [[nodiscard]] std::string_view kind() const override { return "Standardise"; }
   [[nodiscard]] Blueprint blueprint() const override { return Blueprint::of(kind(), options_); }
 
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
-    detail::require<ShapeError>(input[3] == 3, "Standardise: the input of shape ", input,
-                                " must have 3 channels; read the images in colour");
+    require<ShapeError>(input[3] == 3, "Standardise: the input of shape ", input,
+                        " must have 3 channels; read the images in colour");
     return input;
   }
 
  private:
   Features apply(Features source, bool shifted, Pass<B>& pass) const {
     auto const target = pass.template take<T>(source.shape());
-    detail::ScaleColours<T> kernel{source.data(), target.data(), {}, {}};
+    ScaleColours<T> kernel{source.data(), target.data(), {}, {}};
     for (std::size_t c = 0; c < 3; ++c) {
       kernel.scale[c] = static_cast<T>(0.5 / options_.deviation[c]);
       if (shifted)
@@ -82,4 +73,4 @@ class Standardise final : public Layer<B, T> {
   Options options_;
 };
 
-}  // namespace ccnn
+}  // namespace ccnn::detail

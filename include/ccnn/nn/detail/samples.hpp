@@ -5,7 +5,7 @@
 
 #include "ccnn/core/scalar.hpp"
 
-namespace ccnn {
+namespace ccnn::detail {
 
 /// What a kernel found wrong with a sample. Pass::check() turns it into an exception.
 enum class Fault : std::uint8_t {
@@ -39,8 +39,6 @@ struct Samples {
   }
 };
 
-namespace detail {
-
 template <Real T>
 struct ReportNonFiniteRows {
   T const* rows;
@@ -56,5 +54,4 @@ struct ReportNonFiniteRows {
   }
 };
 
-}  // namespace detail
-}  // namespace ccnn
+}  // namespace ccnn::detail

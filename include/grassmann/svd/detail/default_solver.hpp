@@ -8,8 +8,7 @@
 #include "grassmann/svd/gram_eigen.hpp"
 #include "grassmann/svd/top_k.hpp"
 
-namespace grassmann {
-namespace detail {
+namespace grassmann::detail {
 
 /// TopK if the backend has its fused kernels on, and otherwise the vendor's eigensolver.
 struct ByFusedKernelsOption {
@@ -35,12 +34,10 @@ struct ByFusedKernelsOption {
 };
 
 GramEigen<> default_solver(ccnn::tuning::None);
-TopK default_solver(ccnn::tuning::Simd);
-ByFusedKernelsOption default_solver(ccnn::tuning::Blocks);
-
-}  // namespace detail
+TopK default_solver(SimdTuning);
+ByFusedKernelsOption default_solver(BlockTuning);
 
 template <Backend B>
-using DefaultSolver = decltype(detail::default_solver(typename B::Tuning{}));
+using DefaultSolver = decltype(default_solver(typename B::Tuning{}));
 
-}  // namespace grassmann
+}  // namespace grassmann::detail

@@ -8,7 +8,7 @@
 #include "ccnn/nn/layer.hpp"
 #include "grassmann/common.hpp"
 
-namespace grassmann {
+namespace grassmann::detail {
 
 /// Keeps the class token alone: (n, 1, 1, channels).
 template <Backend B, Real T = float>
@@ -19,8 +19,8 @@ class ClassToken final : public ccnn::Layer<B, T> {
   [[nodiscard]] std::string_view kind() const override { return "ClassToken"; }
 
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
-    detail::require<ShapeError>(input[1] == 1 && input[2] > 0, kind(), ": the input of shape ",
-                                input, " is not tokens (n, 1, 1 + patches, channels)");
+    require<ShapeError>(input[1] == 1 && input[2] > 0, kind(), ": the input of shape ", input,
+                        " is not tokens (n, 1, 1 + patches, channels)");
     return input.with(2, 1);
   }
 
@@ -39,15 +39,6 @@ class ClassToken final : public ccnn::Layer<B, T> {
     return input_gradient;
   }
 };
-
-/// How much the class token counts in WeighTokens.
-struct WeighingOptions {
-  double class_weight = 8;
-
-  void fields(auto&& visit) { visit("class_weight", class_weight); }
-};
-
-namespace detail {
 
 /// A team takes one token.
 template <Real T>
@@ -74,8 +65,6 @@ struct WeighByLikeness {
   }
 };
 
-}  // namespace detail
-
 /// Multiplies each patch by its squared cosine to the class token, so that the background counts
 /// for little in a pooling, and the class token by `class_weight`. The shape stays the same. It
 /// gives its input no gradient, so what comes before it must be frozen.
@@ -84,16 +73,18 @@ class WeighTokens final : public ccnn::Layer<B, T> {
   using Features = In<B, T, 4>;
 
  public:
-  using Options = WeighingOptions;
+  struct Options {
+    double class_weight = 8;
+
+    void fields(auto&& visit) { visit("class_weight", class_weight); }
+  };
 
   explicit WeighTokens(Options const& options = {}) : options_(options) {
-    detail::require(std::isfinite(options.class_weight), "WeighTokens: the weight must be finite");
+    require(std::isfinite(options.class_weight), "WeighTokens: the weight must be finite");
   }
 
   [[nodiscard]] std::string_view kind() const override { return "WeighTokens"; }
-  [[nodiscard]] ccnn::Blueprint blueprint() const override {
-    return ccnn::Blueprint::of(kind(), options_);
-  }
+  [[nodiscard]] ccnn::Blueprint blueprint() const override { return this->blueprint_of(options_); }
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override { return input; }
 
  private:
@@ -103,18 +94,18 @@ class WeighTokens final : public ccnn::Layer<B, T> {
     Index const count = input.extent(1) * input.extent(2);
     pass.backend().for_each_team(
         {input.extent(0) * count},
-        detail::WeighByLikeness<T>{input.data(), output.data(), count, input.extent(3),
-                                   static_cast<T>(options_.class_weight)});
+        WeighByLikeness<T>{input.data(), output.data(), count, input.extent(3),
+                           static_cast<T>(options_.class_weight)});
     return output;
   }
 
   Features differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& /*pass*/) override {
-    detail::require(!call.wants_input_gradient,
-                    "WeighTokens: it gives its input no gradient; freeze() the layers before it");
+    require(!call.wants_input_gradient,
+            "WeighTokens: it gives its input no gradient; freeze() the layers before it");
     return {};
   }
 
   Options options_;
 };
 
-}  // namespace grassmann
+}  // namespace grassmann::detail

@@ -4,42 +4,88 @@
 
 #include <algorithm>
 
+#include "ccnn/nn/conv2d.hpp"
 #include "ccnn/nn/detail/token_kernels.hpp"
-#include "ccnn/nn/detail/token_layer.hpp"
 
-namespace ccnn {
+namespace ccnn::detail {
 
-/// The channels that a LayerNorm takes.
-struct LayerNormOptions {
-  Index channels = 0;
-  double epsilon = 1e-6;  ///< Added to the variance.
+/// The base of a layer that has no backward pass. Frozen, it may come before layers that learn.
+template <Backend B, Real T, class Base = Layer<B, T>>
+class InferenceLayer : public Base {
+ protected:
+  using Base::Base;
 
-  void fields(auto&& visit) {
-    visit("channels", channels);
-    visit("epsilon", epsilon);
+ private:
+  In<B, T, 4> differentiate(Backward<B, T> const& /*call*/, Pass<B>& /*pass*/) final {
+    fail(this->kind(), ": it has no backward pass; freeze() it and all the layers before it");
+  }
+};
+
+/// A linear map of each token, which is a 1×1 convolution and so has its packed filters.
+template <Backend B, Real T>
+class TokenLinear final : public InferenceLayer<B, T, FilterLayer<B, T>> {
+  using Features = In<B, T, 4>;
+
+ public:
+  TokenLinear(Index from, Index to)
+      : InferenceLayer<B, T, FilterLayer<B, T>>("TokenLinear",
+                                                {.from = from, .to = to, .kernel = 1}) {}
+
+  [[nodiscard]] std::string_view kind() const override { return "TokenLinear"; }
+
+  /// The caller may write to the result.
+  Out<B, T, 4> apply(Features input, Pass<B>& pass) const {
+    Features const output = compute(input, pass);
+    return {const_cast<T*>(output.data()), output.shape()};
+  }
+
+  /// base + scales · (W input + b), with a scale for each output channel.
+  Features add_to(Features base, In<B, T, 1> scales, Features input, Pass<B>& pass) const {
+    if (!this->fuses(pass.backend())) {
+      auto const output = apply(input, pass);
+      assign(pass.backend(), output, base + scales * output);
+      return output;
+    }
+    return this->convolve_fused(input, base.data(), false, pass,
+                                [&](FusedConvCall<T>& call, Workspace<B>& memory) {
+                                  auto const biases = memory.template take<T>(scales.shape());
+                                  assign(memory.backend(), biases, scales * this->bias_.value);
+                                  call.scales = scales.data();
+                                  call.biases = biases.data();
+                                });
+  }
+
+ private:
+  Features compute(Features input, Pass<B>& pass) const override {
+    return this->convolve_packed(input, pass);
   }
 };
 
 /// Gives each position's channels a mean of 0 and a variance of 1, then a scale and a shift for
 /// each channel. The shape stays the same. It has no backward pass.
 template <Backend B, Real T = float>
-class LayerNorm final : public detail::InferenceLayer<B, T> {
+class LayerNorm final : public InferenceLayer<B, T> {
   using Features = In<B, T, 4>;
 
  public:
-  using Options = LayerNormOptions;
+  struct Options {
+    Index channels = 0;
+    double epsilon = 1e-6;  ///< Added to the variance.
+
+    void fields(auto&& visit) { visit("channels", channels, "epsilon", epsilon); }
+  };
 
   explicit LayerNorm(Options const& options) : options_(options) {
-    detail::require_positive("LayerNorm", "channels", options.channels);
-    detail::require(options.epsilon > 0, "LayerNorm: epsilon must be positive");
+    require_positive("LayerNorm", "channels", options.channels);
+    require(options.epsilon > 0, "LayerNorm: epsilon must be positive");
   }
 
   [[nodiscard]] std::string_view kind() const override { return "LayerNorm"; }
   [[nodiscard]] Blueprint blueprint() const override { return Blueprint::of(kind(), options_); }
 
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
-    detail::require_shape(kind(), "the input", input, input.with(3, options_.channels),
-                          "the weight", Shape{options_.channels});
+    require_shape(kind(), "the input", input, input.with(3, options_.channels), "the weight",
+                  Shape{options_.channels});
     return input;
   }
 
@@ -60,9 +106,8 @@ class LayerNorm final : public detail::InferenceLayer<B, T> {
     if (output.empty()) return output;
     pass.backend().for_each_team(
         {input.size() / options_.channels},
-        detail::NormaliseRows<T>{input.data(), weight_.value.data(), bias_.value.data(),
-                                 output.data(), options_.channels,
-                                 static_cast<T>(options_.epsilon)});
+        NormaliseRows<T>{input.data(), weight_.value.data(), bias_.value.data(), output.data(),
+                         options_.channels, static_cast<T>(options_.epsilon)});
     return output;
   }
 
@@ -77,18 +122,14 @@ struct PatchOptions {
   Index patch = 14;    ///< The side of a patch, in pixels.
   Index grid = 37;     ///< The patches along a side that it has learnt positions for.
 
-  void fields(auto&& visit) {
-    visit("channels", channels);
-    visit("patch", patch);
-    visit("grid", grid);
-  }
+  void fields(auto&& visit) { visit("channels", channels, "patch", patch, "grid", grid); }
 };
 
 /// Turns colour images (n, height, width, 3), whose sides are multiples of the patch, into tokens.
 /// The learnt positions are resized to the image's by bicubic interpolation. It has no backward
 /// pass.
 template <Backend B, Real T = float>
-class PatchTokens final : public detail::InferenceLayer<B, T> {
+class PatchTokens final : public InferenceLayer<B, T> {
   using Features = In<B, T, 4>;
 
  public:
@@ -98,16 +139,16 @@ class PatchTokens final : public detail::InferenceLayer<B, T> {
       : options_(options),
         patches_(
             {.from = 3, .to = options.channels, .kernel = options.patch, .stride = options.patch}) {
-    detail::require_positive("PatchTokens", "grid", options.grid);
+    require_positive("PatchTokens", "grid", options.grid);
   }
 
   [[nodiscard]] std::string_view kind() const override { return "PatchTokens"; }
   [[nodiscard]] Blueprint blueprint() const override { return Blueprint::of(kind(), options_); }
 
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
-    detail::require<ShapeError>(input[1] % options_.patch == 0 && input[2] % options_.patch == 0,
-                                "PatchTokens: the sides of the input of shape ", input,
-                                " must be multiples of ", options_.patch);
+    require<ShapeError>(input[1] % options_.patch == 0 && input[2] % options_.patch == 0,
+                        "PatchTokens: the sides of the input of shape ", input,
+                        " must be multiples of ", options_.patch);
     Shape<4> const patches = patches_.output_shape(input);
     return {input[0], 1, 1 + patches[1] * patches[2], options_.channels};
   }
@@ -140,9 +181,9 @@ class PatchTokens final : public detail::InferenceLayer<B, T> {
     Index const count = patches.extent(1) * patches.extent(2);
     auto const learnt = positions_.value.view();
     auto const resized = pass.template take<T>(count, channels);
-    backend.for_each_team(
-        {count}, detail::ResizeGrid<T>{learnt.data() + channels, resized.data(), options_.grid,
-                                       patches.extent(1), patches.extent(2), channels});
+    backend.for_each_team({count},
+                          ResizeGrid<T>{learnt.data() + channels, resized.data(), options_.grid,
+                                        patches.extent(1), patches.extent(2), channels});
     auto const tokens = output.reshaped(input.extent(0), 1 + count, channels);
     assign(backend, tokens.slice(1, 0, 1), class_token_.value + learnt.slice(1, 0, 1));
     assign(backend, tokens.slice(1, 1, count),
@@ -156,35 +197,28 @@ class PatchTokens final : public detail::InferenceLayer<B, T> {
   Weights<B, T, 3> positions_;
 };
 
-/// The sizes of a TransformerBlock.
-struct TransformerOptions {
-  Index channels = 0;
-  Index heads = 0;   ///< Of the attention. They divide the channels among them.
-  Index hidden = 0;  ///< The channels within the perceptron.
-
-  void fields(auto&& visit) {
-    visit("channels", channels);
-    visit("heads", heads);
-    visit("hidden", hidden);
-  }
-};
-
 /// Adds to the tokens their self-attention, and then a perceptron with GELU. Each of the two comes
 /// after a LayerNorm and has a scale for each channel, as in DINOv2. It has no backward pass.
 template <Backend B, Real T = float>
-class TransformerBlock final : public detail::InferenceLayer<B, T> {
+class TransformerBlock final : public InferenceLayer<B, T> {
   using Features = In<B, T, 4>;
 
  public:
-  using Options = TransformerOptions;
+  struct Options {
+    Index channels = 0;
+    Index heads = 0;   ///< Of the attention. They divide the channels among them.
+    Index hidden = 0;  ///< The channels within the perceptron.
+
+    void fields(auto&& visit) { visit("channels", channels, "heads", heads, "hidden", hidden); }
+  };
 
   explicit TransformerBlock(Options const& options)
       : options_(options),
         attention_(options.channels, 3 * options.channels, options.channels),
         perceptron_(options.channels, options.hidden, options.hidden) {
-    detail::require(options.heads > 0 && options.channels % options.heads == 0,
-                    "TransformerBlock: ", options.heads, " heads cannot divide ", options.channels,
-                    " channels");
+    require(options.heads > 0 && options.channels % options.heads == 0,
+            "TransformerBlock: ", options.heads, " heads cannot divide ", options.channels,
+            " channels");
   }
 
   [[nodiscard]] std::string_view kind() const override { return "TransformerBlock"; }
@@ -206,8 +240,8 @@ class TransformerBlock final : public detail::InferenceLayer<B, T> {
         : norm({channels}), enter(channels, wide), leave(inner, channels) {}
 
     LayerNorm<B, T> norm;
-    detail::TokenLinear<B, T> enter;
-    detail::TokenLinear<B, T> leave;
+    TokenLinear<B, T> enter;
+    TokenLinear<B, T> leave;
     Weights<B, T, 1> scales;
   };
 
@@ -239,7 +273,7 @@ class TransformerBlock final : public detail::InferenceLayer<B, T> {
         attend(attention_.enter.apply(attention_.norm.forward(tokens, pass), pass), pass);
     tokens = attention_.leave.add_to(tokens, attention_.scales.value, mixed, pass);
     auto const hidden = perceptron_.enter.apply(perceptron_.norm.forward(tokens, pass), pass);
-    assign(pass.backend(), hidden, map(detail::Gelu{}, hidden));
+    assign(pass.backend(), hidden, map(Gelu{}, hidden));
     return perceptron_.leave.add_to(tokens, perceptron_.scales.value, hidden, pass);
   }
 
@@ -261,7 +295,7 @@ class TransformerBlock final : public detail::InferenceLayer<B, T> {
         matmul(backend, all.slice(0, 0, heads).slice(1, first, queries),
                all.slice(0, heads, heads).transposed(), scores,
                {.scale = 1 / std::sqrt(static_cast<double>(depth))});
-        backend.for_each_team({heads * queries}, detail::SoftmaxRows<T>{scores.data(), count});
+        backend.for_each_team({heads * queries}, SoftmaxRows<T>{scores.data(), count});
         matmul(backend, scores, all.slice(0, 2 * heads, heads), mixed.slice(1, first, queries));
       }
     }
@@ -273,4 +307,4 @@ class TransformerBlock final : public detail::InferenceLayer<B, T> {
   Branch perceptron_;
 };
 
-}  // namespace ccnn
+}  // namespace ccnn::detail

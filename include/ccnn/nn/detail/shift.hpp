@@ -3,14 +3,7 @@
 
 #include "ccnn/nn/layer.hpp"
 
-namespace ccnn {
-
-/// The channels that a Shift takes.
-struct ShiftOptions {
-  Index channels = 0;
-
-  void fields(auto&& visit) { visit("channels", channels); }
-};
+namespace ccnn::detail {
 
 /// The numbers start at 0, and no optimiser moves them. The shape stays the same.
 template <Backend B, Real T = float>
@@ -18,10 +11,14 @@ class Shift final : public Layer<B, T> {
   using Features = In<B, T, 4>;
 
  public:
-  using Options = ShiftOptions;
+  struct Options {
+    Index channels = 0;
+
+    void fields(auto&& visit) { visit("channels", channels); }
+  };
 
   explicit Shift(Options const& options) : options_(options) {
-    detail::require_positive("Shift", "channels", options.channels);
+    require_positive("Shift", "channels", options.channels);
   }
 
   /// Sets the numbers (channels), such as to minus the features' mean.
@@ -34,14 +31,14 @@ class Shift final : public Layer<B, T> {
   [[nodiscard]] Blueprint blueprint() const override { return Blueprint::of(kind(), options_); }
 
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
-    detail::require_shape(kind(), "the input", input, input.with(3, options_.channels), "the shift",
-                          Shape{options_.channels});
+    require_shape(kind(), "the input", input, input.with(3, options_.channels), "the shift",
+                  Shape{options_.channels});
     return input;
   }
 
  private:
   void set_up(B& backend, Random /*random*/) override {
-    detail::reset_to_zeros(backend, shift_, Shape{options_.channels});
+    reset_to_zeros(backend, shift_, Shape{options_.channels});
   }
 
   void list_parameters(ParameterList<B, T>& list) override { list.add("shift", shift_); }
@@ -60,4 +57,4 @@ class Shift final : public Layer<B, T> {
   TensorOn<B, T, 1> shift_;
 };
 
-}  // namespace ccnn
+}  // namespace ccnn::detail

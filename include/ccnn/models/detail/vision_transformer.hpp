@@ -1,20 +1,17 @@
 // DINOv2's vision transformer, as a frozen feature extractor. It takes colour pixels in −1 … 1.
 #pragma once
 
+#include "ccnn/nn/detail/standardise.hpp"
+#include "ccnn/nn/detail/transformer.hpp"
 #include "ccnn/nn/sequential.hpp"
-#include "ccnn/nn/standardise.hpp"
-#include "ccnn/nn/transformer.hpp"
 
-namespace ccnn {
+namespace ccnn::detail {
 
 /// The sizes of a vision transformer. Each head of its attention has 64 channels.
 struct TransformerShape {
   PatchOptions tokens{};
   int blocks = 12;
 };
-
-inline constexpr TransformerShape dinov2_small{{.channels = 384}};
-inline constexpr TransformerShape dinov2_base{{.channels = 768}};
 
 /// The layers are tokens, block1, block2 and so on, and norm. It gives (n, 1, 1 + patches,
 /// channels), with the class token first. It has no backward pass, so freeze() it under a head.
@@ -25,7 +22,7 @@ template <Backend B, Real T = float>
   net.add("standardise", Standardise<B, T>());
   net.add("tokens", PatchTokens<B, T>(shape.tokens));
   for (int block = 1; block <= shape.blocks; ++block) {
-    net.add(detail::text("block", block),
+    net.add(text("block", block),
             TransformerBlock<B, T>(
                 {.channels = channels, .heads = channels / 64, .hidden = 4 * channels}));
   }
@@ -33,4 +30,4 @@ template <Backend B, Real T = float>
   return net;
 }
 
-}  // namespace ccnn
+}  // namespace ccnn::detail

@@ -3,12 +3,10 @@
 
 #include "ccnn/backend/operations.hpp"
 
-namespace ccnn {
+namespace ccnn::detail {
 
 /// 59 bins in each cell of a 4×4 grid.
 inline constexpr Index lbp_length = Index{16} * 59;
-
-namespace detail {
 
 /// A team takes one image, and a worker one cell.
 template <class Space, Real T>
@@ -58,19 +56,15 @@ struct CountPatterns {
   }
 };
 
-}  // namespace detail
-
 /// Counts the local binary patterns of images (n, height, width, channels) into dense `histograms`
 /// (n, lbp_length). It writes the counts' square roots, so that Euclidean distance is Hellinger's.
 template <Backend B, Real T>
 void lbp_histograms(B& backend, In<B, T, 4> images, Out<B, T, 2> histograms) {
-  detail::require_shape("lbp_histograms", "histograms", histograms.shape(),
-                        {images.extent(0), lbp_length}, "images", images.shape());
-  detail::require<ShapeError>(std::min(images.extent(1), images.extent(2)) >= 3,
-                              "lbp_histograms: the images of shape ", images.shape(),
-                              " have no pixel with eight neighbours");
-  backend.for_each_team({images.extent(0), 32}, detail::CountPatterns<typename B::Space, T>{
-                                                    images, histograms.flat().data()});
+  require<ShapeError>(std::min(images.extent(1), images.extent(2)) >= 3,
+                      "lbp_histograms: the images of shape ", images.shape(),
+                      " have no pixel with eight neighbours");
+  backend.for_each_team({images.extent(0), 32},
+                        CountPatterns<typename B::Space, T>{images, histograms.flat().data()});
 }
 
-}  // namespace ccnn
+}  // namespace ccnn::detail
