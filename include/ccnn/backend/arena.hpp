@@ -1,10 +1,6 @@
 // The memory behind a Workspace, which a backend keeps from one step to the next.
 #pragma once
 
-#include <cstddef>
-#include <memory>
-#include <vector>
-
 #include "ccnn/backend/detail/placement.hpp"
 #include "ccnn/core/tensor.hpp"
 

@@ -1,11 +1,6 @@
 // What a backend supplies. Every layer, loss, optimiser and manifold is written once over this.
 #pragma once
 
-#include <concepts>
-#include <cstdint>
-#include <string_view>
-#include <type_traits>
-
 #include "ccnn/backend/arena.hpp"
 #include "ccnn/core/scalar.hpp"
 #include "ccnn/core/tensor.hpp"

@@ -4,8 +4,6 @@
 // call covers a whole level of a tree: each sample goes through the kernels of its own node.
 #pragma once
 
-#include <cstdint>
-
 #include "ccnn/backend/conv_call.hpp"
 
 namespace ccnn {

@@ -1,8 +1,6 @@
 // A backend's matrix and routing primitives as free functions, with their shapes checked.
 #pragma once
 
-#include <cstdint>
-
 #include "ccnn/backend/assign.hpp"
 #include "ccnn/backend/detail/misfits.hpp"
 #include "ccnn/core/random.hpp"

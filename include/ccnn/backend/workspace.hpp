@@ -2,10 +2,7 @@
 // with the same sizes allocates nothing.
 #pragma once
 
-#include <algorithm>
 #include <exception>
-#include <memory>
-#include <utility>
 
 #if defined(__GLIBC__)
 #include <malloc.h>

@@ -2,10 +2,6 @@
 // Nothing is computed until assign(), which makes one pass and no temporary.
 #pragma once
 
-#include <cmath>
-#include <limits>
-#include <type_traits>
-
 #include "ccnn/core/detail/expression_nodes.hpp"
 #include "ccnn/core/tensor.hpp"
 

@@ -3,7 +3,6 @@
 
 #include <cmath>
 #include <concepts>
-#include <cstdint>
 #include <cstring>
 #include <limits>
 #include <type_traits>

@@ -1,7 +1,6 @@
 // A pointer with extents and strides. A view owns nothing and is passed by value.
 #pragma once
 
-#include <concepts>
 #include <span>
 #include <type_traits>
 

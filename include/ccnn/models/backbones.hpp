@@ -1,10 +1,6 @@
 // VGG-16 and the ResNets, as feature extractors. They take colour pixels in −1 … 1.
 #pragma once
 
-#include <array>
-#include <string>
-#include <string_view>
-
 #include "ccnn/nn/detail/conv_norm.hpp"
 #include "ccnn/nn/detail/standardise.hpp"
 #include "ccnn/nn/max_pool.hpp"

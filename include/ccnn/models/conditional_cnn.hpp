@@ -1,10 +1,6 @@
 // The networks of the conditional CNN paper: the tree, and the plain CNN_20 and CNN_40.
 #pragma once
 
-#include <array>
-#include <optional>
-#include <vector>
-
 #include "ccnn/nn/embedding.hpp"
 #include "ccnn/nn/linear.hpp"
 #include "ccnn/nn/sequential.hpp"

@@ -8,8 +8,6 @@ namespace ccnn {
 
 template <Backend B, Real T = float>
 class AveragePool final : public Layer<B, T> {
-  using Features = In<B, T, 4>;
-
  public:
   [[nodiscard]] std::string_view kind() const override { return "AveragePool"; }
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
@@ -17,14 +15,14 @@ class AveragePool final : public Layer<B, T> {
   }
 
  private:
-  Features compute(Features input, Pass<B>& pass) const override {
+  In<B, T, 4> compute(In<B, T, 4> input, Pass<B>& pass) const override {
     auto const output = pass.template take<T>(output_shape(input.shape()));
     detail::average_positions(pass.backend(), detail::as_matrices(input),
                               detail::as_matrices(output));
     return output;
   }
 
-  Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
+  In<B, T, 4> differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
     auto const input_gradient = pass.template take<T>(call.input.shape());
     assign(pass.backend(), input_gradient,
            call.gradient / (call.input.extent(1) * call.input.extent(2)));

@@ -1,8 +1,6 @@
 // Batch normalisation over all samples and positions, and over all processes.
 #pragma once
 
-#include <cmath>
-
 #include "ccnn/backend/detail/scaling.hpp"
 #include "ccnn/nn/detail/channel_sums.hpp"
 #include "ccnn/nn/detail/convolution.hpp"

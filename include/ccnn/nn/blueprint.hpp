@@ -7,8 +7,6 @@
 #include <array>
 #include <cmath>
 #include <map>
-#include <string>
-#include <string_view>
 #include <type_traits>
 #include <vector>
 

@@ -1,8 +1,6 @@
 // The convolution layer.
 #pragma once
 
-#include <cmath>
-
 #include "ccnn/nn/detail/convolution.hpp"
 
 namespace ccnn {

@@ -2,8 +2,6 @@
 // kernel runs; otherwise, and as that kernel's oracle, they run one after another.
 #pragma once
 
-#include <span>
-
 #include "ccnn/nn/conv2d.hpp"
 #include "ccnn/nn/max_pool.hpp"
 

@@ -1,9 +1,6 @@
 // The softmax loss.
 #pragma once
 
-#include <cmath>
-#include <cstdint>
-
 #include "ccnn/backend/detail/scaling.hpp"
 #include "ccnn/nn/pass.hpp"
 

@@ -1,9 +1,6 @@
 // Zeroes a fraction of the activations in training, and scales the rest so that inference need not.
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
-
 #include "ccnn/nn/layer.hpp"
 
 namespace ccnn {
@@ -52,8 +49,6 @@ In<B, T, 4> drop_out(In<B, T, 4> input, Out<B, T, 4> output, double rate, Random
 
 template <Backend B, Real T = float>
 class Dropout final : public Layer<B, T> {
-  using Features = In<B, T, 4>;
-
  public:
   struct Options {
     double rate = 0.5;  ///< The fraction that is zeroed.
@@ -74,12 +69,12 @@ class Dropout final : public Layer<B, T> {
  private:
   void set_up(B& /*backend*/, Random random) override { random_ = random; }
 
-  Features compute(Features input, Pass<B>& pass) const override {
+  In<B, T, 4> compute(In<B, T, 4> input, Pass<B>& pass) const override {
     if (!pass.is_learning() || rate_ == 0) return input;
     return detail::drop_out(input, pass.template take<T>(input.shape()), rate_, random_, pass);
   }
 
-  Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
+  In<B, T, 4> differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
     return compute(call.gradient, pass);
   }
 

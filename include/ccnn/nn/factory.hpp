@@ -2,9 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <map>
-#include <memory>
-#include <string>
 
 #include "ccnn/nn/layer.hpp"
 

@@ -1,10 +1,6 @@
 // Compares a layer's backward pass with central differences of its forward pass.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <string>
-
 #include "ccnn/nn/layer.hpp"
 
 namespace ccnn {

@@ -2,10 +2,6 @@
 // channels); a vector is (n, 1, 1, length).
 #pragma once
 
-#include <cstdint>
-#include <memory>
-#include <string_view>
-
 #include "ccnn/nn/blueprint.hpp"
 #include "ccnn/nn/parameter.hpp"
 #include "ccnn/nn/pass.hpp"

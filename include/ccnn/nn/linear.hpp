@@ -1,8 +1,6 @@
 // A fully connected layer, y = W x + b. It flattens whatever it is given.
 #pragma once
 
-#include <cmath>
-
 #include "ccnn/backend/conv_block_call.hpp"
 #include "ccnn/nn/layer.hpp"
 
@@ -15,8 +13,6 @@ struct RoutedLinear;
 /// An input with `from` values in each sample becomes (n, 1, 1, to).
 template <Backend B, Real T = float>
 class Linear final : public Layer<B, T> {
-  using Features = In<B, T, 4>;
-
  public:
   struct Options {
     Index from = 0;  ///< The values in a sample of the input.
@@ -61,7 +57,7 @@ class Linear final : public Layer<B, T> {
     list.add("bias", bias_, Role::bias);
   }
 
-  Features compute(Features input, Pass<B>& pass) const override {
+  In<B, T, 4> compute(In<B, T, 4> input, Pass<B>& pass) const override {
     auto const output = pass.template take<T>(output_shape(input.shape()));
     assign(pass.backend(), output.rows(), bias_.value);
     matmul(pass.backend(), input.rows(), weight_.value.view().transposed(), output.rows(),
@@ -69,7 +65,7 @@ class Linear final : public Layer<B, T> {
     return output;
   }
 
-  Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
+  In<B, T, 4> differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
     matmul(pass.backend(), call.gradient.rows().transposed(), call.input.rows(),
            weight_.gradient.view(), {.accumulate = true});
     detail::add_column_sums(pass.backend(), call.gradient.rows(), bias_.gradient.view());

@@ -1,9 +1,6 @@
 // Max pooling over square windows. Windows that would stick out of the padded image are dropped.
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
-
 #include "ccnn/nn/detail/window_kernels.hpp"
 #include "ccnn/nn/layer.hpp"
 
@@ -49,7 +46,6 @@ void max_pool_backward(B& backend, In<B, std::uint8_t, 4> winners, In<B, T, 4> g
 /// (s + 2 · padding − window) / stride + 1, rounded down.
 template <Backend B, Real T = float>
 class MaxPool final : public Layer<B, T> {
-  using Features = In<B, T, 4>;
   using Winners = Out<B, std::uint8_t, 4>;
 
  public:
@@ -85,7 +81,7 @@ class MaxPool final : public Layer<B, T> {
   detail::Windows windows() const { return {options_.window, options_.stride, options_.padding}; }
   [[nodiscard]] bool is_self_contained() const override { return true; }
 
-  Features compute(Features input, Pass<B>& pass) const override {
+  In<B, T, 4> compute(In<B, T, 4> input, Pass<B>& pass) const override {
     auto const output = pass.template take<T>(output_shape(input.shape()));
     Winners const winners = pass.template take<std::uint8_t>(output.shape());
     detail::max_pool(pass.backend(), input, output, winners, windows());
@@ -93,7 +89,7 @@ class MaxPool final : public Layer<B, T> {
     return output;
   }
 
-  Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
+  In<B, T, 4> differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
     auto const input_gradient = pass.template take<T>(call.input.shape());
     auto const winners = pass.template restore<Winners>();
     detail::max_pool_backward(pass.backend(), winners, call.gradient, input_gradient, windows());

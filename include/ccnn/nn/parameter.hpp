@@ -2,11 +2,7 @@
 #pragma once
 
 #include <map>
-#include <memory>
 #include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "ccnn/backend/manifold.hpp"
 #include "ccnn/backend/operations.hpp"

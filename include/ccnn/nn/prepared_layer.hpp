@@ -1,9 +1,6 @@
 // A trained layer or network, made ready for many passes of inference.
 #pragma once
 
-#include <memory>
-#include <utility>
-
 #include "ccnn/nn/sequential.hpp"
 
 namespace ccnn {

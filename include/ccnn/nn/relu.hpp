@@ -32,8 +32,6 @@ Out<B, T, 4> relu_backward(Backward<B, T> const& call, Workspace<B>& memory) {
 
 template <Backend B, Real T = float>
 class Relu final : public Layer<B, T> {
-  using Features = In<B, T, 4>;
-
  public:
   [[nodiscard]] std::string_view kind() const override { return "Relu"; }
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override { return input; }
@@ -41,13 +39,13 @@ class Relu final : public Layer<B, T> {
  private:
   [[nodiscard]] bool is_self_contained() const override { return true; }
 
-  Features compute(Features input, Pass<B>& pass) const override {
+  In<B, T, 4> compute(In<B, T, 4> input, Pass<B>& pass) const override {
     auto const output = pass.template take<T>(input.shape());
     assign(pass.backend(), output, map(detail::Rectify{}, input));
     return output;
   }
 
-  Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
+  In<B, T, 4> differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
     return detail::relu_backward(call, pass);
   }
 };

@@ -1,8 +1,6 @@
 // A residual block: relu(branch(x) + shortcut(x)).
 #pragma once
 
-#include <utility>
-
 #include "ccnn/nn/detail/conv_norm.hpp"
 
 namespace ccnn {

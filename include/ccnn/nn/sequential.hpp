@@ -1,15 +1,7 @@
 // Named layers, one after another.
 #pragma once
 
-#include <algorithm>
-#include <concepts>
-#include <memory>
-#include <optional>
-#include <span>
-#include <string>
 #include <typeinfo>
-#include <utility>
-#include <vector>
 
 #include "ccnn/nn/factory.hpp"
 

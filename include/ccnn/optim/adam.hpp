@@ -2,8 +2,6 @@
 // projected onto the tangent space, and the step is a retraction.
 #pragma once
 
-#include <cmath>
-
 #include "ccnn/optim/optimiser.hpp"
 #include "ccnn/optim/schedule.hpp"
 

@@ -2,9 +2,6 @@
 #pragma once
 
 #include <initializer_list>
-#include <span>
-#include <string>
-#include <vector>
 
 #include "ccnn/backend/detail/element_batch.hpp"
 #include "ccnn/nn/parameter.hpp"

@@ -5,9 +5,6 @@
 //   ccnn::Loader<Backend> loader(backend, set, {.batch = 1000, .shuffle = true}, processes.get());
 #pragma once
 
-#include <memory>
-#include <vector>
-
 #include "ccnn/backend/collective.hpp"
 #include "ccnn/parallel/mpi.hpp"
 

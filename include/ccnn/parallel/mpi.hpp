@@ -9,7 +9,6 @@
 #include <cstdlib>
 #include <exception>
 #include <span>
-#include <type_traits>
 #include <vector>
 
 #include "ccnn/core/error.hpp"

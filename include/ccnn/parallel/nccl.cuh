@@ -4,7 +4,6 @@
 #include <nccl.h>
 
 #include <array>
-#include <bit>
 #include <set>
 
 #include "ccnn/backend/collective.hpp"

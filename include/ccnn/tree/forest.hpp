@@ -1,8 +1,6 @@
 // Several networks that score the same classes. Train each on its own, as forest.tree(i).
 #pragma once
 
-#include <vector>
-
 #include "ccnn/nn/factory.hpp"
 
 namespace ccnn {
@@ -38,8 +36,6 @@ struct WeighTrees {
 /// logits into one set, (n, 1, 1, classes).
 template <Backend B, Real T = float>
 class Forest final : public Layer<B, T> {
-  using Features = In<B, T, 4>;
-
  public:
   struct Options {
     /// The logits are the trees' mean; or with this, those of the tree that most favours the last
@@ -104,7 +100,7 @@ class Forest final : public Layer<B, T> {
     for (Index i = 0; i < size(); ++i) list.add(name_of(i), tree(i).parameters());
   }
 
-  Features compute(Features input, Pass<B>& pass) const override {
+  In<B, T, 4> compute(In<B, T, 4> input, Pass<B>& pass) const override {
     auto const output = pass.template take<T>(output_shape(input.shape()));
     Index const count = output.extent(0);
     auto const logits = pass.template take<T>(size(), count, output.extent(3));
@@ -120,7 +116,7 @@ class Forest final : public Layer<B, T> {
     return output;
   }
 
-  Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
+  In<B, T, 4> differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
     auto const weights = pass.template restore<Out<B, T, 3>>().rows();
     auto const sum = pass.template take<T>(
         call.input.shape().with(0, call.wants_input_gradient ? call.input.extent(0) : 0));

@@ -3,8 +3,6 @@
 // below, its Eq. (2).
 #pragma once
 
-#include <vector>
-
 #include "ccnn/nn/conv_block.hpp"
 #include "ccnn/nn/cross_entropy.hpp"
 #include "ccnn/nn/dropout.hpp"

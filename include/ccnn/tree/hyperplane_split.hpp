@@ -3,8 +3,6 @@
 // that a route never depends on the batch.
 #pragma once
 
-#include <cmath>
-
 #include "ccnn/nn/layer.hpp"
 #include "ccnn/tree/detail/split_kernels.hpp"
 

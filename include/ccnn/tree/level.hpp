@@ -2,11 +2,6 @@
 // activations stay in the batch's order: it is the indices that are sorted.
 #pragma once
 
-#include <algorithm>
-#include <memory>
-#include <string>
-#include <vector>
-
 #include "ccnn/nn/conv_block.hpp"
 #include "ccnn/tree/detail/routed_linear.hpp"
 

@@ -2,11 +2,6 @@
 // routing rule then sends each sample to one of the node's children.
 #pragma once
 
-#include <cmath>
-#include <memory>
-#include <string>
-#include <vector>
-
 #include "ccnn/nn/factory.hpp"
 #include "ccnn/tree/detail/fork.hpp"
 #include "ccnn/tree/hyperplane_split.hpp"

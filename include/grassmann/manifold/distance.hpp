@@ -6,9 +6,6 @@
 //   geodesic distance     √(Σ θ²)
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-
 #include "grassmann/manifold/detail/algebra.hpp"
 
 namespace grassmann {

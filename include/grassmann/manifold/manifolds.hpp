@@ -3,8 +3,6 @@
 // are pymanopt's. A result may be the same array as any argument.
 #pragma once
 
-#include <algorithm>
-
 #include "ccnn/backend/manifold.hpp"
 #include "grassmann/manifold/detail/curves.hpp"
 #include "grassmann/manifold/distance.hpp"

@@ -2,9 +2,6 @@
 // Each function throws if a point's columns are not orthonormal, or a tangent is not tangent.
 #pragma once
 
-#include <cmath>
-#include <cstdint>
-
 #include "grassmann/manifold/detail/checked_matrices.hpp"
 
 namespace grassmann {

@@ -3,8 +3,6 @@
 #pragma once
 
 #include <iterator>
-#include <type_traits>
-#include <utility>
 
 #include "grassmann/manifold/detail/checked_matrices.hpp"
 #include "grassmann/manifold/mean.hpp"

@@ -1,9 +1,6 @@
 // Means of subspaces.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-
 #include "grassmann/manifold/manifolds.hpp"
 #include "grassmann/manifold/second_moments.hpp"
 #include "grassmann/svd/subspace.hpp"

@@ -5,11 +5,6 @@
 // With S = L Lᵀ, the map [√N m, L] has the same left singular vectors as the vectors themselves.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <cstdint>
-#include <vector>
-
 #include "ccnn/backend/collective.hpp"
 #include "grassmann/manifold/detail/algebra.hpp"
 #include "grassmann/svd/subspace.hpp"

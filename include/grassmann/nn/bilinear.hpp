@@ -14,8 +14,6 @@ namespace grassmann {
 /// paper divided by the number of positions: (n, height, width, c) becomes (n, 1, c, c).
 template <Backend B, Real T = float>
 class Bilinear final : public ccnn::Layer<B, T> {
-  using Features = In<B, T, 4>;
-
  public:
   struct Options {
     bool centred = false;  ///< Subtracts the mean position, which gives the covariance.
@@ -35,7 +33,7 @@ class Bilinear final : public ccnn::Layer<B, T> {
   }
 
  private:
-  In<B, T, 3> positions(Features input, detail::Algebra<B, T>& algebra, B& backend) const {
+  In<B, T, 3> positions(In<B, T, 4> input, detail::Algebra<B, T>& algebra, B& backend) const {
     auto const x = detail::as_matrices(input);
     if (!options_.centred) return x;
     // An offset goes first and exactly, so that the mean rounds only as the spread does.
@@ -46,7 +44,7 @@ class Bilinear final : public ccnn::Layer<B, T> {
     return centred;
   }
 
-  Features compute(Features input, ccnn::Pass<B>& pass) const override {
+  In<B, T, 4> compute(In<B, T, 4> input, ccnn::Pass<B>& pass) const override {
     auto const output = pass.template take<T>(output_shape(input.shape()));
     detail::Algebra<B, T> algebra(pass.backend());
     auto const x = positions(input, algebra, pass.backend());
@@ -59,7 +57,7 @@ class Bilinear final : public ccnn::Layer<B, T> {
   }
 
   /// With centring the result has mean zero already, so the mean adds no term.
-  Features differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
+  In<B, T, 4> differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
     if (!call.wants_input_gradient) return {};
     auto const input_gradient = pass.template take<T>(call.input.shape());
     detail::Algebra<B, T> algebra(pass.backend());
@@ -108,8 +106,6 @@ inline void require_square(std::string_view layer, Shape<4> input) {
 /// Entries off the diagonal are weighted by √2, so inner products are those of the whole matrices.
 template <Backend B, Real T = float>
 class Triangle final : public ccnn::Layer<B, T> {
-  using Features = In<B, T, 4>;
-
  public:
   [[nodiscard]] std::string_view kind() const override { return "Triangle"; }
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
@@ -118,7 +114,7 @@ class Triangle final : public ccnn::Layer<B, T> {
   }
 
  private:
-  Features compute(Features input, ccnn::Pass<B>& pass) const override {
+  In<B, T, 4> compute(In<B, T, 4> input, ccnn::Pass<B>& pass) const override {
     auto const output = pass.template take<T>(output_shape(input.shape()));
     Index const side = input.extent(3);
     pass.backend().for_each(input.extent(0) * side, side,
@@ -126,7 +122,7 @@ class Triangle final : public ccnn::Layer<B, T> {
     return output;
   }
 
-  Features differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
+  In<B, T, 4> differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
     auto const input_gradient = pass.template take<T>(call.input.shape());
     Index const side = call.input.extent(3);
     pass.backend().for_each(

@@ -3,8 +3,6 @@
 // make one matrix product.
 #pragma once
 
-#include <cmath>
-
 #include "grassmann/nn/detail/orthonormal_weight.hpp"
 #include "grassmann/nn/pooling.hpp"
 
@@ -14,8 +12,6 @@ namespace grassmann {
 /// paper: bases (n, 1, channels, rank) become logits (n, 1, 1, classes).
 template <Backend B, Real T = float>
 class Classifier final : public ccnn::Layer<B, T> {
-  using Features = In<B, T, 4>;
-
  public:
   struct Options {
     Index channels = 0;
@@ -83,7 +79,7 @@ class Classifier final : public ccnn::Layer<B, T> {
     return rows.reshaped(left.extent(0) / shape_[2], shape_[2], shape_[1]).transposed();
   }
 
-  Features compute(Features input, ccnn::Pass<B>& pass) const override {
+  In<B, T, 4> compute(In<B, T, 4> input, ccnn::Pass<B>& pass) const override {
     Index const k = shape_[2];
     Record const record{detail::stacked<T>(detail::as_matrices(input), pass),
                         detail::stacked<T>(weight_.forward(pass), pass),
@@ -97,7 +93,7 @@ class Classifier final : public ccnn::Layer<B, T> {
     return scores;
   }
 
-  Features differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
+  In<B, T, 4> differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
     B& backend = pass.backend();
     auto const record = pass.template restore<Record>();
     Index const count = call.input.extent(0);

@@ -2,8 +2,6 @@
 // where U₊ and U₋ have rank/2 columns each. No bilinear feature is formed.
 #pragma once
 
-#include <cmath>
-
 #include "ccnn/nn/detail/positions.hpp"
 #include "grassmann/nn/bilinear.hpp"
 
@@ -45,8 +43,6 @@ struct SpreadToEnergies {
 /// paper, and a bias: (n, height, width, channels) becomes (n, 1, 1, classes).
 template <Backend B, Real T = float>
 class LowRankBilinear final : public ccnn::Layer<B, T> {
-  using Features = In<B, T, 4>;
-
  public:
   struct Options {
     Index channels = 0;
@@ -93,7 +89,7 @@ class LowRankBilinear final : public ccnn::Layer<B, T> {
     list.add("bias", bias_, ccnn::Role::bias);
   }
 
-  Features compute(Features input, ccnn::Pass<B>& pass) const override {
+  In<B, T, 4> compute(In<B, T, 4> input, ccnn::Pass<B>& pass) const override {
     B& backend = pass.backend();
     auto const responses = pass.template take<T>(input.shape().with(3, weight_shape()[1]));
     auto const scores = pass.template take<T>(output_shape(input.shape()));
@@ -111,7 +107,7 @@ class LowRankBilinear final : public ccnn::Layer<B, T> {
     return scores;
   }
 
-  Features differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
+  In<B, T, 4> differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
     B& backend = pass.backend();
     auto const responses = pass.template restore<Out<B, T, 4>>();
     auto const of_energies = pass.template take<T>(responses.extent(0), 1, 1, responses.extent(3));

@@ -5,8 +5,6 @@
 // and the result is Y √(tr A). The gradient is that of the iterations, not of the exact root.
 #pragma once
 
-#include <cmath>
-
 #include "ccnn/nn/detail/positions.hpp"
 #include "grassmann/manifold/distance.hpp"
 #include "grassmann/nn/bilinear.hpp"
@@ -38,7 +36,6 @@ struct RootsOfTraces {
 /// the same shape.
 template <Backend B, Real T = float>
 class NewtonSchulz final : public ccnn::Layer<B, T> {
-  using Features = In<B, T, 4>;
   using Matrices = In<B, T, 3>;
 
  public:
@@ -77,7 +74,7 @@ class NewtonSchulz final : public ccnn::Layer<B, T> {
             {matrices.stride(0), 0, matrices.extent(2) + 1}};
   }
 
-  Features compute(Features input, ccnn::Pass<B>& pass) const override {
+  In<B, T, 4> compute(In<B, T, 4> input, ccnn::Pass<B>& pass) const override {
     B& backend = pass.backend();
     auto const a = detail::as_matrices(input);
     auto const blank = [&] { return pass.template take<T>(a.shape()); };
@@ -105,7 +102,7 @@ class NewtonSchulz final : public ccnn::Layer<B, T> {
     return y.reshaped(input.shape());
   }
 
-  Features differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
+  In<B, T, 4> differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
     constexpr ccnn::Product add{.accumulate = true};
     constexpr ccnn::Product subtract_half{.scale = -0.5, .accumulate = true};
     B& backend = pass.backend();

@@ -1,8 +1,6 @@
 // The two normalisations that follow bilinear pooling. Both have a finite gradient at zero.
 #pragma once
 
-#include <cmath>
-
 #include "ccnn/backend/detail/scaling.hpp"
 #include "ccnn/nn/layer.hpp"
 #include "grassmann/common.hpp"
@@ -67,20 +65,18 @@ struct UnitLengthGradient {
 /// The shape stays the same.
 template <Backend B, Real T = float>
 class SignedSqrt final : public ccnn::Layer<B, T> {
-  using Features = In<B, T, 4>;
-
  public:
   [[nodiscard]] std::string_view kind() const override { return "SignedSqrt"; }
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override { return input; }
 
  private:
-  Features compute(Features input, ccnn::Pass<B>& pass) const override {
+  In<B, T, 4> compute(In<B, T, 4> input, ccnn::Pass<B>& pass) const override {
     auto const output = pass.template take<T>(input.shape());
     ccnn::assign(pass.backend(), output, map(detail::SoftRoot{}, input));
     return output;
   }
 
-  Features differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
+  In<B, T, 4> differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
     auto const input_gradient = pass.template take<T>(call.input.shape());
     ccnn::assign(pass.backend(), input_gradient, call.gradient / (2 * (abs(call.output) + 1e-4)));
     return input_gradient;
@@ -91,14 +87,12 @@ class SignedSqrt final : public ccnn::Layer<B, T> {
 /// the same.
 template <Backend B, Real T = float>
 class L2Normalise final : public ccnn::Layer<B, T> {
-  using Features = In<B, T, 4>;
-
  public:
   [[nodiscard]] std::string_view kind() const override { return "L2Normalise"; }
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override { return input; }
 
  private:
-  Features compute(Features input, ccnn::Pass<B>& pass) const override {
+  In<B, T, 4> compute(In<B, T, 4> input, ccnn::Pass<B>& pass) const override {
     auto const output = pass.template take<T>(input.shape());
     auto const lengths = pass.template take<detail::SumOfSquares>(input.extent(0));
     pass.backend().for_each_team(
@@ -108,7 +102,7 @@ class L2Normalise final : public ccnn::Layer<B, T> {
     return output;
   }
 
-  Features differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
+  In<B, T, 4> differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
     auto const lengths = pass.template restore<Out<B, detail::SumOfSquares, 1>>();
     auto const input_gradient = pass.template take<T>(call.input.shape());
     pass.backend().for_each_team(

@@ -11,8 +11,6 @@ namespace grassmann {
 /// (n, height, width, from) becomes (n, height, width, to).
 template <Backend B, Real T = float>
 class Projection final : public ccnn::Layer<B, T> {
-  using Features = In<B, T, 4>;
-
  public:
   struct Options {
     Index from = 0;
@@ -56,7 +54,7 @@ class Projection final : public ccnn::Layer<B, T> {
 
   void list_parameters(ccnn::ParameterList<B, T>& list) override { weight_.list(list); }
 
-  Features compute(Features input, ccnn::Pass<B>& pass) const override {
+  In<B, T, 4> compute(In<B, T, 4> input, ccnn::Pass<B>& pass) const override {
     In<B, T, 2> const basis = weight_.forward(pass)[0];
     auto const output = pass.template take<T>(output_shape(input.shape()));
     ccnn::matmul(pass.backend(), detail::positions_of(input), basis, detail::positions_of(output));
@@ -64,7 +62,7 @@ class Projection final : public ccnn::Layer<B, T> {
     return output;
   }
 
-  Features differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
+  In<B, T, 4> differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
     auto const basis = pass.template restore<In<B, T, 2>>();
     auto const gradient = detail::positions_of(call.gradient);
     auto const of_basis = pass.template take<T>(basis.shape());

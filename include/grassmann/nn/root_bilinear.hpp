@@ -6,9 +6,6 @@
 // which is bounded, so no ε is added to the matrix. Only the shorter side of X is decomposed.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-
 #include "ccnn/nn/detail/positions.hpp"
 #include "grassmann/manifold/detail/curves.hpp"
 #include "grassmann/nn/bilinear.hpp"
@@ -47,8 +44,6 @@ ThinSvd<typename B::Space, double> svd_as_precise_as(In<B, double, 3> x, Algebra
 /// the pooling paper: (n, height, width, c) becomes (n, 1, c, c).
 template <Backend B, Real T = float>
 class RootBilinear final : public ccnn::Layer<B, T> {
-  using Features = In<B, T, 4>;
-
  public:
   [[nodiscard]] std::string_view kind() const override { return "RootBilinear"; }
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
@@ -94,7 +89,7 @@ class RootBilinear final : public ccnn::Layer<B, T> {
     return {wide ? near : far, values, wide ? far : near};
   }
 
-  Features compute(Features input, ccnn::Pass<B>& pass) const override {
+  In<B, T, 4> compute(In<B, T, 4> input, ccnn::Pass<B>& pass) const override {
     Factors const factors = decompose(detail::as_matrices(input), pass);
     auto const output = pass.template take<T>(output_shape(input.shape()));
     detail::Algebra<B, T> algebra(pass.backend());
@@ -104,7 +99,7 @@ class RootBilinear final : public ccnn::Layer<B, T> {
     return output;
   }
 
-  Features differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
+  In<B, T, 4> differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
     auto const [p, values, q] = pass.template restore<Factors>();
     if (!call.wants_input_gradient) return {};
     auto const input_gradient = pass.template take<T>(call.input.shape());

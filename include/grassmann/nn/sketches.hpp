@@ -2,9 +2,6 @@
 // bilinear pooling. The draws follow from the seed and are saved with the model.
 #pragma once
 
-#include <cmath>
-#include <cstdint>
-
 #include "ccnn/nn/detail/positions.hpp"
 #include "grassmann/nn/bilinear.hpp"
 
@@ -123,7 +120,6 @@ class Sketch : public ccnn::Layer<B, T> {
 /// positions x of (aⱼᵀx)(bⱼᵀx) / √features, for random signs a and b.
 template <Backend B, Real T = float>
 class RandomMaclaurin final : public detail::Sketch<B, T> {
-  using Features = In<B, T, 4>;
   using detail::Sketch<B, T>::options_;
 
  public:
@@ -148,7 +144,7 @@ class RandomMaclaurin final : public detail::Sketch<B, T> {
   }
 
   /// One sample at a time, since its projections (2, hw, d) dwarf its map.
-  Features compute(Features input, ccnn::Pass<B>& pass) const override {
+  In<B, T, 4> compute(In<B, T, 4> input, ccnn::Pass<B>& pass) const override {
     auto const output = pass.template take<T>(this->output_shape(input.shape()));
     for (Index n = 0; n < input.extent(0); ++n) {
       detail::Algebra<B, T> algebra(pass.backend());
@@ -159,7 +155,7 @@ class RandomMaclaurin final : public detail::Sketch<B, T> {
     return output;
   }
 
-  Features differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
+  In<B, T, 4> differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
     if (!call.wants_input_gradient) return {};
     auto const input_gradient = pass.template take<T>(call.input.shape());
     for (Index n = 0; n < call.input.extent(0); ++n) {
@@ -185,7 +181,6 @@ class RandomMaclaurin final : public detail::Sketch<B, T> {
 /// is computed: at these sizes, in fewer operations than by FFT.
 template <Backend B, Real T = float>
 class TensorSketch final : public detail::Sketch<B, T> {
-  using Features = In<B, T, 4>;
   using detail::Sketch<B, T>::options_;
 
  public:
@@ -216,7 +211,7 @@ class TensorSketch final : public detail::Sketch<B, T> {
     list.add("signs", signs_);
   }
 
-  Features compute(Features input, ccnn::Pass<B>& pass) const override {
+  In<B, T, 4> compute(In<B, T, 4> input, ccnn::Pass<B>& pass) const override {
     B& backend = pass.backend();
     Index const pairs = detail::square(options_.channels);
     auto const buckets = pass.template take<std::int32_t>(pairs);
@@ -239,7 +234,7 @@ class TensorSketch final : public detail::Sketch<B, T> {
     return output;
   }
 
-  Features differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
+  In<B, T, 4> differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
     auto const table = pass.template restore<Table>();
     auto const gradient = pass.template take<T>(bilinear_.output_shape(call.input.shape()));
     pass.backend().for_each(

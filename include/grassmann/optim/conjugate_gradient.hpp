@@ -1,11 +1,6 @@
 // Riemannian conjugate gradients (Polak–Ribière, restarted) for a cost of your own.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <optional>
-#include <utility>
-
 #include "grassmann/optim/detail/descent.hpp"
 
 namespace grassmann {

@@ -6,10 +6,7 @@
 //   hessian(x, h)   returns the derivative (c × k) of that gradient along h
 #pragma once
 
-#include <concepts>
 #include <functional>
-#include <type_traits>
-#include <utility>
 
 #include "grassmann/manifold/detail/checked_matrices.hpp"
 #include "grassmann/optim/conjugate_gradient.hpp"

@@ -3,11 +3,6 @@
 // model predicted the cost.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <concepts>
-#include <optional>
-
 #include "grassmann/optim/detail/truncated_cg.hpp"
 
 namespace grassmann {

@@ -8,8 +8,6 @@
 // gives no equation for the gradient itself.
 #pragma once
 
-#include <cmath>
-
 #include "grassmann/svd/detail/unit_range.hpp"
 #include "grassmann/svd/subspace.hpp"
 

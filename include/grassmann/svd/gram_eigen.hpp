@@ -1,8 +1,6 @@
 // The generic solvers, which find every eigenpair by the backend's primitives.
 #pragma once
 
-#include <cmath>
-
 #include "grassmann/svd/detail/jacobi_svd.hpp"
 #include "grassmann/svd/detail/samples.hpp"
 

@@ -9,10 +9,6 @@
 //                                 μᵢ = λᵢ + i·damping and ω is 1, or 1/μᵢ with `over_shift`
 #pragma once
 
-#include <cmath>
-#include <cstdint>
-#include <string_view>
-
 #include "ccnn/backend/detail/scaling.hpp"
 #include "grassmann/common.hpp"
 

@@ -4,10 +4,6 @@
 // the pooling paper: A Aᵀ = Σ σᵢ² uᵢ uᵢᵀ, so its eigenvectors are A's left singular vectors.
 #pragma once
 
-#include <algorithm>
-#include <type_traits>
-#include <vector>
-
 #include "grassmann/svd/detail/default_solver.hpp"
 #include "grassmann/svd/detail/gram_schmidt.hpp"
 #include "grassmann/svd/detail/refinement.hpp"

@@ -1,9 +1,6 @@
 // The primitives of the CPU backend: OpenMP across the work, vector registers within it.
 #pragma once
 
-#include <algorithm>
-#include <string_view>
-
 #if defined(_OPENMP)
 #include <omp.h>
 #endif

@@ -2,11 +2,8 @@
 // vendor layer, the tests run all of it, kernels included, on a machine with no GPU.
 #pragma once
 
-#include <algorithm>
-#include <bit>
 #include <climits>
 #include <optional>
-#include <string_view>
 
 #include "ccnn/backend/assign.hpp"
 #include "ccnn/backend/cuda/detail/kernels.hpp"

@@ -4,10 +4,6 @@
 #include <thrust/device_vector.h>
 
 #include <cub/device/device_radix_sort.cuh>
-#include <memory>
-#include <optional>
-#include <string>
-#include <string_view>
 
 #include "ccnn/backend/cuda/backend.hpp"
 #include "ccnn/backend/cuda/detail/blas.cuh"

@@ -1,9 +1,6 @@
 // The primitives that all backends in ordinary memory have in common.
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
-#include <cstring>
 #include <numeric>
 
 #include "ccnn/backend/concept.hpp"

@@ -2,9 +2,6 @@
 // more overload, which is viable only for such arrays and does nothing but fail a static_assert.
 #pragma once
 
-#include <concepts>
-#include <type_traits>
-
 #include "ccnn/backend/concept.hpp"
 
 namespace ccnn::detail {

@@ -2,8 +2,6 @@
 // digit.
 #pragma once
 
-#include <cmath>
-
 #include "ccnn/backend/workspace.hpp"
 
 namespace ccnn::detail {

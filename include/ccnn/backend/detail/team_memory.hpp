@@ -5,9 +5,6 @@
 // the memory starts a stage: what the copy hands out is free again for the next copy.
 #pragma once
 
-#include <algorithm>
-#include <cstddef>
-
 #include "ccnn/backend/workspace.hpp"
 
 namespace ccnn::detail {

@@ -1,8 +1,6 @@
 // The backend of plain loops: the definition of each primitive, and the oracle for the others.
 #pragma once
 
-#include <string_view>
-
 #include "ccnn/backend/detail/host_memory.hpp"
 #include "ccnn/backend/detail/team.hpp"
 #include "ccnn/backend/reference/detail/jacobi.hpp"

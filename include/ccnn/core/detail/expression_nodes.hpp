@@ -7,8 +7,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
-#include <type_traits>
 
 #include "ccnn/core/scalar.hpp"
 #include "ccnn/core/view.hpp"

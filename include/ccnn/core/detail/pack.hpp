@@ -1,7 +1,6 @@
 // Neighbouring values that move in one load or store, which a GPU needs to reach its bandwidth.
 #pragma once
 
-#include <cstdint>
 #include <type_traits>
 
 #include "ccnn/core/config.hpp"

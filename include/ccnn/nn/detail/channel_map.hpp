@@ -1,8 +1,6 @@
 // One pass over channels-last features that does all that may follow a convolution's product.
 #pragma once
 
-#include <cmath>
-
 #include "ccnn/core/detail/pack.hpp"
 #include "ccnn/nn/relu.hpp"
 

@@ -1,8 +1,6 @@
 // The sums of batch normalisation: two for each channel, in double and in a fixed order.
 #pragma once
 
-#include <algorithm>
-
 #include "ccnn/backend/workspace.hpp"
 
 namespace ccnn::detail {

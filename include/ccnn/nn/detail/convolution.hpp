@@ -3,9 +3,6 @@
 // Images are (n, height, width, channels) and weights (filters, kernel, kernel, channels), dense.
 #pragma once
 
-#include <algorithm>
-#include <climits>
-
 #include "ccnn/backend/conv_block_call.hpp"
 #include "ccnn/nn/detail/channel_map.hpp"
 #include "ccnn/nn/detail/patches.hpp"

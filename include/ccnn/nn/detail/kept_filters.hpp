@@ -5,7 +5,6 @@
 
 #include <map>
 #include <mutex>
-#include <utility>
 
 #include "ccnn/backend/conv_call.hpp"
 

@@ -2,11 +2,6 @@
 // layers around this one can refer to it wherever the layer moves.
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
-#include <memory>
-#include <vector>
-
 #include "ccnn/backend/concept.hpp"
 #include "ccnn/nn/detail/records.hpp"
 

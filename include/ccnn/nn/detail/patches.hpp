@@ -2,7 +2,6 @@
 // folds patches back. A host copies whole rows; on a GPU a worker writes one pack of channels.
 #pragma once
 
-#include <algorithm>
 #include <climits>
 
 #include "ccnn/backend/conv_call.hpp"

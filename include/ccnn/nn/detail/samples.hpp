@@ -1,8 +1,6 @@
 // How a kernel learns who its samples are, and how it reports that one of them is bad.
 #pragma once
 
-#include <cstdint>
-
 #include "ccnn/core/scalar.hpp"
 
 namespace ccnn::detail {

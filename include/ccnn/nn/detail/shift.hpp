@@ -8,8 +8,6 @@ namespace ccnn::detail {
 /// The numbers start at 0, and no optimiser moves them. The shape stays the same.
 template <Backend B, Real T = float>
 class Shift final : public Layer<B, T> {
-  using Features = In<B, T, 4>;
-
  public:
   struct Options {
     Index channels = 0;
@@ -43,13 +41,13 @@ class Shift final : public Layer<B, T> {
 
   void list_parameters(ParameterList<B, T>& list) override { list.add("shift", shift_); }
 
-  Features compute(Features input, Pass<B>& pass) const override {
+  In<B, T, 4> compute(In<B, T, 4> input, Pass<B>& pass) const override {
     auto const output = pass.template take<T>(input.shape());
     assign(pass.backend(), output, input + shift_);
     return output;
   }
 
-  Features differentiate(Backward<B, T> const& call, Pass<B>& /*pass*/) override {
+  In<B, T, 4> differentiate(Backward<B, T> const& call, Pass<B>& /*pass*/) override {
     return call.gradient;
   }
 

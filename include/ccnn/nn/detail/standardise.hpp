@@ -1,8 +1,6 @@
 // Turns colour pixels in −1 … 1 into what a pretrained network expects.
 #pragma once
 
-#include <array>
-
 #include "ccnn/nn/layer.hpp"
 
 namespace ccnn::detail {

@@ -1,8 +1,6 @@
 // The kernels of a vision transformer, other than its matrix products.
 #pragma once
 
-#include <cmath>
-#include <cstdint>
 #include <numbers>
 
 #include "ccnn/backend/detail/scaling.hpp"

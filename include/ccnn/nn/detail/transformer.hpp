@@ -2,8 +2,6 @@
 // the class token, which sums up the image, and then one for each patch, row by row.
 #pragma once
 
-#include <algorithm>
-
 #include "ccnn/nn/conv2d.hpp"
 #include "ccnn/nn/detail/token_kernels.hpp"
 
@@ -65,8 +63,6 @@ class TokenLinear final : public InferenceLayer<B, T, FilterLayer<B, T>> {
 /// each channel. The shape stays the same. It has no backward pass.
 template <Backend B, Real T = float>
 class LayerNorm final : public InferenceLayer<B, T> {
-  using Features = In<B, T, 4>;
-
  public:
   struct Options {
     Index channels = 0;
@@ -101,7 +97,7 @@ class LayerNorm final : public InferenceLayer<B, T> {
     list.add("bias", bias_, Role::bias);
   }
 
-  Features compute(Features input, Pass<B>& pass) const override {
+  In<B, T, 4> compute(In<B, T, 4> input, Pass<B>& pass) const override {
     auto const output = pass.template take<T>(input.shape());
     if (output.empty()) return output;
     pass.backend().for_each_team(
@@ -130,8 +126,6 @@ struct PatchOptions {
 /// pass.
 template <Backend B, Real T = float>
 class PatchTokens final : public InferenceLayer<B, T> {
-  using Features = In<B, T, 4>;
-
  public:
   using Options = PatchOptions;
 
@@ -173,11 +167,11 @@ class PatchTokens final : public InferenceLayer<B, T> {
 
   [[nodiscard]] bool has_lasting_weights() const override { return true; }
 
-  Features compute(Features input, Pass<B>& pass) const override {
+  In<B, T, 4> compute(In<B, T, 4> input, Pass<B>& pass) const override {
     B& backend = pass.backend();
     Index const channels = options_.channels;
     auto const output = pass.template take<T>(output_shape(input.shape()));
-    Features const patches = patches_.forward(input, pass);
+    In<B, T, 4> const patches = patches_.forward(input, pass);
     Index const count = patches.extent(1) * patches.extent(2);
     auto const learnt = positions_.value.view();
     auto const resized = pass.template take<T>(count, channels);

@@ -1,8 +1,6 @@
 // The kernels of max pooling. A host sweeps whole rows; on a GPU a worker writes one value.
 #pragma once
 
-#include <cstdint>
-
 #include "ccnn/core/detail/divisor.hpp"
 #include "ccnn/core/scalar.hpp"
 #include "ccnn/core/view.hpp"

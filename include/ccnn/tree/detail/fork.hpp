@@ -2,11 +2,6 @@
 // nodes.
 #pragma once
 
-#include <algorithm>
-#include <memory>
-#include <string>
-#include <vector>
-
 #include "ccnn/nn/dropout.hpp"
 #include "ccnn/tree/detail/shared_weights.hpp"
 

@@ -3,8 +3,6 @@
 //   L = mean(φ²) / (mean over the left of φ − mean over the right of φ)²
 #pragma once
 
-#include <cmath>
-
 #include "ccnn/backend/detail/scaling.hpp"
 
 namespace ccnn::detail {

@@ -2,8 +2,6 @@
 // each would take hundreds of launches and a wait for the nodes' sizes.
 #pragma once
 
-#include <span>
-
 #include "ccnn/backend/conv_block_call.hpp"
 #include "ccnn/nn/linear.hpp"
 

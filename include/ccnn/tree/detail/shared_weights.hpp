@@ -2,10 +2,6 @@
 // compute with the sums, so they may be layers of any kind, and the fused kernels need not know.
 #pragma once
 
-#include <memory>
-#include <mutex>
-#include <vector>
-
 #include "ccnn/backend/detail/element_batch.hpp"
 #include "ccnn/tree/level.hpp"
 

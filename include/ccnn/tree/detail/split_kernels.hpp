@@ -1,9 +1,6 @@
 // The kernels of HyperplaneSplit. Each covers all nodes of a level.
 #pragma once
 
-#include <cmath>
-#include <cstdint>
-
 #include "ccnn/backend/conv_block_call.hpp"
 #include "ccnn/tree/detail/node_loss.hpp"
 

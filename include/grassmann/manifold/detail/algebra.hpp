@@ -1,8 +1,6 @@
 // Batched matrix algebra in the notation of the formulas. Every result lives as long as the object.
 #pragma once
 
-#include <cmath>
-
 #include "ccnn/backend/detail/scaling.hpp"
 #include "grassmann/svd/detail/jacobi_svd.hpp"
 

@@ -1,9 +1,6 @@
 // The checks that the functions on Eigen matrices make, and the batched ones cannot afford.
 #pragma once
 
-#include <cmath>
-#include <string_view>
-
 #include "grassmann/manifold/manifolds.hpp"
 #include "grassmann/svd/detail/eigen_arguments.hpp"
 

@@ -2,8 +2,6 @@
 // function of a singular value here is smooth at 0, so a rank-deficient H needs no special case.
 #pragma once
 
-#include <cmath>
-
 #include "grassmann/manifold/detail/algebra.hpp"
 #include "grassmann/manifold/orthonormalise.hpp"
 

@@ -2,8 +2,6 @@
 // token is the class token.
 #pragma once
 
-#include <cmath>
-
 #include "ccnn/backend/detail/scaling.hpp"
 #include "ccnn/nn/layer.hpp"
 #include "grassmann/common.hpp"
@@ -13,8 +11,6 @@ namespace grassmann::detail {
 /// Keeps the class token alone: (n, 1, 1, channels).
 template <Backend B, Real T = float>
 class ClassToken final : public ccnn::Layer<B, T> {
-  using Features = In<B, T, 4>;
-
  public:
   [[nodiscard]] std::string_view kind() const override { return "ClassToken"; }
 
@@ -25,13 +21,13 @@ class ClassToken final : public ccnn::Layer<B, T> {
   }
 
  private:
-  Features compute(Features input, ccnn::Pass<B>& pass) const override {
+  In<B, T, 4> compute(In<B, T, 4> input, ccnn::Pass<B>& pass) const override {
     auto const output = pass.template take<T>(output_shape(input.shape()));
     ccnn::assign(pass.backend(), output, input.slice(2, 0, 1));
     return output;
   }
 
-  Features differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
+  In<B, T, 4> differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
     if (!call.wants_input_gradient) return {};
     auto const input_gradient = pass.template take<T>(call.input.shape());
     ccnn::assign(pass.backend(), input_gradient, 0);
@@ -70,8 +66,6 @@ struct WeighByLikeness {
 /// gives its input no gradient, so what comes before it must be frozen.
 template <Backend B, Real T = float>
 class WeighTokens final : public ccnn::Layer<B, T> {
-  using Features = In<B, T, 4>;
-
  public:
   struct Options {
     double class_weight = 8;
@@ -88,7 +82,7 @@ class WeighTokens final : public ccnn::Layer<B, T> {
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override { return input; }
 
  private:
-  Features compute(Features input, ccnn::Pass<B>& pass) const override {
+  In<B, T, 4> compute(In<B, T, 4> input, ccnn::Pass<B>& pass) const override {
     auto const output = pass.template take<T>(input.shape());
     if (output.empty()) return output;
     Index const count = input.extent(1) * input.extent(2);
@@ -99,7 +93,7 @@ class WeighTokens final : public ccnn::Layer<B, T> {
     return output;
   }
 
-  Features differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& /*pass*/) override {
+  In<B, T, 4> differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& /*pass*/) override {
     require(!call.wants_input_gradient,
             "WeighTokens: it gives its input no gradient; freeze() the layers before it");
     return {};

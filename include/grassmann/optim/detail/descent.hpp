@@ -3,11 +3,7 @@
 // unit and any offset.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
 #include <optional>
-#include <string_view>
-#include <utility>
 
 #include "ccnn/backend/detail/scaling.hpp"
 #include "ccnn/backend/manifold.hpp"

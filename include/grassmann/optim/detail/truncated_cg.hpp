@@ -2,10 +2,6 @@
 // ⟨g, s⟩ + ⟨s, H s⟩ / 2, by the truncated conjugate gradients of Steihaug and Toint.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <utility>
-
 #include "grassmann/optim/detail/descent.hpp"
 
 namespace grassmann::detail {

@@ -1,9 +1,6 @@
 // The solver that pooling takes on each family of backends.
 #pragma once
 
-#include <algorithm>
-#include <type_traits>
-
 #include "grassmann/svd/detail/centred_eigen.hpp"
 #include "grassmann/svd/gram_eigen.hpp"
 #include "grassmann/svd/top_k.hpp"

@@ -3,11 +3,6 @@
 // each kind of expression.
 #pragma once
 
-#include <cmath>
-#include <concepts>
-#include <string_view>
-#include <type_traits>
-
 #include "ccnn/backend/cpu/cpu.hpp"
 #include "grassmann/common.hpp"
 

@@ -2,8 +2,6 @@
 // much of its length. That is the Q of a QR factorisation whose R has a positive diagonal.
 #pragma once
 
-#include <cmath>
-
 #include "ccnn/backend/detail/team.hpp"
 #include "ccnn/backend/detail/team_memory.hpp"
 #include "grassmann/common.hpp"

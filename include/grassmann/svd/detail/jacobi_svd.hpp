@@ -2,8 +2,6 @@
 // matrix, so small singular values keep their digits.
 #pragma once
 
-#include <cmath>
-
 #include "ccnn/backend/detail/team.hpp"
 #include "grassmann/common.hpp"
 

@@ -1,8 +1,6 @@
 // Copies of a batch that treat each sample as its summary says.
 #pragma once
 
-#include <algorithm>
-
 #include "grassmann/svd/spectrum.hpp"
 
 namespace grassmann::detail {

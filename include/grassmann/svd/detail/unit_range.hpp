@@ -5,7 +5,6 @@
 #pragma once
 
 #include <climits>
-#include <cmath>
 
 #include "grassmann/svd/detail/samples.hpp"
 

@@ -1,9 +1,7 @@
 // One thread's part of the fused block's backward pass, a sample at a time.
 #pragma once
 
-#include <algorithm>
 #include <optional>
-#include <utility>
 
 #include "ccnn/backend/cpu/detail/quad_filter_gradients.hpp"
 #include "ccnn/backend/cpu/detail/sparse_filter_gradients.hpp"

@@ -2,9 +2,6 @@
 // register tile holds all four positions of a few cells, and only the winners leave it.
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
-
 #include "ccnn/backend/cpu/backend.hpp"
 #include "ccnn/backend/cpu/detail/padded_image.hpp"
 

@@ -3,9 +3,6 @@
 // hold four taps of one position, and are added up at the end.
 #pragma once
 
-#include <algorithm>
-#include <utility>
-
 #include "ccnn/backend/cpu/detail/conv_block_forward.hpp"
 #include "ccnn/backend/cpu/detail/quad_image.hpp"
 

@@ -2,9 +2,6 @@
 // channels-last patch is contiguous. The output is written once, with its bias, addend and ReLU.
 #pragma once
 
-#include <algorithm>
-#include <utility>
-
 #include "ccnn/backend/cpu/backend.hpp"
 #include "ccnn/backend/cpu/detail/filter_panel.hpp"
 #include "ccnn/backend/cpu/detail/lookahead.hpp"

@@ -1,8 +1,6 @@
 // A few filters side by side across the lanes, as both tuned convolutions multiply by them.
 #pragma once
 
-#include <algorithm>
-
 #include "ccnn/backend/conv_call.hpp"
 #include "ccnn/backend/cpu/detail/gemm.hpp"
 

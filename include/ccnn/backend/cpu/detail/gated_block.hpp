@@ -3,8 +3,6 @@
 // is gathered: a tap is one unaligned load from the plane, and a weight one broadcast.
 #pragma once
 
-#include <algorithm>
-
 #include "ccnn/backend/conv_block_call.hpp"
 #include "ccnn/backend/cpu/detail/simd.hpp"
 

@@ -2,8 +2,6 @@
 // takes its packing memory from the caller, so a training step never allocates.
 #pragma once
 
-#include <algorithm>
-
 #include "ccnn/backend/concept.hpp"
 #include "ccnn/backend/cpu/detail/prefetcher.hpp"
 

@@ -1,8 +1,6 @@
 // One thread's copy of an image with its zero border, so that the fused kernels test no bounds.
 #pragma once
 
-#include <algorithm>
-
 #include "ccnn/backend/conv_block_call.hpp"
 #include "ccnn/backend/cpu/detail/simd.hpp"
 

@@ -1,10 +1,6 @@
 // What both tuned convolutions do: multiply each block of the input by each panel of filters.
 #pragma once
 
-#include <algorithm>
-#include <atomic>
-#include <utility>
-
 #include "ccnn/backend/cpu/detail/direct_convolution.hpp"
 #include "ccnn/backend/cpu/detail/winograd.hpp"
 

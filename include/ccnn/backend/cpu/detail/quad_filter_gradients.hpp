@@ -3,9 +3,6 @@
 // that its own winner read.
 #pragma once
 
-#include <algorithm>
-#include <utility>
-
 #include "ccnn/backend/cpu/detail/prefetcher.hpp"
 #include "ccnn/backend/cpu/detail/quad_image.hpp"
 #include "ccnn/backend/cpu/detail/sparse_terms.hpp"

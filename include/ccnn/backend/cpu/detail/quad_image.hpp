@@ -2,8 +2,6 @@
 // reads for the other three positions of a pooling cell. One short load then serves a whole cell.
 #pragma once
 
-#include <algorithm>
-
 #include "ccnn/backend/cpu/detail/padded_image.hpp"
 #include "ccnn/backend/cpu/detail/simd_quads.hpp"
 

@@ -1,7 +1,6 @@
 // The portable SIMD layer: the compiler's vector types, as wide as the target's registers.
 #pragma once
 
-#include <cstring>
 #include <string_view>
 #include <utility>
 

@@ -1,9 +1,6 @@
 // The part of the SIMD layer that treats a pack as groups of four lanes.
 #pragma once
 
-#include <cstdint>
-#include <utility>
-
 #include "ccnn/backend/cpu/detail/simd.hpp"
 
 #if defined(__AVX__)

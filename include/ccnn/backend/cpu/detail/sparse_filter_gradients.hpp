@@ -1,8 +1,6 @@
 // dW[filter] += Σ over the filter's winners of gradient · patch.
 #pragma once
 
-#include <algorithm>
-
 #include "ccnn/backend/cpu/detail/padded_image.hpp"
 #include "ccnn/backend/cpu/detail/prefetcher.hpp"
 #include "ccnn/backend/cpu/detail/sparse_terms.hpp"

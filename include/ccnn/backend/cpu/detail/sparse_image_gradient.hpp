@@ -1,8 +1,6 @@
 // dX[patch] = Σ over the filters that the patch won of gradient · W[filter].
 #pragma once
 
-#include <algorithm>
-
 #include "ccnn/backend/cpu/detail/padded_image.hpp"
 #include "ccnn/backend/cpu/detail/prefetcher.hpp"
 #include "ccnn/backend/cpu/detail/sparse_terms.hpp"

@@ -3,10 +3,6 @@
 // along a patch's rows.
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
-#include <type_traits>
-
 #include "ccnn/backend/conv_block_call.hpp"
 #include "ccnn/backend/cpu/detail/simd.hpp"
 

@@ -2,9 +2,7 @@
 // through all of its steps while they are in cache, where it would sweep the batch once a step.
 #pragma once
 
-#include <exception>
 #include <mutex>
-#include <utility>
 
 #include "ccnn/backend/cpu/backend.hpp"
 

@@ -2,8 +2,6 @@
 // Aᵀ [Σ over channels of (G w Gᵀ) ⊙ (Bᵀ x B)] A, which takes 36 products where 144 were needed.
 #pragma once
 
-#include <algorithm>
-
 #include "ccnn/backend/cpu/backend.hpp"
 #include "ccnn/backend/cpu/detail/filter_panel.hpp"
 #include "ccnn/backend/cpu/detail/lookahead.hpp"

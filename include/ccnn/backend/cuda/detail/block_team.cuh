@@ -1,8 +1,6 @@
 // A team as one CUDA thread block.
 #pragma once
 
-#include <cstddef>
-
 #include "ccnn/backend/cuda/detail/vendor_calls.hpp"
 
 namespace ccnn::detail {

@@ -3,9 +3,6 @@
 
 #include <cusolverDn.h>
 
-#include <cstddef>
-#include <vector>
-
 #include "ccnn/backend/cuda/detail/context.cuh"
 #include "ccnn/backend/cuda/detail/shared_library.hpp"
 #include "ccnn/backend/cuda/detail/vendor_calls.hpp"

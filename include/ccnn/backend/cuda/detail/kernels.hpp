@@ -1,9 +1,6 @@
 // The team kernels behind a device backend's primitives.
 #pragma once
 
-#include <cstdint>
-#include <utility>
-
 #include "ccnn/backend/concept.hpp"
 #include "ccnn/core/detail/divisor.hpp"
 #include "ccnn/core/detail/pack.hpp"

@@ -1,7 +1,6 @@
 // A way up to the GPU that runs beside its work: pinned host memory and a stream of its own.
 #pragma once
 
-#include <memory>
 #include <utility>
 
 #include "ccnn/backend/cuda/detail/context.cuh"

@@ -2,8 +2,6 @@
 // and is already orthogonal to within the square root of the rounding.
 #pragma once
 
-#include <cmath>
-
 #include "ccnn/backend/cpu/backend.hpp"
 #include "grassmann/common.hpp"
 

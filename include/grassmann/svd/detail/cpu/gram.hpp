@@ -3,9 +3,6 @@
 // weighted difference of that mean from the mean so far, makes up for the change of centre.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-
 #include "ccnn/backend/cpu/detail/crew.hpp"
 #include "ccnn/backend/cpu/detail/gemm.hpp"
 #include "grassmann/svd/detail/tridiagonal/reflection.hpp"

@@ -2,9 +2,7 @@
 // C −= v wᵀ + w vᵀ waits for the next step's product C u, so the matrix is swept once per step.
 #pragma once
 
-#include <algorithm>
 #include <bit>
-#include <utility>
 
 #include "grassmann/svd/detail/cpu/gram.hpp"
 

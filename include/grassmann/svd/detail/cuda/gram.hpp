@@ -2,8 +2,6 @@
 // adds their products to 4×4 tiles of the lower triangle.
 #pragma once
 
-#include <cmath>
-
 #include "ccnn/backend/cuda/detail/kernels.hpp"
 #include "grassmann/svd/detail/tridiagonal/reflection.hpp"
 

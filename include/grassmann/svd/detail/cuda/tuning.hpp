@@ -2,9 +2,6 @@
 // where it fits, which for float on an H100 is up to a side of about 270.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-
 #include "ccnn/backend/detail/team_memory.hpp"
 #include "grassmann/svd/detail/cuda/householder.hpp"
 

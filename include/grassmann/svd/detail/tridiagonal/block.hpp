@@ -2,8 +2,6 @@
 // and Gram–Schmidt are all the same step on them: x −= u · (uᵀx).
 #pragma once
 
-#include <cmath>
-
 #include "grassmann/svd/detail/tridiagonal/reflection.hpp"
 
 namespace grassmann::detail {

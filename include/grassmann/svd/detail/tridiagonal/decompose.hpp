@@ -2,8 +2,6 @@
 // for their vectors, which the reflections then take back to the map's own axes.
 #pragma once
 
-#include <cmath>
-
 #include "grassmann/svd/detail/tridiagonal/bisection.hpp"
 #include "grassmann/svd/detail/tridiagonal/factors.hpp"
 

@@ -10,8 +10,6 @@
 // Rounding errors then scale with T₀ and not with λ₁, so float is enough for nearly every sample.
 #pragma once
 
-#include <cmath>
-
 #include "grassmann/svd/spectrum.hpp"
 
 namespace grassmann::detail {
