@@ -1,10 +1,6 @@
 // The memory behind a Workspace, which a backend keeps from one step to the next.
 #pragma once
 
-#include <cstddef>
-#include <memory>
-#include <vector>
-
 #include "ccnn/backend/detail/placement.hpp"
 #include "ccnn/core/tensor.hpp"
 
@@ -43,7 +39,6 @@ struct ArenaPool {
   bool recycle = true;
   std::vector<std::unique_ptr<detail::Arena>> idle{};
   std::size_t created = 0;
-  Index weights_left = INT64_MAX;       ///< Lower it to cap the values that layers may allocate.
   std::vector<ArenaPool> of_threads{};  ///< Internal.
 
   /// The memory that is kept for the next step, apart from that of any workspace that is alive.

@@ -5,9 +5,6 @@
 //   ccnn::Loader<Backend> loader(backend, set, {.batch = 1000, .shuffle = true}, processes.get());
 #pragma once
 
-#include <memory>
-#include <vector>
-
 #include "ccnn/backend/collective.hpp"
 #include "ccnn/parallel/mpi.hpp"
 
@@ -16,6 +13,8 @@
 #endif
 
 namespace ccnn {
+
+namespace detail {
 
 /// A device's values go through host memory.
 template <Backend B>
@@ -47,6 +46,8 @@ class MpiCollective final : public Collective<B> {
   std::vector<double> doubles_;
 };
 
+}  // namespace detail
+
 /// Null where there is one process. With CCNN_WITH_NCCL, CUDA's sums go through NCCL, unless some
 /// processes must share a GPU, which NCCL refuses.
 template <Backend B>
@@ -58,7 +59,7 @@ template <Backend B>
     if (NcclCollective::suits(backend, mpi)) return std::make_unique<NcclCollective>(backend, mpi);
   }
 #endif
-  return std::make_unique<MpiCollective<B>>(mpi);
+  return std::make_unique<detail::MpiCollective<B>>(mpi);
 }
 
 }  // namespace ccnn

@@ -1,20 +1,9 @@
 // Several networks that score the same classes. Train each on its own, as forest.tree(i).
 #pragma once
 
-#include <vector>
-
 #include "ccnn/nn/factory.hpp"
 
 namespace ccnn {
-
-/// How a Forest combines its trees' logits.
-struct ForestOptions {
-  /// The logits are the trees' mean; or with this, those of the tree that most favours the last
-  /// class over the first, which is the tree paper's rule for verification (its Table 2).
-  bool maximum = false;
-
-  void fields(auto&& visit) { visit("maximum", maximum); }
-};
 
 namespace detail {
 
@@ -47,10 +36,16 @@ struct WeighTrees {
 /// logits into one set, (n, 1, 1, classes).
 template <Backend B, Real T = float>
 class Forest final : public Layer<B, T> {
-  using Features = In<B, T, 4>;
-
  public:
-  explicit Forest(ForestOptions const& options = {}) : options_(options) {}
+  struct Options {
+    /// The logits are the trees' mean; or with this, those of the tree that most favours the last
+    /// class over the first, which is the tree paper's rule for verification (its Table 2).
+    bool maximum = false;
+
+    void fields(auto&& visit) { visit("maximum", maximum); }
+  };
+
+  explicit Forest(Options const& options = {}) : options_(options) {}
 
   /// Takes a layer, or a unique_ptr to one.
   void add(auto tree) {
@@ -59,7 +54,7 @@ class Forest final : public Layer<B, T> {
   }
 
   static Forest rebuild(Blueprint const& blueprint, LayerFactory<B, T> const& factory) {
-    Forest forest(blueprint.read<ForestOptions>());
+    Forest forest(blueprint.read<Options>());
     for (auto const& part : blueprint.parts) forest.add(factory.build(part));
     return forest;
   }
@@ -105,7 +100,7 @@ class Forest final : public Layer<B, T> {
     for (Index i = 0; i < size(); ++i) list.add(name_of(i), tree(i).parameters());
   }
 
-  Features compute(Features input, Pass<B>& pass) const override {
+  In<B, T, 4> compute(In<B, T, 4> input, Pass<B>& pass) const override {
     auto const output = pass.template take<T>(output_shape(input.shape()));
     Index const count = output.extent(0);
     auto const logits = pass.template take<T>(size(), count, output.extent(3));
@@ -121,7 +116,7 @@ class Forest final : public Layer<B, T> {
     return output;
   }
 
-  Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
+  In<B, T, 4> differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
     auto const weights = pass.template restore<Out<B, T, 3>>().rows();
     auto const sum = pass.template take<T>(
         call.input.shape().with(0, call.wants_input_gradient ? call.input.extent(0) : 0));
@@ -135,7 +130,7 @@ class Forest final : public Layer<B, T> {
     return sum;
   }
 
-  ForestOptions options_;
+  Options options_;
   std::vector<std::unique_ptr<Layer<B, T>>> trees_;
 };
 

@@ -3,8 +3,6 @@
 // are pymanopt's. A result may be the same array as any argument.
 #pragma once
 
-#include <algorithm>
-
 #include "ccnn/backend/manifold.hpp"
 #include "grassmann/manifold/detail/curves.hpp"
 #include "grassmann/manifold/distance.hpp"
@@ -26,6 +24,13 @@ enum class Geometry {
 };
 
 namespace detail {
+
+/// Draws points (n, rows, k) uniformly from either manifold. The array must be dense.
+template <Backend B, Real T>
+void random_points(B& backend, Out<B, T, 3> points, ccnn::Random random) {
+  ccnn::fill_normal(backend, points, random);
+  orthonormalise(backend, points);
+}
 
 /// What the two have in common. The metric is that of the surrounding matrices, tr(AᵀB).
 template <Backend B, Real T, Retraction Kind, bool IsGrassmann>

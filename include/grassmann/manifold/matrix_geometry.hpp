@@ -2,9 +2,6 @@
 // Each function throws if a point's columns are not orthonormal, or a tangent is not tangent.
 #pragma once
 
-#include <cmath>
-#include <cstdint>
-
 #include "grassmann/manifold/detail/checked_matrices.hpp"
 
 namespace grassmann {
@@ -50,7 +47,7 @@ template <class T = float>
   detail::require_basis_shape("random_point", "the point", {rows, columns});
   return detail::drawn<typename detail::CommonScalar<T>::Type>(
       {rows, columns},
-      [&](auto& on, auto result) { random_points(on, result, ccnn::Random(seed)); });
+      [&](auto& on, auto result) { detail::random_points(on, result, ccnn::Random(seed)); });
 }
 
 /// A random tangent (c × k) at a point (c × k). Its norm is 1, unless the manifold is one point.

@@ -2,26 +2,10 @@
 // where U₊ and U₋ have rank/2 columns each. No bilinear feature is formed.
 #pragma once
 
-#include <cmath>
-
-#include "ccnn/nn/convolution.hpp"
 #include "ccnn/nn/detail/positions.hpp"
 #include "grassmann/nn/bilinear.hpp"
 
 namespace grassmann {
-
-/// The channels that LowRankBilinear takes, its classes, and the rank of each class's matrix.
-struct LowRankBilinearOptions {
-  Index channels = 0;
-  Index rank = 8;  ///< Even.
-  Index classes = 0;
-
-  void fields(auto&& visit) {
-    visit("channels", channels);
-    visit("rank", rank);
-    visit("classes", classes);
-  }
-};
 
 namespace detail {
 
@@ -59,10 +43,14 @@ struct SpreadToEnergies {
 /// paper, and a bias: (n, height, width, channels) becomes (n, 1, 1, classes).
 template <Backend B, Real T = float>
 class LowRankBilinear final : public ccnn::Layer<B, T> {
-  using Features = In<B, T, 4>;
-
  public:
-  using Options = LowRankBilinearOptions;
+  struct Options {
+    Index channels = 0;
+    Index rank = 8;  ///< Even.
+    Index classes = 0;
+
+    void fields(auto&& visit) { visit("channels", channels, "rank", rank, "classes", classes); }
+  };
 
   explicit LowRankBilinear(Options const& options) : options_(options) {
     detail::require_positive("LowRankBilinear", "channels", options.channels);
@@ -72,9 +60,7 @@ class LowRankBilinear final : public ccnn::Layer<B, T> {
   }
 
   [[nodiscard]] std::string_view kind() const override { return "LowRankBilinear"; }
-  [[nodiscard]] ccnn::Blueprint blueprint() const override {
-    return ccnn::Blueprint::of(kind(), options_);
-  }
+  [[nodiscard]] ccnn::Blueprint blueprint() const override { return this->blueprint_of(options_); }
 
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
     detail::require_shape(kind(), "the input", input, input.with(3, options_.channels),
@@ -103,7 +89,7 @@ class LowRankBilinear final : public ccnn::Layer<B, T> {
     list.add("bias", bias_, ccnn::Role::bias);
   }
 
-  Features compute(Features input, ccnn::Pass<B>& pass) const override {
+  In<B, T, 4> compute(In<B, T, 4> input, ccnn::Pass<B>& pass) const override {
     B& backend = pass.backend();
     auto const responses = pass.template take<T>(input.shape().with(3, weight_shape()[1]));
     auto const scores = pass.template take<T>(output_shape(input.shape()));
@@ -121,7 +107,7 @@ class LowRankBilinear final : public ccnn::Layer<B, T> {
     return scores;
   }
 
-  Features differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
+  In<B, T, 4> differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
     B& backend = pass.backend();
     auto const responses = pass.template restore<Out<B, T, 4>>();
     auto const of_energies = pass.template take<T>(responses.extent(0), 1, 1, responses.extent(3));
@@ -129,7 +115,7 @@ class LowRankBilinear final : public ccnn::Layer<B, T> {
         call.gradient.size(), options_.rank,
         detail::SpreadToEnergies<T>{call.gradient.data(), of_energies.data(), options_.rank});
     ccnn::assign(backend, responses, 2 * responses * of_energies);
-    ccnn::add_column_sums(backend, call.gradient.rows(), bias_.gradient.view());
+    detail::add_column_sums(backend, call.gradient.rows(), bias_.gradient.view());
     ccnn::matmul(backend, detail::positions_of(call.input).transposed(),
                  detail::positions_of(responses), weight_.gradient.view(), {.accumulate = true});
     if (!call.wants_input_gradient) return {};

@@ -5,21 +5,12 @@
 // and the result is Y √(tr A). The gradient is that of the iterations, not of the exact root.
 #pragma once
 
-#include <cmath>
-
 #include "ccnn/nn/detail/positions.hpp"
 #include "grassmann/manifold/distance.hpp"
 #include "grassmann/nn/bilinear.hpp"
 #include "grassmann/nn/normalise.hpp"
 
 namespace grassmann {
-
-/// How many iterations NewtonSchulz takes, from 1 to 100.
-struct NewtonSchulzOptions {
-  Index iterations = 5;
-
-  void fields(auto&& visit) { visit("iterations", iterations); }
-};
 
 namespace detail {
 
@@ -45,11 +36,14 @@ struct RootsOfTraces {
 /// the same shape.
 template <Backend B, Real T = float>
 class NewtonSchulz final : public ccnn::Layer<B, T> {
-  using Features = In<B, T, 4>;
   using Matrices = In<B, T, 3>;
 
  public:
-  using Options = NewtonSchulzOptions;
+  struct Options {
+    Index iterations = 5;  ///< From 1 to 100.
+
+    void fields(auto&& visit) { visit("iterations", iterations); }
+  };
 
   explicit NewtonSchulz(Options options = {}) : options_(options) {
     detail::require(0 < options.iterations && options.iterations <= 100,
@@ -57,9 +51,7 @@ class NewtonSchulz final : public ccnn::Layer<B, T> {
   }
 
   [[nodiscard]] std::string_view kind() const override { return "NewtonSchulz"; }
-  [[nodiscard]] ccnn::Blueprint blueprint() const override {
-    return ccnn::Blueprint::of(kind(), options_);
-  }
+  [[nodiscard]] ccnn::Blueprint blueprint() const override { return this->blueprint_of(options_); }
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
     detail::require_square(kind(), input);
     return input;
@@ -82,7 +74,7 @@ class NewtonSchulz final : public ccnn::Layer<B, T> {
             {matrices.stride(0), 0, matrices.extent(2) + 1}};
   }
 
-  Features compute(Features input, ccnn::Pass<B>& pass) const override {
+  In<B, T, 4> compute(In<B, T, 4> input, ccnn::Pass<B>& pass) const override {
     B& backend = pass.backend();
     auto const a = detail::as_matrices(input);
     auto const blank = [&] { return pass.template take<T>(a.shape()); };
@@ -110,7 +102,7 @@ class NewtonSchulz final : public ccnn::Layer<B, T> {
     return y.reshaped(input.shape());
   }
 
-  Features differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
+  In<B, T, 4> differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
     constexpr ccnn::Product add{.accumulate = true};
     constexpr ccnn::Product subtract_half{.scale = -0.5, .accumulate = true};
     B& backend = pass.backend();

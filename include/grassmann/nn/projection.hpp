@@ -2,32 +2,23 @@
 // not just on its span, so the weight is a Stiefel point.
 #pragma once
 
-#include "ccnn/nn/convolution.hpp"
+#include "ccnn/nn/detail/positions.hpp"
 #include "grassmann/nn/detail/orthonormal_weight.hpp"
 
 namespace grassmann {
-
-/// The channels that a Projection takes and gives, and how it learns.
-struct ProjectionOptions {
-  Index from = 0;
-  Index to = 0;
-  bool through_svd = false;  ///< Learn a free matrix and use its singular vectors.
-
-  void fields(auto&& visit) {
-    visit("from", from);
-    visit("to", to);
-    visit("through_svd", through_svd);
-  }
-};
 
 /// Multiplies each position by a learnt orthonormal basis, as in Section 3.4 of the pooling paper:
 /// (n, height, width, from) becomes (n, height, width, to).
 template <Backend B, Real T = float>
 class Projection final : public ccnn::Layer<B, T> {
-  using Features = In<B, T, 4>;
-
  public:
-  using Options = ProjectionOptions;
+  struct Options {
+    Index from = 0;
+    Index to = 0;
+    bool through_svd = false;  ///< Learn a free matrix and use its singular vectors.
+
+    void fields(auto&& visit) { visit("from", from, "to", to, "through_svd", through_svd); }
+  };
 
   explicit Projection(Options const& options)
       : options_(options),
@@ -44,9 +35,7 @@ class Projection final : public ccnn::Layer<B, T> {
   }
 
   [[nodiscard]] std::string_view kind() const override { return "Projection"; }
-  [[nodiscard]] ccnn::Blueprint blueprint() const override {
-    return ccnn::Blueprint::of(kind(), options_);
-  }
+  [[nodiscard]] ccnn::Blueprint blueprint() const override { return this->blueprint_of(options_); }
 
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
     detail::require_shape("Projection", "the input", input, input.with(3, options_.from),
@@ -65,7 +54,7 @@ class Projection final : public ccnn::Layer<B, T> {
 
   void list_parameters(ccnn::ParameterList<B, T>& list) override { weight_.list(list); }
 
-  Features compute(Features input, ccnn::Pass<B>& pass) const override {
+  In<B, T, 4> compute(In<B, T, 4> input, ccnn::Pass<B>& pass) const override {
     In<B, T, 2> const basis = weight_.forward(pass)[0];
     auto const output = pass.template take<T>(output_shape(input.shape()));
     ccnn::matmul(pass.backend(), detail::positions_of(input), basis, detail::positions_of(output));
@@ -73,7 +62,7 @@ class Projection final : public ccnn::Layer<B, T> {
     return output;
   }
 
-  Features differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
+  In<B, T, 4> differentiate(ccnn::Backward<B, T> const& call, ccnn::Pass<B>& pass) override {
     auto const basis = pass.template restore<In<B, T, 2>>();
     auto const gradient = detail::positions_of(call.gradient);
     auto const of_basis = pass.template take<T>(basis.shape());

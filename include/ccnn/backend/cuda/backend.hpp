@@ -2,11 +2,8 @@
 // vendor layer, the tests run all of it, kernels included, on a machine with no GPU.
 #pragma once
 
-#include <algorithm>
-#include <bit>
 #include <climits>
 #include <optional>
-#include <string_view>
 
 #include "ccnn/backend/assign.hpp"
 #include "ccnn/backend/cuda/detail/kernels.hpp"
@@ -20,7 +17,7 @@ class DeviceBackend {
  public:
   using Space = typename Vendor::Space;
   using Options = typename Vendor::Options;
-  using Tuning = tuning::Blocks;
+  using Tuning = detail::BlockTuning;
   static constexpr std::string_view name = Vendor::name;
 
   explicit DeviceBackend(Options const& options = {})
@@ -40,10 +37,7 @@ class DeviceBackend {
 
   /// Waits, and gives the driver back the memory that is only kept for the next step.
   void release_memory() {
-    for (auto const& arena : arenas_.idle) {
-      arena->block.reset();
-      arena->capacity = 0;
-    }
+    detail::free_idle_blocks(arenas_);
     vendor_.trim_pool();
   }
 

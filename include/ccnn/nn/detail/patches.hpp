@@ -2,7 +2,6 @@
 // folds patches back. A host copies whole rows; on a GPU a worker writes one pack of channels.
 #pragma once
 
-#include <algorithm>
 #include <climits>
 
 #include "ccnn/backend/conv_call.hpp"
@@ -132,7 +131,7 @@ struct GatherFromPatchPacks {
 template <Backend B, Real T>
 void gather_patches(B& backend, ConvGeometry const& g, In<B, T, 4> images, Out<B, T, 2> patches) {
   T const* const source = images.flat().data();
-  if constexpr (std::same_as<typename B::Tuning, tuning::Blocks>) {
+  if constexpr (IsGpu<B>) {
     auto const launch = [&](auto width) {
       backend.for_each(patches.extent(0), g.taps() / width,
                        GatherPatchPacks<T, width>{g, source, patches.data()});
@@ -149,7 +148,7 @@ template <Backend B, Real T>
 void gather_from_patches(B& backend, ConvGeometry const& g, In<B, T, 2> patches,
                          Out<B, T, 4> images) {
   T* const target = images.flat().data();
-  if constexpr (std::same_as<typename B::Tuning, tuning::Blocks>) {
+  if constexpr (IsGpu<B>) {
     auto const launch = [&](auto width) {
       backend.for_each(images.size() / g.channels, g.channels / width,
                        GatherFromPatchPacks<T, width>{g, patches.data(), target});

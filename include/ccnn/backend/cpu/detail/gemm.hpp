@@ -2,8 +2,6 @@
 // takes its packing memory from the caller, so a training step never allocates.
 #pragma once
 
-#include <algorithm>
-
 #include "ccnn/backend/concept.hpp"
 #include "ccnn/backend/cpu/detail/prefetcher.hpp"
 
@@ -80,13 +78,6 @@ CCNN_INLINE void multiply_tile(T const* const (&rows)[Rows], Index step, T const
       for (int j = 0; j < Packs; ++j) tile[i][j] += left * right[j];
     }
   }
-}
-
-/// The same from k = 0.
-template <class T, int Rows, int Packs>
-CCNN_INLINE void multiply_tile(T const* const (&rows)[Rows], Index step, T const* panel,
-                               Index pitch, Index depth, simd::Pack<T> (&tile)[Rows][Packs]) {
-  multiply_tile(rows, step, panel, pitch, 0, depth, tile);
 }
 
 template <Real T>

@@ -3,11 +3,6 @@
 // along a patch's rows.
 #pragma once
 
-#include <algorithm>
-#include <bit>
-#include <cstdint>
-#include <type_traits>
-
 #include "ccnn/backend/conv_block_call.hpp"
 #include "ccnn/backend/cpu/detail/simd.hpp"
 
@@ -45,9 +40,7 @@ struct SparseTerm {
 /// value != 0, without the steps that a comparison of numbers takes for NaN.
 template <Real T>
 CCNN_INLINE bool is_nonzero(T value) {
-  return std::bit_cast<std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>(value)
-             << 1U !=
-         0;
+  return to_bits(value) << 1U != 0;
 }
 
 /// The gradient of one sample's pooled values, and their winners: both (cells, filters).

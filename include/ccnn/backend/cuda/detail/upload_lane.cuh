@@ -1,14 +1,13 @@
 // A way up to the GPU that runs beside its work: pinned host memory and a stream of its own.
 #pragma once
 
-#include <memory>
 #include <utility>
 
 #include "ccnn/backend/cuda/detail/context.cuh"
 
 namespace ccnn::detail {
 
-/// See Staging, in io/staging.hpp, for what the three calls mean.
+/// See Staging for what the three calls mean.
 class CudaUploadLane {
  public:
   CudaUploadLane(std::shared_ptr<CudaContext const> context, Index bytes)

@@ -1,11 +1,9 @@
 // How a kernel learns who its samples are, and how it reports that one of them is bad.
 #pragma once
 
-#include <cstdint>
-
 #include "ccnn/core/scalar.hpp"
 
-namespace ccnn {
+namespace ccnn::detail {
 
 /// What a kernel found wrong with a sample. Pass::check() turns it into an exception.
 enum class Fault : std::uint8_t {
@@ -39,8 +37,6 @@ struct Samples {
   }
 };
 
-namespace detail {
-
 template <Real T>
 struct ReportNonFiniteRows {
   T const* rows;
@@ -56,5 +52,4 @@ struct ReportNonFiniteRows {
   }
 };
 
-}  // namespace detail
-}  // namespace ccnn
+}  // namespace ccnn::detail
