@@ -3,23 +3,13 @@
 
 include(FetchContent)
 
-# Adds the target ccnn_<name> for a header-only library. `subdir` holds the headers in its release. If
-# the name is in CCNN_DOWNLOAD_IF_POSSIBLE, a download that fails only leaves the target out.
+# Adds the target ccnn_<name> for a header-only library. `subdir` holds the headers in its release.
 function(ccnn_header_library name header subdir url sha256)
   string(TOUPPER ${name} upper)
   find_path(CCNN_${upper}_INCLUDE_DIR ${header} PATH_SUFFIXES eigen3 stb)
   set(directory ${CCNN_${upper}_INCLUDE_DIR})
   if(NOT directory)
     message(STATUS "ccnn: ${header} is not installed; downloading ${url}")
-    if(name IN_LIST CCNN_DOWNLOAD_IF_POSSIBLE)
-      cmake_path(GET url FILENAME archive)
-      set(archive ${PROJECT_BINARY_DIR}/downloads/${archive})
-      file(DOWNLOAD ${url} ${archive} TIMEOUT 60 STATUS status)
-      if(NOT status MATCHES "^0;")
-        return()
-      endif()
-      set(url ${archive})
-    endif()
     FetchContent_Declare(ccnn_${name} URL ${url} URL_HASH SHA256=${sha256} SOURCE_SUBDIR no-build)
     FetchContent_MakeAvailable(ccnn_${name})
     set(directory ${ccnn_${name}_SOURCE_DIR}/${subdir})
@@ -52,23 +42,36 @@ if(CCNN_MISSING_LIBRARIES AND CCNN_BUILD_EXAMPLES)
   message(NOTICE "ccnn: building without ${missing}; docs/using.md says what each adds")
 endif()
 
-find_path(CCNN_STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb)
-if(CCNN_STB_INCLUDE_DIR OR CCNN_BUILD_EXAMPLES OR CCNN_BUILD_TESTS OR CCNN_BUILD_BENCHMARKS OR
-   stb IN_LIST CCNN_DOWNLOAD_IF_POSSIBLE)
-  ccnn_header_library(stb stb_image.h .
-    https://github.com/nothings/stb/archive/5736b15f7ea0ffb08dd38af21067c314d6a3aae9.tar.gz
-    d00921d49b06af62aa6bfb97c1b136bec661dd11dd4eecbcb0da1f6da7cedb4c)
-endif()
+# Adds the header-only libraries of ccnn::images: those that are installed or, with `downloads`, all.
+function(ccnn_add_image_headers downloads)
+  find_path(CCNN_STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb)
+  if((CCNN_STB_INCLUDE_DIR OR downloads) AND NOT TARGET ccnn_stb)
+    ccnn_header_library(stb stb_image.h .
+      https://github.com/nothings/stb/archive/5736b15f7ea0ffb08dd38af21067c314d6a3aae9.tar.gz
+      d00921d49b06af62aa6bfb97c1b136bec661dd11dd4eecbcb0da1f6da7cedb4c)
+  endif()
+  find_path(CCNN_JSON_INCLUDE_DIR nlohmann/json.hpp)
+  if((CCNN_JSON_INCLUDE_DIR OR downloads) AND NOT TARGET ccnn_json)
+    ccnn_header_library(json nlohmann/json.hpp include
+      https://github.com/nlohmann/json/releases/download/v3.11.3/json.tar.xz
+      d6c65aca6b1ed68e7a182f4757257b107ae403032760ed6ef121c9d55e81757d)
+  endif()
+endfunction()
 
-find_path(CCNN_JSON_INCLUDE_DIR nlohmann/json.hpp)
-if(CCNN_JSON_INCLUDE_DIR OR CCNN_BUILD_EXAMPLES OR CCNN_BUILD_TESTS OR
-   json IN_LIST CCNN_DOWNLOAD_IF_POSSIBLE)
-  ccnn_header_library(json nlohmann/json.hpp include
-    https://github.com/nlohmann/json/releases/download/v3.11.3/json.tar.xz
-    d6c65aca6b1ed68e7a182f4757257b107ae403032760ed6ef121c9d55e81757d)
-endif()
-if(CCNN_BUILD_EXAMPLES OR (CCNN_BUILD_TESTS AND NOT CMAKE_CROSSCOMPILING))
-  find_package(ZLIB REQUIRED)
+# Stops unless ccnn::images has all that it needs.
+function(ccnn_require_images)
+  foreach(found CCNN_JPEG_INCLUDE_DIR CCNN_jpeg_LIBRARY CCNN_PNG_INCLUDE_DIR CCNN_png_LIBRARY)
+    if(NOT ${found} OR NOT TARGET ZLIB::ZLIB)
+      message(FATAL_ERROR " ccnn needs libjpeg-turbo, libpng and zlib to read images; "
+        "on Debian or Ubuntu run: sudo apt install libjpeg-dev libpng-dev zlib1g-dev")
+    endif()
+  endforeach()
+  ccnn_add_image_headers(TRUE)
+endfunction()
+
+ccnn_add_image_headers(FALSE)
+if(CCNN_BUILD_EXAMPLES OR CCNN_BUILD_BENCHMARKS OR (CCNN_BUILD_TESTS AND NOT CMAKE_CROSSCOMPILING))
+  ccnn_require_images()
 endif()
 
 if(CCNN_BUILD_EXAMPLES OR CCNN_BUILD_BENCHMARKS)

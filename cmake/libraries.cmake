@@ -39,7 +39,8 @@ write_basic_package_version_file(ccnnConfigVersion.cmake
   COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 install(DIRECTORY include/ TYPE INCLUDE)
 install(EXPORT ccnnTargets NAMESPACE ccnn:: DESTINATION ${package_dir})
-install(FILES cmake/ccnnConfig.cmake cmake/optional_libraries.cmake
+install(DIRECTORY src DESTINATION ${package_dir})
+install(FILES cmake/ccnnConfig.cmake cmake/compiled.cmake cmake/optional_libraries.cmake
   ${PROJECT_BINARY_DIR}/ccnnConfigVersion.cmake DESTINATION ${package_dir})
 
 if(PROJECT_IS_TOP_LEVEL)

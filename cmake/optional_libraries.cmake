@@ -4,6 +4,7 @@
 # finders' targets, so that a user's own find_package(PNG) and ours never meet.
 
 # ccnn_use(TARGET NAME HEADER LIBRARY...) defines CCNN_WITH_<NAME>. -DCCNN_WITH_<NAME>=OFF forbids it.
+# JPEG and PNG are always used, and have no macro.
 function(ccnn_use target name header)
   find_path(CCNN_${name}_INCLUDE_DIR ${header})
   set(libraries)
@@ -13,7 +14,7 @@ function(ccnn_use target name header)
   endforeach()
   set(usable TRUE)
   if(NOT CCNN_${name}_INCLUDE_DIR OR libraries MATCHES -NOTFOUND OR
-     (DEFINED CCNN_WITH_${name} AND NOT CCNN_WITH_${name}))
+     (DEFINED CCNN_WITH_${name} AND NOT CCNN_WITH_${name} AND NOT name MATCHES "JPEG|PNG"))
     set(usable FALSE)
   elseif(name STREQUAL "TIFF")  # Versions before 4.5 lack it.
     file(STRINGS ${CCNN_TIFF_INCLUDE_DIR}/tiffio.h usable REGEX TIFFClientOpenExt LIMIT_COUNT 1)
@@ -27,7 +28,9 @@ function(ccnn_use target name header)
   endif()
   target_include_directories(${target} INTERFACE ${CCNN_${name}_INCLUDE_DIR})
   target_link_libraries(${target} INTERFACE ${libraries})
-  target_compile_definitions(${target} INTERFACE CCNN_WITH_${name})
+  if(NOT name MATCHES "JPEG|PNG")
+    target_compile_definitions(${target} INTERFACE CCNN_WITH_${name})
+  endif()
 endfunction()
 
 if(NOT TARGET ccnn_codecs)

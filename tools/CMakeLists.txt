@@ -7,10 +7,10 @@ endif()
 add_library(tool_processes STATIC support/processes.cpp)
 target_include_directories(tool_processes PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tool_processes
-  PUBLIC ccnn::ccnn ccnn_build_flags ccnn_sanitizers PRIVATE tool_world)
+  PUBLIC ccnn::compiled ccnn_build_flags ccnn_sanitizers PRIVATE tool_world)
 
 add_library(tool_support STATIC support/progress.cpp support/signals.cpp)
-target_link_libraries(tool_support PUBLIC tool_processes ccnn::grassmann ccnn::images)
+target_link_libraries(tool_support PUBLIC tool_processes)
 
 add_library(tool_backends STATIC backends/cpu.cpp backends/reference.cpp)
 target_link_libraries(tool_backends PUBLIC tool_support)
@@ -25,21 +25,19 @@ if(CCNN_CUDA)
     target_link_libraries(tool_cuda PRIVATE ${CCNN_NCCL_LIBRARY})  # For its folder's sake.
     target_compile_definitions(tool_cuda PRIVATE CCNN_WITH_NCCL)
   endif()
-else()
-  target_sources(tool_backends PRIVATE backends/no_cuda.cpp)
+  set_source_files_properties(backends/cpu.cpp PROPERTIES COMPILE_DEFINITIONS CCNN_WITH_CUDA)
 endif()
 
 # No run spends its time in these, and optimising them takes longer than the rest of the build.
 if(NOT CMAKE_CXX_FLAGS_RELEASE STREQUAL -O0)
-  set_source_files_properties(backends/reference.cpp backends/no_cuda.cpp PROPERTIES COMPILE_OPTIONS -Og)
+  set_source_files_properties(backends/reference.cpp ${CMAKE_CURRENT_BINARY_DIR}/tool_command_lines/all.cpp
+    PROPERTIES COMPILE_OPTIONS -Og)
 endif()
 
 add_library(tool_command_lines STATIC)
 add_as_one_file(tool_command_lines all.cpp
-  support/command_line.cpp support/data.cpp support/output_folder.cpp support/outputs.cpp
-  support/report.cpp
-  conditional/front_end.cpp conditional/ccnn_identify.cpp conditional/ccnn_verify.cpp
-  grassmann_classify/grassmann_classify.cpp grassmann_classify/runs.cpp grassmann_pool/grassmann_pool.cpp
+  support/command_line.cpp support/output_folder.cpp support/outputs.cpp support/report.cpp
+  conditional/conditional.cpp grassmann_classify/grassmann_classify.cpp grassmann_pool/grassmann_pool.cpp
   grassmann_retrieve/grassmann_retrieve.cpp predict/predict.cpp)
 target_link_libraries(tool_command_lines PRIVATE tool_backends ccnn_cli11)
 

@@ -16,15 +16,15 @@
 #include "ccnn/metrics/statistics.hpp"
 #include "ccnn/models/backbones.hpp"
 #include "ccnn/models/conditional_cnn.hpp"
+#include "ccnn/models/detail/vision_transformer.hpp"
 #include "ccnn/models/small_backbone.hpp"
-#include "ccnn/models/vision_transformer.hpp"
 #include "ccnn/nn/average_pool.hpp"
 #include "ccnn/nn/cross_entropy.hpp"
+#include "ccnn/nn/detail/shift.hpp"
 #include "ccnn/nn/embedding.hpp"
 #include "ccnn/nn/gradient_check.hpp"
 #include "ccnn/nn/hinge.hpp"
 #include "ccnn/nn/prepared_layer.hpp"
-#include "ccnn/nn/shift.hpp"
 #include "ccnn/nn/siamese.hpp"
 #include "ccnn/optim/adam.hpp"
 #include "ccnn/optim/sgd.hpp"
@@ -32,3 +32,7 @@
 #include "ccnn/tree/forest.hpp"
 #include "ccnn/tree/gated_blocks.hpp"
 #include "ccnn/tree/given_routes.hpp"
+
+#ifdef CCNN_COMPILED_CPU
+#include "ccnn/detail/instances.hpp"
+#endif

@@ -37,6 +37,11 @@
 #define CCNN_API inline
 #endif
 
+// That target also builds the templates for Cpu and float, which nvcc never sees.
+#if defined(CCNN_COMPILED) && !defined(__CUDACC__)
+#define CCNN_COMPILED_CPU
+#endif
+
 // Register tiles stay in registers only if every loop over them is unrolled, at -O2 as well.
 #if defined(__CUDA_ARCH__) || defined(__clang__)
 #define CCNN_UNROLL _Pragma("unroll")

@@ -41,11 +41,27 @@ class BackendError : public Error {
 
 namespace detail {
 
+/// Anything that can be printed, so that all messages are put together by one function.
+struct Printed {
+  void const* value;
+  void (*print)(std::ostream&, void const*);
+
+  template <class Value>
+  explicit Printed(Value const& part)
+      : value(&part), print([](std::ostream& stream, void const* it) {
+          stream << *static_cast<Value const*>(it);
+        }) {}
+};
+
+__attribute__((noinline)) inline std::string joined(std::initializer_list<Printed> parts) {
+  std::ostringstream stream;
+  for (Printed const& part : parts) part.print(stream, part.value);
+  return stream.str();
+}
+
 template <class... Parts>
 std::string text(Parts const&... parts) {
-  std::ostringstream stream;
-  (stream << ... << parts);
-  return stream.str();
+  return joined({Printed(static_cast<std::decay_t<Parts const> const&>(parts))...});
 }
 
 template <class Kind = Error, class... Parts>

@@ -2,9 +2,8 @@
 // can share one, each with its own backend.
 #pragma once
 
+#include "ccnn/ccnn.hpp"
 #include "ccnn/io/model_file.hpp"
-#include "ccnn/metrics/guesses.hpp"
-#include "ccnn/metrics/identification.hpp"
 #include "ccnn/models/all_layers.hpp"
 
 namespace ccnn {
@@ -273,3 +272,7 @@ class Predictor {
 }
 
 }  // namespace ccnn
+
+#ifdef CCNN_COMPILED_CPU
+extern template class ccnn::Predictor<ccnn::Cpu>;
+#endif

@@ -55,7 +55,7 @@ template <Backend B>
 TensorOn<B, float, 2> upload_rows(B& backend, View<float const, 2> rows) {
   if (rows.is_dense()) return upload(backend, rows);
   Reference host;
-  auto const dense = evaluate(host, rows);
+  auto const dense = detail::evaluate(host, rows);
   return upload(backend, dense);
 }
 

@@ -3,9 +3,9 @@
 
 #include "ccnn/models/backbones.hpp"
 #include "ccnn/models/conditional_cnn.hpp"
-#include "ccnn/models/vision_transformer.hpp"
+#include "ccnn/models/detail/vision_transformer.hpp"
 #include "ccnn/nn/average_pool.hpp"
-#include "ccnn/nn/shift.hpp"
+#include "ccnn/nn/detail/shift.hpp"
 #include "ccnn/nn/siamese.hpp"
 #include "ccnn/tree/clustered_branches.hpp"
 #include "ccnn/tree/forest.hpp"
@@ -21,23 +21,23 @@ template <Backend B, Real T = float>
   factory.template add<ClusteredBranches<B, T>>("ClusteredBranches");
   factory.template add<Conv2d<B, T>>("Conv2d");
   factory.template add<ConvBlock<B, T>>("ConvBlock");
-  factory.template add<ConvNorm<B, T>>("ConvNorm");
+  factory.template add<detail::ConvNorm<B, T>>("ConvNorm");
   factory.template add<Dropout<B, T>>("Dropout");
   factory.template add<Embedding<B, T>>("Embedding");
   factory.template add<Forest<B, T>>("Forest");
   factory.template add<GatedBlocks<B, T>>("GatedBlocks");
-  factory.template add<LayerNorm<B, T>>("LayerNorm");
+  factory.template add<detail::LayerNorm<B, T>>("LayerNorm");
   factory.template add<Linear<B, T>>("Linear");
   factory.template add<MaxPool<B, T>>("MaxPool");
-  factory.template add<PatchTokens<B, T>>("PatchTokens");
+  factory.template add<detail::PatchTokens<B, T>>("PatchTokens");
   factory.template add<Relu<B, T>>("Relu");
   factory.template add<Residual<B, T>>("Residual");
   factory.template add<RoutingTree<B, T>>("RoutingTree");
   factory.template add<Sequential<B, T>>("Sequential");
-  factory.template add<Shift<B, T>>("Shift");
+  factory.template add<detail::Shift<B, T>>("Shift");
   factory.template add<Siamese<B, T>>("Siamese");
-  factory.template add<Standardise<B, T>>("Standardise");
-  factory.template add<TransformerBlock<B, T>>("TransformerBlock");
+  factory.template add<detail::Standardise<B, T>>("Standardise");
+  factory.template add<detail::TransformerBlock<B, T>>("TransformerBlock");
   return factory;
 }
 

@@ -15,7 +15,7 @@
 #include "ccnn/nn/detail/kept_filters.hpp"
 #include "ccnn/nn/detail/layer_state.hpp"
 #include "ccnn/nn/detail/records.hpp"
-#include "ccnn/nn/samples.hpp"
+#include "ccnn/nn/detail/samples.hpp"
 
 namespace ccnn {
 
@@ -65,16 +65,16 @@ class KeepingFilters;
 /// What the host needs to know of a pass, in one piece so that it takes one copy.
 inline Index report_bytes(Index samples) { return Index{sizeof(double)} + samples; }
 
-inline std::string_view describe(Fault fault) {
+inline std::string_view describe(detail::Fault fault) {
   switch (fault) {
-    case Fault::non_finite_features:
+    case detail::Fault::non_finite_features:
       return "its feature map holds NaN or infinity, or the eigensolver failed on it; check the "
              "input, or lower the learning rate";
-    case Fault::bad_label:
+    case detail::Fault::bad_label:
       return "its label is not one of the model's classes";
-    case Fault::non_finite_output:
+    case detail::Fault::non_finite_output:
       return "its output is NaN or infinite; check the input and the weights";
-    case Fault::non_finite_gradient:
+    case detail::Fault::non_finite_gradient:
       return "the gradient of its loss is NaN or infinite; check the loss, or lower the learning "
              "rate";
     default:
@@ -102,7 +102,7 @@ class Pass : public Workspace<B> {
     assign(backend, report, 0);
     loss_sum_ = reinterpret_cast<double*>(report.data());
     samples_ = {options.samples, options.ids.empty() ? nullptr : options.ids.flat().data(),
-                reinterpret_cast<Fault*>(loss_sum_ + 1)};
+                reinterpret_cast<detail::Fault*>(loss_sum_ + 1)};
   }
 
   /// Whether the layer at work must save what its backward pass needs.
@@ -138,7 +138,7 @@ class Pass : public Workspace<B> {
   }
 
   /// For a kernel that needs ids or reports faults.
-  [[nodiscard]] Samples samples() {
+  [[nodiscard]] detail::Samples samples() {
     checked_ = false;
     return samples_;
   }
@@ -158,8 +158,8 @@ class Pass : public Workspace<B> {
     this->backend().download(report.data(), loss_sum_, std::ssize(report));
     std::memcpy(&loss_, report.data(), sizeof loss_);
     for (Index row = 0; row < options_.samples; ++row) {
-      auto const fault = static_cast<Fault>(report.data()[detail::report_bytes(row)]);
-      if (fault != Fault::none) raise(fault, row);
+      auto const fault = static_cast<detail::Fault>(report.data()[detail::report_bytes(row)]);
+      if (fault != detail::Fault::none) raise(fault, row);
     }
     detail::require<NumericError>(detail::is_finite(loss_), "the loss is ", loss_, " at step ",
                                   step(), "; lower the learning rate");
@@ -192,7 +192,7 @@ class Pass : public Workspace<B> {
   /// Marks the time spent inside a layer, during which the layer sees only `samples`.
   class Scope {
    public:
-    Scope(Pass& pass, Samples samples)
+    Scope(Pass& pass, detail::Samples samples)
         : pass_(pass), outer_(std::exchange(pass.samples_, samples)), context_(pass.context_) {
       ++pass.depth_;
     }
@@ -209,7 +209,7 @@ class Pass : public Workspace<B> {
 
    private:
     Pass& pass_;
-    Samples outer_;
+    detail::Samples outer_;
     detail::LayerContext context_;
   };
 
@@ -220,19 +220,19 @@ class Pass : public Workspace<B> {
 
   [[nodiscard]] detail::Records records() const { return detail::Records(this->arena().records); }
 
-  [[noreturn]] void raise(Fault fault, Index row) const {
+  [[noreturn]] void raise(detail::Fault fault, Index row) const {
     Index id = row;
     if (!options_.ids.empty()) this->backend().download(&id, options_.ids.data() + row, sizeof id);
     auto const message =
         detail::text("sample ", id, options_.training ? detail::text(" at step ", step()) : "",
                      ": ", detail::describe(fault));
-    if (fault == Fault::bad_label) throw Error(message);
+    if (fault == detail::Fault::bad_label) throw Error(message);
     throw NumericError(message);
   }
 
   PassOptions<B> options_;
   detail::LayerContext context_;
-  Samples samples_;
+  detail::Samples samples_;
   double* loss_sum_ = nullptr;
   Trace* trace_ = nullptr;
   detail::KeptFilters<B>* kept_filters_ = nullptr;

@@ -107,3 +107,15 @@ template <Backend B>
 }
 
 }  // namespace ccnn
+
+#ifdef CCNN_COMPILED_CPU
+#define CCNN_RECIPES(declare)                                                \
+  declare Table<ConditionalKind<Cpu>> detail::all_conditional_models<Cpu>(); \
+  declare TrainedModel<Cpu, ConditionalResult> train_conditional(            \
+      Cpu&, Dataset const&, ImageFormat const&, ConditionalOptions,          \
+      ConditionalContext<Cpu> const&)
+
+namespace ccnn {
+CCNN_RECIPES(extern template);
+}
+#endif

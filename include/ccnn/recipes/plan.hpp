@@ -55,7 +55,7 @@ struct ConditionalPlan {
 
   template <Backend B>
   void initialise(B& backend, Layer<B>& model) const {
-    if (paper) return initialise_as_in_paper(backend, model, seed);
+    if (paper) return detail::initialise_as_in_paper(backend, model, seed);
     model.initialise(backend, seed);
   }
 };

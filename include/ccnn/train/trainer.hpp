@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "ccnn/ccnn.hpp"
 #include "ccnn/core/detail/stopwatch.hpp"
 #include "ccnn/train/callbacks.hpp"
 #include "ccnn/train/detail/best_weights.hpp"
@@ -246,3 +247,7 @@ class Trainer {
 };
 
 }  // namespace ccnn
+
+#ifdef CCNN_COMPILED_CPU
+extern template class ccnn::Trainer<ccnn::Cpu>;
+#endif

@@ -11,7 +11,7 @@ template <Backend B, Real T = float>
 [[nodiscard]] ccnn::LayerFactory<B, T> all_layers() {
   auto factory = ccnn::all_layers<B, T>();
   factory.template add<Bilinear<B, T>>("Bilinear");
-  factory.template add<ClassToken<B, T>>("ClassToken");
+  factory.template add<detail::ClassToken<B, T>>("ClassToken");
   factory.template add<Classifier<B, T>>("Classifier");
   factory.template add<L2Normalise<B, T>>("L2Normalise");
   factory.template add<LowRankBilinear<B, T>>("LowRankBilinear");
@@ -24,7 +24,7 @@ template <Backend B, Real T = float>
   factory.template add<SubspaceEmbedding<B, T>>("SubspaceEmbedding");
   factory.template add<TensorSketch<B, T>>("TensorSketch");
   factory.template add<Triangle<B, T>>("Triangle");
-  factory.template add<WeighTokens<B, T>>("WeighTokens");
+  factory.template add<detail::WeighTokens<B, T>>("WeighTokens");
   return factory;
 }
 
@@ -34,3 +34,7 @@ template <Backend B>
 }
 
 }  // namespace grassmann
+
+#ifdef CCNN_COMPILED_CPU
+extern template ccnn::LayerFactory<ccnn::Cpu> grassmann::all_layers<ccnn::Cpu>();
+#endif

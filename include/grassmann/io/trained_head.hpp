@@ -10,9 +10,9 @@
 #include "ccnn/io/model_file.hpp"
 #include "ccnn/nn/dropout.hpp"
 #include "grassmann/nn/classifier.hpp"
+#include "grassmann/nn/detail/tokens.hpp"
 #include "grassmann/nn/embedding.hpp"
 #include "grassmann/nn/projection.hpp"
-#include "grassmann/nn/tokens.hpp"
 
 namespace grassmann {
 
@@ -21,7 +21,7 @@ struct TrainedHead {
   std::vector<std::string> classes{};
   std::optional<View<float const, 2>> projection{};  ///< (the maps' channels, channels)
   View<float const, 3> class_bases{};                ///< (classes, channels, rank)
-  double scale = 0;                                  ///< As in ClassifierOptions.
+  double scale = 0;                                  ///< As in Classifier::Options.
   bool has_class_token = false;                      ///< Whether WeighTokens comes first.
   std::optional<bool> channels_last{};  ///< Of the maps that it was trained on, if that is known.
 };
@@ -38,7 +38,7 @@ void save_head(std::filesystem::path const& path, B& backend, TrainedHead const&
 
   Index const from = head.projection ? head.projection->extent(0) : shape[1];
   ccnn::Sequential<B> pooling;
-  if (head.has_class_token) pooling.add("weigh", WeighTokens<B>());
+  if (head.has_class_token) pooling.add("weigh", detail::WeighTokens<B>());
   auto* const projection =
       head.projection ? &pooling.add("reduce", Projection<B>({.from = from, .to = shape[1]}))
                       : nullptr;

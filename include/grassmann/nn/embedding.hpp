@@ -25,7 +25,8 @@ class SubspaceEmbedding final : public ccnn::Layer<B, T> {
  private:
   Features compute(Features input, ccnn::Pass<B>& pass) const override {
     if (ccnn::Trace* const trace = pass.trace())
-      trace->embeddings.push_back(detail::projector_halves<T>(pass.backend(), as_bases(input)));
+      trace->embeddings.push_back(
+          detail::projector_halves<T>(pass.backend(), detail::as_matrices(input)));
     return input;
   }
 

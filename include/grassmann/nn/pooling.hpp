@@ -61,14 +61,14 @@ class Pooling final : public ccnn::Layer<B, T> {
  private:
   Features compute(Features input, ccnn::Pass<B>& pass) const override {
     auto const output = pass.template take<T>(output_shape(input.shape()));
-    auto const decomposition =
-        top_subspace<Solver>(pass.backend(), as_maps(input), as_bases(output), pass);
+    auto const decomposition = top_subspace<Solver>(pass.backend(), detail::as_maps(input),
+                                                    detail::as_matrices(output), pass);
     ccnn::for_each(pass.backend(), input.extent(0),
                    detail::ReportNonFinite{decomposition.status.data(), pass.samples()});
     pass.save(decomposition);
     if (ccnn::Trace* const trace = pass.trace()) {
       auto const bases = std::make_shared<ccnn::TensorOn<B, T, 3>>(
-          ccnn::evaluate(pass.backend(), as_bases(output)));
+          detail::evaluate(pass.backend(), detail::as_matrices(output)));
       trace->pooled.emplace_back([backend = &pass.backend(), bases] {
         return detail::projector_halves<T>(*backend, bases->view());
       });

@@ -50,6 +50,27 @@ template <Backend B>
 
 }  // namespace grassmann
 
+#ifdef CCNN_COMPILED_CPU
+#define GRASSMANN_RECIPES(declare)                                                             \
+  declare ccnn::Table<HeadKind<ccnn::Cpu>> detail::all_heads<ccnn::Cpu>();                     \
+  declare ccnn::TrainedModel<ccnn::Cpu, ClassifyResult> train_from_scratch(                    \
+      ccnn::Cpu&, ccnn::Dataset const&, ccnn::ImageFormat const&, ClassifyOptions const&,      \
+      ClassifyContext<ccnn::Cpu> const&);                                                      \
+  declare ccnn::TrainedModel<ccnn::Cpu, ClassifyResult> train_on_pretrained(                   \
+      ccnn::Cpu&, ccnn::Catalogue const&, ccnn::SampleSource const&, ccnn::ImageFormat const&, \
+      ClassifyOptions const&, ClassifyContext<ccnn::Cpu> const&);                              \
+  declare ccnn::TrainedModel<ccnn::Cpu, ClassifyResult> train_classifier(                      \
+      ccnn::Cpu&, std::filesystem::path const&, ClassifyOptions,                               \
+      ClassifyContext<ccnn::Cpu> const&);                                                      \
+  declare ccnn::TrainedModel<ccnn::Cpu, ExtendResult> extend_classifier(                       \
+      ccnn::Cpu&, std::filesystem::path const&, std::filesystem::path const&,                  \
+      ExtendOptions const&, ccnn::LayerFactory<ccnn::Cpu> const&)
+
+namespace grassmann {
+GRASSMANN_RECIPES(extern template);
+}
+#endif
+
 #ifndef CCNN_COMPILED
 #include "grassmann/recipes/detail/classifier-inl.hpp"
 #endif

@@ -51,13 +51,14 @@ class Extension {
     auto const old = file.build(backend, factory);
     auto const* const classifier = &static_cast<ccnn::Sequential<B>&>(*old)["classify"];
     if (dynamic_cast<Classifier<B> const*>(classifier) != nullptr) {
-      subspaces_ = parts[4].read<ClassifierOptions>();
+      subspaces_ = parts[4].read<typename Classifier<B>::Options>();
       parts[4].options["classes"] = static_cast<double>(classes);
-      blueprint.add_part("offsets", ccnn::Shift<B>({classes}).blueprint());
+      blueprint.add_part("offsets", ccnn::detail::Shift<B>({classes}).blueprint());
     } else {
       require_of_file(
           dynamic_cast<ccnn::Linear<B> const*>(classifier) != nullptr &&
-              std::ssize(info_.feature_mean) == parts[4].read<ccnn::LinearOptions>().from,
+              std::ssize(info_.feature_mean) ==
+                  parts[4].read<typename ccnn::Linear<B>::Options>().from,
           file.path(),
           "this model cannot take more classes; give one with the head gp, or with fc on a "
           "pretrained backbone a model.safetensors that has the metadata feature_mean");
@@ -127,7 +128,7 @@ class Extension {
   ccnn::ModelInfo info_;
   Index known_;
   Index added_;
-  std::optional<ClassifierOptions> subspaces_;  ///< Or else the classifier is linear.
+  std::optional<typename Classifier<B>::Options> subspaces_;  ///< Or else the classifier is linear.
 };
 
 struct NewClasses {

@@ -39,7 +39,7 @@ struct Extractor {
       format = {options.size.value_or(backbone.size), backbone.crop, 3};
       backbone.require_size(format.size);
       net.add("features", ccnn::load_backbone(backend, path, options.layer, context.backbones));
-      if (backbone.has_class_token) net.add("weigh", WeighTokens<B>());
+      if (backbone.has_class_token) net.add("weigh", detail::WeighTokens<B>());
       net.add("pooling",
               Pooling<B>({.rank = options.rank.value_or(backbone.has_class_token ? 4 : 16)}));
       net.initialise(backend, 0);

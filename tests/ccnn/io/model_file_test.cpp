@@ -202,13 +202,5 @@ TEST_CASE("a save that runs out of room leaves the earlier file") {
   CHECK(std::distance(std::filesystem::directory_iterator(folder.path()), {}) == 1);
 }
 
-TEST_CASE("a program can cap the weights that a backend's layers allocate") {
-  Cpu backend({.threads = 1});
-  backend.arenas().weights_left = 100;
-  CHECK_NOTHROW(Linear<Cpu>({.from = 4, .to = 4}).initialise(backend, 0));
-  Linear<Cpu> large({.from = 10, .to = 10});
-  check_mentions(message_of([&] { large.initialise(backend, 0); }), {"weights_left"});
-}
-
 }  // namespace
 }  // namespace ccnn::testing

@@ -1,6 +1,7 @@
 // The backbones that the library comes with. To add one, include its description here.
 #pragma once
 
+#include "ccnn/ccnn.hpp"
 #include "ccnn/io/backbones/detail/dinov2.hpp"
 #include "ccnn/io/backbones/detail/resnet.hpp"
 #include "ccnn/io/backbones/detail/small.hpp"
@@ -24,3 +25,7 @@ template <Backend B, Real T = float>
 }
 
 }  // namespace ccnn
+
+#ifdef CCNN_COMPILED_CPU
+extern template ccnn::Table<ccnn::BackboneKind<ccnn::Cpu>> ccnn::all_backbones<ccnn::Cpu>();
+#endif

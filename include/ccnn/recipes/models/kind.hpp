@@ -36,7 +36,7 @@ struct ConditionalRequest {
 
   /// Any convolutions, under the layers that all the models share.
   [[nodiscard]] std::unique_ptr<Layer<B>> under_head(Sequential<B> convolutions) const {
-    convolutions.add("head", shared_head(convolutions, plan.shape));
+    convolutions.add("head", detail::shared_head(convolutions, plan.shape));
     return whole(std::make_unique<Sequential<B>>(std::move(convolutions)));
   }
 
@@ -46,7 +46,7 @@ struct ConditionalRequest {
     auto verifier = std::make_unique<Sequential<B>>();
     verifier->add("faces", Siamese<B>(std::move(tower)));
     verifier->add("dropout", Dropout<B>({plan.shape.hidden_dropout}));
-    verifier->add("logits", Linear<B>({.from = 2 * embedding_units, .to = 2}));
+    verifier->add("logits", Linear<B>({.from = 2 * detail::embedding_units, .to = 2}));
     return verifier;
   }
 };
@@ -61,8 +61,9 @@ namespace detail {
 
 /// A specialisation has info() and build<B>().
 template <int Place>
-  requires is_place<Place>
-struct BuiltInModel {};
+requires is_place<Place>
+struct BuiltInModel {
+};
 
 }  // namespace detail
 }  // namespace ccnn

@@ -31,7 +31,7 @@ ccnn::TensorOn<B, float, 3> mean_subspaces(TrainingFeatures<B> const& subspaces,
                                            Index channels, Index rank) {
   SecondMoments<B> moments(subspaces.backend, channels, classes);
   subspaces.for_each([&](ccnn::Batch<B> const& batch, ccnn::Pass<B>& /*pass*/) {
-    moments.add(as_bases(batch.images), batch.labels);
+    moments.add(detail::as_matrices(batch.images), batch.labels);
   });
   return moments.top(rank, subspaces.processes);
 }

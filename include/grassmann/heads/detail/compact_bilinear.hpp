@@ -21,7 +21,7 @@ struct SketchHead {
   static Head<B> build(HeadRequest const& request) {
     Index const features = request.options.sketch.value_or(request.from_scratch ? 1024 : 8192);
     Head<B> head;
-    head.pooling.add("pool", Sketch<B, float>(SketchOptions{request.map[3], features}));
+    head.pooling.add("pool", Sketch<B, float>({request.map[3], features}));
     head.pooling.add("root", SignedSqrt<B>());
     head.pooling.add("normalise", L2Normalise<B>());
     head.classify_linearly(request);

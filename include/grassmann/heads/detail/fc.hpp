@@ -2,11 +2,11 @@
 #pragma once
 
 #include "ccnn/nn/average_pool.hpp"
+#include "ccnn/nn/detail/shift.hpp"
 #include "ccnn/nn/relu.hpp"
-#include "ccnn/nn/shift.hpp"
 #include "grassmann/heads/detail/class_sums.hpp"
+#include "grassmann/nn/detail/tokens.hpp"
 #include "grassmann/nn/normalise.hpp"
-#include "grassmann/nn/tokens.hpp"
 
 namespace grassmann::detail {
 
@@ -48,7 +48,7 @@ struct BuiltInHead<1> {
       B& backend = tokens.backend;
       auto const sums = sums_by_class(tokens, classes, channels);
       auto const scales =
-          ccnn::evaluate(backend, length / sqrt(ccnn::sum<1>(squared(sums)) + 1e-30));
+          ccnn::detail::evaluate(backend, length / sqrt(ccnn::sum<1>(squared(sums)) + 1e-30));
       ccnn::assign(backend, linear->parameters()["weight"].value[0], sums * scales);
     };
   }
@@ -56,8 +56,8 @@ struct BuiltInHead<1> {
   /// Centred on the training images' mean and of unit length, the token is a direction.
   template <Backend B>
   static void add_class_token(Head<B>& head, Index channels) {
-    auto* const token = &head.pooling.add("token", ClassToken<B>());
-    auto* const centre = &head.pooling.add("centre", ccnn::Shift<B>({channels}));
+    auto* const token = &head.pooling.add("token", detail::ClassToken<B>());
+    auto* const centre = &head.pooling.add("centre", ccnn::detail::Shift<B>({channels}));
     head.pooling.add("normalise", L2Normalise<B>());
     head.start_pooling = [=](TrainingFeatures<B> const& tokens) {
       B& backend = tokens.backend;
@@ -65,7 +65,7 @@ struct BuiltInHead<1> {
       auto const sums = totals.view().slice(0, 0, channels);
       auto const count = totals.view().slice(0, channels, 1);
       tokens.for_each([&](ccnn::Batch<B> const& batch, ccnn::Pass<B>& pass) {
-        ccnn::add_column_sums(backend, token->forward(batch.images, pass).rows(), sums);
+        ccnn::detail::add_column_sums(backend, token->forward(batch.images, pass).rows(), sums);
         ccnn::assign(backend, count, count + batch.images.extent(0));
       });
       if (tokens.processes != nullptr) tokens.processes->sum(backend, totals.view());

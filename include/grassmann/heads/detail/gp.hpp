@@ -4,8 +4,8 @@
 #include "grassmann/heads/detail/class_sums.hpp"
 #include "grassmann/heads/detail/reduction.hpp"
 #include "grassmann/nn/classifier.hpp"
+#include "grassmann/nn/detail/tokens.hpp"
 #include "grassmann/nn/embedding.hpp"
-#include "grassmann/nn/tokens.hpp"
 
 namespace grassmann::detail {
 
@@ -33,7 +33,7 @@ struct BuiltInHead<0> {
     bool const through_svd = request.recipe == ccnn::Recipe::paper;
     Head<B> head;
     bool const of_tokens = request.has_class_token;
-    if (of_tokens) head.pooling.add("weigh", WeighTokens<B>());
+    if (of_tokens) head.pooling.add("weigh", detail::WeighTokens<B>());
     Index const channels =
         add_reduction(head, request, of_tokens ? channels_of_tokens : usual_channels, through_svd);
     Index const rank = options.rank.value_or(request.from_scratch || of_tokens ? 4 : 16);

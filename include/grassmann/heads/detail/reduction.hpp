@@ -31,7 +31,7 @@ void start_at_principal_directions(Projection<B>& projection, Index from, Index 
   maps.for_each([&](ccnn::Batch<B> const& batch, ccnn::Pass<B>& pass) {
     auto features = batch.images;
     for (auto const* const layer : before) features = layer->forward(features, pass);
-    moments.add(as_maps(features));
+    moments.add(detail::as_maps(features));
   });
   auto const directions = moments.top(to, maps.processes);
   projection.start_from(maps.backend, directions);

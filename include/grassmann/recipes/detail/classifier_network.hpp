@@ -1,9 +1,9 @@
 // What training from scratch and on a pretrained backbone have in common.
 #pragma once
 
+#include "ccnn/nn/detail/shift.hpp"
 #include "ccnn/nn/dropout.hpp"
 #include "ccnn/nn/embedding.hpp"
-#include "ccnn/nn/shift.hpp"
 #include "ccnn/train/detail/class_offsets.hpp"
 #include "ccnn/train/detail/run.hpp"
 #include "ccnn/train/detail/testing.hpp"
@@ -49,7 +49,7 @@ struct ClassifierNetwork {
       for (auto const& bias : linear->parameters().named("bias"))
         return ccnn::assign(backend, bias.value.flat(), bias.value.flat() + there);
     }
-    ccnn::Shift<B> shift({there.size()});
+    ccnn::detail::Shift<B> shift({there.size()});
     shift.initialise(backend, 0);
     shift.start_from(backend, there);
     net->add("offsets", std::move(shift));

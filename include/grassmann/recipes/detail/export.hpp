@@ -41,7 +41,7 @@ void export_subspaces(B& backend, ccnn::CachedLayers<B> const& cache,
     for (auto const& name : before_pooling) maps = pooling[name].forward(maps, pass);
     auto const both = pass.template take<float>(maps.extent(0), channels + 1, rank);
     auto const decomposition =
-        top_subspace(backend, as_maps(maps), both.slice(1, 0, channels), pass);
+        top_subspace(backend, detail::as_maps(maps), both.slice(1, 0, channels), pass);
     singular_values(backend, decomposition, both.transposed(0, 1)[channels]);
     return ccnn::download(backend, both.rows());
   });

@@ -26,8 +26,9 @@ struct NewWeights {
 /// nears all images as 1 / √images falls, so one with more of them than the old classes had starts
 /// further behind. `labels` are those of the new images, and count from 0.
 template <Backend B>
-NewWeights<B> new_subspaces(ClassifierOptions const& classifier, ccnn::ModelInfo const& model,
-                            Index classes, std::span<std::int32_t const> labels,
+NewWeights<B> new_subspaces(typename Classifier<B>::Options const& classifier,
+                            ccnn::ModelInfo const& model, Index classes,
+                            std::span<std::int32_t const> labels,
                             TrainingFeatures<B> const& subspaces) {
   // In projection distance.
   double const handicap =
@@ -60,10 +61,10 @@ NewWeights<B> new_directions(In<B, float, 2> weights, In<B, float, 1> biases,
   NewWeights<B> made{{backend, Shape{1, classes, size}}, {backend, Shape{classes}}};
   auto const rows = made.rows.view()[0];
   // What all the classes share decides nothing among them, so the new ones get it too.
-  auto const shared = ccnn::evaluate(backend, ccnn::mean<0>(weights));
+  auto const shared = ccnn::detail::evaluate(backend, ccnn::mean<0>(weights));
   auto const known = static_cast<double>(weights.extent(0));
   double const usual = std::sqrt(ccnn::total(backend, squared(weights - shared)) / known);
-  auto const scales = ccnn::evaluate(
+  auto const scales = ccnn::detail::evaluate(
       backend, model.new_class_length * usual / sqrt(ccnn::sum<1>(squared(sums)) + 1e-30));
   ccnn::assign(backend, rows, sums * scales);
   ccnn::assign(backend, made.biases.view().reshaped(classes, 1),

@@ -8,13 +8,13 @@
 #include <vector>
 
 #include "ccnn/io/backbones/kind.hpp"
-#include "ccnn/models/vision_transformer.hpp"
+#include "ccnn/models/detail/vision_transformer.hpp"
 
 namespace ccnn::detail {
 
 template <>
 struct BuiltInBackbone<3> {
-  static constexpr Index patch = PatchOptions().patch;
+  static constexpr Index patch = detail::PatchOptions().patch;
 
   static BackboneInfo info() {
     return {.name = "dinov2",
@@ -39,10 +39,10 @@ struct BuiltInBackbone<3> {
 
   template <Backend B, Real T>
   static Sequential<B, T> build(BackboneRequest const& request) {
-    return vision_transformer<B, T>(shape_in(*request.file));
+    return detail::vision_transformer<B, T>(shape_in(*request.file));
   }
 
-  static TransformerShape shape_in(SafetensorsFile const& file) {
+  static detail::TransformerShape shape_in(SafetensorsFile const& file) {
     auto const& filters = file.entry("patch_embed.proj.weight").shape;
     auto const& positions = file.entry("pos_embed").shape;
     auto const require_supported = [&](bool holds, auto const&... cause) {
@@ -58,9 +58,10 @@ struct BuiltInBackbone<3> {
     require_supported(positions.size() == 3, "its positions have shape ", shape_text(positions));
     require_supported(has_prefix(file, "blocks.0.ls1."),
                       "its first block has no layer scale, \"blocks.0.ls1.gamma\"");
-    TransformerShape shape{{.channels = filters[0],
-                            .grid = std::llround(std::sqrt(static_cast<double>(positions[1])))},
-                           1};
+    detail::TransformerShape shape{
+        {.channels = filters[0],
+         .grid = std::llround(std::sqrt(static_cast<double>(positions[1])))},
+        1};
     while (has_prefix(file, text("blocks.", shape.blocks, '.'))) ++shape.blocks;
     // A damaged header must not make us allocate a huge network.
     double const values =

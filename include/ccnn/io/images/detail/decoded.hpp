@@ -39,7 +39,8 @@ struct Raster {
   /// The pixels are unwritten, so a header that lies touches no memory.
   [[nodiscard]] static Raster with_room(Index height, Index width, Index channels) {
     require_within_limit(height, width);
-    Allocation const room = allocate_on_host(height * width * channels * Index{sizeof(Sample)});
+    Allocation const room =
+        detail::allocate_on_host(height * width * channels * Index{sizeof(Sample)});
     return {
         room, {reinterpret_cast<Sample*>(room.get()), {height, width, channels}}, {height, width}};
   }

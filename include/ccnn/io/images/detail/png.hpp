@@ -24,7 +24,7 @@ inline std::string unpacked_png_profile(std::string_view chunk) {
   constexpr Index most_bytes = 1 << 24;
   chunk.remove_prefix(std::min(std::min(chunk.find('\0'), chunk.size()) + 2, chunk.size()));
   Index const room = std::min(most_bytes, 1032 * std::ssize(chunk));  // zlib packs no tighter.
-  Allocation const memory = allocate_on_host(room);
+  Allocation const memory = detail::allocate_on_host(room);
   auto* const profile = reinterpret_cast<char*>(memory.get());
   auto size = static_cast<uLongf>(room);
   require<Undecodable>(

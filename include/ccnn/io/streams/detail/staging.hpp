@@ -19,7 +19,7 @@ class Staging {
   Staging(B& backend, Index bytes)
       : backend_(backend),
         there_(backend.allocate(bytes)),
-        here_(on_host ? there_ : allocate_on_host(bytes)) {}
+        here_(on_host ? there_ : detail::allocate_on_host(bytes)) {}
 
   [[nodiscard]] std::byte* host() const { return here_.get(); }
   static void reclaim() {}

@@ -20,7 +20,7 @@ struct BuiltInModel<3> {
     one_branch.depth = 1;
     Sequential<B> layers;
     auto* const clusters = &layers.add("clusters", ClusteredBranches<B>(request.plan.leaves(), [&] {
-                                         return convolution_tree<B>(one_branch, {});
+                                         return detail::convolution_tree<B>(one_branch, {});
                                        }));
     ConditionalModel<B> model{request.under_head(std::move(layers))};
     model.branch = [request, clusters](In<B, float, 4> images, In<B, std::int32_t, 1> /*labels*/) {

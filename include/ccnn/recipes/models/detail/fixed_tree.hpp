@@ -47,7 +47,7 @@ struct BuiltInModel<2> {
       learner->backward(no_gradient, pass);
       optimiser->step(pass);
     }
-    copy_parameters(backend, learner->parameters(), network.parameters());
+    detail::copy_parameters(backend, learner->parameters(), network.parameters());
   }
 };
 

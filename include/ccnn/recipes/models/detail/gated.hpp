@@ -19,8 +19,8 @@ struct BuiltInModel<5> {
     shape.filters = request.options.filters.value_or(all_the_trees_filters);
     Sequential<B> layers;
     layers.add("gated",
-               gated_convolutions<B>(shape, {.budget = request.options.budget.value_or(0.5),
-                                             .soft = request.options.soft}));
+               detail::gated_convolutions<B>(shape, {.budget = request.options.budget.value_or(0.5),
+                                                     .soft = request.options.soft}));
     return {request.under_head(std::move(layers))};
   }
 };

@@ -23,7 +23,7 @@ struct BuiltInModel<4> {
     auto const leaves = std::make_shared<TensorOn<B, std::int32_t, 1>>();
     Sequential<B> layers;
     auto* const tree =
-        &layers.add("tree", convolution_tree<B, float, GivenRoutes<B>>(
+        &layers.add("tree", detail::convolution_tree<B, float, GivenRoutes<B>>(
                                 request.plan.shape, {leaves.get(), request.plan.leaves()}));
     ConditionalModel<B> model{request.under_head(std::move(layers))};
     auto const route_by = [request, leaves](std::vector<std::string> const& views) {

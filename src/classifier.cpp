@@ -1,0 +1,5 @@
+#include "grassmann/recipes/classifier.hpp"
+
+namespace grassmann {
+GRASSMANN_RECIPES(template);
+}

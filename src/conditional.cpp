@@ -1,0 +1,7 @@
+#include "ccnn/recipes/conditional.hpp"
+#include "ccnn/recipes/detail/option_list-inl.hpp"
+#include "ccnn/recipes/detail/verification-inl.hpp"
+
+namespace ccnn {
+CCNN_RECIPES(template);
+}

@@ -1,0 +1,5 @@
+#include "ccnn/ccnn.hpp"
+
+namespace ccnn {
+CCNN_LAYERS(template);
+}

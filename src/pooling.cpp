@@ -1,0 +1,5 @@
+#include "grassmann/grassmann.hpp"
+
+namespace grassmann {
+GRASSMANN_LAYERS(template);
+}

@@ -1,0 +1,6 @@
+#include "ccnn/train/detail/report_page-inl.hpp"
+#include "ccnn/train/detail/review-inl.hpp"
+#include "ccnn/train/detail/run-inl.hpp"
+#include "grassmann/recipes/detail/classifier-inl.hpp"
+#include "grassmann/recipes/detail/extend-inl.hpp"
+#include "grassmann/recipes/detail/options-inl.hpp"
