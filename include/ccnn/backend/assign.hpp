@@ -57,6 +57,20 @@ struct SumEverything {
   CCNN_HD void store(Index /*output*/, double sum) const { *result = sum; }
 };
 
+template <int Rank, int SourceRank>
+__attribute__((noinline)) void require_assignable(Shape<Rank> const& target,
+                                                  Shape<SourceRank> const& source, bool overlaps) {
+  for (int back = 1; back <= SourceRank; ++back) {
+    Index const extent = source[SourceRank - back];
+    require<ShapeError>(extent == 1 || extent == target[Rank - back],
+                        "assign: the source of shape ", source,
+                        " does not broadcast to the target of shape ", target);
+  }
+  require<ShapeError>(!overlaps,
+                      "assign: the target overlaps the source in another order; assign to "
+                      "a separate tensor");
+}
+
 }  // namespace detail
 
 /// Runs kernel(i) for every i below `count`, in any order.
@@ -77,16 +91,7 @@ void assign(B& backend, View<T, Rank, Space> target, Source const& source) {
                 "download()");
   static_assert(Node::rank <= Rank, "ccnn: the source has more axes than the target");
 
-  auto const shape = node.shape();
-  for (int back = 1; back <= Node::rank; ++back) {
-    Index const extent = shape[Node::rank - back];
-    detail::require<ShapeError>(extent == 1 || extent == target.extent(Rank - back),
-                                "assign: the source of shape ", shape,
-                                " does not broadcast to the target of shape ", target.shape());
-  }
-  detail::require<ShapeError>(!node.clashes(target, false),
-                              "assign: the target overlaps the source in another order; assign to "
-                              "a separate tensor");
+  detail::require_assignable(target.shape(), node.shape(), node.clashes(target, false));
   if (target.empty()) return;
   if (target.is_dense() && node.is_flat(target.size())) {
     for_each(backend, target.size(), detail::AssignDense<T, Node>{target.data(), node});

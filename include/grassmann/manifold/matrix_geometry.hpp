@@ -20,8 +20,11 @@ Eigen::MatrixX<T> retracted(Geometry geometry, Eigen::MatrixX<T> const& point,
 template <Real T, class Draw>
 Eigen::MatrixX<T> drawn(Shape<2> shape, Draw const& draw) {
   auto backend = one_thread();
-  Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor> result(shape[0], shape[1]);
-  draw(backend, batch_of_one(result));
+  Workspace scratch(backend);
+  auto const by_rows = scratch.template take<T>(1, shape[0], shape[1]);
+  draw(backend, by_rows);
+  Eigen::MatrixX<T> result(shape[0], shape[1]);
+  ccnn::assign(backend, batch_of_one(result), by_rows);
   return result;
 }
 

@@ -25,6 +25,8 @@ class PooledMatrix {
   PooledMatrix(std::string_view operation, Eigen::EigenBase<A> const& map, Index rank)
       : operation_(operation), map_(evaluated<T>(map)), forward_(pool(rank)) {}
 
+  Eigen::MatrixX<T> subspace() && { return std::move(subspace_); }
+
   TopSpectrum<T> spectrum() {
     Eigen::VectorX<T> values(subspace_.cols());
     singular_values(backend_, forward_, ccnn::view_of(values).transposed());
@@ -68,7 +70,7 @@ inline namespace CCNN_ISA {
 /// value, and the largest entry of each is positive. The rank is from 1 to min(c, hw).
 template <class A>
 [[nodiscard]] detail::MatrixOf<A> top_subspace(Eigen::EigenBase<A> const& a, Index rank) {
-  return detail::PooledMatrix<detail::ScalarOf<A>>("top_subspace", a, rank).spectrum().subspace;
+  return detail::PooledMatrix<detail::ScalarOf<A>>("top_subspace", a, rank).subspace();
 }
 
 /// The `count` largest singular values of a matrix (c × hw), falling.

@@ -46,16 +46,7 @@ class Cpu : public detail::HostBackend {
   /// are not empty. The cut depends on the thread count alone, so sums repeat to the bit.
   template <class Body>
   void in_parallel(Index count, Body const& body) const {
-    if (count <= 0) return;
-    if (threads_ == 1 || count == 1) return body(Index{0}, count, 0);
-#if defined(_OPENMP)
-#pragma omp parallel for num_threads(threads_) schedule(static, 1)
-#endif
-    for (int part = 0; part < threads_; ++part) {
-      Index const begin = count * part / threads_;
-      Index const end = count * (part + 1) / threads_;
-      if (begin < end) body(begin, end, part);
-    }
+    run_parts(count, threads_, &body, call_body<Body>);
   }
 
   template <class Kernel>
@@ -168,8 +159,27 @@ class Cpu : public detail::HostBackend {
   template <class Body>
   void in_parallel_if_large(Index count, Index cost_each, Body const& body) const {
     constexpr Index worthwhile = 8192;
-    if (count * cost_each >= worthwhile) return in_parallel(count, body);
-    if (count > 0) body(Index{0}, count, 0);
+    run_parts(count, count * cost_each >= worthwhile ? threads_ : 1, &body, call_body<Body>);
+  }
+
+  template <class Body>
+  static void call_body(void const* body, Index begin, Index end, int part) {
+    (*static_cast<Body const*>(body))(begin, end, part);
+  }
+
+  /// The body's type is erased, so that its loops are compiled once, and not again for one thread.
+  __attribute__((noinline)) static void run_parts(Index count, int threads, void const* body,
+                                                  void (*call)(void const*, Index, Index, int)) {
+    if (count <= 0) return;
+    if (threads == 1 || count == 1) return call(body, 0, count, 0);
+#if defined(_OPENMP)
+#pragma omp parallel for num_threads(threads) schedule(static, 1)
+#endif
+    for (int part = 0; part < threads; ++part) {
+      Index const begin = count * part / threads;
+      Index const end = count * (part + 1) / threads;
+      if (begin < end) call(body, begin, end, part);
+    }
   }
 
   int threads_ = 1;
