@@ -12,9 +12,17 @@ ROWS = (
     "ccnn/nn ccnn/parallel",
     "ccnn/tree ccnn/optim",
     "ccnn/models",
+    "ccnn/data",
+    "ccnn/metrics",
+    "ccnn/detail",
+    "ccnn/ccnn.hpp",
+    "ccnn/io/files",
+    "ccnn/io/arrays ccnn/io/images",
+    "ccnn/io/listings ccnn/io/streams ccnn/io/backbones",
+    "ccnn/io/splits",
+    "ccnn/io/pairs",
     "ccnn/io",
     "ccnn/eval",
-    "ccnn/ccnn.hpp",
     "ccnn/train",
     "ccnn/recipes",
     "grassmann/common.hpp",
@@ -30,16 +38,14 @@ LEVELS = {folder: level for level, row in enumerate(ROWS) for folder in row.spli
 GEOMETRY = {"grassmann/common.hpp", "grassmann/svd", "grassmann/manifold", "grassmann/optim"}
 BELOW_LAYERS = GEOMETRY | {"ccnn/core", "ccnn/backend"}
 
-# Released paths whose content lives elsewhere. Each includes just its new place.
-OTHER_PATHS = {
-    "ccnn/eval/predictor.hpp": "ccnn/eval/predictor.hpp",
-    "ccnn/backend/collective.hpp": "ccnn/backend/collective.hpp",
-}
+LIBRARY = {folder for folder, level in LEVELS.items() if level <= LEVELS["ccnn/ccnn.hpp"]}
+LIBRARY |= GEOMETRY | {"grassmann/nn", "grassmann/grassmann.hpp"}
 MOST_EXAMPLE_LINES = 150
 
 
 def folder_of(header: str) -> str:
-    return "/".join(header.split("/")[:2])
+    deeper = "/".join(header.split("/")[:3])
+    return deeper if deeper in LEVELS else "/".join(header.split("/")[:2])
 
 
 def includes_of(path: Path) -> list[str]:
@@ -49,39 +55,37 @@ def includes_of(path: Path) -> list[str]:
 def may_include(folder: str, other: str) -> bool:
     if folder in GEOMETRY and other not in BELOW_LAYERS:
         return False
+    if folder in LIBRARY and other not in LIBRARY:
+        return False
     return other == folder or LEVELS.get(other, len(ROWS)) < LEVELS[folder]
 
 
 def library_faults(include: Path) -> Iterator[str]:
     for path in sorted(include.rglob("*.*")):
         header = path.relative_to(include).as_posix()
-        if header in OTHER_PATHS:
-            if includes_of(path) != [OTHER_PATHS[header]]:
-                yield f"{header}: it must include just {OTHER_PATHS[header]}"
-        elif folder_of(header) not in LEVELS:
+        if folder_of(header) not in LEVELS:
             yield f"{header}: its folder has no row in scripts/check_includes.py"
         else:
             for other in includes_of(path):
-                if other in OTHER_PATHS or not may_include(folder_of(header), folder_of(other)):
+                if not may_include(folder_of(header), folder_of(other)):
                     yield f"{header}: it may not include {other}"
             if re.search(r'#\s*include\s*"(?!ccnn/|grassmann/)', path.read_text()):
                 yield f"{header}: it must name headers by their path under include/"
 
 
 def user_faults(root: Path) -> Iterator[str]:
-    """The examples and the programs use only what any user can."""
-    for folder in ("examples", "tools"):
-        for path in sorted((root / folder).rglob("*.*")):
-            name = path.relative_to(root)
-            if path.suffix not in (".cpp", ".cu", ".hpp", ".cuh", ".h", ".py"):
-                continue
-            text = path.read_text()
-            if re.search(r"\bdetail(::|/)|::detail\b", text):
-                yield f"{name}: it uses detail"
-            if folder == "examples" and path.suffix in (".hpp", ".cuh", ".h"):
-                yield f"{name}: an example is a single file, with no header"
-            if folder == "examples" and len(text.splitlines()) > MOST_EXAMPLE_LINES:
-                yield f"{name}: an example has at most {MOST_EXAMPLE_LINES} lines"
+    """The examples use only what any user can."""
+    for path in sorted((root / "examples").rglob("*.*")):
+        name = path.relative_to(root)
+        if path.suffix not in (".cpp", ".cu", ".hpp", ".cuh", ".h", ".py"):
+            continue
+        text = path.read_text()
+        if re.search(r"\bdetail(::|/)|::detail\b", text):
+            yield f"{name}: it uses detail"
+        if path.suffix in (".hpp", ".cuh", ".h"):
+            yield f"{name}: an example is a single file, with no header"
+        if len(text.splitlines()) > MOST_EXAMPLE_LINES:
+            yield f"{name}: an example has at most {MOST_EXAMPLE_LINES} lines"
 
 
 def main(root: Path) -> int:

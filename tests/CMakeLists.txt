@@ -94,7 +94,8 @@ else()
     ccnn/io/leaks_test.cpp ccnn/io/manifest_test.cpp ccnn/io/pairs_test.cpp ccnn/io/cache_test.cpp
     ccnn/io/portions_test.cpp grassmann/manifold/matrices_test.cpp grassmann/manifold/stopping_test.cpp
     grassmann/io/trained_head_test.cpp ccnn/io/own_stb_test.cpp)
-  target_link_libraries(test_host PRIVATE test_main ccnn::images)
+  # The sanitizers get it header-only, and so without the recipes.
+  target_link_libraries(test_host PRIVATE test_main $<IF:$<BOOL:${CCNN_SANITIZE}>,ccnn::images,ccnn::compiled>)
   add_test(NAME host COMMAND test_host)
 endif()
 
@@ -104,7 +105,7 @@ if(NOT CCNN_SANITIZE AND NOT CCNN_CUDA)
   target_link_libraries(test_reference PRIVATE test_main)
 
   add_executable(test_allocation ccnn/backend/allocation_test.cpp)
-  target_link_libraries(test_allocation PRIVATE test_main)
+  target_link_libraries(test_allocation PRIVATE test_main ccnn::compiled)
   add_test(NAME allocation COMMAND test_allocation)
 
   # The manual's programs become test cases, which programs/test_examples.py runs one by one, so
@@ -120,23 +121,33 @@ if(NOT CCNN_SANITIZE AND NOT CCNN_CUDA)
   add_executable(test_recipes)
   add_as_one_file(test_recipes recipes.cpp ccnn/train/trainer_test.cpp ccnn/recipes/conditional_test.cpp
     grassmann/recipes/classifier_test.cpp ${manual})
-  target_link_libraries(test_recipes PRIVATE test_main ccnn::images)
+  target_link_libraries(test_recipes PRIVATE test_main ccnn::compiled)
   add_test(NAME recipes COMMAND test_recipes)
 
   add_executable(probe peers/probe.cpp)
-  target_link_libraries(probe PRIVATE test_support ccnn::io)
+  target_link_libraries(probe PRIVATE test_support ccnn::compiled)
 
-  # As a program is built that names only stb and zlib.
-  add_executable(decode_with_stb peers/decode.cpp)
-  target_include_directories(decode_with_stb PRIVATE ${PROJECT_SOURCE_DIR}/include)
-  target_compile_features(decode_with_stb PRIVATE cxx_std_20)
-  target_link_libraries(decode_with_stb PRIVATE ccnn_stb ZLIB::ZLIB ccnn_build_flags)
+  # Header-only, and with nothing optional.
+  add_executable(decode_minimal peers/decode.cpp)
+  target_link_libraries(decode_minimal
+    PRIVATE ccnn::ccnn ccnn_stb ${CCNN_jpeg_LIBRARY} ${CCNN_png_LIBRARY} ZLIB::ZLIB ccnn_build_flags)
   add_executable(decode peers/decode.cpp)
-  target_link_libraries(decode PRIVATE ccnn::images ccnn_build_flags)
+  target_link_libraries(decode PRIVATE ccnn::compiled ccnn_build_flags)
+
+  add_executable(own_parts extension/own_parts.cpp)
+  target_link_libraries(own_parts PRIVATE ccnn::compiled ccnn_build_flags)
+
+  # The release's programs whose files have changed since; see released/test_released.py.
+  file(GLOB copies CONFIGURE_DEPENDS released/*.cpp)
+  foreach(copy IN LISTS copies)
+    cmake_path(GET copy STEM name)
+    add_executable(released_${name} ${copy})
+    target_link_libraries(released_${name} PRIVATE ccnn::compiled)
+  endforeach()
 
   if(MPI_CXX_FOUND)
     add_executable(test_mpi ccnn/parallel/mpi_test.cpp)
-    target_link_libraries(test_mpi PRIVATE test_main ccnn::mpi)
+    target_link_libraries(test_mpi PRIVATE test_main ccnn::compiled ccnn::mpi)
     foreach(count 1 2 3)
       add_test(NAME mpi.${count} COMMAND ${MPIEXEC_EXECUTABLE} -n ${count} $<TARGET_FILE:test_mpi>)
       set_tests_properties(mpi.${count} PROPERTIES
@@ -156,7 +167,7 @@ endif()
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   add_executable(fuzz_parsers EXCLUDE_FROM_ALL fuzz/parsers.cpp)
-  target_link_libraries(fuzz_parsers PRIVATE test_support ccnn::io ccnn_stb ccnn_sanitizers -fsanitize=fuzzer)
+  target_link_libraries(fuzz_parsers PRIVATE test_support ccnn::images ccnn_sanitizers -fsanitize=fuzzer)
   target_compile_options(fuzz_parsers PRIVATE -fsanitize=fuzzer)
 endif()
 
@@ -176,12 +187,12 @@ if(CCNN_CUDA)
 elseif(CCNN_BUILD_EXAMPLES)
   add_python_tests(programs.test_pool programs.test_training programs.test_predict
     programs.test_pretrained programs.test_retrieve programs.test_resume programs.test_scripts
-    programs.test_data programs.test_folders programs.test_toolchain package.test_package release.test_headers
+    programs.test_data programs.test_folders programs.test_toolchain package.test_package released.test_released
     programs.test_examples programs.test_layout programs.test_bench package.test_extension
-    package.test_compile_errors release.test_programs peers.test_images peers.test_manifolds
+    package.test_compile_errors programs.test_flags peers.test_images peers.test_manifolds
     peers.test_transformer programs.test_download programs.test_maps programs.test_in_use programs.test_review
-    programs.test_outputs programs.test_splits programs.test_learning)
-  set_tests_properties(package.package package.extension release.headers PROPERTIES COST 100)  # The longest go first.
+    programs.test_outputs programs.test_splits programs.test_learning programs.test_stored_files)
+  set_tests_properties(package.package programs.resume PROPERTIES COST 100)  # The longest go first.
   if(MPI_CXX_FOUND)
     add_python_tests(programs.test_mpi)
   endif()

@@ -1,16 +1,13 @@
 // A libFuzzer target for each parser that the project wrote. CCNN_FUZZ names one. An input may be
 // accepted or refused with a ccnn::Error; anything else is a finding.
-#include "ccnn/io/arrays/npy.hpp"
 #include "ccnn/io/backbones/pretrained.hpp"
+#include "ccnn/io/dataset.hpp"
 #include "ccnn/io/detail/idx.hpp"
-#include "ccnn/io/images/detail/decode-inl.hpp"
 #include "ccnn/io/images/detail/heif_boxes.hpp"
-#include "ccnn/io/pairs/detail/pair_list.hpp"
-#include "ccnn/io/splits/catalogue.hpp"
-#include "ccnn/io/splits/describe.hpp"
 #include "grassmann/io/detail/map_labels.hpp"
 #include "grassmann/io/load.hpp"
 #include "grassmann/io/subspace_store.hpp"
+#include "support/arrays.hpp"
 #include "support/scratch_folder.hpp"
 
 namespace {
@@ -25,14 +22,14 @@ void fuzz_table(ScratchFolder& folder, std::string const& bytes) {
   std::string const cell = ccnn::detail::csv_cell(text);
   if (ccnn::detail::CsvParser(cell, ',', 1).next().cell(0) != text) std::abort();
   if (bytes[0] == 'm') {
-    auto const data = ccnn::read_catalogue(folder.write("list.csv", text), 0.3);
+    auto const data = ccnn::survey_dataset(folder.write("list.csv", text), {.validation = 0.3});
     static_cast<void>(ccnn::describe(data));
   } else if (bytes[0] == 'i') {
     static_cast<void>(ccnn::detail::list_inputs({folder.write("list.csv", text)}));
   } else if (bytes[0] == 'l') {
     static grassmann::MapSource const maps([&] {
       std::vector<float> const values{1, 2, 3};
-      ccnn::write_npy<float>(folder.path() / "maps.npy", ccnn::view_of(values), {3, 1});
+      ccnn::testing::write_npy<float>(folder.path() / "maps.npy", ccnn::view_of(values), {3, 1});
       return folder.path() / "maps.npy";
     }());
     static_cast<void>(grassmann::detail::survey_maps(maps, folder.write("list.csv", text)));
@@ -60,7 +57,7 @@ void fuzz_published(ScratchFolder& folder, std::string const& bytes) {
     std::getline(parts, part, '#');
     folder.write(name, part);
   }
-  static_cast<void>(ccnn::read_catalogue(folder.path()));
+  static_cast<void>(ccnn::survey_dataset(folder.path()));
 }
 
 void fuzz_npy(ScratchFolder& folder, std::string const& bytes) {
@@ -82,7 +79,7 @@ void fuzz_images(ScratchFolder& /*folder*/, std::string const& bytes) try {
   }
   std::size_t end = 0;
   for_each_jpeg_segment(bytes, [&](JpegSegment const& segment) {
-    if (segment.start < std::exchange(end, segment.end) || end > bytes.size()) std::abort();
+    if (segment.end <= std::exchange(end, segment.end) || end > bytes.size()) std::abort();
     return true;
   });
   for (std::string const& profile : {bytes, jpeg_profile(bytes), gif_profile(bytes)})

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "ccnn/io/arrays/npy.hpp"
 #include "ccnn/io/backbones/pretrained.hpp"
+#include "support/arrays.hpp"
 
 namespace ccnn::testing {
 
@@ -24,7 +24,8 @@ void save(B& backend, std::string const& name, Array const& array) {
   auto const values = download(backend, array);
   std::vector<Index> shape(Array::rank);
   for (int axis = 0; axis < Array::rank; ++axis) shape.data()[axis] = values.extent(axis);
-  write_npy(name + ".npy", values.view().flat(), shape);
+  write_npy<std::remove_cvref_t<decltype(*values.data())>>(name + ".npy", values.view().flat(),
+                                                           shape);
 }
 
 template <class B>

@@ -50,7 +50,7 @@ def over_white(pixels):
 
 
 class Decoding:
-    """What holds with the reference decoders, and with stb_image alone."""
+    """What holds with the optional libraries and without them."""
 
     def decode(self, files, size=0):
         """The pixels or the error of each file, by name."""
@@ -80,10 +80,7 @@ class Decoding:
                 expected = np.atleast_3d(pictures[name]).astype(float)
                 self.assertEqual(found.shape[:2], expected.shape[:2])
                 errors = abs(over_white(found) - over_white(expected))
-                if self.program == "decode_with_stb" and name.endswith(("jpg", "jpeg")):
-                    self.assertLess(errors.mean(), 1)  # It upsamples colour in its own way.
-                else:
-                    self.assertLessEqual(errors.max(), levels)
+                self.assertLessEqual(errors.max(), levels)
 
     def check_not_decoded(self, files, *parts):
         for name, found in self.decode(files).items():
@@ -421,19 +418,20 @@ class WithReferenceDecoders(Decoding, ProgramTest):
         )
 
 
-class WithStbAlone(Decoding, ProgramTest):
-    program = "decode_with_stb"
+class WithNothingOptional(Decoding, ProgramTest):
+    program = "decode_minimal"
 
     def whole_files(self):
         return common_files()
 
-    def test_untidy_jpegs_give_the_picture_or_are_refused(self):
-        files = untidy_jpegs()
-        refused = {name: files.pop(name)[0] for name in ("padded.jpg", "trailer.jpg", "webcam.jpg")}
-        self.check_not_decoded(refused)
-        self.check_pixels(*({name: both[i] for name, both in files.items()} for i in (0, 1)))
+    def test_jpeg_and_png_give_the_same_pixels_as_with_every_library(self):
+        files = common_files() | {name: both[0] for name, both in untidy_jpegs().items()}
+        ours = self.decode(files)
+        self.program = "decode"
+        for name, pixels in self.decode(files).items():
+            np.testing.assert_array_equal(ours[name], pixels, name)
 
-    def test_its_features_are_cached_apart_from_those_of_the_reference_decoders(self):
+    def test_its_features_are_cached_apart_from_those_of_a_build_with_more(self):
         keys = [self.shell(PROGRAMS / name, "8") for name in ("decode", "decode", self.program)]
         self.assertEqual(keys[0], keys[1])
         self.assertNotEqual(keys[0], keys[2])
@@ -446,4 +444,4 @@ class WithStbAlone(Decoding, ProgramTest):
         files |= profiles.embedded_by_hand(RGB.convert("P"), profiles.DISPLAY_P3)
         self.check_not_decoded(files, "liblcms2")
         inks = profiles.embedded(["JPEG"], {"ink": profiles.ink_profile()})
-        self.check_not_decoded(dict(inks), "libjpeg")
+        self.check_not_decoded(dict(inks), "liblcms2")

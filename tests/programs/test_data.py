@@ -91,18 +91,16 @@ class Data(PhotoTest):
             self.assertEqual(found[0]["score"], found[twin]["score"])
             self.assertNotEqual(found[1]["score"], found[2]["score"])
 
-    def test_a_model_of_the_release_keeps_its_decoder_but_not_that_decoders_faults(self):
+    def test_a_model_that_was_made_with_stb_image_takes_libjpegs_pixels(self):
         model = REPOSITORY / "tests/models/version1/gp.safetensors"
-        photo = saved(picture(403, 301).convert("RGB"), "JPEG")
+        photo = saved(picture(43, 31).convert("RGB"), "JPEG")
         (self.folder / "photo.jpg").write_bytes(photo)
-        pixels = subprocess.check_output(
-            [PROGRAMS / "decode_with_stb", "0", "photo.jpg"], cwd=self.folder
-        )
-        (self.folder / "same.ppm").write_bytes(b"P6 403 301 255\n" + pixels.split(b"\n", 1)[1])
+        pixels = subprocess.check_output([PROGRAMS / "decode", "0", "photo.jpg"], cwd=self.folder)
+        (self.folder / "same.ppm").write_bytes(b"P6 43 31 255\n" + pixels.split(b"\n", 1)[1])
         (self.folder / "webcam.jpg").write_bytes(without_huffman_tables(photo))
         found = self.report(f"predict {model} photo.jpg same.ppm webcam.jpg")["predictions"]
         self.assertEqual(found[0]["score"], found[1]["score"])
-        (self.folder / "cut.jpg").write_bytes(photo[: len(photo) // 2] + END)
+        (self.folder / "cut.jpg").write_bytes(photo[:-40] + END)
         self.check_refused(f"predict {model} cut.jpg", 1, "cut.jpg")
 
     def test_text_output_keeps_one_line_for_each_image(self):

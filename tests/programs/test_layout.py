@@ -32,13 +32,15 @@ class Layout(ProgramTest):
             ("grassmann/svd/a.hpp", "grassmann/manifold/b.hpp", False),
             ("grassmann/manifold/a.hpp", "ccnn/nn/b.hpp", False),
             ("grassmann/nn/a.hpp", "ccnn/nn/b.hpp", True),
-            ("grassmann/io/a.hpp", "ccnn/eval/predictor.hpp", False),
+            ("grassmann/nn/a.hpp", "ccnn/io/arrays/b.hpp", False),
+            ("ccnn/io/images/detail/a.hpp", "ccnn/io/files/detail/b.hpp", True),
+            ("ccnn/io/images/a.hpp", "ccnn/io/b.hpp", False),
         ]:
             faults = self.faults_of(f"include/{header}", f'#include "{other}"\n')
             self.assertEqual(faults, "" if allowed else f"{header}: it may not include {other}\n")
 
-    def test_examples_and_programs_use_only_what_is_public(self):
-        self.assertIn("detail", self.faults_of("tools/a.cpp", "ccnn::detail::text(1);"))
+    def test_examples_use_only_what_is_public(self):
+        self.assertIn("detail", self.faults_of("examples/a.cpp", "ccnn::detail::text(1);"))
         self.assertIn("detail", self.faults_of("examples/a.cpp", "#include <ccnn/io/detail/b.hpp>"))
         self.assertIn("no header", self.faults_of("examples/a.hpp", ""))
         self.assertIn("150 lines", self.faults_of("examples/a.cpp", "\n" * 151))

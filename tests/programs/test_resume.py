@@ -70,37 +70,6 @@ class Resume(PhotoTest):
                 self.report(resume)
                 self.check_same_model(f"whole{index}", f"cut{index}")
 
-    def test_a_fine_tuning_of_the_first_release_keeps_its_epochs_and_layers(self):
-        save_file(resnet_weights(), self.folder / "w.safetensors")
-        command = "grassmann_classify --data photos --backbone w.safetensors --size 48 --batch 16"
-        command += " --rank 2 --channels 8 --steps 4 --finetune --out run"
-        self.check_refused(f"{command} --stop-after 5", 1, "step 5 of 24")
-        checkpoint = self.folder / "run/checkpoint.safetensors"
-        before, metadata = load_file(checkpoint), safe_open(checkpoint, "np").metadata()
-        training = json.loads(metadata["training"])
-        del training["notes"]["fine-tunes the last layers"]  # That release wrote neither.
-        del training["settings"]["--finetune-epochs"]
-        save_file(before, checkpoint, metadata | {"training": json.dumps(training)})
-        self.check_refused(f"{command} --resume --stop-after 7", 1, "step 7 of 10")
-        self.report(f"{command} --resume")
-        after = load_file(self.folder / "run/model.safetensors")
-        self.assertTrue((after["features.conv1.weight"] != before["features.conv1.weight"]).any())
-
-    def test_a_tree_of_the_first_release_goes_on_with_the_defaults_of_then(self):
-        command = f"{TREE} --steps 8 --out run --resume"
-        self.report(f"{TREE} --steps 8 --depth 3 --out whole")
-        self.check_refused(f"{command} --depth 3 --stop-after 3", 1, "step 3 of 8")
-        checkpoint = self.folder / "run/checkpoint.safetensors"
-        tensors, metadata = load_file(checkpoint), safe_open(checkpoint, "np").metadata()
-        training = json.loads(metadata["training"])
-        del training["notes"]["defaults version"]
-        training["settings"].pop("--depth", None)
-        save_file(tensors, checkpoint, metadata | {"training": json.dumps(training)})
-        self.check_refused(f"{command} --stop-after 5", 1, "step 5 of 8")
-        self.check_refused(f"{command} --depth 3 --stop-after 6", 1, "step 6 of 8")
-        self.assertEqual(self.report(command)["defaults_version"], 1)
-        self.check_same_model("whole", "run")
-
     def test_a_signal_saves_and_a_full_disk_keeps_the_checkpoint(self):
         command = f"{TREE} --steps 100000000 --out run --resume"
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

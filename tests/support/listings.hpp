@@ -3,10 +3,16 @@
 
 #include <string>
 
-#include "ccnn/io/splits/catalogue.hpp"
-#include "ccnn/io/splits/describe.hpp"
+#include "ccnn/io/dataset.hpp"
+#include "ccnn/io/detail/pair_set.hpp"
+#include "ccnn/io/listings/detail/read_listing.hpp"
 
 namespace ccnn::testing {
+
+using detail::list_files;
+using detail::read_listing;
+using detail::Split;
+using detail::split_pairs;
 
 /// Each image as its file's stem and its class.
 inline std::string listing(Catalogue const& data, Selection const& set,
@@ -20,7 +26,7 @@ inline std::string listing(Catalogue const& data, Selection const& set,
 
 /// The training images, and then the test images.
 inline std::string listing(std::filesystem::path const& path) {
-  auto const data = read_catalogue(path);
+  auto const data = survey_dataset(path);
   return listing(data, data.train, data.classes) + "| " +
          listing(data, data.test, data.test_names());
 }

@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "ccnn/train/result.hpp"
 #include "ccnn/train/detail/chart.hpp"
 #include "support/command_line.hpp"
 

@@ -1,6 +1,7 @@
 // No image is on both sides of a split, and no class is lost, without a word.
 #include <set>
 
+#include "ccnn/io/splits/detail/make_catalogue.hpp"
 #include "support/helpers.hpp"
 #include "support/listings.hpp"
 #include "support/scratch_folder.hpp"
@@ -14,7 +15,7 @@ void write_distinct(ScratchFolder& folder, std::vector<std::string> const& names
 }
 
 std::string refusal_of(std::filesystem::path const& path) {
-  return message_of<FileError>([&] { return read_catalogue(path); });
+  return message_of<FileError>([&] { return survey_dataset(path); });
 }
 
 TEST_CASE("an image's identity is its bytes, and is the same in every release") {
@@ -45,7 +46,8 @@ TEST_CASE("repeats, links and copies of an image are never on both sides of a dr
       text += detail::text(start, i, ".jpg,", i == 0 && start == "copy" ? 1 : i % 2, '\n');
   }
   for (std::uint64_t seed = 0; seed < 10; ++seed) {
-    auto const data = read_catalogue(folder.write("list.csv", text), 0.25, seed);
+    auto const data =
+        survey_dataset(folder.write("list.csv", text), {.validation = 0.25, .seed = seed});
     std::map<std::string, Selection const*> sides;
     for (auto const* const set : {&data.train, &data.validation, &data.test}) {
       for (Index const row : set->rows)
@@ -72,7 +74,7 @@ TEST_CASE("in a given split, one file on both sides is refused and copies are le
   check_mentions(refusal_of(folder.path()), {"every test image is a copy"});
   write_distinct(folder, {"test/b/3.jpg", "val/a/4.jpg"});
   folder.write("val/b/5.jpg", "test/b/3.jpg");
-  auto const data = read_catalogue(folder.path());
+  auto const data = survey_dataset(folder.path());
   CHECK(listing(folder.path()) == "1=a 2=b | 3=b ");
   CHECK(listing(data, data.validation, data.classes) == "4=a ");
   check_mentions(all_said(data.notes),
@@ -96,7 +98,7 @@ TEST_CASE("a class folder that yields no image is named, whatever the reason") {
                           ".22/1.jpg", ".ipynb_checkpoints/1.jpg", ".git/HEAD"});
   create_directory(folder.path() / "empty");
   create_symlink(folder.path() / "unmounted", folder.path() / "far");
-  auto const notes = read_catalogue(folder.path()).notes;
+  auto const notes = survey_dataset(folder.path()).notes;
   check_mentions(all_said(notes),
                  {"scans: this class folder yields no image, with 2 files",
                   "shy: this class folder yields no image, with 1 file",
@@ -120,7 +122,7 @@ TEST_CASE("top folders that are named as splits are never classes") {
                             "flat/" + train + "/1.jpg", "flat/" + train + "/2.jpg",
                             "flat/" + test + "/3.jpg"});
     CHECK(listing(folder.path() / "deep") == "1=a 2=b | 3=b ");
-    check_mentions(all_said(read_catalogue(folder.path() / "deep").notes),
+    check_mentions(all_said(survey_dataset(folder.path() / "deep").notes),
                    {"seg_pred: this folder"});
     CHECK(list_files({folder.path() / "deep"}).size() == 4);
     for (auto const& image : list_files({folder.path() / "deep"}))
@@ -133,7 +135,7 @@ TEST_CASE("top folders that are named as splits are never classes") {
   }
   ScratchFolder folder;
   write_distinct(folder, {"train/1.jpg", "train/2.jpg", "test_tube/3.jpg", "bullet_train/x/4.jpg"});
-  CHECK(read_catalogue(folder.path()).classes.size() == 3);
+  CHECK(survey_dataset(folder.path()).classes.size() == 3);
   folder.write("test_tube/test/5.jpg", "5");
   CHECK(listing(folder.path()) == "4=bullet_train 3=test_tube 1=train 2=train | 5=test_tube ");
   folder.write("test/6.jpg", "6");
@@ -173,7 +175,7 @@ TEST_CASE("a test folder beside the classes is a split, and one of an unknown na
 TEST_CASE("one more image or class, or another name, moves at most two others across a split") {
   ScratchFolder folder;
   auto const sides = [&] {
-    auto const data = read_catalogue(folder.path(), 0.2, 3);
+    auto const data = survey_dataset(folder.path(), {.validation = 0.2, .seed = 3});
     std::map<ImageId, int> side_of;
     for (int side = 0; auto const* const set : {&data.train, &data.validation, &data.test}) {
       for (Index const row : set->rows) side_of[data.ids.data()[row]] = side;
@@ -204,7 +206,7 @@ TEST_CASE("classes that merely have a split's word in their names stay classes")
   for (std::string const name : {"bullet_train", "valley", "gallery", "forest"})
     write_distinct(folder,
                    {"scenes/" + name + "/images/1.jpg", "scenes/" + name + "/images/2.jpg"});
-  CHECK(read_catalogue(folder.path() / "scenes").classes.size() == 4);
+  CHECK(survey_dataset(folder.path() / "scenes").classes.size() == 4);
   write_distinct(folder, {"unsure/train_data/a/1.jpg", "unsure/test_images/a/2.jpg"});
   check_mentions(refusal_of(folder.path() / "unsure"), {"may be splits or classes"});
 }
@@ -214,19 +216,19 @@ TEST_CASE("sixteen nested folders are read, and seventeen are refused") {
   std::string deep = "a/";
   for (int i = 0; i < 16; ++i) deep += "x/";
   write_distinct(folder, {deep + "1.jpg", "b/2.jpg"});
-  CHECK(list_folder(folder.path()).size() == 2);
+  CHECK(read_listing(folder.path()).images.size() == 2);
   CHECK(list_files({folder.path()}).size() == 2);
   folder.write(deep + "x/3.jpg", "3");
   check_mentions(refusal_of(folder.path()), {"more than 16 deep"});
 }
 
 TEST_CASE("labels that look alike are one class or get a warning") {
-  std::vector<ListedImage> images;
+  std::vector<detail::ListedImage> images;
   for (char const* const label :
        {"caf\xc3\xa9", "cafe\xcc\x81", "cat", "Cat", "1", "1.0", "10", "-1", "ne\xcc\x81"})
     images.push_back({detail::text(images.size(), ".jpg"), label});
   images.push_back({"more.jpg", "cat"});
-  auto const data = catalogue_of(images, "list");
+  auto const data = detail::catalogue_of_files({"list", images}, {});
   check_mentions(all_said(data.notes), {R"("Cat" and "cat" are)", R"("1" and "1.0" are)"});
   CHECK(data.notes.warnings.size() == 3);  // The third is of the classes with one image.
 #ifdef CCNN_WITH_UTF8PROC
@@ -234,7 +236,9 @@ TEST_CASE("labels that look alike are one class or get a warning") {
                                                  "cat", "ne\xcc\x81"});
 #endif
   images.push_back({"test.jpg", "10.0", Split::test});
-  check_mentions(message_of<FileError>([&] { return catalogue_of(images, "list"); }),
+  check_mentions(message_of<FileError>([&] {
+                   return detail::catalogue_of_files({"list", images}, {});
+                 }),
                  {"spell it \"10\""});
 }
 

@@ -14,7 +14,7 @@ struct ThreeImages : ScratchFolder {
   }
 
   std::string refusal(std::string const& text) {
-    return message_of<FileError>([&] { return read_catalogue(write("train.csv", text)); });
+    return message_of<FileError>([&] { return survey_dataset(write("train.csv", text)); });
   }
 };
 
@@ -30,7 +30,7 @@ TEST_CASE_FIXTURE(ThreeImages, "a manifest's columns go by their usual names") {
   auto const pandas =
       write("train.csv",
             ",id,file,label,class,set,note\n0,7,1,a,x,A,\"one,\ntwo\"\n1,8,2,b,x,A\n2,9,3,a,x,B");
-  auto const data = read_catalogue(pandas);
+  auto const data = survey_dataset(pandas);
   CHECK(data.classes == std::vector<std::string>{"a", "b"});
   check_mentions(all_said(data.notes),
                  {"\"file\" is the path", R"("id", "class", "set" and "note")", "train_images"});
@@ -57,7 +57,7 @@ TEST_CASE_FIXTURE(ThreeImages, "what is ambiguous or damaged in a manifest is na
 TEST_CASE_FIXTURE(ThreeImages, "the notes say what is held out, and why") {
   auto const said = [&](std::string const& last_split, double validation) {
     auto const text = "id,label,split\n1,a,train\n2,b,train\n3,a," + last_split;
-    return all_said(read_catalogue(write("train.csv", text), validation).notes);
+    return all_said(survey_dataset(write("train.csv", text), {.validation = validation}).notes);
   };
   check_mentions(said("train", 0), {"No image is in a test or val split, so a fifth"});
   check_mentions(said("val", 0), {"the val split is tested on"});
@@ -85,7 +85,7 @@ TEST_CASE_FIXTURE(ThreeImages, "a column of splits under any name is honoured, o
     CHECK((images[1].split == Split::train && images[2].split != Split::train));
   }
   auto const vehicles = write("train.csv", "path,label,kind\n1,a,train\n2,b,bus\n3,a,car");
-  CHECK(read_catalogue(vehicles).test_was_drawn);
+  CHECK(survey_dataset(vehicles).test_was_drawn);
 }
 
 TEST_CASE("the manifest that we write reads back as it was, whatever the names") {
@@ -96,9 +96,9 @@ TEST_CASE("the manifest that we write reads back as it was, whatever the names")
     for (int i = 0; i < 3; ++i)
       folder.write(detail::text("data/", name, '/', name, i, ".jpg"), detail::text(name, i));
   }
-  auto const data = read_catalogue(folder.path() / "data");
-  write_manifest(folder.path() / "split.csv", data);
-  auto const again = read_catalogue(folder.path() / "split.csv");
+  auto const data = survey_dataset(folder.path() / "data");
+  detail::write_manifest(folder.path() / "split.csv", data);
+  auto const again = survey_dataset(folder.path() / "split.csv");
   CHECK(again.classes == data.classes);
   CHECK(listing(folder.path() / "split.csv") == listing(folder.path() / "data"));
 }
@@ -107,8 +107,9 @@ TEST_CASE("the manifest that we write reads back as it was, whatever the names")
 TEST_CASE("a path that is typed finds the file that macOS named") {
   ScratchFolder folder;
   auto const file = folder.write("cafe\xcc\x81.jpg", "");
-  CHECK(equivalent(list_manifest(folder.write("list.csv", "path,label\ncaf\xc3\xa9.jpg,a"))[0].path,
-                   file));
+  CHECK(equivalent(
+      read_listing(folder.write("list.csv", "path,label\ncaf\xc3\xa9.jpg,a")).images[0].path,
+      file));
 }
 #endif
 

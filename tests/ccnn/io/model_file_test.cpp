@@ -86,7 +86,7 @@ TEST_CASE("a tree that is saved while it trains one branch loads as the same fun
   model.tree().train_one_branch();
   Adam adam(backend, model.parameters(), {.rate = 0.01});
   train(backend, model, adam, loader, 0, 2);
-  save_checkpoint(path, backend, model, {}, {.step = 2}, &adam);
+  detail::write_checkpoint(path, backend, model, {}, {.step = 2}, &adam, model.parameters());
   check_file();
 
   std::string without_the_key = bytes_of(path);
@@ -150,7 +150,7 @@ TEST_CASE("Adam's first step after a thaw is as long as the rate, also after a r
   Adam first(backend, layer.parameters(), {.rate = 0.25});
   layer.freeze();
   for (Index index = 0; index < 100; ++index) step(first, index);
-  save_checkpoint(path, backend, layer, {}, {}, &first);
+  detail::write_checkpoint(path, backend, layer, {}, {}, &first, layer.parameters());
   Adam resumed(backend, layer.parameters(), {.rate = 0.25});
   ModelFile(path).load(backend, resumed);
   layer.thaw();

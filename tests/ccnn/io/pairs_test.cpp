@@ -57,7 +57,7 @@ TEST_CASE("no image is on two sides of a fold, drawn or given, however the pairs
       CHECK((has_folds || (!sides[0].empty() && sides[2].size() >= 3)));
     }
     ImageSet const images{Tensor<std::uint8_t, 4>({std::ssize(list.paths), 1, 1, 1}), {}};
-    CHECK(all_pairs(list, images).train.size() == std::ssize(pairs));
+    CHECK(split_pairs(list, images, std::nullopt).train.size() == std::ssize(pairs));
   }
 }
 

@@ -1,6 +1,7 @@
 #include "ccnn/backend/cpu/cpu.hpp"
 #include "ccnn/io/arrays/npy.hpp"
 #include "grassmann/io/subspace_store.hpp"
+#include "support/arrays.hpp"
 #include "support/helpers.hpp"
 #include "support/scratch_folder.hpp"
 

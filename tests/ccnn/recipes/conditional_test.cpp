@@ -17,7 +17,8 @@ Dataset striped_dataset(std::uint64_t seed = 1) {
 
 TEST_CASE("a conditional model refuses the options that its description does not list") {
   auto const error_for = [](ConditionalOptions const& options) {
-    return message_of<OptionError>([&] { check_options(options); });
+    return message_of<OptionError>(
+        [&] { detail::check_options(options, detail::conditional_descriptions()); });
   };
   check_mentions(error_for({.model = "cnn20", .depth = 2}),
                  {"depth", "ccnn, forest, tree, cluster or oracle"});
@@ -29,11 +30,11 @@ TEST_CASE("a conditional model refuses the options that its description does not
   check_mentions(error_for({.model = "tree", .leaves = 4}), {"leaves", "ccnn or forest"});
   check_mentions(error_for({.training = {Recipe::paper}, .leaves = 4}), {"leaves", "tuned"});
   check_mentions(error_for({.training = {.decay = 0}, .difference_decay = 2}), {"`decay`"});
-  check_mentions(error_for({.turn = true, .defaults_version = 1}), {"turn", "version 1"});
+  check_mentions(error_for({.grow_after = 1}), {"grow_after", "under 1"});
   check_mentions(error_for({.filters = {{4, 0, 4}}}), {"filters", "not 0"});
   check_mentions(error_for({.beta = -1}), {"beta", "-1"});
   check_mentions(error_for({.training = {.dropout = 1}}), {"dropout", "under 1"});
-  check_mentions(error_for({.training = {.steps = 0}}), {"steps", "positive"});
+  check_mentions(error_for({.training = {.steps = 0}}), {"steps", "from 1 to"});
   check_mentions(error_for({.training = {.steps = 1, .epochs = 1}}), {"steps", "epochs"});
 }
 
@@ -51,11 +52,11 @@ TEST_CASE("a recipe resumes only with the same options and data") {
   check_mentions(message_of<FileError>([&] { train_on(striped_dataset(2)); }), {"the data was"});
   options.beta = 1.5;
   check_mentions(message_of<FileError>([&] { train_on(striped_dataset()); }),
-                 {"beta was not given", "1.5"});
+                 {"`beta` was not given", "1.5"});
   options.beta.reset();
   options.training.recipe = Recipe::paper;
   check_mentions(message_of<FileError>([&] { train_on(striped_dataset()); }),
-                 {"recipe was tuned", "paper"});
+                 {"`recipe` was not given", "paper"});
 }
 
 TEST_CASE("a wide tree is saved folded, and answers as its last checkpoint does") {
@@ -118,9 +119,9 @@ TEST_CASE("a loader turns each image anew in each epoch, and the oracle follows"
   rotate_at_random(set, Random(1));
   Dataset const data{.classes = {"a", "b"}, .train = set.select(Selection::all(16).rows)};
   ConditionalOptions const options{.model = "oracle", .turn = true};
-  auto const plan = detail::plan_for(options, conditional_descriptions()["oracle"], data);
-  auto const oracle =
-      all_conditional_models<Cpu>()["oracle"].build({backend, nullptr, data, options, plan, 0});
+  auto const plan = detail::plan_for(options, detail::conditional_descriptions()["oracle"], data);
+  auto const oracle = detail::all_conditional_models<Cpu>()["oracle"].build(
+      {backend, nullptr, data, options, plan, 0});
   oracle.network->initialise(backend, 0);
 
   Loader<Cpu> loader(backend, set, {.turn = true});

@@ -37,7 +37,10 @@ struct ThreeStages {
           .batches = [this] { return std::make_unique<Loader<Cpu>>(backend, images, shuffled); },
           .optimiser = optimiser,
           .trained = trained,
-          .on_entry = [this, name](bool resumed) { events += {name, resumed ? '~' : '('}; },
+          .on_entry =
+              [this, name](bool resumed) {
+                events += {name, resumed ? '~' : '('};
+              },
           .on_exit = [this] { events += ')'; }};
     };
     Trainer<Cpu> trainer(backend, net, {{"a", "b", "c"}, {.size = 6}}, saving, callbacks);
@@ -161,7 +164,7 @@ TEST_CASE("a trainer keeps other runs out of its folder until it stops, and keep
   };
   std::vector<bool> stepping;
   auto const intrude = [&](Progress const& /*now*/) {
-    check_mentions(message_of<FileError>([&] { FolderLock const lock(folder.path()); }),
+    check_mentions(message_of<FileError>([&] { detail::FolderLock const lock(folder.path()); }),
                    {"another run"});
   };
   CHECK_THROWS_AS(ThreeStages().run({.folder = folder.path(), .overwrite = true, .stop_after = 1},
@@ -171,7 +174,7 @@ TEST_CASE("a trainer keeps other runs out of its folder until it stops, and keep
   CHECK(stepping == std::vector{true, false});
   CHECK(is_the_old_run());
 
-  FolderLock const lock(folder.path());
+  detail::FolderLock const lock(folder.path());
   CHECK_THROWS_AS(ThreeStages().run({.folder = folder.path(), .resume = true}), FileError);
   CHECK_NOTHROW(ThreeStages().run({.folder = folder.path(), .resume = true, .lock = &lock}));
   CHECK(!is_the_old_run());

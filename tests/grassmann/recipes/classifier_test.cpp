@@ -8,7 +8,7 @@ namespace {
 
 TEST_CASE("a classifier refuses options that its head or its backbone does not take") {
   auto const error_for = [](grassmann::ClassifyOptions const& options) {
-    return message_of<OptionError>([&] { grassmann::check_options(options); });
+    return message_of<OptionError>([&] { grassmann::detail::check_options(options, {}); });
   };
   check_mentions(error_for({.head = {.name = "fc", .rank = 2}}), {"rank", "gp or lrbp"});
   check_mentions(error_for({.head = {.sketch = 8}}), {"sketch", "cbp-rm or cbp-ts"});
@@ -49,7 +49,7 @@ TEST_CASE("a user's backbone does not take over the files of one whose names sta
   backbones.add({{.name = "mobile", .first_key = "features.0.0.weight"}, {}});
   auto const recognised_from = [&](std::string const& key) {
     auto const path = folder.path() / "weights.safetensors";
-    write_safetensors<float>(path, {{key, {1}, [] { return Tensor<float, 1>(Shape{1}); }}}, {});
+    detail::write_safetensors(path, {{key, {1}, sizeof(float), [](void* /*zero*/) {}}}, {});
     return backbone_in(SafetensorsFile(path), backbones).first_key;
   };
   for (std::string const key : {"features.0.weight", "features.0.0.weight", "conv1.weight"})
