@@ -132,7 +132,7 @@ CCNN_HD inline double centred_reach(double const* values, int k, double bound) {
 /// The summary of a float map from a centred Gram matrix in float. Rounding moves the subspace by
 /// about eps · reach / gap, and float stands while that is within about 10⁻³. No float can
 /// scale a denormal map.
-CCNN_HD inline Summary judge_in_float(double const* values, int k, double scale, double bound) {
+CCNN_HD inline Summary summarise_in_float(double const* values, int k, double scale, double bound) {
   double const reach = centred_reach(values, k, bound);
   double const noise = epsilon<float> * bound;
   return {.scale = scale,

@@ -130,7 +130,7 @@ class DeviceBackend {
       auto const all_vectors = scratch.template take<T>(count, side, side);
       auto const all_values = scratch.template take<T>(count, side);
       int* const info = scratch.template take<int>(count).data();
-      auto* const kinds = scratch.template take<detail::Screened>(count).data();
+      auto* const kinds = scratch.template take<detail::MatrixKind>(count).data();
       for_each_team({count, 256}, detail::ScreenMatrices<Space, T>{matrices.slice(0, first, count),
                                                                    all_vectors, kinds});
       vendor_.eigen(detail::EigenCall<T>{static_cast<int>(side), static_cast<int>(count),

@@ -18,7 +18,7 @@ struct LayerContext {
   bool repeats = false;        ///< A frozen layer is computed again, now for its input's gradient.
   bool keeps_filters = false;  ///< Convolutions may keep their packed filters for later passes.
   TrainingMode mode{};
-  Saver layer{};
+  LayerId layer{};
 };
 
 /// Where a layer's weights are from, which decides whether initialise() draws new ones.

@@ -11,7 +11,7 @@
 namespace ccnn::detail {
 
 /// The layer at work, or nothing outside any layer.
-struct Saver {
+struct LayerId {
   void const* address = nullptr;
   std::string_view kind = "the caller";
 };
@@ -37,13 +37,13 @@ class Records {
   explicit Records(std::vector<std::byte>& bytes) : bytes_(bytes) {}
 
   template <class Record>
-  void push(Record const& record, Saver saver) {
+  void push(Record const& record, LayerId saver) {
     append(record);
     append(Label{saver, type_of<Record>()});
   }
 
   template <class Record>
-  [[nodiscard]] Record pop(Saver restorer) {
+  [[nodiscard]] Record pop(LayerId restorer) {
     require(!bytes_.empty(), restorer.kind,
             ": this pass has nothing left to differentiate; backward() needs a training pass, one "
             "forward() for each backward(), and one save() for each restore()");
@@ -63,7 +63,7 @@ class Records {
 
  private:
   struct Label {
-    Saver saver;
+    LayerId saver;
     std::string_view type;
   };
 

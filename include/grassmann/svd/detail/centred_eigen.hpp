@@ -83,13 +83,13 @@ struct PutBackMean {
       Summary& summary = spectrum.summaries[n];
       if (summary.status != Status::ok) return;
       double const bound = 2 * larger(found_values(n, 0), -found_values(n, side - 1));
-      summary = judge_in_float(values, k, summary.scale, bound);
+      summary = summarise_in_float(values, k, summary.scale, bound);
       if (shift == 1 && top < found_values(n, 0)) summary.in_double = true;  // Not the top pair.
     });
   }
 };
 
-struct StandsInFloat {
+struct IsDoneInFloat {
   CCNN_HD bool operator()(Summary const& summary) const { return !summary.in_double; }
 };
 
@@ -131,7 +131,7 @@ class CentredEigen {
     Workspace scratch(backend);
     auto const in_float = scratch.template take<float>(columns.shape());
     InFloat::resolve_into(backend, spectrum, columns, in_float, over_shift);
-    copy_samples<float>(backend, StandsInFloat{}, spectrum.summaries, in_float, columns);
+    copy_samples<float>(backend, IsDoneInFloat{}, spectrum.summaries, in_float, columns);
     TopKLaunches::resolve<double>(backend, spectrum, columns, over_shift);
   }
 

@@ -60,7 +60,7 @@ struct AddPieces {
   }
 };
 
-enum class Screened : std::uint8_t { ordinary, zero, non_finite };
+enum class MatrixKind : std::uint8_t { ordinary, zero, non_finite };
 
 /// Copies each matrix's lower triangle for the vendor. Its solvers have failed on zero matrices,
 /// and on NaN for a whole batch, so those are replaced by the identity and noted.
@@ -68,7 +68,7 @@ template <class Space, Real T>
 struct ScreenMatrices {
   View<T const, 3, Space> matrices;
   View<T, 3, Space> copies;
-  Screened* kinds;
+  MatrixKind* kinds;
 
   CCNN_HD void operator()(auto& team) const {
     auto const source = matrices[team.index()];
@@ -82,9 +82,9 @@ struct ScreenMatrices {
       copies(team.index(), i, j) = worst == 1 ? lower(i, j) : i == j ? 1 : 0;
     });
     team.once([&] {
-      kinds[team.index()] = worst == 1   ? Screened::ordinary
-                            : worst == 0 ? Screened::zero
-                                         : Screened::non_finite;
+      kinds[team.index()] = worst == 1   ? MatrixKind::ordinary
+                            : worst == 0 ? MatrixKind::zero
+                                         : MatrixKind::non_finite;
     });
   }
 };
@@ -95,7 +95,7 @@ struct TakeTopEigenpairs {
   View<T const, 3, Space> all_vectors;  ///< (n, side, side), one to a row
   View<T const, 2, Space> all_values;
   int const* info;
-  Screened const* kinds;
+  MatrixKind const* kinds;
   View<T, 2, Space> values;
   View<T, 3, Space> vectors;
 
@@ -105,10 +105,10 @@ struct TakeTopEigenpairs {
     Index const row = matrix_row % side;
     vectors(n, row, j) = all_vectors(n, side - 1 - j, row);
     if (row != 0) return;
-    bool const failed = info[n] != 0 || kinds[n] == Screened::non_finite;
-    values(n, j) = failed                       ? not_a_number<T>
-                   : kinds[n] == Screened::zero ? 0
-                                                : all_values(n, side - 1 - j);
+    bool const failed = info[n] != 0 || kinds[n] == MatrixKind::non_finite;
+    values(n, j) = failed                         ? not_a_number<T>
+                   : kinds[n] == MatrixKind::zero ? 0
+                                                  : all_values(n, side - 1 - j);
   }
 };
 

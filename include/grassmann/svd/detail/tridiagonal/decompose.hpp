@@ -89,7 +89,7 @@ struct DecomposeTeams {
       if constexpr (std::same_as<T, double>) plan_for_double_map(summary, values, k, reach);
       return summary;
     } else {
-      return judge_in_float(values, k, scale, bound);
+      return summarise_in_float(values, k, scale, bound);
     }
   }
 
