@@ -82,7 +82,7 @@ void for_each(B& backend, Index count, Kernel const& kernel) {
 /// target = source, a number or an expression that broadcasts to it, converted to its type.
 /// The source may read the element being written; any other overlap is refused.
 template <class B, class T, int Rank, class Space, class Source>
-requires detail::Expression<Source const&> || detail::Number<Source>
+  requires detail::Expression<Source const&> || detail::Number<Source>
 void assign(B& backend, View<T, Rank, Space> target, Source const& source) {
   auto const node = detail::as_node_beside<decltype(target)>(source);
   using Node = std::remove_const_t<decltype(node)>;
@@ -116,7 +116,7 @@ template <class T, class B, int Rank>
 
 /// The sum of all elements, in double. Waits for the backend.
 template <class B, class Source>
-requires detail::Expression<Source const&>
+  requires detail::Expression<Source const&>
 [[nodiscard]] double total(B& backend, Source const& source) {
   static_assert(std::same_as<typename Source::Space, typename B::Space>,
                 "ccnn: the source is in another memory space than the backend's");
@@ -142,7 +142,7 @@ void upload(B& backend, View<std::type_identity_t<T> const, Rank + 0> source,
 
 /// A dense host array, as a new tensor on the backend.
 template <class B, class Source>
-requires detail::Expression<Source const&>
+  requires detail::Expression<Source const&>
 [[nodiscard]] auto upload(B& backend, Source const& source) {
   TensorOn<B, typename Source::Value, Source::rank> tensor(backend, source.shape());
   upload(backend, source, tensor.view());
@@ -151,7 +151,7 @@ requires detail::Expression<Source const&>
 
 /// A view, tensor or expression on the backend, as a new host tensor. Waits for the backend.
 template <class B, class Source>
-requires detail::Expression<Source const&>
+  requires detail::Expression<Source const&>
 [[nodiscard]] auto download(B& backend, Source const& source) {
   using T = typename Source::Value;
   Tensor<T, Source::rank> tensor(source.shape());
@@ -166,7 +166,7 @@ namespace detail {
 
 /// The value of an expression, as a new tensor.
 template <class B, class Source>
-requires Expression<Source const&>
+  requires Expression<Source const&>
 [[nodiscard]] auto evaluate(B& backend, Source const& source) {
   TensorOn<B, typename Source::Value, Source::rank> tensor(backend, source.shape());
   assign(backend, tensor, source);

@@ -59,30 +59,30 @@ struct KernelArchetype {
 /// The primitives may run asynchronously, but in order; download() and synchronise() wait. They
 /// check no shapes: the free functions in operations.hpp do. docs/architecture.md has the details.
 template <class B>
-concept Backend = requires(B& backend, Index count, void* target, void const* source,
-                           Out<B, float, 3> matrices, Out<B, float, 2> values,
-                           Out<B, std::int32_t, 1> integers) {
-  typename B::Tuning;
-  { B::name } -> std::convertible_to<std::string_view>;
+concept Backend =
+    requires(B& backend, Index count, void* target, void const* source, Out<B, float, 3> matrices,
+             Out<B, float, 2> values, Out<B, std::int32_t, 1> integers) {
+      typename B::Tuning;
+      { B::name } -> std::convertible_to<std::string_view>;
 
-  { backend.allocate(count) } -> std::same_as<Allocation>;
-  { backend.arenas() } -> std::same_as<ArenaPool&>;
-  backend.upload(target, source, count);
-  backend.download(target, source, count);
-  backend.synchronise();
+      { backend.allocate(count) } -> std::same_as<Allocation>;
+      { backend.arenas() } -> std::same_as<ArenaPool&>;
+      backend.upload(target, source, count);
+      backend.download(target, source, count);
+      backend.synchronise();
 
-  // kernel(row, column) for every row and column, in any order.
-  backend.for_each(count, count, detail::KernelArchetype{});
-  // kernel.store(output, Σ kernel.term(output, index)), in an order set by the term count
-  // alone.
-  backend.reduce(count, count, detail::KernelArchetype{});
-  // kernel(team) for every team; see detail/team.hpp.
-  backend.for_each_team(Teams{}, detail::KernelArchetype{});
-  { backend.shared_memory_limit() } -> std::same_as<Index>;
+      // kernel(row, column) for every row and column, in any order.
+      backend.for_each(count, count, detail::KernelArchetype{});
+      // kernel.store(output, Σ kernel.term(output, index)), in an order set by the term count
+      // alone.
+      backend.reduce(count, count, detail::KernelArchetype{});
+      // kernel(team) for every team; see detail/team.hpp.
+      backend.for_each_team(Teams{}, detail::KernelArchetype{});
+      { backend.shared_memory_limit() } -> std::same_as<Index>;
 
-  backend.template matmul<float>(matrices, matrices, matrices, Product{});
-  backend.template top_eigenpairs<float>(matrices, values, matrices);
-  backend.stable_partition(integers, integers, integers);
-};
+      backend.template matmul<float>(matrices, matrices, matrices, Product{});
+      backend.template top_eigenpairs<float>(matrices, values, matrices);
+      backend.stable_partition(integers, integers, integers);
+    };
 
 }  // namespace ccnn

@@ -101,12 +101,12 @@ struct GatedBlockCall {
 };
 
 template <class B, class T>
-concept FusesConvBlock = requires(B& backend, ConvBlockForward<T> forward,
-                                  ConvBlockBackward<T> backward) {
-  { can_fuse_conv_block(backend, forward.geometry, Index{sizeof(T)}) } -> std::same_as<bool>;
-  fused_conv_block(backend, forward);
-  fused_conv_block(backend, backward);
-};
+concept FusesConvBlock =
+    requires(B& backend, ConvBlockForward<T> forward, ConvBlockBackward<T> backward) {
+      { can_fuse_conv_block(backend, forward.geometry, Index{sizeof(T)}) } -> std::same_as<bool>;
+      fused_conv_block(backend, forward);
+      fused_conv_block(backend, backward);
+    };
 
 }  // namespace detail
 }  // namespace ccnn

@@ -23,13 +23,14 @@ template <class T, int Rank, class Space>
 void as_node(Tensor<T, Rank, Space> const&& temporary) = delete;
 
 template <class Node>
-requires std::is_base_of_v<ExpressionNode, Node> Node as_node(Node const& node) { return node; }
+  requires std::is_base_of_v<ExpressionNode, Node>
+Node as_node(Node const& node) {
+  return node;
+}
 
 /// A view, a named tensor, or an expression of them.
 template <class E>
-concept Expression = requires(E&& operand) {
-  as_node(std::forward<E>(operand));
-};
+concept Expression = requires(E&& operand) { as_node(std::forward<E>(operand)); };
 
 template <class S>
 concept Number = std::is_arithmetic_v<std::remove_cvref_t<S>>;
@@ -103,30 +104,38 @@ template <class Function, detail::Expression E>
 
 /// Applies a functor to each pair of elements, after broadcasting.
 template <class Function, class A, class B>
-requires detail::Operands<A, B>
+  requires detail::Operands<A, B>
 [[nodiscard]] auto map(Function function, A&& a, B&& b) {
   return detail::combine("map", function, a, b);
 }
 
 template <class A, class B>
-requires detail::Operands<A, B>
-[[nodiscard]] auto operator+(A&& a, B&& b) { return detail::combine("+", detail::Plus{}, a, b); }
+  requires detail::Operands<A, B>
+[[nodiscard]] auto operator+(A&& a, B&& b) {
+  return detail::combine("+", detail::Plus{}, a, b);
+}
 
 template <class A, class B>
-requires detail::Operands<A, B>
-[[nodiscard]] auto operator-(A&& a, B&& b) { return detail::combine("-", detail::Minus{}, a, b); }
+  requires detail::Operands<A, B>
+[[nodiscard]] auto operator-(A&& a, B&& b) {
+  return detail::combine("-", detail::Minus{}, a, b);
+}
 
 template <class A, class B>
-requires detail::Operands<A, B>
-[[nodiscard]] auto operator*(A&& a, B&& b) { return detail::combine("*", detail::Times{}, a, b); }
+  requires detail::Operands<A, B>
+[[nodiscard]] auto operator*(A&& a, B&& b) {
+  return detail::combine("*", detail::Times{}, a, b);
+}
 
 template <class A, class B>
-requires detail::Operands<A, B>
-[[nodiscard]] auto operator/(A&& a, B&& b) { return detail::combine("/", detail::Over{}, a, b); }
+  requires detail::Operands<A, B>
+[[nodiscard]] auto operator/(A&& a, B&& b) {
+  return detail::combine("/", detail::Over{}, a, b);
+}
 
 /// The larger of each pair; NaN if either is.
 template <class A, class B>
-requires detail::Operands<A, B>
+  requires detail::Operands<A, B>
 [[nodiscard]] auto maximum(A&& a, B&& b) {
   return detail::combine("maximum", detail::Larger{}, a, b);
 }

@@ -18,8 +18,8 @@ class Shape {
   constexpr Shape() = default;
 
   template <std::integral... Extents>
-  requires(sizeof...(Extents) == Rank) CCNN_HD constexpr Shape(Extents... extents)
-      : values_{static_cast<Index>(extents)...} {}
+    requires(sizeof...(Extents) == Rank)
+  CCNN_HD constexpr Shape(Extents... extents) : values_{static_cast<Index>(extents)...} {}
 
   CCNN_HD constexpr Index& operator[](int axis) { return values_[axis]; }
   CCNN_HD constexpr Index operator[](int axis) const { return values_[axis]; }

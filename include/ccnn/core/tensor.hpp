@@ -24,7 +24,7 @@ inline Allocation allocate_on_host(Index bytes) {
   void* memory = ::operator new(static_cast<std::size_t>(bytes), boundary, std::nothrow);
   require<BackendError>(memory != nullptr, "out of memory: could not allocate ", bytes, " bytes");
   return {static_cast<std::byte*>(memory),
-          [](std::byte* pointer) { ::operator delete (pointer, std::align_val_t{alignment}); }};
+          [](std::byte* pointer) { ::operator delete(pointer, std::align_val_t{alignment}); }};
 }
 
 }  // namespace detail
@@ -42,7 +42,8 @@ class Tensor {
   Tensor() = default;
 
   /// Zeros, on the host.
-  explicit Tensor(Shape<Rank> shape) requires std::same_as<Space, Host>
+  explicit Tensor(Shape<Rank> shape)
+    requires std::same_as<Space, Host>
       : memory_(detail::allocate_on_host(detail::checked_bytes(shape, sizeof(T)))), shape_(shape) {
     if (size() > 0) std::memset(memory_.get(), 0, static_cast<std::size_t>(size()) * sizeof(T));
   }
@@ -79,12 +80,16 @@ class Tensor {
   operator View<T const, Rank, Space>() const&& = delete;
 
   template <std::integral... Indices>
-  T& operator()(Indices... indices) requires std::same_as<Space, Host> {
+  T& operator()(Indices... indices)
+    requires std::same_as<Space, Host>
+  {
     return view()(indices...);
   }
 
   template <std::integral... Indices>
-  T const& operator()(Indices... indices) const requires std::same_as<Space, Host> {
+  T const& operator()(Indices... indices) const
+    requires std::same_as<Space, Host>
+  {
     return view()(indices...);
   }
 

@@ -39,8 +39,8 @@ class View {
   }
 
   template <class Other, class OtherSpace>
-  requires std::same_as<Other, T> || std::same_as<Other const, T> CCNN_HD constexpr View(
-      View<Other, Rank, OtherSpace> const& other)
+    requires std::same_as<Other, T> || std::same_as<Other const, T>
+  CCNN_HD constexpr View(View<Other, Rank, OtherSpace> const& other)
       : View(other.data(), other.shape(), other.strides()) {
     static_assert(std::same_as<OtherSpace, Space>,
                   "ccnn: this view is in another memory space; use upload() or download()");
@@ -65,7 +65,8 @@ class View {
 
   /// One element, without a bounds check.
   template <std::integral... Indices>
-  requires(sizeof...(Indices) == Rank) CCNN_HD constexpr T& operator()(Indices... indices) const {
+    requires(sizeof...(Indices) == Rank)
+  CCNN_HD constexpr T& operator()(Indices... indices) const {
     Space::check_access();
     Index offset = 0;
     int axis = 0;
@@ -74,7 +75,9 @@ class View {
   }
 
   /// The sub-array at `index` of the first axis, without a bounds check.
-  CCNN_HD constexpr auto operator[](Index index) const requires(Rank > 1) {
+  CCNN_HD constexpr auto operator[](Index index) const
+    requires(Rank > 1)
+  {
     Shape<Rank - 1> shape;
     Shape<Rank - 1> strides;
     for (int axis = 1; axis < Rank; ++axis) {
@@ -94,7 +97,8 @@ class View {
 
   /// The same elements with two axes swapped: by default the last two.
   [[nodiscard]] CCNN_HD constexpr View transposed(int a = Rank - 2, int b = Rank - 1) const
-      requires(Rank > 1) {
+    requires(Rank > 1)
+  {
     return {data_, shape_.with(a, shape_[b]).with(b, shape_[a]),
             strides_.with(a, strides_[b]).with(b, strides_[a])};
   }
@@ -143,7 +147,7 @@ class View {
 
 /// An Eigen matrix, map or block as a rows × columns view, without a copy.
 template <class Matrix>
-requires requires(Matrix& matrix) { matrix.data() + matrix.rowStride() + matrix.colStride(); }
+  requires requires(Matrix& matrix) { matrix.data() + matrix.rowStride() + matrix.colStride(); }
 [[nodiscard]] auto view_of(Matrix& matrix) {
   return View<std::remove_pointer_t<decltype(matrix.data())>, 2>(
       matrix.data(), {matrix.rows(), matrix.cols()}, {matrix.rowStride(), matrix.colStride()});
@@ -151,7 +155,8 @@ requires requires(Matrix& matrix) { matrix.data() + matrix.rowStride() + matrix.
 
 /// A vector, array or span as a one-dimensional view, without a copy.
 template <class Range>
-requires(!requires(Range & range) { range.rowStride(); }) [[nodiscard]] auto view_of(Range& range)
+  requires(!requires(Range& range) { range.rowStride(); })
+[[nodiscard]] auto view_of(Range& range)
     -> View<std::remove_pointer_t<decltype(std::data(range))>, 1> {
   return {std::data(range), {std::size(range)}};
 }

@@ -16,8 +16,8 @@ class PreparedLayer {
   /// through anything that you kept from before: a ParameterList, an optimiser, or a reference to a
   /// layer.
   template <class Made>
-  requires std::derived_from<Made, Layer<B, T>> ||
-      std::convertible_to<Made, std::unique_ptr<Layer<B, T>>>
+    requires std::derived_from<Made, Layer<B, T>> ||
+             std::convertible_to<Made, std::unique_ptr<Layer<B, T>>>
   explicit PreparedLayer(Made layer) : layer_(detail::boxed(std::move(layer))) {
     detail::LayerInternals::require_initialised(*layer_);
     auto const* const series = dynamic_cast<Sequential<B, T> const*>(layer_.get());

@@ -80,7 +80,7 @@ class Mpi {
 
   /// Every process's value, in order.
   template <class T>
-  requires std::is_trivially_copyable_v<T>
+    requires std::is_trivially_copyable_v<T>
   [[nodiscard]] std::vector<T> gather(T const& own) const {
     std::vector<T> all(static_cast<std::size_t>(count_), own);
     if (count_ > 1)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ccnn/nn/detail/positions.hpp"
+#include "ccnn/nn/layer.hpp"
 #include "grassmann/nn/detail/orthonormal_weight.hpp"
 
 namespace grassmann {

@@ -141,10 +141,12 @@ template <class X, class Cost, class Gradient>
 /// The same with your own Hessian: hessian(x, h) returns the derivative (c × k) of the Euclidean
 /// gradient at x along h.
 template <class X, class Cost, class Gradient, class Hessian>
-requires(!std::same_as<Hessian, TrustRegionOptions>)
-    [[nodiscard]] Solution<detail::ScalarOf<X>> trust_region(
-        Geometry geometry, Eigen::EigenBase<X> const& start, Cost const& cost,
-        Gradient const& gradient, Hessian const& hessian, TrustRegionOptions const& options = {}) {
+  requires(!std::same_as<Hessian, TrustRegionOptions>)
+[[nodiscard]] Solution<detail::ScalarOf<X>> trust_region(Geometry geometry,
+                                                         Eigen::EigenBase<X> const& start,
+                                                         Cost const& cost, Gradient const& gradient,
+                                                         Hessian const& hessian,
+                                                         TrustRegionOptions const& options = {}) {
   using T = detail::ScalarOf<X>;
   return detail::MatrixProblem<T>("trust_region", geometry, start, cost, gradient)
       .by_trust_region(detail::returning_matrix<T>(hessian), options);

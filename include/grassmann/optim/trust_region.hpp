@@ -129,9 +129,9 @@ Minimum trust_region(B& backend, ccnn::Manifold<B, T> const& manifold, Out<B, T,
 /// or another that has euclidean_to_riemannian_hessian().
 template <Backend B, Real T, std::derived_from<ccnn::Manifold<B, T>> Manifold, class Cost,
           class Hessian>
-requires(!std::same_as<Hessian, TrustRegionOptions>) Minimum
-    trust_region(B& backend, Manifold const& manifold, Out<B, T, 3> points, Cost const& cost,
-                 Hessian const& hessian, TrustRegionOptions const& options = {}) {
+  requires(!std::same_as<Hessian, TrustRegionOptions>)
+Minimum trust_region(B& backend, Manifold const& manifold, Out<B, T, 3> points, Cost const& cost,
+                     Hessian const& hessian, TrustRegionOptions const& options = {}) {
   detail::TrustRegion<B, T, Cost> method(backend, manifold, points, cost, options);
   auto const riemannian = [&](In<B, T, 3> tangent, Out<B, T, 3> result) {
     hessian(In<B, T, 3>(points), tangent, result);

@@ -39,9 +39,7 @@ TEST_CASE("a transformer gives the tokens that Reference gives, and has no backw
   auto const images = normal<float>(Shape{2, 4, 10, 3}, 2);
   CHECK(difference(infer(backend, net, images), infer(host, plain, images)) < tolerance<float>);
   check_mentions(message_of([&] { trip(backend, net, images); }), {"no backward pass"});
-  check_mentions(message_of([&] {
-                   static_cast<void>(net.output_shape({1, 4, 5, 3}));
-                 }),
+  check_mentions(message_of([&] { static_cast<void>(net.output_shape({1, 4, 5, 3})); }),
                  {"multiples of 2"});
 }
 

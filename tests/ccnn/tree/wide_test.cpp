@@ -167,9 +167,7 @@ TEST_CASE("a level refuses options and nodes that do not fit") {
   auto shared = wide_tree<B, double>(1);
   shared.initialise(backend, 0);
   shared.node(1, 1).freeze();
-  check_mentions(message_of([&] {
-                   trip(backend, shared, normal<double>(Shape{4, 8, 8, 1}, 2));
-                 }),
+  check_mentions(message_of([&] { trip(backend, shared, normal<double>(Shape{4, 8, 8, 1}, 2)); }),
                  {"level 1", "fold()"});
 }
 

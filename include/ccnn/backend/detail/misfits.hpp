@@ -26,9 +26,7 @@ struct ArrayFacts<Tensor<T, Rank, Space>> : ArrayFacts<View<T, Rank, Space>> {
 inline constexpr int names_scalar = 0;
 
 template <class Argument>
-concept Judged = requires {
-  typename ArrayFacts<Argument>::Element;
-};
+concept Judged = requires { typename ArrayFacts<Argument>::Element; };
 
 template <Judged Argument>
 using ScalarIn = std::remove_const_t<typename ArrayFacts<Argument>::Element>;
@@ -92,8 +90,8 @@ struct NoOptions {};
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and types.
 #define CCNN_EXPLAIN_MISFITS_WITH(function, Options, shapes, ...)                                  \
   template <class Solver = void, ::ccnn::Backend B, class X, class Y = Options, class Z = Options> \
-  requires(::ccnn::detail::misfit_of<__VA_ARGS__, X, Y, Z> != ::ccnn::detail::Misfit::none) auto   \
-  function(B&, X const&, Y const& = {}, Z const& = {}, Options const& = {}) {                      \
+    requires(::ccnn::detail::misfit_of<__VA_ARGS__, X, Y, Z> != ::ccnn::detail::Misfit::none)      \
+  auto function(B&, X const&, Y const& = {}, Z const& = {}, Options const& = {}) {                 \
     using ::ccnn::detail::Misfit;                                                                  \
     constexpr Misfit misfit = ::ccnn::detail::misfit_of<__VA_ARGS__, X, Y, Z>;                     \
     static_assert(misfit != Misfit::not_real, #function ": the arrays must hold float or double"); \

@@ -23,8 +23,9 @@ struct SimdLanes {
   CCNN_INLINE static Vector counting_from(int first) { return simd::counting_from<W>(first); }
 
   /// In place of BasisChange, where there are registers for it.
-  static void reflect(W const* reflectors, auto const& block, int side,
-                      bool transposed) requires(simd::registers == 32 && width >= 8) {
+  static void reflect(W const* reflectors, auto const& block, int side, bool transposed)
+    requires(simd::registers == 32 && width >= 8)
+  {
     for (int column = 0; column < block.pitch(); column += width)
       QuadReflections<W>(block.at(0, column), side, block.pitch()).apply(reflectors, transposed);
   }
