@@ -12,8 +12,6 @@
 #include "ccnn/backend/reference/reference.hpp"
 #include "ccnn/data/loader.hpp"
 #include "ccnn/metrics/identification.hpp"
-#include "ccnn/metrics/retrieval.hpp"
-#include "ccnn/metrics/statistics.hpp"
 #include "ccnn/models/backbones.hpp"
 #include "ccnn/models/conditional_cnn.hpp"
 #include "ccnn/models/detail/vision_transformer.hpp"

@@ -72,7 +72,7 @@ void bind_predictor(nb::module_& module) {
       .def_prop_ro("batch",
                    [](Predictor const& self) {
                      auto const shape = self.info().sample_shape();
-                     return ccnn::inference_batch({shape[1], shape[2], shape[3]});
+                     return ccnn::detail::inference_batch({shape[1], shape[2], shape[3]});
                    })
       .def("predict",
            [](Predictor const& self, int threads, std::vector<Image> const& images) {

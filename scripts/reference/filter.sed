@@ -1,8 +1,11 @@
 # What Doxygen would misread in a header.
 s,(^| )//.*,,
-s/CCNN_(HD|INLINE)//g
+s/CCNN_(HD|INLINE|API)//g
 s/::inline CCNN_ISA//
 s/inline namespace CCNN_ISA/extern "C++"/
+
+# What ccnn::compiled instantiates.
+/^#ifdef CCNN_COMPILED_CPU/,/^#endif/s/.*//
 
 # Directives, with their continuations.
 /^ *#.*\\$/,/[^\\]$/s/.*//

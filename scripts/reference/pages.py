@@ -63,7 +63,8 @@ def generate(include: Path) -> dict[str, str]:
     folders = defaultdict(list)
     for header in sorted(sources, key=lambda name: (name.count("/"), name)):
         if not is_internal(header):
-            folders["/".join(header.split("/")[:-1][:2])].append(header)
+            parts = header.split("/")[:-1]
+            folders["/".join(parts[: 3 if header.startswith("ccnn/io/") else 2])].append(header)
 
     pages: dict[str, list[str]] = {}
     index = [(Path(__file__).parent / "introduction.md").read_text(encoding="utf-8").strip()]
@@ -75,9 +76,7 @@ def generate(include: Path) -> dict[str, str]:
             title = f"`{header.removeprefix(folder + '/')}`"
             names = dict.fromkeys(f"`{short_name(found)}`" for found in declared[header])
             purpose = first_sentence(sources[header].opening_comment())
-            if len(includes.direct(header)) == 1 and "{" not in sources[header].code:
-                purpose = f"It only forwards to `{includes.direct(header)[0]}`."
-            elif names:
+            if names:
                 title = f"[{title}]({page}#{anchor(header)})"
                 sections += section(header, sources[header], declared[header])
             targets = ", ".join(f"`{target}`" for target in includes.targets(header))

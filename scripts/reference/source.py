@@ -6,7 +6,7 @@ from pathlib import Path
 
 COMMENT = r"//[^\n]*|/\*.*?\*/"
 LITERAL = r"""R"\(.*?\)"|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])+\'"""
-NOISE = r"\[\[(?:nodiscard|maybe_unused)\]\] ?|\b(?:CCNN_HD|CCNN_INLINE|inline)\b"
+NOISE = r"\[\[(?:nodiscard|maybe_unused)\]\] ?|\b(?:CCNN_API|CCNN_HD|CCNN_INLINE|inline)\b"
 WIDTH = 96
 
 

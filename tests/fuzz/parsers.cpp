@@ -111,7 +111,7 @@ void fuzz_safetensors(ScratchFolder& folder, std::string const& bytes) {
   }
   if (bytes.find("ccnn-model") == std::string::npos) {
     ccnn::SafetensorsFile weights(path);
-    auto const kind = ccnn::backbone_in(weights, ccnn::backbone_descriptions());
+    auto const kind = ccnn::detail::backbone_in(weights, ccnn::detail::backbone_descriptions());
     weights.rename(ccnn::detail::UsualKeys(weights, kind));
     return;
   }

@@ -85,10 +85,13 @@ class StoredFiles:
                 self.restore_store(name)
                 self.check_neighbours(name, recorded["nearest"])
                 add = f"grassmann_retrieve add {name}"
-                for options in ("", recorded["options"]):
-                    report = self.report(f"{add} photos {options}")
-                    counts = [report[key] for key in ("stored", "added", "already_stored")]
-                    self.assertEqual(counts, [len(PHOTOS), 0, len(PHOTOS)])
+                # An item from another decoder's pixels may be pooled anew, in its own place.
+                first = self.report(f"{add} photos")
+                self.assertEqual(first["stored"], len(PHOTOS))
+                self.assertEqual(first["added"], first.get("removed", 0))
+                report = self.report(f"{add} photos {recorded['options']}")
+                counts = [report[key] for key in ("stored", "added", "already_stored")]
+                self.assertEqual(counts, [len(PHOTOS), 0, len(PHOTOS)])
                 self.check_neighbours(name, recorded["nearest"])
                 (self.folder / "new.ppm").write_bytes(b"P6 8 8 255\n" + bytes(range(192)))
                 self.assertEqual(self.report(f"{add} new.ppm {recorded['options']}")["added"], 1)

@@ -43,7 +43,7 @@ void write_mosaic(std::filesystem::path const& path, ccnn::ConditionalResult con
 /// Adds where the test images were routed, draws leaves.png, and publishes the report.
 void publish_with_routing(Report report, ccnn::ConditionalResult const& result,
                           ccnn::ConditionalOptions& options, CommonOptions const& common) {
-  ccnn::Routing const& routing = result.routing;
+  auto const& routing = result.routing;
   if (result.gallery_images > 0) report["gallery_images"] = result.gallery_images;
   if (!result.accuracy_by_tree.empty()) report["accuracy_by_tree"] = result.accuracy_by_tree;
   if (!result.test_guesses.empty()) {

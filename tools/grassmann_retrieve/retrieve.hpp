@@ -19,7 +19,7 @@ struct Retrieve {
   struct Result : grassmann::SearchResults {
     Index added = 0;
     Index removed = 0;
-    grassmann::Relabelled relabelled{};
+    Relabelled relabelled{};
     Index stored = 0;
   };
 
@@ -31,7 +31,7 @@ struct Retrieve {
   std::filesystem::path folder;
   grassmann::ExtractorOptions extractor;
   Index top = 5;
-  grassmann::IsCopy is_copy;
+  std::function<bool(grassmann::StoredItem const&, grassmann::StoredItem const&)> is_copy;
   int readers = 1;
   Index item_count = 0;
   std::function<grassmann::StoredItem(Index)> item_at;

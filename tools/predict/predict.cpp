@@ -105,7 +105,7 @@ enum class Role : std::uint8_t { input, calibration };
 /// For a model that does not know them: those of its run's split.csv.
 std::vector<ccnn::ImageId> training_ids_beside(fs::path const& model) try {
   auto const split = model.parent_path() / "split.csv";
-  auto ids = ccnn::image_ids(paths_of(list_inputs({split}, {}, Split::train).images));
+  auto ids = image_ids(paths_of(list_inputs({split}, {}, Split::train).images));
   std::sort(ids.begin(), ids.end());
   return ids;
 } catch (ccnn::FileError const&) {
@@ -115,7 +115,7 @@ std::vector<ccnn::ImageId> training_ids_beside(fs::path const& model) try {
 /// Leaves out what the model was trained on, and a training split beside others.
 void keep_unseen(Inputs& known, std::vector<ListedImage> const& images,
                  ccnn::ModelInfo const& model, ccnn::DataNotes& notes) {
-  auto const ids = known.maps ? known.maps->sample_keys() : ccnn::image_ids(known.paths);
+  auto const ids = known.maps ? known.maps->sample_keys() : image_ids(known.paths);
   auto const is_training = [](auto const& image) { return image.split == Split::train; };
   bool const has_splits = !std::all_of(images.begin(), images.end(), is_training);
   std::erase_if(known.rows, [&](Index row) {

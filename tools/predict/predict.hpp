@@ -21,11 +21,12 @@ struct Predict {
   struct Result {
     bool of_pairs = false;
     std::vector<ccnn::Prediction> images{};
-    std::vector<std::vector<ccnn::Candidate>> top{};  ///< For each image, if it is asked for.
-    std::vector<bool> rejected{};                     ///< The same.
-    std::optional<ccnn::Prediction> pair{};           ///< From a model of pairs.
-    std::vector<ccnn::Match> matches{};               ///< For each image, if there is a gallery.
-    std::vector<float> match_scores{};  ///< Their probabilities, from a model of pairs.
+    std::vector<std::vector<ccnn::Prediction::Candidate>>
+        top{};                               ///< For each image, if it is asked for.
+    std::vector<bool> rejected{};            ///< The same.
+    std::optional<ccnn::Prediction> pair{};  ///< From a model of pairs.
+    std::vector<ccnn::Match> matches{};      ///< For each image, if there is a gallery.
+    std::vector<float> match_scores{};       ///< Their probabilities, from a model of pairs.
     Index gallery_embedded = 0;
     ccnn::DataNotes notes{};
   };
@@ -79,7 +80,7 @@ struct Predict {
   template <ccnn::Backend B>
   std::vector<ccnn::Prediction> predict_all(
       B& backend, ccnn::Predictor<B> const& predictor, Inputs const& given,
-      std::vector<std::vector<ccnn::Candidate>>* likeliest) const {
+      std::vector<std::vector<ccnn::Prediction::Candidate>>* likeliest) const {
     std::vector<ccnn::Prediction> all;
     auto const keep = [&](ccnn::Prediction one) {
       if (likeliest != nullptr) likeliest->push_back(predictor.top(one, top.value_or(1)));

@@ -3,8 +3,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "ccnn/train/result.hpp"
 #include "ccnn/train/detail/chart.hpp"
+#include "ccnn/train/result.hpp"
 #include "support/command_line.hpp"
 
 namespace tools {

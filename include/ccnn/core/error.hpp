@@ -41,33 +41,40 @@ class BackendError : public Error {
 
 namespace detail {
 
-/// Anything that can be printed, so that all messages are put together by one function.
-struct Printed {
+/// A part of a message. Its type is erased, so that a new message costs little to compile.
+struct TextPart {
   void const* value;
-  void (*print)(std::ostream&, void const*);
+  void (*write)(std::ostream&, void const*);
 
   template <class Value>
-  explicit Printed(Value const& part)
-      : value(&part), print([](std::ostream& stream, void const* it) {
-          stream << *static_cast<Value const*>(it);
-        }) {}
+  TextPart(Value const& part) : value(&part), write(write_as<Value>) {}
+
+  template <class Value>
+  static void write_as(std::ostream& stream, void const* erased) {
+    stream << *static_cast<Value const*>(erased);
+  }
 };
 
-__attribute__((noinline)) inline std::string joined(std::initializer_list<Printed> parts) {
+__attribute__((noinline)) inline std::string joined(std::initializer_list<TextPart> parts) {
   std::ostringstream stream;
-  for (Printed const& part : parts) part.print(stream, part.value);
+  for (TextPart const& part : parts) part.write(stream, part.value);
   return stream.str();
+}
+
+template <class Kind>
+[[noreturn]] __attribute__((noinline, cold)) void raise(std::initializer_list<TextPart> parts) {
+  throw Kind(joined(parts));
 }
 
 template <class... Parts>
 std::string text(Parts const&... parts) {
-  return joined({Printed(static_cast<std::decay_t<Parts const> const&>(parts))...});
+  return joined({TextPart(static_cast<std::decay_t<Parts const> const&>(parts))...});
 }
 
 template <class Kind = Error, class... Parts>
 // NOLINTNEXTLINE(performance-unnecessary-value-param): so that all literals are one type.
 [[noreturn]] __attribute__((noinline, cold)) void fail(Parts... parts) {
-  throw Kind(text(parts...));
+  raise<Kind>({parts...});
 }
 
 /// Checks in release builds too. The message is only put together on failure.

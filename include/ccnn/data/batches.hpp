@@ -28,12 +28,10 @@ inline Index window_side(Index side, double window) {
   return std::min(side, std::max<Index>(std::llround(static_cast<double>(side) * window), 1));
 }
 
-}  // namespace detail
-
 /// How many samples to take through a deep network at a time.
-[[nodiscard]] inline Index inference_batch(Shape<3> sample) {
-  return detail::samples_that_fit(sample, 16);
-}
+inline Index inference_batch(Shape<3> sample) { return samples_that_fit(sample, 16); }
+
+}  // namespace detail
 
 struct LoaderOptions {
   Index batch = 128;     ///< Over all processes together.

@@ -12,8 +12,8 @@
   declare void Cpu::matmul(View<float const, 3>, View<float const, 3>, View<float, 3>, Product); \
   declare void Cpu::top_eigenpairs(View<float const, 3>, View<float, 2>, View<float, 3>) const;  \
   declare void detail::fused_convolution(Cpu&, detail::FusedConvCall<float> const&);             \
-  declare void detail::fused_conv_block(Cpu&, detail::ConvBlockForward<float> const&);                   \
-  declare void detail::fused_conv_block(Cpu&, detail::ConvBlockBackward<float> const&);                  \
+  declare void detail::fused_conv_block(Cpu&, detail::ConvBlockForward<float> const&);           \
+  declare void detail::fused_conv_block(Cpu&, detail::ConvBlockBackward<float> const&);          \
   declare void detail::tuned_gated_block(Cpu&, detail::GatedBlockCall<float> const&)
 
 #define CCNN_LAYERS(declare)                     \

@@ -9,14 +9,14 @@
 
 namespace ccnn {
 
+namespace detail {
+
 /// The embeddings of a gallery's images.
 struct GalleryEmbeddings {
   Tensor<float, 2> rows{};  ///< (images, length), as match_to_gallery() takes.
   Index computed = 0;       ///< The images that the cache lacked.
   DataNotes notes{};        ///< A warning, if the cache could not be written.
 };
-
-namespace detail {
 
 /// The source has images in the model's format, as ImageFiles does, or maps if it takes those.
 template <Backend B>
@@ -80,12 +80,13 @@ class EmbeddingCache {
 
 /// Each image goes through a model once. Its embedding is then kept in `cache_folder`, by default
 /// default_cache_folder(), under the image's key and `model`, which is the image_id() of the file
-/// as the predictor was loaded from it. This deletes nothing there.
+/// as the predictor was loaded from it. This deletes nothing there. The result has `rows` (images,
+/// length), as match_to_gallery() takes; `computed`, the images that the cache lacked; and `notes`.
 template <Backend B>
-[[nodiscard]] GalleryEmbeddings embed_gallery(B& backend, Predictor<B> const& predictor,
-                                              ImageId model, SampleSource const& images,
-                                              std::filesystem::path const& cache_folder = {}) {
-  GalleryEmbeddings gallery;
+[[nodiscard]] auto embed_gallery(B& backend, Predictor<B> const& predictor, ImageId model,
+                                 SampleSource const& images,
+                                 std::filesystem::path const& cache_folder = {}) {
+  detail::GalleryEmbeddings gallery;
   detail::EmbeddingCache cache(
       cache_folder, detail::key_on(backend, detail::hash_more(model, "embeddings")), gallery.notes);
   auto const keys = images.sample_keys();
@@ -106,10 +107,9 @@ template <Backend B>
 
 /// The same, given that file, which must not have been replaced since.
 template <Backend B>
-[[nodiscard]] GalleryEmbeddings embed_gallery(B& backend, Predictor<B> const& predictor,
-                                              std::filesystem::path const& model,
-                                              SampleSource const& images,
-                                              std::filesystem::path const& cache_folder = {}) {
+[[nodiscard]] auto embed_gallery(B& backend, Predictor<B> const& predictor,
+                                 std::filesystem::path const& model, SampleSource const& images,
+                                 std::filesystem::path const& cache_folder = {}) {
   return embed_gallery(backend, predictor, image_id(model), images, cache_folder);
 }
 

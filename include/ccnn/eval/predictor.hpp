@@ -9,6 +9,12 @@
 namespace ccnn {
 
 struct Prediction {
+  /// A class, with its probability.
+  struct Candidate {
+    std::string label;
+    float score = 0;
+  };
+
   std::string label;
   float score = 0;              ///< The label's probability.
   std::vector<float> scores{};  ///< The probability of each class.
@@ -17,12 +23,6 @@ struct Prediction {
   /// The leaf reached in each tree; for a pair, by each image in turn. Empty if nothing routes.
   std::vector<int> route{};
   float typicality = 0;  ///< As in a Guess.
-};
-
-/// A class, with its probability.
-struct Candidate {
-  std::string label;
-  float score = 0;
 };
 
 /// (height, width, channels), of any size: grey or RGB, with or without alpha.
@@ -124,7 +124,8 @@ class Predictor {
   }
 
   /// The `count` likeliest classes of a prediction, best first.
-  [[nodiscard]] std::vector<Candidate> top(Prediction const& prediction, Index count) const {
+  [[nodiscard]] std::vector<Prediction::Candidate> top(Prediction const& prediction,
+                                                       Index count) const {
     detail::require(count > 0, "top: the count must be positive, not ", count);
     auto const& scores = prediction.scores;
     auto order = Selection::all(std::ssize(scores)).rows;
@@ -132,7 +133,7 @@ class Predictor {
     std::partial_sort(order.begin(), end, order.end(), [&](Index a, Index b) {
       return std::pair(-scores.data()[a], a) < std::pair(-scores.data()[b], b);
     });
-    std::vector<Candidate> best;
+    std::vector<Prediction::Candidate> best;
     for (Index const label : std::span(order.begin(), end))
       best.push_back({info_.classes.at(static_cast<std::size_t>(label)), scores.data()[label]});
     return best;

@@ -41,7 +41,7 @@ class ImageFiles final : public SampleSource {
         detail::hash_more(0, detail::text(detail::decoder_versions(), shape(), format_.all_16_bits,
                                           std::hexfloat, format_.crop)));
     std::scoped_lock const lock(identities_->mutex);
-    if (identities_->ids.empty()) identities_->ids = image_ids(paths_);
+    if (identities_->ids.empty()) identities_->ids = detail::image_ids(paths_);
     auto all = identities_->ids;
     for (auto& key : all) key = reading.bits(static_cast<Index>(key));
     return all;

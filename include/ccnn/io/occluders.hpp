@@ -12,12 +12,9 @@
 
 namespace ccnn {
 
-enum class Occluder : std::uint8_t { hair, hand, mask, moustache, painting, glasses };
-
-inline constexpr std::array<char const*, 6> occluder_names{"hair",      "hand",     "mask",
-                                                           "moustache", "painting", "glasses"};
-
 namespace detail {
+
+enum class Occluder : std::uint8_t { hair, hand, mask, moustache, painting, glasses };
 
 /// One variant, as a function of the plane. The crop is the unit square, and y runs down.
 class OccluderShape {
@@ -108,12 +105,13 @@ class Occluders {
   Occluders(Shape<3> image, std::uint64_t seed)
       : image_(image), sprites_({6 * variants, image[0], image[1], image[2] + 1}) {
     for (Index i = 0; i < 6 * variants; ++i)
-      draw({static_cast<Occluder>(i / variants), Random(seed).fork("occluder").fork(i)},
+      draw({static_cast<detail::Occluder>(i / variants), Random(seed).fork("occluder").fork(i)},
            sprites_.view()[i]);
   }
 
-  /// Lays one over the image, shifted by up to a 16th of the side across and a 32nd down.
-  Occluder occlude(View<std::uint8_t, 3> image, Random random) const {
+  /// Lays one over the image, shifted by up to a 16th of the side across and a 32nd down. Returns
+  /// the name of its kind.
+  char const* occlude(View<std::uint8_t, 3> image, Random random) const {
     detail::require_shape("occlude", "the image", image.shape(), image_, "the occluders", image_);
     Index const chosen = random.below(6 * variants, 0);
     auto const sprite = sprites_.view()[chosen];
@@ -129,7 +127,8 @@ class Occluders {
         }
       }
     }
-    return static_cast<Occluder>(chosen / variants);
+    constexpr char const* names[] = {"hair", "hand", "mask", "moustache", "painting", "glasses"};
+    return names[chosen / variants];
   }
 
  private:

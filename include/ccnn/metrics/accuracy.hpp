@@ -72,16 +72,16 @@ template <Backend B, Real T>
   }
 }
 
-struct Score {
-  Index right = 0;
-  Index count = 0;
-
-  [[nodiscard]] double accuracy() const {
-    return count > 0 ? static_cast<double>(right) / static_cast<double>(count) : 0;
-  }
-};
-
 struct Scores {
+  struct Score {
+    Index right = 0;
+    Index count = 0;
+
+    [[nodiscard]] double accuracy() const {
+      return count > 0 ? static_cast<double>(right) / static_cast<double>(count) : 0;
+    }
+  };
+
   Score overall;
   std::map<std::string, Score> by_view;  ///< Empty if the set has no views.
   std::map<std::int32_t, Score> by_class{};
@@ -100,7 +100,7 @@ struct Scores {
                               predicted.size(), " predictions for ", set.labels.size(), " labels");
   Scores scores;
   for (std::size_t i = 0; i < predicted.size(); ++i) {
-    auto const add_to = [&](Score& sum) {
+    auto const add_to = [&](Scores::Score& sum) {
       sum.right += predicted[i] == set.labels[i] ? 1 : 0;
       ++sum.count;
     };

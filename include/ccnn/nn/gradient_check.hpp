@@ -61,7 +61,7 @@ template <Backend B>
   auto point = detail::evaluate(backend, input);
   TensorOn<B, double, 4> weights(backend, layer.output_shape(input.shape()));
   fill_normal(backend, weights.view(), Random(options.seed));
-  PassOptions<B> const training{.samples = input.extent(0), .training = true};
+  typename Pass<B>::Options const training{.samples = input.extent(0), .training = true};
   auto const loss = [&] {
     Pass<B> pass(backend, training);
     double const linear_part = total(backend, layer.forward(point, pass) * weights);

@@ -31,17 +31,6 @@ struct Trace {
   std::vector<std::function<Tensor<float, 2>()>> pooled{};
 };
 
-template <Backend B>
-struct PassOptions {
-  Index samples = 0;
-  bool training = false;
-  Index step = 0;  ///< Keys the random draws and the optimiser's schedules.
-  In<B, Index, 1> ids =
-      In<B, Index, 1>(nullptr, {0});    ///< One for each sample; by default 0, 1, 2, …
-  Index global_batch = 0;               ///< The samples of all processes; by default `samples`.
-  Collective<B>* collective = nullptr;  ///< By default there is one process.
-};
-
 /// Labelled images in a backend's memory.
 template <Backend B, Real T = float>
 struct Batch {
@@ -91,7 +80,17 @@ inline std::string_view describe(detail::Fault fault) {
 template <Backend B>
 class Pass : public Workspace<B> {
  public:
-  Pass(B& backend, PassOptions<B> const& options)
+  struct Options {
+    Index samples = 0;
+    bool training = false;
+    Index step = 0;  ///< Keys the random draws and the optimiser's schedules.
+    In<B, Index, 1> ids =
+        In<B, Index, 1>(nullptr, {0});    ///< One for each sample; by default 0, 1, 2, …
+    Index global_batch = 0;               ///< The samples of all processes; by default `samples`.
+    Collective<B>* collective = nullptr;  ///< By default there is one process.
+  };
+
+  Pass(B& backend, Options const& options)
       : Workspace<B>(backend), options_(options), context_{options.training} {
     detail::require(options.samples >= 0 && options.step >= 0, "Pass: samples (", options.samples,
                     ") and step (", options.step, ") must not be negative");
@@ -230,7 +229,7 @@ class Pass : public Workspace<B> {
     throw NumericError(message);
   }
 
-  PassOptions<B> options_;
+  Options options_;
   detail::LayerContext context_;
   detail::Samples samples_;
   double* loss_sum_ = nullptr;

@@ -45,7 +45,7 @@ struct ConditionalPlan {
   }
 
   /// Its rate falls to 0 over `length` steps, from the step `first` on.
-  [[nodiscard]] OptimiserOptions optimiser(Index first, Index length) const {
+  [[nodiscard]] detail::OptimiserOptions optimiser(Index first, Index length) const {
     auto const falling = Schedule::linear(rate, 0, length).starting_at(first);
     // Adam's first steps move all of a unit's weights together, which can switch it off for good.
     Index const warm_up = std::min<Index>(length / 5, 800);

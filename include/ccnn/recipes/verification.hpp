@@ -19,17 +19,6 @@ struct VerificationOptions {
   std::filesystem::path test_pairs{};
 };
 
-struct VerificationResult {
-  Estimate accuracy{};  ///< Over the folds.
-  std::vector<double> accuracy_by_fold{};
-  std::vector<double> accuracy_by_tree{};       ///< Of a forest's trees, each alone.
-  std::optional<double> validation_accuracy{};  ///< The mean over the folds.
-  Scores test{};                                ///< Of all the tested pairs together.
-  Roc roc{};                                    ///< The same.
-  ConditionalResult
-      first_fold{};  ///< For data that is given by its path, its review is of all folds.
-};
-
 /// `faces` holds the image of each of the list's paths. train(fold, data), with folds counted from
 /// 0, returns the result() of train_conditional() on that data with the option `pairs`.
 [[nodiscard]] CCNN_API VerificationResult

@@ -54,7 +54,8 @@ class CachedLayers {
   [[nodiscard]] std::unique_ptr<Batches<B>> batches_in_order(Selection const& set,
                                                              bool mirror = false) const {
     Index const count = processes_ != nullptr ? processes_->count() : 1;
-    return batches(set, {.batch = count * inference_batch(source().shape()), .mirror = mirror});
+    return batches(set,
+                   {.batch = count * detail::inference_batch(source().shape()), .mirror = mirror});
   }
 
   /// The network's output as a row for each image: the mean over it and its mirror image.

@@ -22,11 +22,15 @@ template <Backend B>
 using Loss = std::function<In<B, float, 4>(In<B, float, 4> scores, In<B, std::int32_t, 1> labels,
                                            Pass<B>& pass)>;
 
+namespace detail {
+
 /// cross_entropy() as a Loss.
 template <Backend B>
 In<B, float, 4> softmax_loss(In<B, float, 4> scores, In<B, std::int32_t, 1> labels, Pass<B>& pass) {
   return cross_entropy(scores, labels, pass);
 }
+
+}  // namespace detail
 
 /// hinge_loss() as a Loss: a support vector machine for each class against the rest.
 template <Backend B>
@@ -34,16 +38,20 @@ In<B, float, 4> svm_loss(In<B, float, 4> scores, In<B, std::int32_t, 1> labels, 
   return hinge_loss(scores, labels, pass);
 }
 
+namespace detail {
+
 /// An optimiser, by its options.
 using OptimiserOptions = std::variant<AdamOptions, SgdOptions>;
 
 template <Backend B>
-[[nodiscard]] std::unique_ptr<Optimiser<B>> make_optimiser(
-    B& backend, ParameterList<B, float> const& parameters, OptimiserOptions const& options) {
+std::unique_ptr<Optimiser<B>> make_optimiser(B& backend, ParameterList<B, float> const& parameters,
+                                             OptimiserOptions const& options) {
   if (auto const* const adam = std::get_if<AdamOptions>(&options))
     return std::make_unique<Adam<B>>(backend, parameters, *adam);
   return std::make_unique<Sgd<B>>(backend, parameters, std::get<SgdOptions>(options));
 }
+
+}  // namespace detail
 
 template <Backend B>
 struct Stage {
@@ -52,8 +60,8 @@ struct Stage {
   std::function<std::unique_ptr<Batches<B>>()> batches{};
   /// Each stage has a new one. Its schedules count the steps of the whole training, so those of a
   /// later stage need Schedule::starting_at().
-  OptimiserOptions optimiser{};
-  Loss<B> loss = softmax_loss<B>;
+  std::variant<AdamOptions, SgdOptions> optimiser{};
+  Loss<B> loss = detail::softmax_loss<B>;
   Layer<B>* network = nullptr;  ///< What the batches go through. By default the whole model.
   Layer<B>* trained = nullptr;  ///< The part of it that the optimiser moves. By default all.
   /// Before the stage's steps. `resumed` says that some were taken before a checkpoint, which holds

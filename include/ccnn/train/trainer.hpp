@@ -122,7 +122,7 @@ class Trainer {
     auto const batches = stage.batches();
     auto parameters = trained.parameters();
     for (auto const& [part, factor] : stage.rate_factors) parameters.scale_rate(part, factor);
-    auto const optimiser = make_optimiser(backend_, parameters, stage.optimiser);
+    auto const optimiser = detail::make_optimiser(backend_, parameters, stage.optimiser);
     detail::BestWeights<B> best(backend_,
                                 stage.validate ? model_.parameters() : ParameterList<B, float>());
     if (stage.validate && resumed_ && step() > start && best_score(start)) {

@@ -84,7 +84,7 @@ struct Head {
   std::unique_ptr<ccnn::Layer<B>> classifier{};
   /// Passes the features on, and notes each image's embedding. By default a ccnn::Embedding.
   std::unique_ptr<ccnn::Layer<B>> embedding{};
-  ccnn::Loss<B> loss = ccnn::softmax_loss<B>;
+  ccnn::Loss<B> loss = detail::softmax_loss<B>;
   /// If set, it replaces `loss` unless the backbone trains too. A training in which the backbone
   /// does ends with a stage for the classifier alone, under this loss.
   ccnn::Loss<B> final_loss{};
@@ -124,9 +124,8 @@ namespace detail {
 /// A specialisation has info() and build<B>(). The rates in them were chosen on a validation split
 /// of CUB; see docs/results.md.
 template <int Place>
-requires is_place<Place>
-struct BuiltInHead {
-};
+  requires is_place<Place>
+struct BuiltInHead {};
 
 /// Visits an epoch of `batches`, as `layers` give them if there are any.
 template <Backend B>

@@ -9,19 +9,21 @@
 
 #include "ccnn/data/data_notes.hpp"
 #include "ccnn/io/files/detail/unicode.hpp"
-#include "ccnn/metrics/retrieval.hpp"
+#include "grassmann/io/detail/retrieval.hpp"
 #include "grassmann/io/subspace_store.hpp"
 
 namespace grassmann {
 
-struct Neighbour {
-  StoredItem item;
-  float distance = 0;  ///< The projection distance.
-};
-
 struct SearchResults {
+  struct Neighbour {
+    StoredItem item;
+    float distance = 0;  ///< The projection distance.
+  };
+
   std::vector<std::vector<Neighbour>> nearest{};  ///< For each query, nearest first.
-  ccnn::RetrievalScores scores{};                 ///< Of the queries whose label is in the store.
+  /// Has queries(), recall_at(k) and mean_average_precision(), of the queries whose label is in the
+  /// store.
+  detail::RetrievalScores scores{};
   /// The queries that have a label, and a copy in the store.
   std::vector<std::string> copied_queries{};
   Index copies_left_out = 0;  ///< Of the scores, over all those queries.
@@ -36,9 +38,6 @@ struct SearchResults {
                 copied_queries.front(), '.')}};
   }
 };
-
-/// Whether a stored item shows a query's picture, although its file is another.
-using IsCopy = std::function<bool(StoredItem const& query, StoredItem const& item)>;
 
 namespace detail {
 
@@ -66,18 +65,19 @@ std::set<Index> copies_of(StoredItem const& query, SubspaceStore<B> const& store
 /// Appends to `results` the `top` nearest items for each of the queries, whose subspaces are
 /// `bases` (n, channels, rank). A query that is itself in the store does not find itself. Its
 /// copies are listed, but left out of the scores. The scores do not depend on the order of items at
-/// equal distances. `is_copy` is asked of the nearest items, until five
-/// in a row are none.
+/// equal distances. is_copy(query, item) says whether another file shows the same picture. It is
+/// asked of the nearest items, until five in a row are none.
 template <Backend B>
 void search(SubspaceStore<B> const& store, std::vector<StoredItem> const& queries,
-            In<B, float, 3> bases, Index top, SearchResults& results, IsCopy const& is_copy = {}) {
+            In<B, float, 3> bases, Index top, SearchResults& results,
+            std::function<bool(StoredItem const&, StoredItem const&)> const& is_copy = {}) {
   detail::require_shape("search", "the queries", Shape{queries.size()}, {bases.extent(0)},
                         "the bases", bases.shape());
   detail::require(top > 0, "search: top must be positive, not ", top);
   auto const distances = store.distances_from(bases);
   float const rounding = 2e-7F * static_cast<float>(bases.extent(2));  // Of a distance.
   for (Index n = 0; auto const& query : queries) {
-    auto ranking = ccnn::ranking_of(
+    auto ranking = detail::ranking_of(
         {distances.data() + n * store.size(), static_cast<std::size_t>(store.size())});
     Index const itself = store.row_of(query, bases.slice(0, n, 1));
     std::erase(ranking, itself);

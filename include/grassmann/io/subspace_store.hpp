@@ -17,6 +17,8 @@
 
 namespace grassmann {
 
+namespace detail {
+
 /// How many stored items took another label, and the first of them.
 struct Relabelled {
   Index count = 0;
@@ -24,11 +26,7 @@ struct Relabelled {
   StoredItem after{};
 };
 
-/// What SubspaceStore::replace() did.
-struct Replaced {
-  Index added = 0;
-  Index removed = 0;
-};
+}  // namespace detail
 
 /// What a store is opened for.
 enum class StoreUse : std::uint8_t {
@@ -40,6 +38,12 @@ enum class StoreUse : std::uint8_t {
 template <Backend B>
 class SubspaceStore {
  public:
+  /// What SubspaceStore::replace() did.
+  struct Replaced {
+    Index added = 0;
+    Index removed = 0;
+  };
+
   /// A folder that does not exist yet is an empty store.
   SubspaceStore(B& backend, std::filesystem::path folder, StoreUse use = StoreUse::search_and_add)
       : backend_(backend), folder_(std::move(folder)), in_memory_(use != StoreUse::add_only) {
@@ -107,7 +111,7 @@ class SubspaceStore {
   }
 
   /// Since the store was opened.
-  [[nodiscard]] Relabelled const& relabelled() const { return relabelled_; }
+  [[nodiscard]] detail::Relabelled const& relabelled() const { return relabelled_; }
 
   /// Adds any number of items, a file at a time, and returns how many were new. item_at(i)
   /// gives a StoredItem, and bases_of(first, count) a tensor or view (count, channels, rank) on the
@@ -364,7 +368,7 @@ class SubspaceStore {
   Shape<2> shape_;
   detail::ItemIndex index_;
   std::map<Index, std::set<Index>> changes_;  ///< The rows of each file that are yet to be saved.
-  Relabelled relabelled_;
+  detail::Relabelled relabelled_;
 
   // These stay empty unless the store is in memory.
   std::vector<ccnn::TensorOn<B, float, 3>> parts_;

@@ -38,7 +38,7 @@ template <Backend B>
   auto const [format, images, catalogue, source] =
       detail::read_classifier_data(data, options, {context.heads, context.backbones});
   bool const of_maps = !options.maps.labels.empty();
-  auto model = !source ? train_from_scratch(backend, images, format, options, context)
+  auto model = !source ? train_classifier(backend, images, format, options, context)
                : of_maps
                    ? detail::train_on_maps(backend, catalogue, *source, options, context)
                    : train_on_pretrained(backend, catalogue, *source, format, options, context);
@@ -53,7 +53,7 @@ template <Backend B>
 #ifdef CCNN_COMPILED_CPU
 #define GRASSMANN_RECIPES(declare)                                                             \
   declare ccnn::Table<HeadKind<ccnn::Cpu>> detail::all_heads<ccnn::Cpu>();                     \
-  declare ccnn::TrainedModel<ccnn::Cpu, ClassifyResult> train_from_scratch(                    \
+  declare ccnn::TrainedModel<ccnn::Cpu, ClassifyResult> train_classifier(                      \
       ccnn::Cpu&, ccnn::Dataset const&, ccnn::ImageFormat const&, ClassifyOptions const&,      \
       ClassifyContext<ccnn::Cpu> const&);                                                      \
   declare ccnn::TrainedModel<ccnn::Cpu, ClassifyResult> train_on_pretrained(                   \

@@ -18,16 +18,16 @@ struct ExtendOptions {
   double bias = 0;
   bool skip_bad_images = false;
   ccnn::ManifestOptions manifest{};
-  MapOptions maps{};           ///< For a model that takes feature maps.
-  ccnn::CacheOptions cache{};  ///< For the features of the test images, if there are any.
+  ClassifyOptions::Maps maps{};  ///< For a model that takes feature maps.
+  ccnn::CacheOptions cache{};    ///< For the features of the test images, if there are any.
   ccnn::Callbacks callbacks{};
 };
 
 /// If the data has test images, `test` is of them all, and these three are of a part.
 struct ExtendResult : ccnn::TrainingResult {
-  ccnn::Score old_classes_before{};  ///< By the model as it was.
-  ccnn::Score old_classes{};
-  ccnn::Score new_classes{};
+  ccnn::Scores::Score old_classes_before{};  ///< By the model as it was.
+  ccnn::Scores::Score old_classes{};
+  ccnn::Scores::Score new_classes{};
   std::vector<std::string> added_classes{};
 };
 
@@ -83,7 +83,7 @@ class Extension {
           for (int side = 0; side < (info_.mirror ? 2 : 1); ++side) {
             ccnn::Stream<B> batches(
                 backend_, source, images,
-                {.batch = ccnn::inference_batch(source.shape()), .mirror = side == 1});
+                {.batch = inference_batch(source.shape()), .mirror = side == 1});
             visit_features<B>(backend_, batches, &pooling, visit);
           }
         }};
@@ -111,7 +111,7 @@ class Extension {
     std::fill_n(only_known.begin(), known_, 0.0F);
     auto const before = cache.guesses(images, only_known);
     for (std::size_t n = 0; std::int32_t const label : images.labels) {
-      auto const count = [&](ccnn::Score& score, ccnn::Guess guess) {
+      auto const count = [&](ccnn::Scores::Score& score, ccnn::Guess guess) {
         score.right += guess.label == label ? 1 : 0;
         ++score.count;
       };

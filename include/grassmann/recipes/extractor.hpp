@@ -19,23 +19,22 @@ struct ExtractorOptions {
   std::string layer{};          ///< The backbone's layer whose output is pooled.
 };
 
-/// What may be in a model's file. Add your own backbones and layers to these.
-template <Backend B>
-struct ExtractorContext {
-  ccnn::Table<ccnn::BackboneKind<B>> backbones = ccnn::all_backbones<B>();
-  ccnn::LayerFactory<B> layers = grassmann::all_layers<B>();
-};
-
 template <Backend B>
 struct Extractor {
+  /// What may be in a model's file. Add your own backbones and layers to these.
+  struct Context {
+    ccnn::Table<ccnn::BackboneKind<B>> backbones = detail::all_backbones<B>();
+    ccnn::LayerFactory<B> layers = grassmann::all_layers<B>();
+  };
+
   ccnn::Sequential<B> net;  ///< From images in `format` to subspaces (n, 1, channels, rank).
   ccnn::ImageFormat format;
 
-  Extractor(B& backend, ExtractorOptions const& options, ExtractorContext<B> const& context = {}) {
+  Extractor(B& backend, ExtractorOptions const& options, Context const& context = {}) {
     auto const& path = options.model;
     ccnn::SafetensorsFile const weights(path);
     if (auto metadata = weights.metadata(); metadata["format"] != "ccnn-model") {
-      auto const backbone = ccnn::backbone_in(weights, context.backbones);
+      auto const backbone = detail::backbone_in(weights, context.backbones);
       format = {options.size.value_or(backbone.size), backbone.crop, 3};
       backbone.require_size(format.size);
       net.add("features", ccnn::load_backbone(backend, path, options.layer, context.backbones));
@@ -75,7 +74,7 @@ struct Extractor {
   /// The store's own. An empty store takes on `options.model`; any other must match it, if given.
   [[nodiscard]] static Extractor of_store(B& backend, SubspaceStore<B> const& store,
                                           ExtractorOptions options = {},
-                                          ExtractorContext<B> const& context = {}) {
+                                          Context const& context = {}) {
     auto const copy = store.folder() / "extractor.safetensors";
     bool const has_one = exists(copy);
     detail::require_of_file(has_one || store.size() == 0, store.folder(),
@@ -96,7 +95,7 @@ struct Extractor {
     Extractor kept(backend, {copy}, context);
     detail::require_of_file(
         kept.format.size == given.format.size &&
-            ccnn::fingerprint_of(backend, kept.net) == ccnn::fingerprint_of(backend, given.net),
+            detail::fingerprint_of(backend, kept.net) == detail::fingerprint_of(backend, given.net),
         store.folder(), "this store was made with another model or other options; leave them out");
     return kept;
   }
@@ -105,8 +104,8 @@ struct Extractor {
   [[nodiscard]] ccnn::TensorOn<B, float, 3> pool(B& backend, ccnn::SampleSource const& images,
                                                  ccnn::Selection const& rows,
                                                  int readers = 1) const {
-    ccnn::Stream<B> batches(backend, images, rows, {.batch = ccnn::inference_batch(images.shape())},
-                            nullptr, readers);
+    ccnn::Stream<B> batches(backend, images, rows,
+                            {.batch = detail::inference_batch(images.shape())}, nullptr, readers);
     auto const pooled = ccnn::outputs_of(backend, net, batches);
     return ccnn::upload(backend, pooled.view().reshaped(rows.size(), shape()[0], shape()[1]));
   }

@@ -74,7 +74,7 @@ ccnn::TrainedModel<B, ClassifyResult> fit_from_scratch(B& backend, ccnn::Dataset
 
 /// The images are in `format`, and `options.backbone` names a backbone that has no weights file.
 template <Backend B>
-[[nodiscard]] ccnn::TrainedModel<B, ClassifyResult> train_from_scratch(
+[[nodiscard]] ccnn::TrainedModel<B, ClassifyResult> train_classifier(
     B& backend, ccnn::Dataset const& data, ccnn::ImageFormat const& format,
     ClassifyOptions const& options = {}, ClassifyContext<B> const& context = {}) {
   detail::ClassifyChoices const choices{context.heads, context.backbones};

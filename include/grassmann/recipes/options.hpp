@@ -10,17 +10,17 @@
 
 namespace grassmann {
 
-/// For data that is an npy file of feature maps or tokens, from any backbone.
-struct MapOptions {
-  /// A label for each map: one to a line, or a CSV file with `label` and optionally `split`.
-  std::filesystem::path labels{};
-  std::optional<MapLayout>
-      layout{};  ///< By default channels first, unless the shape leaves that in doubt.
-  bool has_class_token = false;  ///< The first position is a transformer's class token.
-};
-
 /// From `layer` to `export_to`, all but `head` need a pretrained backbone.
 struct ClassifyOptions {
+  /// For data that is an npy file of feature maps or tokens, from any backbone.
+  struct Maps {
+    /// A label for each map: one to a line, or a CSV file with `label` and optionally `split`.
+    std::filesystem::path labels{};
+    std::optional<MapLayout>
+        layout{};  ///< By default channels first, unless the shape leaves that in doubt.
+    bool has_class_token = false;  ///< The first position is a transformer's class token.
+  };
+
   /// A safetensors file of pretrained weights, or the name of a backbone to train from scratch.
   std::string backbone = "small";
   std::string layer{};  ///< The backbone's layer whose output is pooled. By default its last map.
@@ -40,7 +40,7 @@ struct ClassifyOptions {
   ccnn::ManifestOptions manifest{};  ///< For data that is a CSV manifest.
   /// The backbone's first layer that `finetune` trains. By default as its description says.
   std::string finetune_from{};
-  MapOptions maps{};  ///< With its `labels`, there is no backbone.
+  Maps maps{};  ///< With its `labels`, there is no backbone.
 };
 
 /// What a classifier's training takes that depends on the backend.
@@ -48,7 +48,7 @@ template <Backend B>
 struct ClassifyContext {
   ccnn::Collective<B>* processes = nullptr;  ///< From ccnn::make_collective(), to train on several.
   ccnn::Table<HeadKind<B>> heads = detail::all_heads<B>();
-  ccnn::Table<ccnn::BackboneKind<B>> backbones = ccnn::all_backbones<B>();
+  ccnn::Table<ccnn::BackboneKind<B>> backbones = detail::all_backbones<B>();
 };
 
 struct ClassifyResult : ccnn::TrainingResult {
@@ -65,7 +65,7 @@ inline constexpr Index usual_finetune_epochs = 10;
 /// The heads and backbones to choose from, without a backend.
 struct ClassifyChoices {
   ccnn::Table<HeadInfo> heads = head_descriptions();
-  ccnn::Table<ccnn::BackboneInfo> backbones = ccnn::backbone_descriptions();
+  ccnn::Table<ccnn::BackboneInfo> backbones = backbone_descriptions();
 };
 
 /// Whether `backbone` is a file of weights, and not the name of one to train from scratch.

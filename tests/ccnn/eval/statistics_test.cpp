@@ -1,9 +1,9 @@
-#include "ccnn/metrics/statistics.hpp"
+#include "ccnn/recipes/detail/statistics.hpp"
 
 #include <numbers>
 
 #include "ccnn/metrics/identification.hpp"
-#include "ccnn/metrics/retrieval.hpp"
+#include "grassmann/io/detail/retrieval.hpp"
 #include "support/helpers.hpp"
 
 namespace ccnn::testing {
@@ -12,22 +12,23 @@ namespace {
 using doctest::Approx;
 
 TEST_CASE("the standard error, the ROC area and the mutual information have known values") {
-  auto const [mean, error] = estimate(std::vector{1.0, 2.0, 6.0});
+  auto const [mean, error] = detail::estimate(std::vector{1.0, 2.0, 6.0});
   CHECK(mean == 3);
   CHECK(error == Approx(std::sqrt(7.0 / 3)));
   // Of the four (same, different) couples, three are in order and one is tied.
-  CHECK(roc_curve(std::vector{3.0F, 2.0F, 2.0F, 1.0F}, std::vector{1, 1, 0, 0}).area ==
+  CHECK(detail::roc_curve(std::vector{3.0F, 2.0F, 2.0F, 1.0F}, std::vector{1, 1, 0, 0}).area ==
         Approx(3.5 / 4));
   std::vector const halves{0, 0, 1, 1};
-  CHECK(normalised_mutual_information(halves, std::vector{7, 7, 5, 5}) == Approx(1));
-  CHECK(normalised_mutual_information(halves, std::vector{0, 1, 0, 1}) == Approx(0));
-  CHECK(normalised_mutual_information(halves, std::vector{0, 1, 2, 3}) == Approx(std::sqrt(0.5)));
+  CHECK(detail::normalised_mutual_information(halves, std::vector{7, 7, 5, 5}) == Approx(1));
+  CHECK(detail::normalised_mutual_information(halves, std::vector{0, 1, 0, 1}) == Approx(0));
+  CHECK(detail::normalised_mutual_information(halves, std::vector{0, 1, 2, 3}) ==
+        Approx(std::sqrt(0.5)));
 }
 
 TEST_CASE("recall and average precision count only queries that have an answer") {
-  auto const ranking = ranking_of(std::vector{0.3F, 0.1F, 0.4F, 0.2F});
+  auto const ranking = grassmann::detail::ranking_of(std::vector{0.3F, 0.1F, 0.4F, 0.2F});
   CHECK(ranking == std::vector<Index>{1, 3, 0, 2});
-  RetrievalScores scores;
+  grassmann::detail::RetrievalScores scores;
   scores.add(ranking, [](Index item) { return item <= 1; });
   scores.add(ranking, [](Index item) { return item == 3; });
   scores.add(ranking, [](Index /*item*/) { return false; });
@@ -42,9 +43,9 @@ TEST_CASE("the scores of a ranking with ties are their means over every order of
   auto const tie_of = [](Index item) { return item < 1 ? 0 : item < 5 ? 1 : 2; };
   auto const by_tie = [&](Index a, Index b) { return tie_of(a) < tie_of(b); };
   std::vector<Index> ranking{0, 1, 2, 3, 4, 5, 6};
-  RetrievalScores tied;
+  grassmann::detail::RetrievalScores tied;
   tied.add(ranking, is_relevant, [&](Index a, Index b) { return tie_of(a) == tie_of(b); });
-  RetrievalScores every_order;
+  grassmann::detail::RetrievalScores every_order;
   do {
     if (std::is_sorted(ranking.begin(), ranking.end(), by_tie))
       every_order.add(ranking, is_relevant);

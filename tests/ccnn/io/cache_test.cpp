@@ -69,7 +69,8 @@ TEST_CASE_FIXTURE(CacheRoot, "a photo that is edited after it is hashed leaves n
   ImageFormat const format{1, 1, 1};
   for (bool const gives_ids : {false, true}) {
     std::vector const paths{photo_of('\xff')};
-    ImageFiles const images(paths, format, gives_ids ? image_ids(paths) : std::vector<ImageId>());
+    ImageFiles const images(paths, format,
+                            gives_ids ? detail::image_ids(paths) : std::vector<ImageId>());
     CHECK(message_of<FileError>([&] { fill(images, '\0'); }).find("a.pgm: the file has changed") !=
           std::string::npos);
   }

@@ -236,10 +236,9 @@ TEST_CASE("labels that look alike are one class or get a warning") {
                                                  "cat", "ne\xcc\x81"});
 #endif
   images.push_back({"test.jpg", "10.0", Split::test});
-  check_mentions(message_of<FileError>([&] {
-                   return detail::catalogue_of_files({"list", images}, {});
-                 }),
-                 {"spell it \"10\""});
+  check_mentions(
+      message_of<FileError>([&] { return detail::catalogue_of_files({"list", images}, {}); }),
+      {"spell it \"10\""});
 }
 
 }  // namespace

@@ -169,7 +169,7 @@ TEST_CASE("a CSV file of pairs takes numbers as pandas writes them, and names an
         read(clean).pairs);
   auto const given =
       read("path1,path2,same,part\na,b,1,train\na,c,0,train\nb,c,1,test\nc,c,0,test");
-  CHECK((given.has_test_list && given.pairs[1] == ImagePair{2, 2, false, 0, 0}));
+  CHECK((given.has_test_list && given.pairs[1] == PairList::Pair{2, 2, false, 0, 0}));
   auto const error_for = [&](char const* row) {
     return message_of<FileError>([&] { return read(clean + row); });
   };

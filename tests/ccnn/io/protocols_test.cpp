@@ -69,7 +69,7 @@ TEST_CASE("pairs.txt loses no pair however it was saved, and a missing image has
   };
   auto const clean = read("3\t1\n" + lines);
   CHECK(clean.pairs.size() == 6);
-  CHECK(clean.pairs[3] == ImagePair{3, 5, false, 1});
+  CHECK(clean.pairs[3] == PairList::Pair{3, 5, false, 1});
   std::string retyped = "\xef\xbb\xbf";
   for (char const letter : "3\t1\n\n" + lines)
     retyped += letter == '\n' ? " \r\n" : letter == '\t' ? "  " : std::string(1, letter);
@@ -124,7 +124,7 @@ TEST_CASE("each occluder hides 5 to 25% of the crop, and all six kinds occur") {
   Shape<3> const shape{32, 32, 1};
   for (std::uint64_t const seed : {0U, 1U, 2U}) {
     Occluders const occluders(shape, seed);
-    std::set<Occluder> kinds;
+    std::set<std::string> kinds;
     double least = 1;
     double most = 0;
     for (Index trial = 0; trial < 1000; ++trial) {

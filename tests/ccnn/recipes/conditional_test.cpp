@@ -172,9 +172,7 @@ TEST_CASE("a conditional model of one's own trains by the same recipe") {
   CHECK(sampled == 12);
   CHECK(model.result().parameters == 4 * 10 + (9 * 9 * 4 + 1) * 50 + 51 * 3);
   CHECK(model.predict(data.test.pixels.view()[0]).scores.size() == 3);
-  check_mentions(message_of([&] {
-                   context.models.add({{.name = "ccnn"}, {}});
-                 }),
+  check_mentions(message_of([&] { context.models.add({{.name = "ccnn"}, {}}); }),
                  {"ccnn", "name of its own"});
   check_mentions(message_of<ShapeError>(
                      [&] { static_cast<void>(train_conditional(backend, data, {.size = 32})); }),

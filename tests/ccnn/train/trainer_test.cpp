@@ -30,17 +30,14 @@ struct ThreeStages {
   }
 
   TrainingResult run(SavingOptions const& saving = {}, Callbacks const& callbacks = {}) {
-    auto const stage = [this](char name, Index steps, OptimiserOptions const& optimiser,
+    auto const stage = [this](char name, Index steps, detail::OptimiserOptions const& optimiser,
                               Layer<Cpu>* trained) {
       return Stage<Cpu>{
           .steps = steps,
           .batches = [this] { return std::make_unique<Loader<Cpu>>(backend, images, shuffled); },
           .optimiser = optimiser,
           .trained = trained,
-          .on_entry =
-              [this, name](bool resumed) {
-                events += {name, resumed ? '~' : '('};
-              },
+          .on_entry = [this, name](bool resumed) { events += {name, resumed ? '~' : '('}; },
           .on_exit = [this] { events += ')'; }};
     };
     Trainer<Cpu> trainer(backend, net, {{"a", "b", "c"}, {.size = 6}}, saving, callbacks);
@@ -115,8 +112,9 @@ TEST_CASE("a stage ends on the weights that validated best, also if it is resume
 }
 
 TEST_CASE("a part with a rate factor moves that many times as far") {
-  for (OptimiserOptions const& optimiser :
-       {OptimiserOptions(AdamOptions{.rate = 0.1}), OptimiserOptions(SgdOptions{.rate = 1})}) {
+  for (detail::OptimiserOptions const& optimiser :
+       {detail::OptimiserOptions(AdamOptions{.rate = 0.1}),
+        detail::OptimiserOptions(SgdOptions{.rate = 1})}) {
     auto const moves = [&](double factor) {
       ThreeStages parts;
       auto const before = weights_of(parts.net);

@@ -69,9 +69,7 @@ TEST_CASE("inference reports a sample whose features are not finite") {
   images(1, 4, 4, 0) = NAN;
   check_mentions(message_of<NumericError>([&] { return infer(backend, net, images); }),
                  {"sample 1", "feature map"});
-  check_mentions(message_of<ShapeError>([&] {
-                   return net.output_shape({1, 4, 4, 1});
-                 }),
+  check_mentions(message_of<ShapeError>([&] { return net.output_shape({1, 4, 4, 1}); }),
                  {"pool", "rank 2", "1 positions"});
 }
 

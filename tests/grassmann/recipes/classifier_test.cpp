@@ -45,12 +45,12 @@ TEST_CASE("each head gives a score for each class, and takes the options that it
 
 TEST_CASE("a user's backbone does not take over the files of one whose names start alike") {
   ScratchFolder const folder;
-  auto backbones = all_backbones<Cpu>();
+  auto backbones = detail::all_backbones<Cpu>();
   backbones.add({{.name = "mobile", .first_key = "features.0.0.weight"}, {}});
   auto const recognised_from = [&](std::string const& key) {
     auto const path = folder.path() / "weights.safetensors";
     detail::write_safetensors(path, {{key, {1}, sizeof(float), [](void* /*zero*/) {}}}, {});
-    return backbone_in(SafetensorsFile(path), backbones).first_key;
+    return detail::backbone_in(SafetensorsFile(path), backbones).first_key;
   };
   for (std::string const key : {"features.0.weight", "features.0.0.weight", "conv1.weight"})
     CHECK(recognised_from(key) == key);

@@ -78,9 +78,8 @@ namespace detail {
 
 /// A specialisation has info() and build<B, T>().
 template <int Place>
-requires is_place<Place>
-struct BuiltInBackbone {
-};
+  requires is_place<Place>
+struct BuiltInBackbone {};
 
 inline bool has_prefix(SafetensorsFile const& file, std::string const& prefix) {
   auto const first = file.entries().lower_bound(prefix);

@@ -90,28 +90,27 @@ void load_pieces(B& backend, SafetensorsFile& file, std::vector<std::string> con
   }
 }
 
-}  // namespace detail
-
 /// The backbone whose `first_key` is in the file, also where the network was wrapped, compiled or
 /// saved by another library. Of several, it is the one added last.
 template <std::derived_from<BackboneInfo> Kind>
-[[nodiscard]] Kind backbone_in(SafetensorsFile const& file, Table<Kind> const& backbones) {
+Kind backbone_in(SafetensorsFile const& file, Table<Kind> const& backbones) {
   Kind const* found = nullptr;
   int best = 0;
   std::vector<std::string> wanted;
   for (auto const& kind : backbones) {
     if (!kind.is_pretrained()) continue;
-    if (int const likeness = detail::likeness(file, kind); likeness > 0 && likeness >= best) {
+    if (int const match = likeness(file, kind); match > 0 && match >= best) {
       found = &kind;
-      best = likeness;
+      best = match;
     }
-    wanted.push_back(detail::text('"', kind.first_key, "\" (", kind.name, ')'));
+    wanted.push_back(text('"', kind.first_key, "\" (", kind.name, ')'));
   }
-  detail::require_of_file(
-      found != nullptr, file.path(), "there is no tensor ", detail::alternatives(wanted),
-      "; give a backbone's weights as timm, torchvision or transformers saves them");
+  require_of_file(found != nullptr, file.path(), "there is no tensor ", alternatives(wanted),
+                  "; give a backbone's weights as timm, torchvision or transformers saves them");
   return *found;
 }
+
+}  // namespace detail
 
 /// The network in the file up to the layer `last`: by default conv5_3 of VGG-16, layer4 of a
 /// ResNet, or norm of DINOv2, which comes frozen. A Sequential that it is added to leaves its
@@ -119,9 +118,9 @@ template <std::derived_from<BackboneInfo> Kind>
 template <Real T = float, Backend B>
 [[nodiscard]] Sequential<B, T> load_backbone(
     B& backend, std::filesystem::path const& path, std::string_view last = "",
-    Table<BackboneKind<B, T>> const& backbones = all_backbones<B, T>()) {
+    Table<BackboneKind<B, T>> const& backbones = detail::all_backbones<B, T>()) {
   SafetensorsFile file(path);
-  auto const kind = backbone_in(file, backbones);
+  auto const kind = detail::backbone_in(file, backbones);
   file.rename(detail::UsualKeys(file, kind));
   auto net = kind.build({.file = &file});
   detail::require_no_unexpected_keys(file, kind, net.blueprint());

@@ -19,14 +19,14 @@ inline constexpr Index occluded_copies = 8;
   require<ShapeError>(images.size() == std::ssize(list.paths), "join_pairs: there are ",
                       images.size(), " images for ", list.paths.size(), " paths");
   Index const copies = occluders != nullptr ? occluded_copies : 1;
-  auto const is_taken = [&](ImagePair const& pair) {
+  auto const is_taken = [&](PairList::Pair const& pair) {
     return wanted(pair.fold) && (!pair.shares_with || (!to_score && wanted(*pair.shares_with)));
   };
   Index const count = copies * std::count_if(list.pairs.begin(), list.pairs.end(), is_taken);
   Shape<3> const shape = images.image_shape();
   ImageSet set{Tensor<std::uint8_t, 4>({count, shape[0], shape[1], 2 * shape[2]}), {}};
   for (Index i = 0; i < copies * std::ssize(list.pairs); ++i) {
-    ImagePair const& pair = list.pairs.data()[i / copies];
+    PairList::Pair const& pair = list.pairs.data()[i / copies];
     if (!is_taken(pair)) continue;
     auto const sample = set.pixels.view()[std::ssize(set.labels)];
     set.labels.push_back(pair.same ? 1 : 0);
@@ -41,9 +41,9 @@ inline constexpr Index occluded_copies = 8;
           target.data()[2 * pixel * shape[2] + c] = source[pixel * shape[2] + c];
       }
       if (occluders == nullptr) continue;
-      Occluder const kind =
+      char const* const kind =
           occluders->occlude(target, Random(seed).fork("occlude").fork(2 * i + half));
-      if (half == 0) set.views.emplace_back(occluder_names[static_cast<std::size_t>(kind)]);
+      if (half == 0) set.views.emplace_back(kind);
     }
   }
   return set;

@@ -71,13 +71,15 @@ inline ImageId id_of_bytes(std::string_view bytes, Index banner) {
   return detail::hash_more(1, (error ? path : whole).string());
 }
 
+namespace detail {
+
 /// The same for each, on all cores.
-[[nodiscard]] inline std::vector<ImageId> image_ids(
-    std::vector<std::filesystem::path> const& paths) {
+inline std::vector<ImageId> image_ids(std::vector<std::filesystem::path> const& paths) {
   std::vector<ImageId> ids(paths.size());
-  detail::on_all_cores(std::ssize(paths),
-                       [&](Index i) { ids.data()[i] = image_id(paths.data()[i]); });
+  on_all_cores(std::ssize(paths), [&](Index i) { ids.data()[i] = image_id(paths.data()[i]); });
   return ids;
 }
+
+}  // namespace detail
 
 }  // namespace ccnn

@@ -12,36 +12,21 @@
 
 namespace ccnn {
 
-struct ImagePair {
-  Index first;  ///< Among the list's paths.
-  Index second;
-  bool same;
-  int fold;
-  /// Set if the pair is never scored, as when an image of it is in another fold too. It is trained
-  /// on when both `fold` and this one are.
-  std::optional<int> shares_with{};
-
-  friend bool operator==(ImagePair const&, ImagePair const&) = default;
-};
-
-namespace detail {
-
-/// Drops the last pairs of whichever kind a fold has more of.
-inline void balance(std::vector<ImagePair>& pairs) {
-  std::map<std::pair<int, bool>, Index> counts;
-  for (auto const& pair : pairs) ++counts[{pair.fold, pair.same}];
-  std::vector<ImagePair> kept;
-  for (auto const& pair : pairs) {
-    if (counts[{pair.fold, !pair.same}]-- > 0) kept.push_back(pair);
-  }
-  pairs = std::move(kept);
-}
-
-}  // namespace detail
-
 struct PairList {
+  struct Pair {
+    Index first;  ///< Among the list's paths.
+    Index second;
+    bool same;
+    int fold;
+    /// Set if the pair is never scored, as when an image of it is in another fold too. It is
+    /// trained on when both `fold` and this one are.
+    std::optional<int> shares_with{};
+
+    friend bool operator==(Pair const&, Pair const&) = default;
+  };
+
   std::vector<std::filesystem::path> paths;  ///< Each image once.
-  std::vector<ImagePair> pairs;
+  std::vector<Pair> pairs;
   int folds = 0;
   bool folds_were_drawn = false;
   bool pairs_were_drawn = false;  ///< From people's folders, with as many of each kind.
@@ -59,6 +44,17 @@ struct PairList {
     for (auto const& pair : pairs)
       kinds[pair.same ? 1 : 0] |= pair.fold == fold && !pair.shares_with;
     return kinds[0] && kinds[1];
+  }
+
+  /// Drops the last pairs of whichever kind a fold has more of.
+  void balance() {
+    std::map<std::pair<int, bool>, Index> counts;
+    for (auto const& pair : pairs) ++counts[{pair.fold, pair.same}];
+    std::vector<Pair> kept;
+    for (auto const& pair : pairs) {
+      if (counts[{pair.fold, !pair.same}]-- > 0) kept.push_back(pair);
+    }
+    pairs = std::move(kept);
   }
 
   /// Takes a flag for each path, and removes the pairs of the flagged ones too.
@@ -79,7 +75,7 @@ struct PairList {
       pair.second = places.data()[pair.second];
     }
     std::erase_if(pairs, [](auto const& pair) { return pair.first < 0 || pair.second < 0; });
-    if (pairs_were_drawn) detail::balance(pairs);
+    if (pairs_were_drawn) balance();
   }
 };
 

@@ -21,12 +21,12 @@ struct CacheOptions {
   Index limit = Index{20} << 30;
 };
 
+namespace detail {
+
 struct Pruned {
   Index removed_bytes = 0;
   Index kept_bytes = 0;
 };
-
-namespace detail {
 
 /// $XDG_CACHE_HOME/ccnn, or else ~/.cache/ccnn.
 [[nodiscard]] inline std::filesystem::path default_cache_folder() {
@@ -104,8 +104,9 @@ inline Pruned prune_all_but(std::function<bool(std::filesystem::path const&)> co
 }  // namespace detail
 
 /// Deletes the features that were used longest ago, until those under `root` take at most `limit`
-/// bytes. It spares the caches that a training is using, and any file that is no cache's.
-inline Pruned prune_cache(std::filesystem::path const& root, Index limit) {
+/// bytes. It spares the caches that a training is using, and any file that is no cache's. The
+/// result has `removed_bytes` and `kept_bytes`.
+inline auto prune_cache(std::filesystem::path const& root, Index limit) {
   return detail::prune_all_but([](auto const& /*file*/) { return false; }, root, limit);
 }
 

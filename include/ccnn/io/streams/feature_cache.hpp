@@ -40,20 +40,20 @@ std::uint64_t key_on([[maybe_unused]] B& backend, std::uint64_t key) {
   return key;
 }
 
-}  // namespace detail
-
 /// Changes if the layer's structure or any of its weights does.
 template <Backend B>
-[[nodiscard]] std::uint64_t fingerprint_of(B& backend, Layer<B>& layer) {
-  std::uint64_t hash = detail::hash_more(0, layer.blueprint());
+std::uint64_t fingerprint_of(B& backend, Layer<B>& layer) {
+  std::uint64_t hash = hash_more(0, layer.blueprint());
   for (auto const& parameter : layer.parameters()) {
     auto const values = download(backend, parameter.value);
     std::string_view const bytes(reinterpret_cast<char const*>(values.data()),
                                  static_cast<std::size_t>(values.size()) * sizeof(float));
-    hash = detail::hash_more(hash, bytes);
+    hash = hash_more(hash, bytes);
   }
   return hash;
 }
+
+}  // namespace detail
 
 class FeatureCache final : public SampleSource {
  public:
@@ -69,7 +69,7 @@ class FeatureCache final : public SampleSource {
     shape_ = {output[1], output[2], output[3]};
     header_ = detail::npy_header<float>({sides_, shape_[0], shape_[1], shape_[2]});
     std::uint64_t const layer_key = detail::hash_more(
-        detail::key_on(backend, fingerprint_of(backend, layer)), detail::text(input));
+        detail::key_on(backend, detail::fingerprint_of(backend, layer)), detail::text(input));
     folder_ = root / detail::text(detail::cache_prefix, std::hex, layer_key);
     std::unordered_set<std::uint64_t> seen;
     for (Index row = 0; std::uint64_t & key : keys_) {
@@ -109,7 +109,7 @@ class FeatureCache final : public SampleSource {
 
     // A GPU wants larger batches.
     Index const batch =
-        inference_batch(source.shape()) * (std::same_as<typename B::Space, Host> ? 1 : 4);
+        detail::inference_batch(source.shape()) * (std::same_as<typename B::Space, Host> ? 1 : 4);
     Selection own;
     Index missing = 0;
     for (Index i = 0; Index const row : distinct_rows_) {

@@ -1,8 +1,8 @@
 // The stages of a conditional model's training, and its test.
 #pragma once
 
+#include "ccnn/recipes/detail/statistics.hpp"
 #include "ccnn/recipes/models/kind.hpp"
-#include "ccnn/recipes/result.hpp"
 #include "ccnn/train/detail/class_offsets.hpp"
 #include "ccnn/train/detail/testing.hpp"
 #include "ccnn/train/trainer.hpp"
@@ -106,7 +106,7 @@ struct ConditionalTraining {
 
   /// By the logits, or for people who were not trained on by the nearest image of the gallery.
   [[nodiscard]] std::vector<Guess> test_guesses(Layer<B> const& model,
-                                                Inference const& found) const {
+                                                ConditionalResult::Outputs const& found) const {
     if (data.gallery.size() == 0) return found.guesses;
     auto const gallery = infer_on(model, data.gallery);
     std::vector<Guess> identities;
@@ -115,13 +115,14 @@ struct ConditionalTraining {
     return identities;
   }
 
-  [[nodiscard]] Inference infer_on(Layer<B> const& model, ImageSet const& set,
-                                   double* ms = nullptr) const {
+  [[nodiscard]] ConditionalResult::Outputs infer_on(Layer<B> const& model, ImageSet const& set,
+                                                    double* ms = nullptr) const {
     trees.use(set);
     Loader<B> loader(backend, set, {.batch = samples_that_fit(set.image_shape(), 250)}, processes);
     Stopwatch watch;
+    constexpr Index most_kept_logits = 1 << 22;
     bool const keeps_logits = plan.pairs || set.size() * plan.shape.classes <= most_kept_logits;
-    auto description = ccnn::infer(backend, model, loader, keeps_logits);
+    auto description = traced_outputs(backend, model, loader, keeps_logits);
     if (ms != nullptr) *ms = watch.lap();
     return description;
   }

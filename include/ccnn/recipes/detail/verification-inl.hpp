@@ -143,11 +143,11 @@ cross_validate(PairList const& list, ImageSet const& faces, VerificationOptions 
     if (fold == 0) result.first_fold = std::move(trained);
   }
 
-  result.accuracy = estimate(result.accuracy_by_fold);
-  for (auto const& tree : by_tree) result.accuracy_by_tree.push_back(estimate(tree).mean);
-  if (!validation.empty()) result.validation_accuracy = estimate(validation).mean;
+  result.accuracy = detail::estimate(result.accuracy_by_fold);
+  for (auto const& tree : by_tree) result.accuracy_by_tree.push_back(detail::estimate(tree).mean);
+  if (!validation.empty()) result.validation_accuracy = detail::estimate(validation).mean;
   result.test = score(predicted, tested);
-  result.roc = roc_curve(margins, tested.labels);
+  result.roc = detail::roc_curve(margins, tested.labels);
   return result;
 }
 

@@ -61,9 +61,8 @@ namespace detail {
 
 /// A specialisation has info() and build<B>().
 template <int Place>
-requires is_place<Place>
-struct BuiltInModel {
-};
+  requires is_place<Place>
+struct BuiltInModel {};
 
 }  // namespace detail
 }  // namespace ccnn

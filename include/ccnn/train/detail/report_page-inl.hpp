@@ -16,6 +16,8 @@ namespace ccnn {
 namespace detail {
 
 class ReportSections {
+  using Score = Scores::Score;
+
  public:
   ReportSections(std::ostream& html, Review const& review) : html_(html), review_(review) {
     for (auto const& image : review.images) {

@@ -40,7 +40,7 @@ inline Listing list_input(std::filesystem::path const& input, ItemOptions const&
 
 /// Fills in the items' identities.
 inline void identify(ImageItems& all) {
-  auto const ids = ccnn::image_ids(all.paths);
+  auto const ids = image_ids(all.paths);
   std::map<ccnn::ImageId, std::size_t> first_rows;
   Repeats copies;
   Listing listing;

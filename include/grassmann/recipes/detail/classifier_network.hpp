@@ -64,8 +64,8 @@ struct ClassifierNetwork {
 
 /// The paper's SGD, or Adam. The rate falls linearly to 0 over `length` steps from `first`, and
 /// is scaled up from nearly 0 over the first `warm_up` of them.
-inline ccnn::OptimiserOptions optimiser_for(ccnn::TrainingOptions const& given, double rate,
-                                            Index first, Index length, Index warm_up = 0) {
+inline OptimiserOptions optimiser_for(ccnn::TrainingOptions const& given, double rate, Index first,
+                                      Index length, Index warm_up = 0) {
   auto const falling = ccnn::Schedule::linear(rate, 0, std::max<Index>(length, 1))
                            .with_warm_up(warm_up)
                            .starting_at(first);

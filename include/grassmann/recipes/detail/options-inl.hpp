@@ -148,7 +148,7 @@ CCNN_API ccnn::BackboneInfo pretrained_backbone(ClassifyOptions const& options,
   std::error_code error;
   require_of_file(std::filesystem::exists(options.backbone, error) || error, options.backbone,
                   "there is no such file; `backbone` is ", alternatives(others));
-  auto backbone = ccnn::backbone_in(ccnn::SafetensorsFile(options.backbone), choices.backbones);
+  auto backbone = backbone_in(ccnn::SafetensorsFile(options.backbone), choices.backbones);
   require<ccnn::OptionError>(backbone.can_finetune || !options.finetune,
                              "`finetune` is not offered for ", backbone.name,
                              ", which stays frozen; leave it out");

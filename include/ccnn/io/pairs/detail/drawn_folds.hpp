@@ -20,7 +20,7 @@ inline constexpr Index most_drawn_folds = 10;
 
 /// The same in either order. `keys` has one for each path.
 template <class Key>
-std::pair<Key, Key> key_of_pair(ImagePair const& pair, std::vector<Key> const& keys) {
+std::pair<Key, Key> key_of_pair(PairList::Pair const& pair, std::vector<Key> const& keys) {
   return std::minmax(keys.data()[pair.first], keys.data()[pair.second]);
 }
 
@@ -29,7 +29,7 @@ using PairCounts = std::array<Index, 2>;  ///< Of mismatched and of matched pair
 /// Pairs as the edges of a graph whose vertices are the distinct pictures.
 class PairGraph {
  public:
-  PairGraph(std::span<ImagePair> pairs, std::vector<ImageId> const& pictures, Random random)
+  PairGraph(std::span<PairList::Pair> pairs, std::vector<ImageId> const& pictures, Random random)
       : pairs_(pairs) {
     std::map<ImageId, Index> numbers;
     auto const vertex = [&](Index image) {
@@ -99,15 +99,15 @@ class PairGraph {
     return clusters;
   }
 
-  std::span<ImagePair> pairs_;
-  std::vector<ImagePair> edges_;
-  std::vector<ImagePair> shuffled_;
+  std::span<PairList::Pair> pairs_;
+  std::vector<PairList::Pair> edges_;
+  std::vector<PairList::Pair> shuffled_;
   Index vertices_ = 0;
 };
 
 /// Mismatched pairs are parted more often than matched ones. This stops scoring the surplus of each
 /// fold, so that the accuracy is over the two kinds in the proportion that `all` has.
-inline void keep_proportion(std::span<ImagePair> pairs, std::vector<PairCounts> scored,
+inline void keep_proportion(std::span<PairList::Pair> pairs, std::vector<PairCounts> scored,
                             PairCounts all, Random random) {
   for (auto& [mismatched, matched] : scored) {
     mismatched = std::min(mismatched, divide_up(matched * all[0], all[1]));
@@ -117,7 +117,7 @@ inline void keep_proportion(std::span<ImagePair> pairs, std::vector<PairCounts> 
   std::iota(order.begin(), order.end(), 0);
   random.shuffle(std::span(order));
   for (Index const i : order) {
-    ImagePair& pair = pairs.data()[i];
+    PairList::Pair& pair = pairs.data()[i];
     if (!pair.shares_with && scored.data()[pair.fold][pair.same ? 1 : 0]-- <= 0)
       pair.shares_with = pair.fold;
   }
@@ -125,7 +125,7 @@ inline void keep_proportion(std::span<ImagePair> pairs, std::vector<PairCounts> 
 
 /// As many folds as can each have pairs of both kinds, which may be just one. More folds part more
 /// pairs, so there are over three only if a third of each kind is still scored.
-inline void draw_folds(std::span<ImagePair> pairs, std::vector<ImageId> const& pictures,
+inline void draw_folds(std::span<PairList::Pair> pairs, std::vector<ImageId> const& pictures,
                        Random random) {
   PairGraph graph(pairs, pictures, random);
   PairCounts const all = graph.deal(1)[0];
@@ -145,7 +145,7 @@ inline void draw_folds(std::span<ImagePair> pairs, std::vector<ImageId> const& p
 }
 
 /// For DatasetOptions::draws_by_position. These folds may share images.
-inline void draw_folds_by_position(std::span<ImagePair> pairs, std::vector<ImageId> const& ids,
+inline void draw_folds_by_position(std::span<PairList::Pair> pairs, std::vector<ImageId> const& ids,
                                    Random random) {
   std::vector<Index> order(pairs.size());
   std::iota(order.begin(), order.end(), 0);
@@ -157,7 +157,7 @@ inline void draw_folds_by_position(std::span<ImagePair> pairs, std::vector<Image
   std::map<std::pair<ImageId, ImageId>, int> dealt;
   int counts[2]{};
   for (Index const i : order) {
-    ImagePair& pair = pairs.data()[i];
+    PairList::Pair& pair = pairs.data()[i];
     int& count = counts[pair.same ? 1 : 0];
     auto const [entry, is_new] = dealt.emplace(key_of_pair(pair, ids), count % folds);
     if (is_new) ++count;

@@ -57,7 +57,7 @@ inline People people_in(Listing& listing, std::vector<ImageId> const& ids) {
 /// Each image is matched with up to three others of its person, so the pairs grow only as the
 /// images do. For each such pair, one of its images is mismatched with someone else's in the fold.
 inline void draw_pairs_among(People const& people, int fold, Random random,
-                             std::vector<ImagePair>& pairs) {
+                             std::vector<PairList::Pair>& pairs) {
   constexpr Index partners = 3;
   constexpr Index tries = 8;
   std::vector<Index> everyone;
@@ -159,7 +159,7 @@ inline PairList draw_pairs(Listing listing, DatasetOptions const& options) {
     draw_pairs_among(members, fold, random.fork("pairs").fork(fold), list.pairs);
     ++fold;
   }
-  balance(list.pairs);
+  list.balance();
   mark_shared_pairs(list, ids.pictures);
   std::vector<bool> is_unused(list.paths.size(), true);
   for (auto const& pair : list.pairs) {

@@ -19,9 +19,9 @@ inline void require_one_role_for_each_pair(PairList const& list, std::vector<Ima
   for (std::size_t i = 0; i < ids.size(); ++i) files.push_back(file_key(list.paths[i], ids[i]));
   std::map<std::pair<FileKey, FileKey>, std::size_t> first_rows;
   for (std::size_t row = 0; row < list.pairs.size(); ++row) {
-    ImagePair const& pair = list.pairs[row];
+    PairList::Pair const& pair = list.pairs[row];
     std::size_t const first = first_rows.emplace(key_of_pair(pair, files), row).first->second;
-    ImagePair const& original = list.pairs[first];
+    PairList::Pair const& original = list.pairs[first];
     bool const has_its_folds = original.fold == pair.fold || original.shares_with == pair.fold;
     if (has_its_folds && original.same == pair.same) continue;
     fail<FileError>(place_of(row), ": this pair is already at ", place_of(first),

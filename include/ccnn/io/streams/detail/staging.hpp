@@ -38,7 +38,7 @@ class Staging {
 
 /// A GPU's bytes go up from the reader's thread, while it computes on the last ones.
 template <Backend B>
-requires requires(B& backend) { backend.vendor().upload_lane(Index{}); }
+  requires requires(B& backend) { backend.vendor().upload_lane(Index{}); }
 class Staging<B> {
  public:
   Staging(B& backend, Index bytes)

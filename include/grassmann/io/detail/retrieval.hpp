@@ -7,12 +7,12 @@
 #include <span>
 #include <vector>
 
-#include "ccnn/core/error.hpp"
+#include "grassmann/common.hpp"
 
-namespace ccnn {
+namespace grassmann::detail {
 
 /// The positions of the distances, nearest first. Ties keep their order.
-[[nodiscard]] inline std::vector<Index> ranking_of(std::span<float const> distances) {
+inline std::vector<Index> ranking_of(std::span<float const> distances) {
   std::vector<Index> order(distances.size());
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(),
@@ -88,7 +88,7 @@ class RetrievalScores {
   };
 
   [[nodiscard]] double mean(double sum) const {
-    detail::require(queries() > 0, "RetrievalScores: no query had anything relevant to find");
+    require(queries() > 0, "RetrievalScores: no query had anything relevant to find");
     return sum / static_cast<double>(queries());
   }
 
@@ -96,4 +96,4 @@ class RetrievalScores {
   double average_precisions_ = 0;
 };
 
-}  // namespace ccnn
+}  // namespace grassmann::detail
