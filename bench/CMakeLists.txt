@@ -18,7 +18,7 @@ if(NOT CCNN_CUDA)
   target_link_libraries(bench_counts PRIVATE ccnn::grassmann ccnn_build_flags)
 
   add_executable(export_crops yardsticks/export_crops.cpp)
-  target_link_libraries(export_crops PRIVATE ccnn::images ccnn_build_flags ccnn_cli11)
+  target_link_libraries(export_crops PRIVATE ccnn::compiled ccnn_build_flags ccnn_cli11)
 
   add_executable(bench_worker
     worker/backbone_jobs.cpp worker/grassmann_jobs.cpp worker/tree_jobs.cpp worker/main.cpp)

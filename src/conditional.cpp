@@ -1,5 +1,5 @@
 #include "ccnn/recipes/conditional.hpp"
-#include "ccnn/recipes/detail/option_list-inl.hpp"
+#include "ccnn/recipes/detail/options-inl.hpp"
 #include "ccnn/recipes/detail/verification-inl.hpp"
 
 namespace ccnn {

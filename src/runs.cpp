@@ -4,3 +4,7 @@
 #include "grassmann/recipes/detail/classifier-inl.hpp"
 #include "grassmann/recipes/detail/extend-inl.hpp"
 #include "grassmann/recipes/detail/options-inl.hpp"
+
+template void ccnn::detail::record_data(SavingOptions&, Dataset const&);
+template void ccnn::detail::record_data(SavingOptions&, Catalogue const&);
+template void ccnn::detail::record_data(SavingOptions&, PairList const&);

@@ -77,7 +77,11 @@ else()
     set(checking_variants)  # The generic algorithms run as the oracle, on Reference.
   else()
     add_backend_tests(cpu cpp watched)
-    target_compile_options(test_cpu PRIVATE -O2)  # The kernels as users get them.
+    if(CMAKE_CROSSCOMPILING)
+      target_compile_options(test_cpu PRIVATE -O2)
+    else()
+      target_link_libraries(test_cpu PRIVATE ccnn::compiled)  # The kernels as users get them.
+    endif()
     set(checking_variants forwards backwards generic)
   endif()
   target_link_libraries(test_cpu PRIVATE test_main)

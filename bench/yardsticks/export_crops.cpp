@@ -5,10 +5,10 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "ccnn/io/dataset.hpp"
 #include "ccnn/io/detail/pair_set.hpp"
 #include "ccnn/io/pairs/pairs.hpp"
 #include "ccnn/recipes/options.hpp"
-#include "ccnn/train/detail/run.hpp"
 
 namespace {
 
@@ -33,7 +33,7 @@ nlohmann::json write_part(std::filesystem::path const& stem, ccnn::ImageSet cons
 nlohmann::json write_splits(Request const& request) {
   auto const& options = request.options;
   auto const data = ccnn::read_dataset(
-      request.data, dataset_options(options.data, image_format(options), options.training.seed));
+      request.data, {image_format(options), options.data.validation, options.training.seed});
   return {{"train", write_part(request.out / "train", data.train)},
           {"validation", write_part(request.out / "validation", data.validation)},
           {"test", write_part(request.out / "test", data.test)},
@@ -51,8 +51,8 @@ nlohmann::json write_folds(Request const& request) {
     std::string const name = "fold" + std::to_string(fold + 1);
     auto const is_wanted = [fold](int other) { return other == fold; };
     parts[name] = write_part(
-        request.out / name,
-        join_pairs(list, faces, is_wanted, request.occlude ? &occluders : nullptr, seed));
+        request.out / name, ccnn::detail::join_pairs(list, faces, is_wanted,
+                                                     request.occlude ? &occluders : nullptr, seed));
   }
   return parts;
 }

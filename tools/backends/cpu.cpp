@@ -1,5 +1,4 @@
 #include <iostream>
-#include <thread>
 
 #include "backends/programs.hpp"
 

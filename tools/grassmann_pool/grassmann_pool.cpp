@@ -1,5 +1,3 @@
-#include <algorithm>
-#include <optional>
 
 #include "entry_points.hpp"
 #include "grassmann/io/feature_maps.hpp"

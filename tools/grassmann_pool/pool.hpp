@@ -1,11 +1,6 @@
 // Pools a file of feature maps a portion at a time, forward and, if there is a gradient, backward.
 #pragma once
 
-#include <algorithm>
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "ccnn/core/detail/stopwatch.hpp"
 #include "grassmann/grassmann.hpp"
 #include "grassmann/io/feature_maps.hpp"

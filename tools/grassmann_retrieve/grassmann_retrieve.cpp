@@ -1,6 +1,4 @@
-#include <iomanip>
 #include <iostream>
-#include <set>
 
 #include "entry_points.hpp"
 #include "grassmann/io/detail/image_items.hpp"

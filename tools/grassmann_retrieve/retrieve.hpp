@@ -2,9 +2,6 @@
 // items.
 #pragma once
 
-#include <functional>
-#include <memory>
-
 #include "ccnn/core/detail/stopwatch.hpp"
 #include "ccnn/io/image_files.hpp"
 #include "grassmann/io/feature_maps.hpp"

@@ -3,10 +3,8 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <csignal>
 #include <iostream>
-#include <new>
 
 #include "support/processes.hpp"
 #include "support/progress.hpp"

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <CLI/CLI.hpp>
-#include <functional>
 #include <set>
 
 #include "ccnn/train/detail/run.hpp"

@@ -1,8 +1,6 @@
 // The folder that --out names, and what keeps one run from harming another's files.
 #pragma once
 
-#include <functional>
-
 #include "support/command_line.hpp"
 
 namespace tools {

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <map>
-#include <string>
 #include <tuple>
 
 #include "ccnn/core/error.hpp"

@@ -2,8 +2,6 @@
 // world.hpp knows which build this is, so that installing MPI recompiles next to nothing.
 #pragma once
 
-#include <memory>
-
 #include "ccnn/backend/collective.hpp"
 
 namespace tools {

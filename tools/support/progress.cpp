@@ -2,9 +2,6 @@
 
 #include <unistd.h>
 
-#include <cstdio>
-#include <utility>
-
 namespace tools {
 namespace {
 

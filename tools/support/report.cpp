@@ -1,10 +1,6 @@
 #include "support/report.hpp"
 
-#include <algorithm>
-#include <iomanip>
 #include <iostream>
-#include <utility>
-#include <vector>
 
 #include "ccnn/io/files/detail/folders.hpp"
 #include "ccnn/train/report_page.hpp"

@@ -100,25 +100,19 @@ class Table {
 
 namespace detail {
 
-inline constexpr int table_places = 64;
-template <int Place>
-inline constexpr bool is_place = 0 <= Place && Place < table_places;
-
-template <class Entry>
-void add_if_described(auto& table, auto const& kind_of) {
-  if constexpr (requires { Entry::info(); }) table.add(kind_of(Entry()));
-}
-
-/// Each kind that the library comes with specialises `Entry` at a place of its own, so
-/// including its header is all that it takes to list it. kind_of(entry) makes the table's row.
-template <template <int> class Entry, class Kind>
-Table<Kind> built_in_table(std::string chosen_by, auto const& kind_of) {
-  Table<Kind> table(std::move(chosen_by));
-  [&]<int... Place>(std::integer_sequence<int, Place...>) {
-    (add_if_described<Entry<Place>>(table, kind_of), ...);
-  }(std::make_integer_sequence<int, table_places>());
-  return table;
-}
+/// The kinds that the library comes with, each a type with info() and build().
+template <class... Entry>
+struct BuiltIn {
+  /// kind_of(entry) makes a row.
+  static auto table(std::string chosen_by, auto const& kind_of) {
+    Table<std::common_type_t<decltype(kind_of(Entry()))...>> table(std::move(chosen_by));
+    (table.add(kind_of(Entry())), ...);
+    return table;
+  }
+  static auto descriptions(std::string chosen_by) {
+    return table(std::move(chosen_by), [](auto entry) { return entry.info(); });
+  }
+};
 
 }  // namespace detail
 }  // namespace ccnn

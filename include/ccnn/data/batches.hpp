@@ -2,14 +2,7 @@
 // from its step alone, and on any number of processes.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <cstdint>
-#include <map>
 #include <numeric>
-#include <span>
-#include <utility>
-#include <vector>
 
 #include "ccnn/nn/pass.hpp"
 

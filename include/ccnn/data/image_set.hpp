@@ -2,11 +2,7 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
 #include <numeric>
-#include <span>
-#include <string>
-#include <vector>
 
 #include "ccnn/core/tensor.hpp"
 #include "ccnn/data/data_notes.hpp"

@@ -2,8 +2,6 @@
 // there.
 #pragma once
 
-#include <cstdint>
-
 #include "ccnn/data/batches.hpp"
 #include "ccnn/data/image_set.hpp"
 

@@ -1,9 +1,6 @@
 // The embeddings of a gallery's images, which are computed once and kept.
 #pragma once
 
-#include <functional>
-#include <vector>
-
 #include "ccnn/eval/predictor.hpp"
 #include "ccnn/io/streams/feature_cache.hpp"
 

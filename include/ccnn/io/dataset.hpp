@@ -1,10 +1,6 @@
 // A labelled data set in memory, from image files or IDX files.
 #pragma once
 
-#include <algorithm>
-#include <string>
-#include <vector>
-
 #include "ccnn/io/image_file.hpp"
 #include "ccnn/io/listings/listing.hpp"
 #include "ccnn/io/pairs/pairs.hpp"

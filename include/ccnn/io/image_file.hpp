@@ -2,8 +2,6 @@
 // rules.
 #pragma once
 
-#include <optional>
-
 #include "ccnn/io/images/detail/decode.hpp"
 
 namespace ccnn {

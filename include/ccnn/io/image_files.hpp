@@ -1,14 +1,6 @@
 // Image files as a source to stream from.
 #pragma once
 
-#include <algorithm>
-#include <filesystem>
-#include <memory>
-#include <mutex>
-#include <optional>
-#include <utility>
-#include <vector>
-
 #include "ccnn/io/image_file.hpp"
 #include "ccnn/io/streams/stream.hpp"
 

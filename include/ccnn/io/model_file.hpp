@@ -1,12 +1,6 @@
 // Models and checkpoints as safetensors files. docs/formats.md describes their metadata.
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "ccnn/data/preprocess.hpp"
 #include "ccnn/io/arrays/safetensors.hpp"
 #include "ccnn/nn/factory.hpp"

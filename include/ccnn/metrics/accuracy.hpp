@@ -1,13 +1,7 @@
 // Runs a model over a set of images, and scores what it predicts.
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
 #include <cstdlib>
-#include <map>
-#include <span>
-#include <string>
-#include <vector>
 
 #include "ccnn/data/loader.hpp"
 #include "ccnn/metrics/guesses.hpp"

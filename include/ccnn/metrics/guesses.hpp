@@ -3,9 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdint>
 #include <limits>
-#include <span>
 #include <vector>
 
 #include "ccnn/core/tensor.hpp"

@@ -1,8 +1,6 @@
 // What a model makes of each image besides its logits, and matching by it to a gallery.
 #pragma once
 
-#include <numeric>
-
 #include "ccnn/backend/reference/reference.hpp"
 #include "ccnn/metrics/accuracy.hpp"
 

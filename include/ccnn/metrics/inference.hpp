@@ -1,9 +1,6 @@
 // Runs a model over the batches of an epoch.
 #pragma once
 
-#include <algorithm>
-#include <functional>
-
 #include "ccnn/data/batches.hpp"
 #include "ccnn/nn/layer.hpp"
 

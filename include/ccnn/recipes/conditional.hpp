@@ -5,8 +5,8 @@
 #include "ccnn/ccnn.hpp"
 #include "ccnn/data/rotate.hpp"
 #include "ccnn/recipes/detail/conditional_training.hpp"
-#include "ccnn/recipes/detail/option_list.hpp"
 #include "ccnn/recipes/models/all.hpp"
+#include "ccnn/train/detail/run.hpp"
 #include "ccnn/train/review.hpp"
 #include "ccnn/train/trained_model.hpp"
 
@@ -20,6 +20,11 @@ struct ConditionalContext {
 };
 
 namespace detail {
+
+CCNN_API OptionList options_of(ConditionalOptions& options, Table<ConditionalInfo> const& models);
+
+/// Throws an OptionError if the options do not fit together.
+CCNN_API void check_options(ConditionalOptions options, Table<ConditionalInfo> const& models);
 
 /// A trial of ClassOffsets gives just its logits for the test split.
 template <Backend B>
@@ -118,4 +123,7 @@ template <Backend B>
 namespace ccnn {
 CCNN_RECIPES(extern template);
 }
+#endif
+#ifndef CCNN_COMPILED
+#include "ccnn/recipes/detail/options-inl.hpp"
 #endif

@@ -1,10 +1,6 @@
 // The options for training a conditional CNN, or one of the networks that it is compared with.
 #pragma once
 
-#include <array>
-#include <string>
-#include <vector>
-
 #include "ccnn/train/callbacks.hpp"
 #include "ccnn/train/options.hpp"
 

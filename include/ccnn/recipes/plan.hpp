@@ -2,9 +2,6 @@
 // data.
 #pragma once
 
-#include <bit>
-#include <vector>
-
 #include "ccnn/data/loader.hpp"
 #include "ccnn/models/conditional_cnn.hpp"
 #include "ccnn/recipes/options.hpp"

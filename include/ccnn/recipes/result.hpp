@@ -1,8 +1,6 @@
 // What the training of a conditional model reports.
 #pragma once
 
-#include <vector>
-
 #include "ccnn/metrics/identification.hpp"
 #include "ccnn/train/result.hpp"
 

@@ -3,8 +3,6 @@
 // is what ccnn_verify runs.
 #pragma once
 
-#include <functional>
-
 #include "ccnn/io/occluders.hpp"
 #include "ccnn/recipes/conditional.hpp"
 

@@ -3,8 +3,6 @@
 #pragma once
 
 #include <deque>
-#include <memory>
-#include <optional>
 
 #include "ccnn/core/detail/stopwatch.hpp"
 #include "ccnn/io/streams/feature_cache.hpp"

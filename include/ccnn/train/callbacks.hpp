@@ -1,11 +1,6 @@
 // How a training tells its caller of its progress, and is told to stop.
 #pragma once
 
-#include <functional>
-#include <optional>
-#include <string>
-#include <string_view>
-
 #include "ccnn/train/options.hpp"
 
 namespace ccnn {

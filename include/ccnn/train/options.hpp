@@ -2,10 +2,6 @@
 // and the data; docs/programs.md lists them.
 #pragma once
 
-#include <cstdint>
-#include <filesystem>
-#include <optional>
-
 #include "ccnn/core/table.hpp"
 #include "ccnn/data/preprocess.hpp"
 #include "ccnn/io/files/detail/folders.hpp"

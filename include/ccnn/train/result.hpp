@@ -1,11 +1,6 @@
 // What every training reports.
 #pragma once
 
-#include <functional>
-#include <map>
-#include <optional>
-#include <vector>
-
 #include "ccnn/data/data_notes.hpp"
 #include "ccnn/metrics/accuracy.hpp"
 #include "ccnn/metrics/guesses.hpp"

@@ -1,10 +1,6 @@
 // One stage of a training. A recipe is a list of them, which a Trainer runs.
 #pragma once
 
-#include <functional>
-#include <map>
-#include <memory>
-#include <string>
 #include <variant>
 
 #include "ccnn/data/batches.hpp"

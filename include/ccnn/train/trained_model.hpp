@@ -1,9 +1,6 @@
 // What a recipe returns: the network, ready to apply or to save, and how it did.
 #pragma once
 
-#include <memory>
-#include <utility>
-
 #include "ccnn/eval/predictor.hpp"
 #include "ccnn/train/result.hpp"
 

@@ -1,11 +1,6 @@
 // Runs the stages of a training, saves checkpoints as it goes, and resumes from them.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <utility>
-#include <vector>
-
 #include "ccnn/ccnn.hpp"
 #include "ccnn/core/detail/stopwatch.hpp"
 #include "ccnn/train/callbacks.hpp"

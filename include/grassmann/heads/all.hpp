@@ -1,4 +1,4 @@
-// The heads that the library comes with. To add one, include its description here.
+// The heads that the library comes with. To add one, include and list it here.
 #pragma once
 
 #include "grassmann/heads/detail/bilinear.hpp"
@@ -10,15 +10,15 @@
 
 namespace grassmann::detail {
 
-/// Their descriptions, which need no backend.
-[[nodiscard]] inline ccnn::Table<HeadInfo> head_descriptions() {
-  return built_in_table<BuiltInHead, HeadInfo>("head", [](auto entry) { return entry.info(); });
-}
+/// The rates in them were chosen on a validation split of CUB; see docs/results.md.
+using Heads = BuiltIn<GpHead, FcHead, FbpHead, RandomMaclaurinHead, TensorSketchHead, LrbpHead,
+                      IbpHead, IsqrtHead>;
 
-/// The same with what builds each. Call add() on the result for a head of your own.
+inline ccnn::Table<HeadInfo> head_descriptions() { return Heads::descriptions("head"); }
+
 template <Backend B>
 [[nodiscard]] ccnn::Table<HeadKind<B>> all_heads() {
-  return built_in_table<BuiltInHead, HeadKind<B>>("head", []<class Entry>(Entry) {
+  return Heads::table("head", []<class Entry>(Entry) {
     return HeadKind<B>{Entry::info(), Entry::template build<B>};
   });
 }

@@ -2,11 +2,6 @@
 // loss, their defaults, and how they start from data.
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <optional>
-#include <string>
-
 #include "ccnn/metrics/inference.hpp"
 #include "ccnn/nn/linear.hpp"
 #include "ccnn/nn/sequential.hpp"
@@ -120,12 +115,6 @@ struct HeadKind : HeadInfo {
 };
 
 namespace detail {
-
-/// A specialisation has info() and build<B>(). The rates in them were chosen on a validation split
-/// of CUB; see docs/results.md.
-template <int Place>
-  requires is_place<Place>
-struct BuiltInHead {};
 
 /// Visits an epoch of `batches`, as `layers` give them if there are any.
 template <Backend B>

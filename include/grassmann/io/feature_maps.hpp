@@ -1,10 +1,6 @@
 // Feature maps from an npy file, checked so that they can be pooled.
 #pragma once
 
-#include <algorithm>
-#include <optional>
-#include <vector>
-
 #include "ccnn/io/arrays/npy.hpp"
 #include "grassmann/io/map_layout.hpp"
 #include "grassmann/svd/subspace.hpp"

@@ -1,12 +1,6 @@
 // Which axes of an array of feature maps are the channels, and which the positions.
 #pragma once
 
-#include <cmath>
-#include <cstdint>
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "ccnn/data/data_notes.hpp"
 #include "ccnn/io/arrays/npy.hpp"
 #include "grassmann/common.hpp"

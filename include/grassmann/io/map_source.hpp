@@ -1,8 +1,6 @@
 // Feature maps or tokens from any backbone, to stream from an npy file.
 #pragma once
 
-#include <mutex>
-
 #include "ccnn/io/model_file.hpp"
 #include "ccnn/io/streams/stream.hpp"
 #include "grassmann/io/map_layout.hpp"

@@ -1,12 +1,6 @@
 // The nearest subspaces in a store, and how good the rankings are.
 #pragma once
 
-#include <algorithm>
-#include <functional>
-#include <set>
-#include <span>
-#include <vector>
-
 #include "ccnn/data/data_notes.hpp"
 #include "ccnn/io/files/detail/unicode.hpp"
 #include "grassmann/io/detail/retrieval.hpp"

@@ -1,8 +1,6 @@
 // What a store keeps beside each subspace.
 #pragma once
 
-#include <string>
-
 #include "ccnn/io/images/image_id.hpp"
 
 namespace grassmann {

@@ -2,15 +2,6 @@
 // file, which appears whole or not at all. docs/formats.md describes them.
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
-#include <functional>
-#include <map>
-#include <optional>
-#include <set>
-#include <string>
-#include <vector>
-
 #include "grassmann/io/detail/addition.hpp"
 #include "grassmann/io/detail/store_part.hpp"
 #include "grassmann/manifold/distance.hpp"
@@ -31,7 +22,7 @@ struct Relabelled {
 /// What a store is opened for.
 enum class StoreUse : std::uint8_t {
   search_and_add,  ///< All its subspaces are held in the backend's memory.
-  add_only,        ///< They stay on the disk. item(), find() and distances_from() throw.
+  add_only,        ///< They stay on the disk. item(), row_of() and distances_from() throw.
 };
 
 /// Only one process at a time may add or remove.
@@ -59,16 +50,11 @@ class SubspaceStore {
   /// (channels, rank), or zeros while the store is empty.
   [[nodiscard]] Shape<2> shape() const { return shape_; }
 
-  /// The row that holds this very subspace (1, channels, rank) under this name, or −1.
-  [[nodiscard]] Index find(std::string const& name, In<B, float, 3> basis) const {
-    return row_of({name}, basis);
-  }
-
-  /// The same, or the row that holds this image, under this name or at a path that it has left.
-  /// Names that are paths to one file, through whatever links, are one name.
+  /// The row that holds this very subspace (1, channels, rank) under the item's name, or its image
+  /// at a path that it has left; or −1. Paths to one file, through whatever links, are one name.
   [[nodiscard]] Index row_of(StoredItem const& item, In<B, float, 3> basis) const {
     constexpr Index most_copies = 64;  // Or a placeholder's many copies would each look at all.
-    require_in_memory("find");
+    require_in_memory("row_of");
     require_fit(basis.shape());
     auto const fits = [&](Index row) { return are_same(basis, bases_.data()[row]); };
     std::string const place = detail::Places().of(item.name);

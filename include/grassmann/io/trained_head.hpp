@@ -1,11 +1,7 @@
 // A Grassmann head that was trained outside this library, as a model file.
 #pragma once
 
-#include <algorithm>
-#include <optional>
 #include <set>
-#include <string>
-#include <vector>
 
 #include "ccnn/io/model_file.hpp"
 #include "ccnn/nn/dropout.hpp"

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "ccnn/nn/embedding.hpp"
-#include "grassmann/nn/detail/projector_halves.hpp"
 #include "grassmann/nn/pooling.hpp"
 
 namespace grassmann {

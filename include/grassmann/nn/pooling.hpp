@@ -1,8 +1,9 @@
 // Grassmann pooling as a layer.
 #pragma once
 
+#include "ccnn/nn/embedding.hpp"
 #include "ccnn/nn/sequential.hpp"
-#include "grassmann/nn/detail/projector_halves.hpp"
+#include "grassmann/nn/bilinear.hpp"
 #include "grassmann/svd/gradient.hpp"
 
 namespace grassmann {
@@ -16,6 +17,21 @@ struct ReportNonFinite {
     if (status[n] == Status::non_finite) samples.report(n, detail::Fault::non_finite_features);
   }
 };
+
+/// Bases (n, c, k) as embeddings (n, c (c + 1) / 2) on the host. U is not unique, but U Uᵀ is: its
+/// lower triangle is weighted so that the cosine of A and B is ‖AᵀB‖² / k, by the paper's Eq. (2).
+template <Real T, Backend B>
+ccnn::Tensor<float, 2> projector_halves(B& backend, In<B, T, 3> bases) {
+  Workspace scratch(backend);
+  Index const count = bases.extent(0);
+  Index const side = bases.extent(1);
+  auto const projectors = scratch.template take<T>(count, side, side);
+  ccnn::matmul(backend, bases, bases.transposed(), projectors);
+  auto const halves = scratch.template take<T>(count, side * (side + 1) / 2);
+  backend.for_each(count * side, side,
+                   MoveTriangles<T, true>{projectors.data(), halves.data(), side});
+  return ccnn::detail::download_floats(backend, halves);
+}
 
 /// Channels-last features as matrices (n, c, hw).
 template <class T, class Space>

@@ -5,12 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
-#include <cmath>
-#include <cstdint>
 #include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "ccnn/io/arrays/detail/floats.hpp"
 #include "ccnn/io/files/detail/file.hpp"

@@ -2,11 +2,6 @@
 #pragma once
 
 #include <bit>
-#include <cstdint>
-#include <functional>
-#include <map>
-#include <string>
-#include <vector>
 
 #include "ccnn/core/table.hpp"
 #include "ccnn/io/arrays/detail/floats.hpp"

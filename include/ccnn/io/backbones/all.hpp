@@ -1,4 +1,4 @@
-// The backbones that the library comes with. To add one, include its description here.
+// The backbones that the library comes with. To add one, include and list it here.
 #pragma once
 
 #include "ccnn/ccnn.hpp"
@@ -9,16 +9,13 @@
 
 namespace ccnn::detail {
 
-/// Their descriptions, which need no backend.
-[[nodiscard]] inline Table<BackboneInfo> backbone_descriptions() {
-  return built_in_table<BuiltInBackbone, BackboneInfo>("backbone",
-                                                       [](auto entry) { return entry.info(); });
-}
+using Backbones = BuiltIn<SmallBackbone, ResNetBackbone, VggBackbone, Dinov2Backbone>;
 
-/// The same with what builds each. Call add() on the result for a backbone of your own.
+inline Table<BackboneInfo> backbone_descriptions() { return Backbones::descriptions("backbone"); }
+
 template <Backend B, Real T = float>
 [[nodiscard]] Table<BackboneKind<B, T>> all_backbones() {
-  return built_in_table<BuiltInBackbone, BackboneKind<B, T>>("backbone", []<class Entry>(Entry) {
+  return Backbones::table("backbone", []<class Entry>(Entry) {
     return BackboneKind<B, T>{Entry::info(), Entry::template build<B, T>};
   });
 }

@@ -1,10 +1,6 @@
 // The description of a backbone: the network that turns an image into a feature map.
 #pragma once
 
-#include <functional>
-#include <string>
-#include <vector>
-
 #include "ccnn/core/table.hpp"
 #include "ccnn/io/arrays/safetensors.hpp"
 #include "ccnn/nn/sequential.hpp"
@@ -75,11 +71,6 @@ struct BackboneKind : BackboneInfo {
 };
 
 namespace detail {
-
-/// A specialisation has info() and build<B, T>().
-template <int Place>
-  requires is_place<Place>
-struct BuiltInBackbone {};
 
 inline bool has_prefix(SafetensorsFile const& file, std::string const& prefix) {
   auto const first = file.entries().lower_bound(prefix);

@@ -2,9 +2,6 @@
 #pragma once
 
 #include <set>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "ccnn/io/backbones/all.hpp"
 #include "ccnn/io/backbones/detail/usual_keys.hpp"

@@ -3,11 +3,6 @@
 
 #include <zlib.h>
 
-#include <algorithm>
-#include <memory>
-#include <string>
-#include <vector>
-
 #include "ccnn/data/image_set.hpp"
 #include "ccnn/data/preprocess.hpp"
 #include "ccnn/io/files/detail/file.hpp"

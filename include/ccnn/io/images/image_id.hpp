@@ -2,12 +2,7 @@
 // Splits, the check for leaks, the feature cache and the stores all go by it.
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
 #include <cstring>
-#include <filesystem>
-#include <string_view>
-#include <vector>
 
 #include "ccnn/core/random.hpp"
 #include "ccnn/io/files/detail/on_all_cores.hpp"

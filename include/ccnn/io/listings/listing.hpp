@@ -1,11 +1,7 @@
 // The images that a folder or a manifest names, before any is opened.
 #pragma once
 
-#include <cstdint>
-#include <filesystem>
 #include <optional>
-#include <string>
-#include <vector>
 
 #include "ccnn/data/data_notes.hpp"
 #include "ccnn/io/files/detail/file.hpp"

@@ -1,12 +1,9 @@
 // Pairs of images that show the same person or not, in folds.
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
-#include <map>
 #include <optional>
 #include <utility>
-#include <vector>
 
 #include "ccnn/data/data_notes.hpp"
 

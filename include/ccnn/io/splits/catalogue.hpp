@@ -1,9 +1,6 @@
 // A data set's files, labels and splits, without its pixels.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "ccnn/data/image_set.hpp"
 #include "ccnn/data/preprocess.hpp"
 #include "ccnn/io/images/image_id.hpp"
@@ -24,8 +21,7 @@ struct DatasetOptions {
   bool train_on_all = false;     ///< Put the images of every split in the training split.
   bool exact_copies = false;  ///< Only files with the same bytes are copies, and not resized ones.
   /// Draws splits by the order of the files, and not by their contents. A recipe sets this to
-  /// resume
-  /// a checkpoint whose splits were drawn so.
+  /// resume a checkpoint whose splits were drawn so.
   bool draws_by_position = false;
 };
 

@@ -1,11 +1,6 @@
 // What was understood of a data set, in a few lines to show before training.
 #pragma once
 
-#include <algorithm>
-#include <string>
-#include <utility>
-#include <vector>
-
 #include "ccnn/data/image_set.hpp"
 #include "ccnn/io/files/detail/printable.hpp"
 

@@ -1,13 +1,7 @@
 // The folder that feature caches share, and keeping it within a size.
 #pragma once
 
-#include <algorithm>
 #include <cstdlib>
-#include <filesystem>
-#include <functional>
-#include <map>
-#include <string>
-#include <vector>
 
 #include "ccnn/core/table.hpp"
 #include "ccnn/io/files/detail/folders.hpp"

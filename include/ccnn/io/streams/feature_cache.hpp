@@ -8,11 +8,6 @@
 
 #include <sys/stat.h>
 
-#include <algorithm>
-#include <filesystem>
-#include <limits>
-#include <memory>
-#include <string>
 #include <unordered_set>
 
 #include "ccnn/io/arrays/npy.hpp"

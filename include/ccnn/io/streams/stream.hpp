@@ -2,12 +2,6 @@
 // works on this one, and memory holds just those two.
 #pragma once
 
-#include <cstdint>
-#include <functional>
-#include <future>
-#include <string_view>
-#include <vector>
-
 #include "ccnn/data/batches.hpp"
 #include "ccnn/data/image_set.hpp"
 #include "ccnn/io/images/image_id.hpp"

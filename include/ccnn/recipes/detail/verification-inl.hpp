@@ -1,7 +1,6 @@
 // Trains and scores a model for each fold of a list of pairs.
 #pragma once
 
-#include <cmath>
 #include <set>
 
 #include "ccnn/io/detail/pair_set.hpp"

@@ -1,4 +1,4 @@
-// The conditional models that the library comes with. To add one, include its description here.
+// The conditional models that the library comes with. To add one, include and list it here.
 #pragma once
 
 #include "ccnn/recipes/models/detail/ccnn.hpp"
@@ -9,16 +9,14 @@
 
 namespace ccnn::detail {
 
-/// Their descriptions, which need no backend.
-[[nodiscard]] inline Table<ConditionalInfo> conditional_descriptions() {
-  return built_in_table<BuiltInModel, ConditionalInfo>("model",
-                                                       [](auto entry) { return entry.info(); });
-}
+using Models = BuiltIn<CcnnModel, ForestModel, FixedTreeModel, ClusterModel, OracleModel,
+                       GatedModel, Cnn20Model, Cnn40Model>;
 
-/// The same with what builds each. Call add() on the result for a model of your own.
+inline Table<ConditionalInfo> conditional_descriptions() { return Models::descriptions("model"); }
+
 template <Backend B>
 [[nodiscard]] Table<ConditionalKind<B>> all_conditional_models() {
-  return built_in_table<BuiltInModel, ConditionalKind<B>>("model", []<class Entry>(Entry) {
+  return Models::table("model", []<class Entry>(Entry) {
     return ConditionalKind<B>{Entry::info(), Entry::template build<B>};
   });
 }

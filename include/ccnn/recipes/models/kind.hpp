@@ -1,9 +1,6 @@
 // The description of a conditional model: how it is built, and what happens as it trains.
 #pragma once
 
-#include <functional>
-#include <memory>
-
 #include "ccnn/nn/siamese.hpp"
 #include "ccnn/recipes/plan.hpp"
 
@@ -57,12 +54,4 @@ struct ConditionalKind : ConditionalInfo {
   std::function<ConditionalModel<B>(ConditionalRequest<B> const&)> build;
 };
 
-namespace detail {
-
-/// A specialisation has info() and build<B>().
-template <int Place>
-  requires is_place<Place>
-struct BuiltInModel {};
-
-}  // namespace detail
 }  // namespace ccnn

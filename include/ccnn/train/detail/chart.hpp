@@ -1,10 +1,8 @@
 // Line charts as SVG.
 #pragma once
 
-#include <algorithm>
 #include <cmath>
 #include <sstream>
-#include <string>
 #include <utility>
 #include <vector>
 

@@ -2,8 +2,6 @@
 #pragma once
 
 #include <chrono>
-#include <memory>
-#include <optional>
 
 #include "ccnn/io/files/detail/replacement.hpp"
 #include "ccnn/io/model_file.hpp"

@@ -6,16 +6,7 @@
 // much, so three trials each train on two thirds of them, and score the rest.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <functional>
-#include <limits>
-#include <map>
 #include <numbers>
-#include <optional>
-#include <span>
-#include <string>
-#include <vector>
 
 #include "ccnn/data/image_set.hpp"
 #include "ccnn/metrics/guesses.hpp"

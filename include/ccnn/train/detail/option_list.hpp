@@ -7,7 +7,6 @@
 #include <functional>
 #include <iomanip>
 #include <optional>
-#include <sstream>
 
 #include "ccnn/core/table.hpp"
 

@@ -1,12 +1,7 @@
 // The sections of the report page. Each takes time and room in proportion to the images.
 #pragma once
 
-#include <algorithm>
 #include <iomanip>
-#include <map>
-#include <ostream>
-#include <utility>
-#include <vector>
 
 #include "ccnn/io/images/detail/decode.hpp"
 #include "ccnn/train/detail/chart.hpp"

@@ -123,7 +123,8 @@ CCNN_API DatasetOptions reading_options(RunOptions const& run, ImageFormat& form
           checkpoint && !checkpoint->training_state().settings.contains(contents_setting)};
 }
 
-inline void record_any_data(SavingOptions& saving, auto const& data) {
+template <class Data>
+void record_data(SavingOptions& saving, Data const& data) {
   if (saving.folder.empty()) return;
   auto const checkpoint = checkpoint_to_resume(saving);
   auto saved = checkpoint ? checkpoint->training_state().settings : Settings();
@@ -132,16 +133,6 @@ inline void record_any_data(SavingOptions& saving, auto const& data) {
   if (saved["the data"] == summary) entry->second = summary;
   if (is_first && (!checkpoint || saved.contains(contents_setting)))
     saving.settings[contents_setting] = text(std::hex, hash_of(contents_of(data)));
-}
-
-CCNN_API void record_data(SavingOptions& saving, Dataset const& data) {
-  record_any_data(saving, data);
-}
-CCNN_API void record_data(SavingOptions& saving, Catalogue const& data) {
-  record_any_data(saving, data);
-}
-CCNN_API void record_data(SavingOptions& saving, PairList const& data) {
-  record_any_data(saving, data);
 }
 
 CCNN_API void record_options(SavingOptions& saving, OptionList const& list,

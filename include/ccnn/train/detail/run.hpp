@@ -44,9 +44,8 @@ CCNN_API void report_data(
 /// Adds a summary of the data, and a hash of its files' bytes, to the settings. Of several
 /// summaries, such as of the files and of their pixels, it keeps the first, or the one that the
 /// checkpoint has.
-CCNN_API void record_data(SavingOptions& saving, Dataset const& data);
-CCNN_API void record_data(SavingOptions& saving, Catalogue const& data);
-CCNN_API void record_data(SavingOptions& saving, PairList const& data);
+template <class Data>
+void record_data(SavingOptions& saving, Data const& data);
 
 /// Adds the format and the options that must not change, after record_data(). Resuming may set
 /// some.

@@ -1,8 +1,6 @@
 // Whether a training step will fit in the host's memory, from trials on a few of its images.
 #pragma once
 
-#include <vector>
-
 #include "ccnn/io/files/detail/memory_limit.hpp"
 #include "ccnn/train/stage.hpp"
 

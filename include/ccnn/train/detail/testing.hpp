@@ -1,11 +1,6 @@
 // What every recipe does with the images that were held out.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <map>
-#include <vector>
-
 #include "ccnn/io/model_file.hpp"
 #include "ccnn/train/result.hpp"
 

@@ -19,8 +19,7 @@ Head<B> bilinear_head(HeadRequest const& request, auto pooling) {
   return head;
 }
 
-template <>
-struct BuiltInHead<2> {
+struct FbpHead {
   static HeadInfo info() {
     return {.name = "fbp",
             .summary = "full bilinear pooling: the mean product of each pair of channels",
@@ -33,8 +32,7 @@ struct BuiltInHead<2> {
   }
 };
 
-template <>
-struct BuiltInHead<6> {
+struct IbpHead {
   static HeadInfo info() {
     return {.name = "ibp",
             .summary = "improved bilinear pooling: the square root of the bilinear matrix",

@@ -29,13 +29,11 @@ struct SketchHead {
   }
 };
 
-template <>
-struct BuiltInHead<3> : SketchHead<RandomMaclaurin> {
+struct RandomMaclaurinHead : SketchHead<RandomMaclaurin> {
   static HeadInfo info() { return named("cbp-rm", "Random Maclaurin"); }
 };
 
-template <>
-struct BuiltInHead<4> : SketchHead<TensorSketch> {
+struct TensorSketchHead : SketchHead<TensorSketch> {
   static HeadInfo info() { return named("cbp-ts", "Tensor Sketch"); }
 };
 

@@ -10,8 +10,7 @@
 
 namespace grassmann::detail {
 
-template <>
-struct BuiltInHead<1> {
+struct FcHead {
   static HeadInfo info() {
     return {.name = "fc",
             .summary =

@@ -9,8 +9,7 @@
 
 namespace grassmann::detail {
 
-template <>
-struct BuiltInHead<0> {
+struct GpHead {
   static constexpr Index usual_channels = 64;
   static constexpr Index channels_of_tokens = 128;
 

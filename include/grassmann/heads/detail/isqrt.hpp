@@ -7,8 +7,7 @@
 
 namespace grassmann::detail {
 
-template <>
-struct BuiltInHead<7> {
+struct IsqrtHead {
   static constexpr Index usual_channels = 256;
 
   static HeadInfo info() {

@@ -7,8 +7,7 @@
 
 namespace grassmann::detail {
 
-template <>
-struct BuiltInHead<5> {
+struct LrbpHead {
   static constexpr Index usual_channels = 100;
 
   static HeadInfo info() {

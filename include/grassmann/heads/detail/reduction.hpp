@@ -1,8 +1,6 @@
 // The reduction of a map's channels, for the heads whose cost grows as their square.
 #pragma once
 
-#include <vector>
-
 #include "ccnn/nn/conv2d.hpp"
 #include "grassmann/heads/kind.hpp"
 #include "grassmann/manifold/mean.hpp"

@@ -1,12 +1,7 @@
 // What one call that adds to a store finds out about the items that were there before it.
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
 #include <map>
-#include <set>
-#include <string>
-#include <vector>
 
 #include "grassmann/io/detail/item_index.hpp"
 

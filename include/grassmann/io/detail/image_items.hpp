@@ -1,10 +1,6 @@
 // Image files as the items of a store.
 #pragma once
 
-#include <map>
-#include <optional>
-#include <vector>
-
 #include "ccnn/io/listings/detail/image_checks.hpp"
 #include "ccnn/io/listings/detail/read_listing.hpp"
 #include "ccnn/io/splits/detail/repeats.hpp"

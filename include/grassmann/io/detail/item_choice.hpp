@@ -1,10 +1,7 @@
 // Some of a store's items, chosen by path and by label.
 #pragma once
 
-#include <map>
 #include <optional>
-#include <string>
-#include <vector>
 
 #include "ccnn/data/data_notes.hpp"
 #include "ccnn/io/files/detail/unicode.hpp"

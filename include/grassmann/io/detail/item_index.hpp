@@ -2,10 +2,7 @@
 #pragma once
 
 #include <set>
-#include <string>
 #include <unordered_map>
-#include <utility>
-#include <vector>
 
 #include "grassmann/common.hpp"
 #include "grassmann/io/detail/places.hpp"

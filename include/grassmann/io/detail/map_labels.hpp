@@ -1,10 +1,6 @@
 // The labels and splits of the feature maps in an npy file.
 #pragma once
 
-#include <cstdlib>
-#include <string>
-#include <vector>
-
 #include "ccnn/io/listings/detail/manifest.hpp"
 #include "ccnn/io/splits/detail/make_catalogue.hpp"
 #include "grassmann/io/map_source.hpp"

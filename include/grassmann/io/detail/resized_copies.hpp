@@ -1,10 +1,6 @@
 // Tells whether two items show one picture, resized or saved again, by looking at their files.
 #pragma once
 
-#include <map>
-#include <optional>
-#include <string>
-
 #include "ccnn/io/splits/detail/thumbnail.hpp"
 #include "grassmann/io/stored_item.hpp"
 

@@ -1,11 +1,8 @@
 // Ranking by distance, and how good the rankings are.
 #pragma once
 
-#include <algorithm>
 #include <functional>
 #include <numeric>
-#include <span>
-#include <vector>
 
 #include "grassmann/common.hpp"
 

@@ -1,10 +1,6 @@
 // One file of a store of subspaces, as docs/formats.md describes it.
 #pragma once
 
-#include <algorithm>
-#include <string>
-#include <vector>
-
 #include "ccnn/io/arrays/detail/json_text.hpp"
 #include "ccnn/io/arrays/safetensors.hpp"
 #include "ccnn/io/files/detail/folders.hpp"

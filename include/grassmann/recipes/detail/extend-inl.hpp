@@ -1,8 +1,6 @@
 // Opens the images or the maps of classes that are to be added, as a model takes them.
 #pragma once
 
-#include <set>
-
 #include "ccnn/io/image_files.hpp"
 #include "ccnn/io/listings/detail/image_checks.hpp"
 #include "ccnn/io/listings/detail/read_listing.hpp"

@@ -1,9 +1,6 @@
 // The part of a classifier that fine-tuning trains, behind a cache of the part that stays frozen.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-
 #include "grassmann/recipes/detail/classifier_network.hpp"
 
 namespace grassmann::detail {

@@ -3,11 +3,6 @@
 // similar species.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <span>
-#include <vector>
-
 #include "ccnn/io/model_file.hpp"
 #include "grassmann/heads/detail/class_sums.hpp"
 #include "grassmann/nn/classifier.hpp"

@@ -1,8 +1,6 @@
 // What the array formats share: their floating-point types, and shapes of any rank.
 #pragma once
 
-#include <cstring>
-#include <string>
 #include <vector>
 
 #include "ccnn/core/scalar.hpp"

@@ -1,19 +1,12 @@
 // DINOv2 weights as timm, Hugging Face's transformers and its authors save them.
 #pragma once
 
-#include <cmath>
-#include <string>
-#include <string_view>
-#include <utility>
-#include <vector>
-
 #include "ccnn/io/backbones/kind.hpp"
 #include "ccnn/models/detail/vision_transformer.hpp"
 
 namespace ccnn::detail {
 
-template <>
-struct BuiltInBackbone<3> {
+struct Dinov2Backbone {
   static constexpr Index patch = detail::PatchOptions().patch;
 
   static BackboneInfo info() {

@@ -2,16 +2,13 @@
 #pragma once
 
 #include <charconv>
-#include <string>
-#include <string_view>
 
 #include "ccnn/io/backbones/kind.hpp"
 #include "ccnn/models/backbones.hpp"
 
 namespace ccnn::detail {
 
-template <>
-struct BuiltInBackbone<1> {
+struct ResNetBackbone {
   static BackboneInfo info() {
     return {.name = "resnet",
             .summary = "ResNet-18, -34 or -50",

@@ -6,8 +6,7 @@
 
 namespace ccnn::detail {
 
-template <>
-struct BuiltInBackbone<0> {
+struct SmallBackbone {
   static BackboneInfo info() {
     return {.name = "small", .summary = "three convolutions", .size = 48, .least_size = 8};
   }

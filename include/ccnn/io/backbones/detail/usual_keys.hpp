@@ -1,10 +1,6 @@
 // From a file's names for its tensors to those of the bare network.
 #pragma once
 
-#include <algorithm>
-#include <string>
-#include <string_view>
-
 #include "ccnn/io/backbones/kind.hpp"
 
 namespace ccnn::detail {

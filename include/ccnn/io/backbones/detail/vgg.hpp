@@ -6,8 +6,7 @@
 
 namespace ccnn::detail {
 
-template <>
-struct BuiltInBackbone<2> {
+struct VggBackbone {
   static BackboneInfo info() {
     return {.name = "vgg16",
             .summary = "VGG-16",

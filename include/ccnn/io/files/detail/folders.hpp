@@ -5,12 +5,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 #include <algorithm>
-#include <cerrno>
-#include <filesystem>
-#include <functional>
 #include <optional>
-#include <string>
-#include <vector>
 
 #include "ccnn/io/files/detail/file.hpp"
 

@@ -10,7 +10,6 @@
 #include <algorithm>
 #include <fstream>
 #include <iomanip>
-#include <string>
 
 #include "ccnn/core/error.hpp"
 

@@ -5,8 +5,6 @@
 #include <string>
 #include <string_view>
 
-#include "ccnn/io/files/detail/printable.hpp"
-
 namespace ccnn::detail {
 
 /// The bytes in the text's first character, or 0 if that is not UTF-8.

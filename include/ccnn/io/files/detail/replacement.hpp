@@ -4,9 +4,6 @@
 
 #include <unistd.h>
 
-#include <filesystem>
-#include <vector>
-
 #include "ccnn/io/files/detail/folders.hpp"
 
 namespace ccnn::detail {

@@ -1,12 +1,6 @@
 // Text files as people save them: any line ending, and UTF-8 or UTF-16 with a byte-order mark.
 #pragma once
 
-#include <algorithm>
-#include <string>
-#include <string_view>
-#include <utility>
-#include <vector>
-
 #include "ccnn/io/files/detail/file.hpp"
 #include "ccnn/io/files/detail/unicode.hpp"
 

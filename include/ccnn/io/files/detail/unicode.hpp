@@ -2,10 +2,8 @@
 // without it, an accented letter is never matched with another spelling of it.
 #pragma once
 
-#include <algorithm>
 #include <cstdlib>
 #include <memory>
-#include <string>
 #ifdef CCNN_WITH_UTF8PROC
 #include <utf8proc.h>
 #endif

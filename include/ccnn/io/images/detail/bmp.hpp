@@ -2,14 +2,7 @@
 // headers.
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <bit>
-#include <cstdint>
 #include <cstdlib>
-#include <string>
-#include <string_view>
-#include <utility>
 
 #include "ccnn/data/preprocess.hpp"
 #include "ccnn/io/files/detail/file.hpp"

@@ -1,9 +1,6 @@
 // What a file says that its samples mean.
 #pragma once
 
-#include <cstdint>
-#include <string>
-
 #include "ccnn/io/images/detail/bit_depth.hpp"
 
 namespace ccnn::detail {

@@ -2,11 +2,6 @@
 // each optional library that it links.
 #pragma once
 
-#include <filesystem>
-#include <limits>
-#include <string>
-#include <string_view>
-
 #include "ccnn/io/images/detail/bmp.hpp"
 #include "ccnn/io/images/detail/decode.hpp"
 #include "ccnn/io/images/detail/image_names.hpp"

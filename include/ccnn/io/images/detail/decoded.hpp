@@ -2,9 +2,6 @@
 #pragma once
 
 #include <array>
-#include <cstdint>
-#include <memory>
-#include <stdexcept>
 
 #include "ccnn/core/tensor.hpp"
 

@@ -3,12 +3,6 @@
 
 #include <libheif/heif.h>
 
-#include <algorithm>
-#include <memory>
-#include <string>
-#include <string_view>
-#include <utility>
-
 #include "ccnn/io/images/detail/heif_boxes.hpp"
 #include "ccnn/io/images/detail/to_srgb.hpp"
 

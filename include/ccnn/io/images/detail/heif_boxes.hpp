@@ -1,10 +1,6 @@
 // The boxes that a HEIC or AVIF file is made of.
 #pragma once
 
-#include <string>
-#include <string_view>
-#include <utility>
-
 #include "ccnn/io/files/detail/file.hpp"
 
 namespace ccnn::detail {

@@ -1,10 +1,7 @@
 // Enough of an ICC profile to tell that it asks for no conversion, as most do.
 #pragma once
 
-#include <algorithm>
 #include <cmath>
-#include <cstdint>
-#include <string_view>
 
 #include "ccnn/io/files/detail/file.hpp"
 #include "ccnn/io/images/detail/colours.hpp"

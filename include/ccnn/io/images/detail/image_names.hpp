@@ -1,10 +1,6 @@
 // What a file's name and place say of it as an image.
 #pragma once
 
-#include <filesystem>
-#include <string>
-#include <string_view>
-
 #include "ccnn/io/files/detail/file.hpp"
 
 namespace ccnn::detail {

@@ -1,11 +1,6 @@
 // JPEG, through libjpeg-turbo.
 #pragma once
 
-#include <algorithm>
-#include <cstdio>
-#include <string_view>
-#include <utility>
-
 #include <jpeglib.h>
 // It needs jpeglib.h first.
 #include <jerror.h>

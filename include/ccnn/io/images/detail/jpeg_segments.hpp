@@ -3,8 +3,6 @@
 
 #include <algorithm>
 #include <map>
-#include <string>
-#include <string_view>
 
 #include "ccnn/io/files/detail/file.hpp"
 

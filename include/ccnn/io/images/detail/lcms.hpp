@@ -3,11 +3,7 @@
 
 #include <lcms2.h>
 
-#include <algorithm>
 #include <map>
-#include <memory>
-#include <string>
-#include <utility>
 
 #include "ccnn/io/images/detail/colours.hpp"
 #include "ccnn/io/images/detail/decoded.hpp"

@@ -1,10 +1,6 @@
 // Which way up an image is. Cameras store pixels as the sensor saw them, and a tag from 1 to 8.
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
-#include <string_view>
-
 #include "ccnn/core/view.hpp"
 #include "ccnn/io/images/detail/jpeg_segments.hpp"
 #include "ccnn/io/images/detail/png_chunks.hpp"

@@ -4,12 +4,6 @@
 #include <png.h>
 
 #include <zlib.h>
-#include <algorithm>
-#include <bit>
-#include <new>
-#include <string>
-#include <string_view>
-#include <utility>
 
 #include "ccnn/io/images/detail/colours.hpp"
 #include "ccnn/io/images/detail/decoded.hpp"

@@ -1,9 +1,6 @@
 // The chunks that a PNG file is made of.
 #pragma once
 
-#include <string>
-#include <string_view>
-
 #include "ccnn/io/files/detail/file.hpp"
 
 namespace ccnn::detail {

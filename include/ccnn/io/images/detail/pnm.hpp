@@ -1,9 +1,7 @@
 // PBM, PGM and PPM, as bytes or as text. stb_image ignores their maximum, and lacks the text forms.
 #pragma once
 
-#include <algorithm>
 #include <charconv>
-#include <string_view>
 
 #include "ccnn/io/files/detail/file.hpp"
 #include "ccnn/io/images/detail/bit_depth.hpp"

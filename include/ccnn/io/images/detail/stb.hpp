@@ -1,11 +1,7 @@
 // GIF and TGA, through stb_image.
 #pragma once
 
-#include <algorithm>
 #include <cstdlib>
-#include <string>
-#include <string_view>
-#include <utility>
 
 #include "ccnn/data/preprocess.hpp"
 #include "ccnn/io/files/detail/file.hpp"

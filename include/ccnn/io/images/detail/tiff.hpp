@@ -2,16 +2,7 @@
 // interface shears clipped tiles, and drops bands, alpha and low bits.
 #pragma once
 
-#include <algorithm>
-#include <bit>
 #include <cstdlib>
-#include <cstring>
-#include <memory>
-#include <new>
-#include <span>
-#include <string_view>
-#include <utility>
-#include <vector>
 
 #include "ccnn/data/preprocess.hpp"
 #include "ccnn/io/images/detail/tiff_file.hpp"

@@ -7,10 +7,6 @@
 #include <algorithm>
 #include <cstdarg>
 #include <cstdio>
-#include <cstring>
-#include <memory>
-#include <string>
-#include <string_view>
 
 #include "ccnn/io/images/detail/decoded.hpp"
 

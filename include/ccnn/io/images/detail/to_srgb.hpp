@@ -1,9 +1,6 @@
 // From a file's samples to bytes of sRGB or grey, with plain alpha.
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
-#include <functional>
 #include <limits>
 
 #include "ccnn/io/images/detail/colours.hpp"

@@ -3,12 +3,6 @@
 
 #include <webp/demux.h>
 
-#include <algorithm>
-#include <memory>
-#include <string>
-#include <string_view>
-#include <utility>
-
 #include "ccnn/io/images/detail/orientation.hpp"
 #include "ccnn/io/images/detail/to_srgb.hpp"
 

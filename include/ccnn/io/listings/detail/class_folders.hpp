@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <vector>
 
 #include "ccnn/io/images/detail/image_names.hpp"
 #include "ccnn/io/listings/listing.hpp"

@@ -1,10 +1,7 @@
 // Labels that are spelt differently, and are or may be one class.
 #pragma once
 
-#include <map>
 #include <set>
-#include <string>
-#include <vector>
 
 #include "ccnn/io/listings/detail/csv_table.hpp"
 #include "ccnn/io/listings/listing.hpp"

@@ -1,11 +1,7 @@
 // The cells of CSV text, to read and to write.
 #pragma once
 
-#include <algorithm>
 #include <charconv>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "ccnn/io/files/detail/printable.hpp"
 #include "ccnn/io/files/detail/text.hpp"

@@ -2,14 +2,7 @@
 // the header, and several names for one column.
 #pragma once
 
-#include <algorithm>
 #include <cmath>
-#include <optional>
-#include <sstream>
-#include <string>
-#include <string_view>
-#include <utility>
-#include <vector>
 
 #include "ccnn/io/files/detail/unicode.hpp"
 #include "ccnn/io/listings/detail/csv.hpp"

@@ -1,10 +1,6 @@
 // Looks inside a data set's files, for those that cannot be decoded.
 #pragma once
 
-#include <map>
-#include <string>
-#include <vector>
-
 #include "ccnn/io/files/detail/on_all_cores.hpp"
 #include "ccnn/io/images/detail/decode.hpp"
 #include "ccnn/io/listings/listing.hpp"

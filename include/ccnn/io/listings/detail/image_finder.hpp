@@ -1,11 +1,6 @@
 // From a table's cell to the file that it means.
 #pragma once
 
-#include <algorithm>
-#include <map>
-#include <string>
-#include <vector>
-
 #include "ccnn/io/listings/detail/class_folders.hpp"
 #include "ccnn/io/listings/detail/csv_table.hpp"
 

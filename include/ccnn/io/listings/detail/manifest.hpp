@@ -1,10 +1,6 @@
 // A CSV file with a row for each image.
 #pragma once
 
-#include <map>
-#include <string>
-#include <vector>
-
 #include "ccnn/core/table.hpp"
 #include "ccnn/io/listings/detail/image_finder.hpp"
 #include "ccnn/io/listings/detail/split_column.hpp"

@@ -1,12 +1,6 @@
 // The folders of CUB-200-2011, FGVC-Aircraft and Food-101, as their makers publish them.
 #pragma once
 
-#include <map>
-#include <optional>
-#include <string>
-#include <utility>
-#include <vector>
-
 #include "ccnn/io/files/detail/text.hpp"
 #include "ccnn/io/listings/listing.hpp"
 

@@ -2,8 +2,6 @@
 #pragma once
 
 #include <span>
-#include <string>
-#include <vector>
 
 #include "ccnn/io/listings/detail/manifest.hpp"
 #include "ccnn/io/listings/detail/published.hpp"

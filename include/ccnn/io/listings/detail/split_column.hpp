@@ -1,11 +1,6 @@
 // The column of a table that says which rows to train on, under whatever name.
 #pragma once
 
-#include <algorithm>
-#include <set>
-#include <string>
-#include <vector>
-
 #include "ccnn/io/listings/detail/csv_table.hpp"
 #include "ccnn/io/listings/detail/split_words.hpp"
 

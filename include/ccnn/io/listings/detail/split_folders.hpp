@@ -1,12 +1,6 @@
 // Whether the folders at the top of a data set are splits or classes.
 #pragma once
 
-#include <map>
-#include <optional>
-#include <set>
-#include <string>
-#include <utility>
-
 #include "ccnn/io/listings/detail/class_folders.hpp"
 #include "ccnn/io/listings/detail/splits_in_paths.hpp"
 

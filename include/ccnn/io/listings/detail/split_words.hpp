@@ -2,10 +2,7 @@
 #pragma once
 
 #include <cctype>
-#include <optional>
 #include <set>
-#include <string>
-#include <utility>
 
 #include "ccnn/io/listings/listing.hpp"
 

@@ -2,11 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <map>
-#include <optional>
-#include <set>
-#include <string>
-#include <utility>
 
 #include "ccnn/io/listings/detail/split_words.hpp"
 

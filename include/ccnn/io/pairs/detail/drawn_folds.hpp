@@ -2,13 +2,6 @@
 // both sides, and a pair whose two images land in different folds is never scored.
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <map>
-#include <numeric>
-#include <span>
-#include <vector>
-
 #include "ccnn/core/scalar.hpp"
 #include "ccnn/io/pairs/pairs.hpp"
 #include "ccnn/io/splits/catalogue.hpp"

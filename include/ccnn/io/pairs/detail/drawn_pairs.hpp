@@ -1,12 +1,6 @@
 // Pairs from images that are labelled by person.
 #pragma once
 
-#include <algorithm>
-#include <map>
-#include <numeric>
-#include <set>
-#include <vector>
-
 #include "ccnn/io/listings/detail/class_names.hpp"
 #include "ccnn/io/pairs/detail/pair_folds.hpp"
 #include "ccnn/io/splits/detail/pictures.hpp"

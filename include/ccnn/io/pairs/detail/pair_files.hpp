@@ -1,12 +1,8 @@
 // Reads the pairs that a file lists: in the form of LFW's pairs.txt, or as CSV.
 #pragma once
 
-#include <algorithm>
 #include <iomanip>
 #include <iterator>
-#include <map>
-#include <string>
-#include <vector>
 
 #include "ccnn/io/listings/detail/image_finder.hpp"
 #include "ccnn/io/listings/detail/split_column.hpp"

@@ -1,10 +1,6 @@
 // Keeps each pair in one fold, and each image that is scored, whatever names they go by.
 #pragma once
 
-#include <algorithm>
-#include <map>
-#include <set>
-
 #include "ccnn/io/pairs/detail/drawn_folds.hpp"
 #include "ccnn/io/pairs/detail/pair_files.hpp"
 #include "ccnn/io/splits/detail/repeats.hpp"

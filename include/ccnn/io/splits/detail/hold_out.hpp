@@ -1,11 +1,6 @@
 // Drawing the splits that a data set lacks.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <map>
-#include <vector>
-
 #include "ccnn/core/random.hpp"
 #include "ccnn/core/table.hpp"
 #include "ccnn/io/splits/catalogue.hpp"

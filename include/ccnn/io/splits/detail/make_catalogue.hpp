@@ -1,8 +1,6 @@
 // From a listing to a catalogue.
 #pragma once
 
-#include <map>
-
 #include "ccnn/io/listings/detail/class_names.hpp"
 #include "ccnn/io/splits/detail/hold_out.hpp"
 #include "ccnn/io/splits/detail/pictures.hpp"

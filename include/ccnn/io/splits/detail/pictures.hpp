@@ -1,10 +1,7 @@
 // Finds the files that show one picture, as it is, resized or saved again.
 #pragma once
 
-#include <algorithm>
-#include <map>
 #include <set>
-#include <vector>
 
 #include "ccnn/io/splits/detail/disjoint_sets.hpp"
 #include "ccnn/io/splits/detail/thumbnail.hpp"

@@ -2,10 +2,7 @@
 #pragma once
 
 #include <sys/stat.h>
-#include <map>
-#include <string>
 #include <tuple>
-#include <vector>
 
 #include "ccnn/io/images/image_id.hpp"
 #include "ccnn/io/listings/listing.hpp"

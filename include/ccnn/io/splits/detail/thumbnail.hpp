@@ -3,10 +3,6 @@
 // only in a small part.
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <cmath>
-
 #include "ccnn/io/images/detail/decode.hpp"
 
 namespace ccnn::detail {

@@ -30,8 +30,7 @@ ConditionalModel<B> grown_tree(ConditionalRequest<B> const& request, Conditional
 /// The paper's CNN_40 has as many filters as the whole tree.
 inline constexpr std::array<Index, 3> all_the_trees_filters{20, 40, 160};
 
-template <>
-struct BuiltInModel<0> {
+struct CcnnModel {
   static ConditionalInfo info() {
     return {
         .name = "ccnn",
@@ -52,8 +51,7 @@ struct BuiltInModel<0> {
   }
 };
 
-template <>
-struct BuiltInModel<1> : BuiltInModel<0> {
+struct ForestModel : CcnnModel {
   static ConditionalInfo info() {
     return {.name = "forest",
             .summary = "three such trees, whose scores are combined",
@@ -69,8 +67,7 @@ struct BuiltInModel<1> : BuiltInModel<0> {
   }
 };
 
-template <>
-struct BuiltInModel<6> {
+struct Cnn20Model {
   static ConditionalInfo info() {
     return {.name = "cnn20",
             .summary = "a plain network, the size of one branch of the tree",
@@ -85,8 +82,7 @@ struct BuiltInModel<6> {
   }
 };
 
-template <>
-struct BuiltInModel<7> {
+struct Cnn40Model {
   static ConditionalInfo info() {
     return {.name = "cnn40",
             .summary = "a plain network with as many filters as the paper's whole tree",

@@ -6,8 +6,7 @@
 
 namespace ccnn::detail {
 
-template <>
-struct BuiltInModel<3> {
+struct ClusterModel {
   static ConditionalInfo info() {
     return {.name = "cluster",
             .summary = "a branch for each cluster of the images' textures, found by k-means",

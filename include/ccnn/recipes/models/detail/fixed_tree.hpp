@@ -5,8 +5,7 @@
 
 namespace ccnn::detail {
 
-template <>
-struct BuiltInModel<2> {
+struct FixedTreeModel {
   static ConditionalInfo info() {
     return {.name = "tree",
             .summary = "a tree whose routing is learnt first, and then fixed",

@@ -5,8 +5,7 @@
 
 namespace ccnn::detail {
 
-template <>
-struct BuiltInModel<5> {
+struct GatedModel {
   static ConditionalInfo info() {
     return {.name = "gated",
             .summary = "no tree, but a gate that switches each filter on or off for each image",

@@ -2,15 +2,13 @@
 #pragma once
 
 #include <cstdlib>
-#include <map>
 
 #include "ccnn/recipes/models/kind.hpp"
 #include "ccnn/tree/given_routes.hpp"
 
 namespace ccnn::detail {
 
-template <>
-struct BuiltInModel<4> {
+struct OracleModel {
   static ConditionalInfo info() {
     return {.name = "oracle",
             .summary = "a tree that is routed by each image's true view, such as its pose",

@@ -1,9 +1,7 @@
 // Describes and checks the conditional models' options.
 #pragma once
 
-#include <bit>
-
-#include "ccnn/recipes/detail/option_list.hpp"
+#include "ccnn/recipes/conditional.hpp"
 
 namespace ccnn::detail {
 
