@@ -68,7 +68,7 @@ int main(int argc, char** argv) try {
 
   // describe() gives each test image's logits, its embedding, and the leaf that it reached.
   ccnn::Loader<B> test(backend, data.test, {});
-  auto const found = ccnn::detail::infer(backend, net, test);
+  auto const found = ccnn::describe(backend, net, test);
   std::map<int, int> images_in;
   for (Index n = 0; n < data.test.size(); ++n) ++images_in[static_cast<int>(found.leaves(n, 0))];
   for (int leaf = 0; leaf < tree.leaf_count(); ++leaf)

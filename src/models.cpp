@@ -6,5 +6,5 @@
 
 template class ccnn::Predictor<ccnn::Cpu>;
 template class ccnn::Trainer<ccnn::Cpu>;
-template ccnn::Table<ccnn::BackboneKind<ccnn::Cpu>> ccnn::all_backbones<ccnn::Cpu>();
+template ccnn::Table<ccnn::BackboneKind<ccnn::Cpu>> ccnn::detail::all_backbones<ccnn::Cpu>();
 template ccnn::LayerFactory<ccnn::Cpu> grassmann::all_layers<ccnn::Cpu>();

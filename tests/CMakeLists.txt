@@ -93,7 +93,7 @@ else()
   target_link_libraries(test_checking PRIVATE test_main ${CMAKE_DL_LIBS})
 
   add_executable(test_host)
-  add_as_one_file(test_host host.cpp ccnn/core/tensor_test.cpp ccnn/eval/statistics_test.cpp
+  add_as_one_file(test_host host.cpp ccnn/core/tensor_test.cpp ccnn/metrics/statistics_test.cpp
     ccnn/io/dataset_test.cpp ccnn/io/model_file_test.cpp ccnn/io/protocols_test.cpp
     ccnn/io/leaks_test.cpp ccnn/io/manifest_test.cpp ccnn/io/pairs_test.cpp ccnn/io/cache_test.cpp
     ccnn/io/portions_test.cpp grassmann/manifold/matrices_test.cpp grassmann/manifold/stopping_test.cpp

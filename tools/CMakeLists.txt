@@ -9,14 +9,11 @@ target_include_directories(tool_processes PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tool_processes
   PUBLIC ccnn::compiled ccnn_build_flags ccnn_sanitizers PRIVATE tool_world)
 
-add_library(tool_support STATIC support/progress.cpp support/signals.cpp)
-target_link_libraries(tool_support PUBLIC tool_processes)
-
 add_library(tool_backends STATIC backends/cpu.cpp backends/reference.cpp)
-target_link_libraries(tool_backends PUBLIC tool_support)
+target_link_libraries(tool_backends PUBLIC tool_processes)
 if(CCNN_CUDA)
   add_library(tool_cuda STATIC backends/cuda.cu)
-  target_link_libraries(tool_cuda PRIVATE tool_support tool_world ccnn::cuda)
+  target_link_libraries(tool_cuda PRIVATE tool_processes tool_world ccnn::cuda)
   target_link_libraries(tool_backends PUBLIC tool_cuda)
   find_path(CCNN_NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
   find_library(CCNN_NCCL_LIBRARY NAMES nccl libnccl.so.2 HINTS ${CUDAToolkit_LIBRARY_DIR})

@@ -48,6 +48,56 @@ TensorOn<B, float, 2> upload_rows(B& backend, View<float const, 2> rows) {
 
 }  // namespace detail
 
+/// What describe() gives. Each has a row for each sample.
+struct Description {
+  Tensor<float, 2> logits;
+  /// Of unit length. A forest's are joined, so that a dot product is the trees' mean cosine.
+  Tensor<float, 2> embeddings;
+  Tensor<float, 2> leaves;       ///< A column for each time that a layer routed the sample.
+  Tensor<float, 2> gate_share;   ///< For each gated convolution, the fraction of its filters on.
+  std::vector<Guess> guesses{};  ///< From the logits.
+};
+
+/// Runs the model over an epoch. Without `keeps_logits` the logits have no columns, which saves
+/// memory.
+template <Backend B>
+[[nodiscard]] Description describe(B& backend, Layer<B> const& model, Batches<B>& loader,
+                                   bool keeps_logits = true) {
+  Index widths[4]{};
+  auto const table = detail::collect(backend, loader, [&](Batch<B> const& batch, Pass<B>& pass) {
+    Trace trace;
+    auto const logits =
+        download(backend, detail::traced_forward(model, batch.images, trace, pass).rows());
+    widths[0] = keeps_logits ? logits.extent(1) : 0;
+    widths[1] = detail::embedding_length(trace);
+    widths[2] = std::ssize(trace.leaves);
+    widths[3] = std::ssize(trace.gates);
+    Tensor<float, 2> notes(
+        {logits.extent(0), std::accumulate(widths, widths + 4, detail::guess_width)});
+    for (Index n = 0; n < notes.extent(0); ++n) {
+      float* next = detail::write_guess(logits.view()[n], &notes(n, 0));
+      next = detail::join_embeddings(trace, n, std::copy_n(&logits(n, 0), widths[0], next));
+      for (auto const& leaves : trace.leaves) *next++ = static_cast<float>(leaves(n));
+      for (auto const& gates : trace.gates) {
+        *next++ = std::accumulate(&gates(n, 0), &gates(n, 0) + gates.extent(1), 0.0F) /
+                  static_cast<float>(gates.extent(1));
+      }
+    }
+    return notes;
+  });
+  Description found;
+  found.guesses = detail::read_guesses(table);
+  Index first = detail::guess_width;
+  Index const* width = widths;
+  for (auto* const part : {&found.logits, &found.embeddings, &found.leaves, &found.gate_share}) {
+    *part = Tensor<float, 2>({table.extent(0), *width});
+    for (Index n = 0; n < table.extent(0); ++n)
+      std::copy_n(&table(n, 0) + first, *width, part->data() + n * *width);
+    first += *width++;
+  }
+  return found;
+}
+
 struct Match {
   Index row = 0;  ///< In the gallery.
   float cosine = -1;

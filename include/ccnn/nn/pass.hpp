@@ -54,7 +54,7 @@ class KeepingFilters;
 /// What the host needs to know of a pass, in one piece so that it takes one copy.
 inline Index report_bytes(Index samples) { return Index{sizeof(double)} + samples; }
 
-inline std::string_view describe(detail::Fault fault) {
+inline std::string_view message_for(Fault fault) {
   switch (fault) {
     case detail::Fault::non_finite_features:
       return "its feature map holds NaN or infinity, or the eigensolver failed on it; check the "
@@ -224,7 +224,7 @@ class Pass : public Workspace<B> {
     if (!options_.ids.empty()) this->backend().download(&id, options_.ids.data() + row, sizeof id);
     auto const message =
         detail::text("sample ", id, options_.training ? detail::text(" at step ", step()) : "",
-                     ": ", detail::describe(fault));
+                     ": ", detail::message_for(fault));
     if (fault == detail::Fault::bad_label) throw Error(message);
     throw NumericError(message);
   }

@@ -7,17 +7,6 @@
 namespace ccnn {
 
 struct ConditionalResult : TrainingResult {
-  /// Each has a row for each sample.
-  struct Outputs {
-    Tensor<float, 2> logits;
-    /// Of unit length. A forest's are joined, so that a dot product is the trees' mean cosine.
-    Tensor<float, 2> embeddings;
-    Tensor<float, 2> leaves;  ///< A column for each time that a layer routed the sample.
-    Tensor<float, 2>
-        gate_share;  ///< A column for each gated convolution: the fraction of its filters on.
-    std::vector<Guess> guesses{};  ///< From the logits.
-  };
-
   /// Where the test images went. For a forest it is of the first tree, and for pairs of their first
   /// faces.
   struct Routing {
@@ -29,7 +18,7 @@ struct ConditionalResult : TrainingResult {
   };
 
   /// The embedding of each, and its logits unless those of all images pass 4 million.
-  Outputs test_images{};
+  Description test_images{};
   std::vector<double> accuracy_by_tree{};  ///< Of a forest's trees, each alone.
   Routing routing{};
   double ms_per_image = 0;  ///< Of inference on the test images.

@@ -11,27 +11,26 @@
 
 namespace grassmann {
 
-/// How a map's channels are reduced before pooling.
-enum class ChannelReduction : std::uint8_t {
-  projection,  ///< By a matrix with orthonormal columns.
-  conv,        ///< By a 1×1 convolution.
-};
-
-/// Where a part of a head starts on a pretrained backbone.
-enum class Start : std::uint8_t {
-  from_data,  ///< A projection at the maps' principal directions, and each class at its centre.
-  random,
-};
-
 /// A head takes only those that its description lists; docs/programs.md has them, and the defaults.
 struct HeadOptions {
+  /// How a map's channels are reduced before pooling.
+  enum class Reduction : std::uint8_t {
+    projection,  ///< By a matrix with orthonormal columns.
+    conv,        ///< By a 1×1 convolution.
+  };
+  /// Where a part of a head starts on a pretrained backbone.
+  enum class Start : std::uint8_t {
+    from_data,  ///< A projection at the maps' principal directions, and each class at its centre.
+    random,
+  };
+
   /// "gp", or a baseline: "fc", "fbp", "cbp-rm", "cbp-ts", "lrbp", "ibp" or "isqrt".
   std::string name = "gp";
-  std::optional<Index> channels{};              ///< Reduce the map to this many before pooling.
-  std::optional<Index> rank{};                  ///< The dimension of the subspaces.
-  std::optional<Index> sketch{};                ///< The features of a compact bilinear head.
-  std::optional<double> scale{};                ///< What the scores are multiplied by.
-  std::optional<ChannelReduction> reduction{};  ///< There is none if the map has just `channels`.
+  std::optional<Index> channels{};       ///< Reduce the map to this many before pooling.
+  std::optional<Index> rank{};           ///< The dimension of the subspaces.
+  std::optional<Index> sketch{};         ///< The features of a compact bilinear head.
+  std::optional<double> scale{};         ///< What the scores are multiplied by.
+  std::optional<Reduction> reduction{};  ///< There is none if the map has just `channels`.
   std::optional<Start> projection_start{};
   std::optional<Start> classifier_start{};
   /// Leave the reduction as it starts until any fine-tuning, so that pooled features can be cached.

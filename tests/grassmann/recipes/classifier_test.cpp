@@ -38,7 +38,7 @@ TEST_CASE("each head gives a score for each class, and takes the options that it
     CHECK(heeds({.rank = 2}) == kind.options.contains("rank"));
     CHECK(heeds({.sketch = 64}) == kind.options.contains("sketch"));
     CHECK(heeds({.scale = 5}) == kind.options.contains("scale"));
-    CHECK(heeds({.reduction = grassmann::ChannelReduction::conv}) ==
+    CHECK(heeds({.reduction = grassmann::HeadOptions::Reduction::conv}) ==
           kind.options.contains("reduction"));
   }
 }

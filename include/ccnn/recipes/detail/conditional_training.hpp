@@ -106,7 +106,7 @@ struct ConditionalTraining {
 
   /// By the logits, or for people who were not trained on by the nearest image of the gallery.
   [[nodiscard]] std::vector<Guess> test_guesses(Layer<B> const& model,
-                                                ConditionalResult::Outputs const& found) const {
+                                                Description const& found) const {
     if (data.gallery.size() == 0) return found.guesses;
     auto const gallery = infer_on(model, data.gallery);
     std::vector<Guess> identities;
@@ -115,14 +115,14 @@ struct ConditionalTraining {
     return identities;
   }
 
-  [[nodiscard]] ConditionalResult::Outputs infer_on(Layer<B> const& model, ImageSet const& set,
-                                                    double* ms = nullptr) const {
+  [[nodiscard]] Description infer_on(Layer<B> const& model, ImageSet const& set,
+                                     double* ms = nullptr) const {
     trees.use(set);
     Loader<B> loader(backend, set, {.batch = samples_that_fit(set.image_shape(), 250)}, processes);
     Stopwatch watch;
     constexpr Index most_kept_logits = 1 << 22;
     bool const keeps_logits = plan.pairs || set.size() * plan.shape.classes <= most_kept_logits;
-    auto description = traced_outputs(backend, model, loader, keeps_logits);
+    auto description = describe(backend, model, loader, keeps_logits);
     if (ms != nullptr) *ms = watch.lap();
     return description;
   }

@@ -60,45 +60,8 @@ template <class A, class B>
   return scale > 0 ? std::max(0.0, entropy(of_a) + entropy(of_b) - entropy(of_both)) / scale : 0;
 }
 
-/// Without `keeps_logits` those have no columns, so the memory does not grow with the classes.
-template <Backend B>
-ConditionalResult::Outputs traced_outputs(B& backend, Layer<B> const& model, Batches<B>& loader,
-                                          bool keeps_logits = true) {
-  Index widths[4]{};
-  auto const table = collect(backend, loader, [&](Batch<B> const& batch, Pass<B>& pass) {
-    Trace trace;
-    auto const logits = download(backend, traced_forward(model, batch.images, trace, pass).rows());
-    widths[0] = keeps_logits ? logits.extent(1) : 0;
-    widths[1] = embedding_length(trace);
-    widths[2] = std::ssize(trace.leaves);
-    widths[3] = std::ssize(trace.gates);
-    Tensor<float, 2> notes({logits.extent(0), std::accumulate(widths, widths + 4, guess_width)});
-    for (Index n = 0; n < notes.extent(0); ++n) {
-      float* next = write_guess(logits.view()[n], &notes(n, 0));
-      next = join_embeddings(trace, n, std::copy_n(&logits(n, 0), widths[0], next));
-      for (auto const& leaves : trace.leaves) *next++ = static_cast<float>(leaves(n));
-      for (auto const& gates : trace.gates) {
-        *next++ = std::accumulate(&gates(n, 0), &gates(n, 0) + gates.extent(1), 0.0F) /
-                  static_cast<float>(gates.extent(1));
-      }
-    }
-    return notes;
-  });
-  ConditionalResult::Outputs found;
-  found.guesses = read_guesses(table);
-  Index first = guess_width;
-  Index const* width = widths;
-  for (auto* const part : {&found.logits, &found.embeddings, &found.leaves, &found.gate_share}) {
-    *part = Tensor<float, 2>({table.extent(0), *width});
-    for (Index n = 0; n < table.extent(0); ++n)
-      std::copy_n(&table(n, 0) + first, *width, part->data() + n * *width);
-    first += *width++;
-  }
-  return found;
-}
-
-inline ConditionalResult::Routing routing_of(ConditionalResult::Outputs const& found,
-                                             ImageSet const& set, int leaves, bool pairs) {
+inline ConditionalResult::Routing routing_of(Description const& found, ImageSet const& set,
+                                             int leaves, bool pairs) {
   ConditionalResult::Routing routing{.leaf_fractions = {1}};
   auto const count = static_cast<double>(set.size());
   for (Index block = 0; block < found.gate_share.extent(1) / (pairs ? 2 : 1); ++block) {

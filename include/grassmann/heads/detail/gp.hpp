@@ -52,7 +52,7 @@ struct GpHead {
                        .classes = request.classes,
                        .scale = options.scale.value_or(32 / static_cast<double>(rank)),
                        .through_svd = through_svd}));
-    if (options.classifier_start == Start::random) return head;
+    if (options.classifier_start == HeadOptions::Start::random) return head;
 
     head.start_classifier = [=, classes = request.classes](TrainingFeatures<B> const& subspaces) {
       auto const centres = mean_subspaces(subspaces, classes, channels, rank);

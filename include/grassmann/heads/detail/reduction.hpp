@@ -46,7 +46,7 @@ Index add_reduction(Head<B>& head, HeadRequest const& request, Index usual_chann
       std::min(request.from_scratch ? channels_from_scratch : usual_channels, from));
   require(to <= from, "`channels` is ", to, ", but the backbone gives only ", from);
   if (to == from) return to;
-  if (options.reduction == ChannelReduction::conv) {
+  if (options.reduction == HeadOptions::Reduction::conv) {
     head.pooling.add("reduce", ccnn::Conv2d<B>({.from = from, .to = to, .kernel = 1}));
     return to;
   }
@@ -54,8 +54,9 @@ Index add_reduction(Head<B>& head, HeadRequest const& request, Index usual_chann
   for (auto const& name : head.pooling.names()) before.push_back(&head.pooling[name]);
   auto* const projection = &head.pooling.add(
       "reduce", Projection<B>({.from = from, .to = to, .through_svd = through_svd}));
-  if (options.projection_start.value_or(through_svd ? Start::random : Start::from_data) ==
-      Start::from_data) {
+  if (options.projection_start.value_or(through_svd ? HeadOptions::Start::random
+                                                    : HeadOptions::Start::from_data) ==
+      HeadOptions::Start::from_data) {
     head.start_pooling = [=](TrainingFeatures<B> const& maps) {
       start_at_principal_directions(*projection, from, to, before, maps);
     };

@@ -127,7 +127,7 @@ CCNN_API void check_options(ClassifyOptions options, ClassifyChoices const& choi
   choices.heads.require_options(options.head.name, list.given_for("head"));
   list.check();
   require<OptionError>(
-      options.head.reduction != ChannelReduction::conv || !options.head.projection_start,
+      options.head.reduction != HeadOptions::Reduction::conv || !options.head.projection_start,
       "`projection_start`: a convolution starts at random");
   if (!options.maps.labels.empty())
     return list.refuse("images", "only for images, and not with `labels`");
