@@ -21,7 +21,7 @@ PYTHONPATH=scripts python3 -m reference --check
 
 echo "Each header alone"
 export COMPILER BASES="grassmann/recipes/options grassmann/grassmann grassmann/heads/kind ccnn/recipes/plan
-  ccnn/io/safetensors ccnn/nn/layer ccnn/backend/cpu/backend ccnn/backend/operations ccnn/core/view"
+  ccnn/io/arrays/safetensors ccnn/nn/layer ccnn/backend/cpu/backend ccnn/backend/operations ccnn/core/view"
 COMPILER="clang++ -std=c++20 -Wall -Wextra -Wpedantic -Wshadow -Werror -I. -Iinclude -isystem /usr/include/eigen3
   -isystem /usr/include/stb -isystem /usr/lib/$(g++ -print-multiarch)/openmpi/include"
 
@@ -56,6 +56,6 @@ CXX=clang++ cmake -S python -B build/lint/python -G Ninja --log-level=WARNING -D
   -DCCNN_{CUDA=OFF,WERROR=ON,INSTRUCTION_SETS=baseline} -Dnanobind_DIR="$(python3 -m nanobind --cmake_dir)" >/dev/null
 for folder in build/lint/python build/lint; do
   sed -n "s|.*\"file\": \"\(.*\)\".*|-p=$folder \1|p" $folder/compile_commands.json | sort -u
-done | grep -Ev 'test_(reference|checking)/|backends/(reference|no_cuda)|/nanobind/' |
+done | grep -Ev 'test_(reference|checking)/|backends/reference|/nanobind/' |
   xargs --max-procs "$(nproc)" --max-lines=1 clang-tidy-22 --quiet --extra-arg="-idirafter$(clang++ -print-resource-dir)/include" \
     --extra-arg=-Wno-{c2y-extensions,deprecated-declarations}  # For doctest, and libstdc++ 12's stable_sort.

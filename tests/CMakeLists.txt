@@ -112,19 +112,13 @@ if(NOT CCNN_SANITIZE AND NOT CCNN_CUDA)
   target_link_libraries(test_allocation PRIVATE test_main ccnn::compiled)
   add_test(NAME allocation COMMAND test_allocation)
 
-  # The manual's programs become test cases, which programs/test_examples.py runs one by one, so
-  # that they share the recipes' instantiations with these suites.
-  set(manual)
-  foreach(name choosing in_use matrices pairs photos tree)
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS manual/${name}.cpp)
-    file(READ manual/${name}.cpp source)
-    string(REPLACE "int main()" "TEST_CASE(\"${name}\" * doctest::skip())" source "${source}")
-    file(CONFIGURE OUTPUT test_recipes/${name}.inc CONTENT "${source}" @ONLY)
-    list(APPEND manual ${name}.inc)
+  foreach(name choosing in_use matrices pairs photos tree)  # programs/test_examples.py runs them.
+    add_executable(manual_${name} manual/${name}.cpp)
+    target_link_libraries(manual_${name} PRIVATE ccnn::compiled ccnn_build_flags)
   endforeach()
   add_executable(test_recipes)
   add_as_one_file(test_recipes recipes.cpp ccnn/train/trainer_test.cpp ccnn/recipes/conditional_test.cpp
-    grassmann/recipes/classifier_test.cpp ${manual})
+    grassmann/recipes/classifier_test.cpp)
   target_link_libraries(test_recipes PRIVATE test_main ccnn::compiled)
   add_test(NAME recipes COMMAND test_recipes)
 

@@ -40,7 +40,8 @@ target_link_libraries(tool_command_lines PRIVATE tool_backends ccnn_cli11)
 
 foreach(program
     ccnn_identify ccnn_verify grassmann_classify grassmann_pool grassmann_retrieve predict)
-  add_executable(${program} main.cpp)
+  # Of two copies of a template the linker keeps the first, which must not be an unoptimised one.
+  add_executable(${program} $<TARGET_OBJECTS:ccnn_compiled> main.cpp)
   target_compile_definitions(${program} PRIVATE CCNN_ENTRY_POINT=run_${program})
   target_link_libraries(${program} PRIVATE tool_command_lines ccnn_build_flags)
   # Only `cmake --install --component programs` takes them, since the headers need no build.

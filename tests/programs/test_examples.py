@@ -80,8 +80,7 @@ class Examples(PrintingTest):
 class Manual(PrintingTest):
     def run_program(self, name):
         lines = (REPOSITORY / f"tests/manual/{name}.cpp").read_text().splitlines()
-        output = self.output_of("test_recipes", "--no-skip", "--minimal", f"--test-case={name}")
-        return lines, output.splitlines()
+        return lines, self.output_of(f"manual_{name}").splitlines()
 
     def check_gives_the_programs_model(self, name, model, command):
         lines, output = self.run_program(name)

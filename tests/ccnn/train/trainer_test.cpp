@@ -144,7 +144,7 @@ TEST_CASE("a trainer does not replace another run unless it is told to") {
   ThreeStages().run({.folder = folder.path(), .settings = {{"colour", "red"}}});
   check_mentions(error_for({}), {"checkpoint.safetensors", "resume", "overwrite"});
   check_mentions(error_for({.resume = true, .settings = {{"colour", "blue"}}}),
-                 {"colour was red", "blue"});
+                 {"`colour` was red", "blue"});
   std::filesystem::remove(folder.path() / "checkpoint.safetensors");
   check_mentions(error_for({.resume = true}), {"model.safetensors", "no checkpoint"});
   CHECK_NOTHROW(ThreeStages().run({.folder = folder.path(), .overwrite = true}));
