@@ -20,8 +20,9 @@ PYTHONPATH=scripts python3 -m reference --check
 (cd tests && python3 -m unittest --quiet programs.test_reference)
 
 echo "Each header alone"
-export COMPILER BASES="grassmann/recipes/options grassmann/grassmann grassmann/heads/kind ccnn/recipes/plan
-  ccnn/io/arrays/safetensors ccnn/nn/layer ccnn/backend/cpu/backend ccnn/backend/operations ccnn/core/view"
+export COMPILER BASES="grassmann/recipes/options grassmann/grassmann ccnn/train/detail/run ccnn/io/arrays/safetensors
+  ccnn/backend/cpu/backend ccnn/io/images/detail/decode ccnn/nn/layer ccnn/io/files/detail/file ccnn/backend/concept
+  ccnn/core/error"
 COMPILER="clang++ -std=c++20 -Wall -Wextra -Wpedantic -Wshadow -Werror -I. -Iinclude -isystem /usr/include/eigen3
   -isystem /usr/include/stb -isystem /usr/lib/$(g++ -print-multiarch)/openmpi/include"
 
@@ -54,8 +55,13 @@ echo "clang-tidy"
 CXX=clang++ cmake --preset test -B build/lint -DCCNN_BUILD_BENCHMARKS=ON --log-level=WARNING >/dev/null
 CXX=clang++ cmake -S python -B build/lint/python -G Ninja --log-level=WARNING -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
   -DCCNN_{CUDA=OFF,WERROR=ON,INSTRUCTION_SETS=baseline} -Dnanobind_DIR="$(python3 -m nanobind --cmake_dir)" >/dev/null
-for folder in build/lint/python build/lint; do
-  sed -n "s|.*\"file\": \"\(.*\)\".*|-p=$folder \1|p" $folder/compile_commands.json | sort -u
-done | grep -Ev 'test_(reference|checking)/|backends/reference|/nanobind/' |
+library=("$PWD"/src/*.cpp)  # It is read as one file.
+others=("${library[@]:1}")
+{
+  echo "-p=build/lint ${library[0]} ${others[*]/#/--extra-arg=-include}"
+  for folder in build/lint/python build/lint; do
+    sed -n "s|.*\"file\": \"\(.*\)\".*|-p=$folder \1|p" $folder/compile_commands.json | sort -u
+  done | grep -Ev "test_(reference|checking)/|backends/reference|/nanobind/|$PWD/src/"
+} |
   xargs --max-procs "$(nproc)" --max-lines=1 clang-tidy-22 --quiet --extra-arg="-idirafter$(clang++ -print-resource-dir)/include" \
     --extra-arg=-Wno-{c2y-extensions,deprecated-declarations}  # For doctest, and libstdc++ 12's stable_sort.

@@ -24,12 +24,11 @@ inline ccnn::Tensor<float, 3> read_given(Settings const& settings, std::string n
 class Record {
  public:
   void add(std::string const& name, ccnn::View<float const, 1> values, std::vector<Index> shape) {
-    arrays_.push_back({name, std::move(shape),
-                       [kept = std::vector(values.data(), values.data() + values.size())] {
-                         ccnn::Tensor<float, 1> copy(ccnn::Shape{std::ssize(kept)});
-                         std::copy(kept.begin(), kept.end(), copy.data());
-                         return copy;
-                       }});
+    auto const fetch = [kept =
+                            std::vector(values.data(), values.data() + values.size())](void* into) {
+      std::copy(kept.begin(), kept.end(), static_cast<float*>(into));
+    };
+    arrays_.push_back({name, std::move(shape), sizeof(float), fetch});
   }
 
   template <class T, int Rank>
@@ -49,7 +48,7 @@ class Record {
   }
 
  private:
-  std::vector<ccnn::detail::NamedTensor<float>> arrays_;
+  std::vector<ccnn::detail::NamedTensor> arrays_;
 };
 
 template <class T, int Rank>

@@ -12,7 +12,6 @@ SCRIPTS = Path(__file__).resolve().parents[2] / "scripts"
 
 HEADERS = {
     "ccnn/ccnn.hpp": '// Everything.\n#include "ccnn/toy/scale.hpp"\n#include <vector>\n',
-    "ccnn/toy/old.hpp": '// Another path.\n#include "ccnn/toy/scale.hpp"\n',
     "ccnn/toy/detail/kernel.hpp": "// Internal.\n#include <zlib.h>\nstruct SecretKernel {};\n",
     "ccnn/toy/file.hpp": """// Files.
 #include "ccnn/toy/detail/kernel.hpp"
@@ -115,7 +114,6 @@ class Reference(unittest.TestCase):
         for expected in (
             r"| Scales by \|a\| \* \<b\>. | `ScaleOptions`, `Scale`, `scale` | `ccnn.hpp` |",
             "| Files. | `Path` |  | `io` |",
-            "| `old.hpp` | It only forwards to `ccnn/toy/scale.hpp`. |",
         ):
             self.assertIn(expected, index)
 

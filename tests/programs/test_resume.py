@@ -1,13 +1,11 @@
 """Trainings that are stopped, killed and resumed."""
 
-import json
 import os
 import resource
 import signal
 import time
 
-from safetensors import safe_open
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import save_file
 
 from programs.harness import PhotoTest
 from programs.weights import resnet_weights

@@ -154,7 +154,7 @@ void show(ccnn::DataNotes const& notes) {
 std::filesystem::path data_or_fashion_mnist(std::optional<std::string> const& data) {
   if (data) return *data;
   char const* const chosen = std::getenv("CCNN_FASHION_MNIST");
-  std::string const folder = chosen != nullptr ? chosen : "/usr/share/datasets/fashion-mnist";
+  std::filesystem::path folder = chosen != nullptr ? chosen : "/usr/share/datasets/fashion-mnist";
   require_of_file(is_idx_folder(folder), folder,
                   "Fashion-MNIST is not there; run ./run demo to fetch it, or give --data");
   return folder;

@@ -47,7 +47,7 @@ struct TextPart {
   void (*write)(std::ostream&, void const*);
 
   template <class Value>
-  TextPart(Value const& part) : value(&part), write(write_as<Value>) {}
+  TextPart(Value const& part) : value(static_cast<void const*>(&part)), write(write_as<Value>) {}
 
   template <class Value>
   static void write_as(std::ostream& stream, void const* erased) {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <vector>
 
-#include "ccnn/data/preprocess.hpp"
+#include "ccnn/data/preprocess.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace ccnn::detail {
 

@@ -1,7 +1,7 @@
 // Lists a data set, draws its splits and decodes it.
 #pragma once
 
-#include "ccnn/io/dataset.hpp"
+#include "ccnn/io/dataset.hpp"  // NOLINT(misc-header-include-cycle)
 #include "ccnn/io/detail/idx.hpp"
 #include "ccnn/io/listings/detail/image_checks.hpp"
 #include "ccnn/io/listings/detail/read_listing.hpp"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ccnn/io/arrays/detail/json_text.hpp"
-#include "ccnn/io/model_file.hpp"
+#include "ccnn/io/model_file.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace ccnn {
 

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "ccnn/io/arrays/detail/json_text.hpp"
-#include "ccnn/io/arrays/safetensors.hpp"
+#include "ccnn/io/arrays/safetensors.hpp"  // NOLINT(misc-header-include-cycle)
 
 namespace ccnn {
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ccnn/io/images/detail/bmp.hpp"
-#include "ccnn/io/images/detail/decode.hpp"
+#include "ccnn/io/images/detail/decode.hpp"  // NOLINT(misc-header-include-cycle)
 #include "ccnn/io/images/detail/image_names.hpp"
 #include "ccnn/io/images/detail/jpeg.hpp"
 #include "ccnn/io/images/detail/png.hpp"

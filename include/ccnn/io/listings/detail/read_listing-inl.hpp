@@ -5,7 +5,7 @@
 
 #include "ccnn/io/listings/detail/manifest.hpp"
 #include "ccnn/io/listings/detail/published.hpp"
-#include "ccnn/io/listings/detail/read_listing.hpp"
+#include "ccnn/io/listings/detail/read_listing.hpp"  // NOLINT(misc-header-include-cycle)
 #include "ccnn/io/listings/detail/split_folders.hpp"
 
 namespace ccnn::detail {
