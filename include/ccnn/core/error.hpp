@@ -66,9 +66,13 @@ template <class Kind>
   throw Kind(joined(parts));
 }
 
+/// Literals and manipulators become pointers, and the rest is not copied.
+template <class T>
+using Decayed = std::conditional_t<std::is_class_v<T>, T const&, std::decay_t<T const>>;
+
 template <class... Parts>
 std::string text(Parts const&... parts) {
-  return joined({TextPart(static_cast<std::decay_t<Parts const> const&>(parts))...});
+  return joined({TextPart(static_cast<Decayed<Parts>>(parts))...});
 }
 
 template <class Kind = Error, class... Parts>

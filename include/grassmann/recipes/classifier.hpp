@@ -35,8 +35,9 @@ template <Backend B>
     B& backend, std::filesystem::path const& data, ClassifyOptions options = {},
     ClassifyContext<B> const& context = {}) {
   options.callbacks = detail::of_process(options.callbacks, context.processes);
+  detail::ClassifyChoices const choices{context.heads, context.backbones};
   auto const [format, images, catalogue, source] =
-      detail::read_classifier_data(data, options, {context.heads, context.backbones});
+      detail::read_classifier_data(data, options, choices);
   bool const of_maps = !options.maps.labels.empty();
   auto model = !source ? train_classifier(backend, images, format, options, context)
                : of_maps
