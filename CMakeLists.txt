@@ -6,7 +6,7 @@ option(CCNN_BUILD_EXAMPLES "Build the programs, and offer the target `examples`"
 option(CCNN_BUILD_TESTS "Build the tests" OFF)
 option(CCNN_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(CCNN_CUDA "Build the programs, tests and benchmarks for CUDA too; needs nvcc" OFF)
-option(CCNN_NATIVE "Build them, and ccnn::compiled, for this machine's processor" ON)
+option(CCNN_NATIVE "Build them for this machine's processor" ON)
 option(CCNN_SANITIZE "Build them with AddressSanitizer and UBSan" OFF)
 option(CCNN_WERROR "Build them with warnings as errors" OFF)
 

@@ -40,7 +40,7 @@ class Package(UserProjectTest):
         self.check_prints(name, self.build(name))
         self.assertFalse(list(self.folder.glob("build/**/libccnn_compiled.a")))
 
-    def check_compiled(self, flags=("-O3", "-fno-math-errno"), native=True):
+    def check_compiled(self, flags=("-O3", "-fno-fast-math", "-fno-math-errno"), march=()):
         """Reads the commands that would build ccnn::compiled, and runs none."""
         library = self.compilations("readme")
         own = library.pop(self.folder / "project/readme.cpp")
@@ -50,16 +50,20 @@ class Package(UserProjectTest):
         for source, words in library.items():
             self.assertTrue((self.folder / "build" / source).is_file(), source)
             self.assertEqual({word for word in words if re.match("-O|-fno-", word)}, set(flags))
+            self.assertIn("-fPIC", words)  # So that a shared library can link it.
         for words in (own, *library.values()):
-            self.assertEqual("-march=native" in words, native)
+            self.assertEqual({word for word in words if "-march" in word}, set(march))
             self.assertFalse(words & {"-Wall", "-Werror"})
         link = self.commands("readme").splitlines()[-1]
         for part in ("libccnn_compiled.a", "jpeg", "png"):
             self.assertIn(part, link)
 
     def check_compiled_takes_other_flags(self):
-        self.shell("cmake", "build", "-DCCNN_COMPILED_FLAGS=-O1;-fno-plt", "-DCCNN_NATIVE=OFF")
-        self.check_compiled(("-O1", "-fno-plt"), native=False)
+        march = "-march=native"
+        self.shell(
+            "cmake", "build", "-DCCNN_COMPILED_FLAGS=-O1;-fno-plt", f"-DCMAKE_CXX_FLAGS={march}"
+        )
+        self.check_compiled(("-O1", "-fno-plt"), [march])
 
     def test_installed(self):
         self.configure(self.install())

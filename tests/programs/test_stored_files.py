@@ -161,3 +161,15 @@ class ReleaseF9d490e(StoredFiles, ProgramTest):
 
     def test_the_program_resumes_what_the_library_began(self):
         self.check_resumes("library")
+
+    def test_the_librarys_checkpoint_resumes_on_pixels_that_are_rounded_otherwise(self):
+        command = self.expected["checkpoints"]["library"]["command"] + " --resume --out"
+        for out, old, new in (
+            ("rounded", b"(75e7c38e", b"(00000000"),
+            ("fewer", b"16 training", b"17 training"),
+        ):
+            checkpoint = self.restore_run("library", out)
+            self.assertIn(old, checkpoint.read_bytes())
+            checkpoint.write_bytes(checkpoint.read_bytes().replace(old, new))
+        self.assertIn("resuming at step 8", self.call(f"{command} rounded").stderr)
+        self.check_refused(f"{command} fewer", 1, "the data was 17 training")

@@ -5,7 +5,6 @@
 #include "grassmann_pool/pool.hpp"
 #include "grassmann_retrieve/retrieve.hpp"
 #include "predict/predict.hpp"
-#include "support/backends.hpp"
 #include "support/processes.hpp"
 
 namespace tools {

@@ -1,7 +1,5 @@
 // The command lines of ccnn::train_conditional() and ccnn::cross_validate().
 #include "backends/training.hpp"
-#include "entry_points.hpp"
-#include "support/backends.hpp"
 #include "support/output_folder.hpp"
 #include "support/processes.hpp"
 #include "support/report.hpp"

@@ -1,7 +1,5 @@
 // The command line of grassmann::train_classifier() and extend_classifier().
 #include "backends/training.hpp"
-#include "entry_points.hpp"
-#include "support/backends.hpp"
 #include "support/output_folder.hpp"
 #include "support/processes.hpp"
 #include "support/report.hpp"

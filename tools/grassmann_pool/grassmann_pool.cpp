@@ -1,8 +1,6 @@
 
-#include "entry_points.hpp"
 #include "grassmann/io/feature_maps.hpp"
 #include "grassmann_pool/pool.hpp"
-#include "support/backends.hpp"
 #include "support/command_line.hpp"
 #include "support/report.hpp"
 #include "support/signals.hpp"

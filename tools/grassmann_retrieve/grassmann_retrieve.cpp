@@ -1,13 +1,11 @@
 #include <iostream>
 
-#include "entry_points.hpp"
 #include "grassmann/io/detail/image_items.hpp"
 #include "grassmann/io/detail/item_choice.hpp"
 #include "grassmann/io/detail/map_labels.hpp"
 #include "grassmann/io/detail/resized_copies.hpp"
 #include "grassmann/io/feature_maps.hpp"
 #include "grassmann_retrieve/retrieve.hpp"
-#include "support/backends.hpp"
 #include "support/command_line.hpp"
 #include "support/report.hpp"
 

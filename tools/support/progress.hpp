@@ -3,8 +3,6 @@
 
 #include <unistd.h>
 
-#include <cstdio>
-
 #include "ccnn/train/callbacks.hpp"
 #include "support/options.hpp"
 

@@ -37,7 +37,7 @@ CCNN_API VerificationResult verify(std::filesystem::path const& path, Conditiona
 
 /// The same from a path that read_pairs() takes. `pairs`, the seed and the validation fraction go
 /// by `options`. Each fold is saved in a folder of its own, and the first's model above those too.
-/// With `train_on_all` there is one model, and nothing is scored.
+/// `overwrite` replaces them one by one. With `train_on_all` there is one model, and no score.
 template <Backend B>
 [[nodiscard]] VerificationResult cross_validate(B& backend, std::filesystem::path const& data,
                                                 ConditionalOptions options = {},

@@ -1,4 +1,5 @@
 #include "ccnn/recipes/conditional.hpp"
+#include "ccnn/recipes/verification.hpp"
 
 #include <set>
 
@@ -57,6 +58,35 @@ TEST_CASE("a recipe resumes only with the same options and data") {
   options.training.recipe = Recipe::paper;
   check_mentions(message_of<FileError>([&] { train_on(striped_dataset()); }),
                  {"`recipe` was not given", "paper"});
+}
+
+TEST_CASE("cross-validation leaves another run's model alone, unless it is to overwrite it") {
+  Cpu backend({.threads = 1});
+  ScratchFolder const folder;
+  auto const people = folder.path() / "people";
+  for (int image = 0; image < 64; ++image) {
+    auto const person = people / std::to_string(image / 4);
+    create_directories(person);
+    std::ofstream(person / (std::to_string(image) + ".pgm")) << "P2 2 1 255 " << image << " 200\n";
+  }
+  ConditionalOptions options{.data = {.size = 20, .exact_copies = true},
+                             .training = {.steps = 1},
+                             .saving = {folder.path() / "run"}};
+  static_cast<void>(train_conditional(backend, people, options));
+  auto const validate = [&] { return cross_validate(backend, people, options, {.folds = 1}); };
+  auto const holds_pairs = [&] {
+    return ModelFile(folder.path() / "run/model.safetensors").info().pairs;
+  };
+  for (bool const resume : {false, true}) {
+    options.saving.resume = resume;
+    check_mentions(message_of<FileError>(validate), {"another run", "overwrite"});
+    CHECK(!holds_pairs());
+  }
+  options.saving = {.folder = folder.path() / "run", .overwrite = true};
+  double const accuracy = validate().accuracy.mean;
+  CHECK(holds_pairs());
+  options.saving = {.folder = folder.path() / "run", .resume = true};
+  CHECK(validate().accuracy.mean == accuracy);
 }
 
 TEST_CASE("a wide tree is saved folded, and answers as its last checkpoint does") {

@@ -44,6 +44,17 @@ inline Dataset pairs_of_fold(PairList const& list, ImageSet const& faces,
                      options.seed);
 }
 
+/// Each fold guards its own folder, and this the one above them.
+inline void require_no_other_run(SavingOptions const& saving) {
+  if (saving.folder.empty() || saving.overwrite) return;
+  bool const goes_on = saving.resume && exists(saving.folder / "fold1/checkpoint.safetensors") &&
+                       !exists(saving.folder / "checkpoint.safetensors");
+  for (char const* const name : {"checkpoint.safetensors", "model.safetensors"}) {
+    require_of_file(goes_on || !exists(saving.folder / name), saving.folder / name,
+                    "this is from another run; set `overwrite`, or choose another folder");
+  }
+}
+
 CCNN_API VerificationResult verify(std::filesystem::path const& path, ConditionalOptions options,
                                    VerificationOptions protocol,
                                    Table<ConditionalInfo> const& models, bool saves,
@@ -74,11 +85,11 @@ CCNN_API VerificationResult verify(std::filesystem::path const& path, Conditiona
   if (shares_images)
     lines.emplace_back("This run's folds share images, so its model is finished but not scored.");
   report_data(options.callbacks, options.saving, lines, list.paths);
+  if (!options.data.train_on_all) require_no_other_run(options.saving);
   auto const faces =
       read_images(list.paths, Selection::all(std::ssize(list.paths)), format, list.ids);
-  auto first = options.saving;
-  record_options(first, options_of(options, models),
-                 format);  // Later folds go on as the first began.
+  auto first = options.saving;  // Later folds go on as the first began.
+  record_options(first, options_of(options, models), format);
 
   auto const& out = options.saving.folder;
   Review review;
@@ -107,8 +118,9 @@ CCNN_API VerificationResult verify(std::filesystem::path const& path, Conditiona
     result.first_fold = train_fold(0, data);
   }
   result.first_fold.review = std::move(review);
-  if (saves && !out.empty() && !options.data.train_on_all)
-    write_copy(out / "fold1/model.safetensors", out / "model.safetensors");
+  if (!saves || out.empty() || options.data.train_on_all) return result;
+  write_copy(out / "fold1/model.safetensors", out / "model.safetensors");
+  std::filesystem::remove(out / "checkpoint.safetensors");  // Of a run that this overwrote.
   return result;
 }
 

@@ -17,13 +17,21 @@ inline bool is_of_version_0_1(Settings const& saved) {
   return saved.contains("the data") && !saved.contains("size");
 }
 
+/// Its recipe hashed the pixels of image files, which another decoder or -march rounds otherwise.
+inline bool has_hash_of_pixels(Settings const& saved) {
+  return saved.contains("the image") && is_of_version_0_1(saved);
+}
+
 inline Settings renamed_settings(Settings const& saved, OptionList const& list) {
   Settings renamed;
   for (auto [name, value] : saved) {
     if (Option const* const option = list.find(name)) {
       if (option->type.empty()) value = value == "false" || value == "0" ? "" : "true";
-      if (option->type == "NUMBER" && value.find_first_of(".eE") != std::string::npos)
+      bool const is_whole = value.find_first_of(".eE") == std::string::npos;
+      if (option->type == "NUMBER" && !is_whole)
         value = text(std::setprecision(15), number_in<double>(value, name));
+      if (option->type == "NUMBER" && is_whole && value[0] == '0')
+        value = text(std::stoull(value, nullptr, 0));
       if (value == "from_data" || value == "within_class") value = option->choices.at(0);
       if (option->is_recorded(value)) renamed[option->name] = value;
     } else if (name != "the image" && name != "--channels-last") {

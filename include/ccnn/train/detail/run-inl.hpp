@@ -130,7 +130,12 @@ void record_data(SavingOptions& saving, Data const& data) {
   auto saved = checkpoint ? checkpoint->training_state().settings : Settings();
   std::string const summary = summary_of(data);
   auto const [entry, is_first] = saving.settings.emplace("the data", summary);
-  if (saved["the data"] == summary) entry->second = summary;
+  std::size_t compared = std::string::npos;
+  if constexpr (std::same_as<Data, Dataset>) {
+    if (has_hash_of_pixels(saved) && !data.train.names.empty()) compared = summary.find('(');
+  }
+  if (saved["the data"].compare(0, compared, summary, 0, compared) == 0)
+    entry->second = saved["the data"];
   if (is_first && (!checkpoint || saved.contains(contents_setting)))
     saving.settings[contents_setting] = text(std::hex, hash_of(contents_of(data)));
 }
