@@ -58,7 +58,7 @@ CXX=clang++ cmake -S python -B build/lint/python -G Ninja --log-level=WARNING -D
 library=("$PWD"/src/*.cpp)  # It is read as one file.
 others=("${library[@]:1}")
 {
-  echo "-p=build/lint ${library[0]} ${others[*]/#/--extra-arg=-include}"
+  echo "-p=build/lint --checks=-bugprone-suspicious-include ${library[0]} ${others[*]/#/--extra-arg=-include}"
   for folder in build/lint/python build/lint; do
     sed -n "s|.*\"file\": \"\(.*\)\".*|-p=$folder \1|p" $folder/compile_commands.json | sort -u
   done | grep -Ev "test_(reference|checking)/|backends/reference|/nanobind/|$PWD/src/"

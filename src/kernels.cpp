@@ -5,6 +5,6 @@
 #endif
 
 namespace ccnn {
-bool detail::give_ccnn_compiled_the_same_march_as_this_file() { return true; }
+bool detail::give_ccnn_compiled_the_same_march_as_this_file() noexcept { return true; }
 CCNN_KERNELS(template);
 }  // namespace ccnn

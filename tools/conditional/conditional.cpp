@@ -1,5 +1,6 @@
 // The command lines of ccnn::train_conditional() and ccnn::cross_validate().
 #include "backends/training.hpp"
+#include "entry_points.hpp"
 #include "support/output_folder.hpp"
 #include "support/processes.hpp"
 #include "support/report.hpp"

@@ -1,5 +1,6 @@
 // The command line of grassmann::train_classifier() and extend_classifier().
 #include "backends/training.hpp"
+#include "entry_points.hpp"
 #include "support/output_folder.hpp"
 #include "support/processes.hpp"
 #include "support/report.hpp"

@@ -1,4 +1,5 @@
 
+#include "entry_points.hpp"
 #include "grassmann/io/feature_maps.hpp"
 #include "grassmann_pool/pool.hpp"
 #include "support/command_line.hpp"

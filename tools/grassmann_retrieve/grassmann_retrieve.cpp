@@ -1,5 +1,6 @@
 #include <iostream>
 
+#include "entry_points.hpp"
 #include "grassmann/io/detail/image_items.hpp"
 #include "grassmann/io/detail/item_choice.hpp"
 #include "grassmann/io/detail/map_labels.hpp"

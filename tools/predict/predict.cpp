@@ -3,6 +3,7 @@
 #include "ccnn/io/arrays/npy.hpp"
 #include "ccnn/io/listings/detail/image_checks.hpp"
 #include "ccnn/io/listings/detail/read_listing.hpp"
+#include "entry_points.hpp"
 #include "predict/predict.hpp"
 #include "support/command_line.hpp"
 #include "support/report.hpp"

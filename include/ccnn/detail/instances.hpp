@@ -52,7 +52,7 @@ namespace ccnn {
 
 namespace detail::inline CCNN_ISA {
 /// If this is undefined, the linker's error says what to do.
-bool give_ccnn_compiled_the_same_march_as_this_file();
+bool give_ccnn_compiled_the_same_march_as_this_file() noexcept;
 inline bool const has_the_same_march = give_ccnn_compiled_the_same_march_as_this_file();
 }  // namespace detail::inline CCNN_ISA
 
