@@ -1,7 +1,7 @@
 #include "ccnn/ccnn.hpp"
 
 #if defined(__x86_64__) && !defined(__AVX2__)
-#pragma message "ccnn::compiled is several times faster with -march=native in CMAKE_CXX_FLAGS"
+#pragma message "ccnn::compiled runs faster with -march=native in CMAKE_CXX_FLAGS"
 #endif
 
 namespace ccnn {
