@@ -53,6 +53,18 @@ class Retrieve(PhotoTest):
             report = self.report("grassmann_retrieve add store one.npy", preexec_fn=memory_cap(96))
             self.assertEqual(report["stored"], stored)
 
+    def test_an_identity_that_is_no_whole_number_is_refused(self):
+        metadata = {"format": "ccnn-subspaces", "version": "1", "images": "[2e134]"}
+        metadata |= {"names": '["a"]', "labels": '["a"]'}
+        tensor = {"dtype": "F32", "shape": [1, 1, 1], "data_offsets": [0, 4]}
+        header = json.dumps({"__metadata__": metadata, "subspaces": tensor}).encode()
+        (self.folder / "store").mkdir()
+        (self.folder / "store/subspaces-1.safetensors").write_bytes(
+            len(header).to_bytes(8, "little") + header + np.float32(1).tobytes()
+        )
+        np.save(self.folder / "one.npy", np.ones((1, 1, 1)))
+        self.check_refused("grassmann_retrieve query store one.npy", 1, "subspaces-1", "malformed")
+
     def test_more_items_than_are_looked_up_at_once(self):
         maps = self.random.random((16_500, 3, 1), np.float32)
         np.save(self.folder / "maps.npy", maps)

@@ -26,10 +26,11 @@ class StorePart {
     };
     auto const names = list("names");
     auto const labels = list("labels");
-    auto const images = reading_json(path, "the metadata", [&] {
-      return metadata.contains("images")
-                 ? parse_json(metadata["images"]).get<std::vector<ccnn::ImageId>>()
-                 : std::vector<ccnn::ImageId>(names.size());
+    std::vector<ccnn::ImageId> images;
+    reading_json(path, "the metadata", [&] {
+      if (!metadata.contains("images")) return images.resize(names.size());
+      for (auto const& id : parse_json(metadata["images"]))
+        images.push_back(id.get_ref<nlohmann::json::number_unsigned_t const&>());
     });
     auto const& extents = file_.entry("subspaces").shape;
     require_of_file(extents.size() == 3 && extents[0] == std::ssize(names) &&
