@@ -25,4 +25,6 @@ if(NOT CCNN_CUDA)
   # g++ 12 warns hundreds of times about its own AVX-512 header, as Eigen's solver uses it.
   target_compile_options(bench_worker PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   target_link_libraries(bench_worker PRIVATE ccnn::grassmann ccnn::images ccnn_build_flags)
+
+  add_subdirectory(sweep)
 endif()

@@ -1,7 +1,6 @@
 """./run bench: times ccnn and its peers row by row, and reports what it found."""
 
 import argparse
-import platform
 import re
 import subprocess
 import sys
@@ -25,6 +24,7 @@ from contest import Rules, measure
 from options import parse_options
 from parties import PartyError
 from photos import list_photos
+from processor import processor_name
 from report import print_report
 from results import Results, RowResult, merged
 from rows import Row
@@ -59,10 +59,9 @@ def every_row(options: argparse.Namespace, scratch: Path) -> list[Row]:
 
 
 def describe_machine(worker: Path) -> str:
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     instruction_set = subprocess.check_output([worker, "--instruction-set"], text=True).strip()
     return (
-        f"{model[1] if model else platform.machine()}: ccnn with {instruction_set}, "
+        f"{processor_name()}: ccnn with {instruction_set}, "
         f"PyTorch {torch.__version__} with {torch.backends.cpu.get_cpu_capability()}, "
         f"ONNX Runtime {version('onnxruntime')} and SciPy {version('scipy')}."
     )
@@ -73,7 +72,9 @@ def time_rows(rows: list[Row], options: argparse.Namespace, out: Path) -> Result
     results = Results(describe_machine(rules.worker), options.threads)
     if options.revision:
         folder = options.programs.parent / "revisions"
-        worker = revisions.build_worker(options.revision, folder, options.threads)
+        worker = revisions.build_worker(
+            options.revision, folder, options.threads, options.instruction_set
+        )
         for row in rows:
             revisions.add_as_peer(row, options.revision, worker)
     if (out / "results.json").exists():

@@ -38,12 +38,22 @@ def within(kind: Callable[[str], Number], least: float, most: float) -> Callable
     return explained(parse)
 
 
+def add_instruction_set(parser: argparse.ArgumentParser) -> None:
+    """./run acts on it too, since the peers read their limits as they load."""
+    parser.add_argument(
+        "--instruction-set",
+        choices=["avx2"],
+        help="build for x86-64-v3, in a folder that ends in -avx2, and hold the peers to it",
+    )
+
+
 def parse_options() -> argparse.Namespace:
     cores = len(os.sched_getaffinity(0))
     parser = argparse.ArgumentParser(
         "./run bench",
         description="Times ccnn and its peers in turns, prints Markdown tables and draws charts. "
-        "docs/performance.md gives the method.",
+        "docs/performance.md gives the method. For random work, see ./run bench --sweep --help.",
+        allow_abbrev=False,
     )
     add = parser.add_argument
     add("programs", type=Path, help=argparse.SUPPRESS)
@@ -72,6 +82,7 @@ def parse_options() -> argparse.Namespace:
         metavar="S",
         help="about how long to spend on a ratio; more narrows its interval (%(default)s)",
     )
+    add_instruction_set(parser)
     add("--revision", metavar="COMMIT", help="build this git revision as one more peer")
     add("--no-compile", action="store_true", help="do not try torch.compile")
     add("--features", type=Path, nargs="+", default=[], metavar="NPY", help="real maps to pool")

@@ -30,11 +30,13 @@ def check_out(revision: str, folder: Path) -> Path:
     return source
 
 
-def build_worker(revision: str, folder: Path, jobs: int) -> Path:
+def build_worker(revision: str, folder: Path, jobs: int, instruction_set: str | None) -> Path:
     try:
         source = check_out(revision, folder)
         build = source.parent / "build"
         configure = ["--preset=bench", "-B", build, f"-DCMAKE_PREFIX_PATH={REPOSITORY}/deps"]
+        if instruction_set:  # The revision may be older than the preset bench-avx2.
+            configure += ["-DCCNN_NATIVE=OFF", "-DCMAKE_CXX_FLAGS=-march=x86-64-v3"]
         for arguments in (
             [*configure, "--log-level=WARNING"],
             ["--build", build, "--target=bench_worker", f"--parallel={jobs}"],

@@ -1,15 +1,18 @@
-"""The benchmark's statistics, on a simulated machine."""
+"""The benchmark's statistics, on a simulated machine, and the work that its sweep draws."""
 
 import math
 import random
 import sys
 import unittest
+from collections import Counter
 from functools import partial
 
 from programs.harness import REPOSITORY
 
 sys.path.append(str(REPOSITORY / "bench"))
 from intervals import Estimate, ratio, take_turns  # noqa: E402
+from sweep import cases  # noqa: E402
+from sweep.results import Outcome, Sweep, merged  # noqa: E402
 
 
 class DriftingMachine:
@@ -50,3 +53,41 @@ class Intervals(unittest.TestCase):
     def test_too_few_rounds_are_refused(self) -> None:
         with self.assertRaisesRegex(ValueError, "needs 6 rounds"):
             ratio([1] * 5, [1] * 5)
+
+
+class Sweeps(unittest.TestCase):
+    def test_the_seed_decides_the_rows_and_they_cover_the_ranges(self) -> None:
+        drawn = cases.draw(1, 1200)
+        self.assertEqual(drawn[:50], cases.draw(1, 50))
+        self.assertNotEqual(drawn[:50], cases.draw(2, 50))
+        self.assertEqual(drawn, [cases.Case.parse(case.name) for case in drawn])
+        self.assertEqual(Counter(case.group for case in drawn), dict.fromkeys(cases.GROUPS, 200))
+        self.assertEqual({case.function for case in drawn}, {*cases.POOLING, *cases.GEOMETRY})
+        for axis, least, most in (("rows", 2, 2048), ("count", 1, 10_000)):
+            sizes = [getattr(case, axis) for case in drawn]
+            self.assertEqual(min(sizes), least)
+            self.assertTrue(0.8 * most < max(sizes) <= most, axis)
+        self.assertTrue(any(case.rank == case.full_rank > 100 for case in drawn))
+        self.assertLessEqual(max(case.seconds() for case in drawn), cases.MOST_SECONDS)
+
+    def test_a_name_that_no_row_can_have_is_refused(self) -> None:
+        for name in (
+            "geometry eigen log 8x8 n1 float far",
+            "geometry eigen log 8x2 n5 float far",
+            "geometry eigen log 8x2 n1 float steep",
+            "geometry eigen norm 8x2 n1 float random",
+            "pooling batched forward 8x2 n1 float flat",
+        ):
+            with self.assertRaisesRegex(ValueError, "no row"):
+                cases.Case.parse(name)
+
+    def test_the_summary_joins_the_seeds_of_an_instruction_set(self) -> None:
+        def sweep(instruction_set: str, *ratios: float) -> Sweep:
+            name = "geometry eigen log 8x2 n1 float far"
+            rows = [Outcome(name, "Eigen", ratio, 1, ratio, 0, 0) for ratio in ratios]
+            return Sweep("A machine", instruction_set, [0], rows)
+
+        joined, _ = merged([sweep("avx2", 16, 1), sweep("avx512", 0.1), sweep("avx2", 0.5)])
+        [summary] = joined.groups().values()
+        self.assertAlmostEqual(summary.geometric_mean, 2)
+        self.assertEqual((summary.worst.ratio, summary.slower), (0.5, 1))

@@ -1,0 +1,233 @@
+"""The work of a sweep: which function, through which interface, at what size, on what data."""
+
+import itertools
+import math
+import random
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+LONGEST_SIDE = 2048
+LONGEST_SMALL_SIDE = 32
+LARGEST_BATCH = 10_000
+FULL_RANK_SHARE = 0.08
+# Work over these limits is drawn again. The seconds are a rough estimate for the fastest peer.
+MOST_SECONDS = 0.1
+MOST_SECONDS_IN_A_BATCH = 0.03
+MOST_NUMBERS_IN_A_BATCH = 2**21
+
+
+@dataclass(frozen=True)
+class Function:
+    inputs: str  # A word for each argument; inputs.py makes them.
+    interfaces: str
+    weight: float = 1  # The decompositions' cost, where that of a symmetric k × k matrix is 1.
+
+
+EVERY = "batched python numpy eigen"
+POOLING = {
+    "forward": Function("maps", EVERY),
+    "backward": Function("maps vector", "batched python eigen"),
+    "singular_values": Function("maps", "eigen"),
+    "top_spectrum": Function("maps", "eigen"),
+}
+GEOMETRY = {
+    "projection_distance": Function("point other", EVERY, 0),
+    "projection_distance_gradient": Function("point other", "batched eigen", 0),
+    "projection_distance_backward": Function("point other", "python", 0),
+    "principal_angles": Function("point other", EVERY),
+    "geodesic_distance": Function("point other", EVERY),
+    "pairwise_projection_distances": Function("cluster cluster", "batched python", 0),
+    "pairwise_projection_distances_backward": Function("cluster cluster", "python", 0),
+    "pairwise_geodesic_distances": Function("cluster cluster", "batched python"),
+    "orthonormalise": Function("matrix", EVERY, 0.3),
+    **{
+        f"{manifold}_{name}": function
+        for manifold in ("grassmann", "stiefel")
+        for name, function in {
+            "projection": Function("point vector", EVERY, 0),
+            "hessian": Function("point vector vector tangent", "batched", 0),
+            "qr": Function("point step", EVERY, 0.3),
+            "polar": Function("point step", EVERY),
+            "cayley": Function("point step", EVERY, 0.4),
+            "exp": Function("point step", EVERY, 4 if manifold == "stiefel" else 1),
+        }.items()
+    },
+    "log": Function("point other", EVERY, 2),
+    "geodesic": Function("point other", "batched eigen", 2),
+    "parallel_transport": Function("point step tangent", "batched eigen"),
+    "projection_mean": Function("cluster", "batched python eigen", 0),
+    "karcher_mean": Function("cluster", "batched python eigen", 6),
+    "inner_product": Function("vector vector", "batched", 0),
+    "norm": Function("vector", "batched", 0),
+}
+FUNCTIONS = {"pooling": POOLING, "geometry": GEOMETRY}
+KINDS = {
+    "maps": ("flat", "steep"),
+    "maps vector": ("flat", "steep"),
+    "point other": ("far", "close"),
+    "cluster cluster": ("far", "close"),
+    "cluster": ("loose", "tight"),
+    "matrix": ("well", "ill"),
+    "point step": ("long", "short"),
+    "point step tangent": ("long", "short"),
+}
+# The interface "python" takes PyTorch's tensors, and "numpy" NumPy's arrays.
+GROUPS = {
+    "Pooling, C++": ("pooling", "batched eigen"),
+    "Pooling, Python": ("pooling", "python numpy"),
+    "Geometry, batched C++": ("geometry", "batched"),
+    "Geometry, Python": ("geometry", "python"),
+    "Geometry, one small matrix from Python": ("geometry", "numpy"),
+    "Geometry, Eigen matrices": ("geometry", "eigen"),
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    subject: str
+    interface: str
+    function: str
+    rows: int
+    columns: int
+    rank: int  # In geometry it is the columns.
+    count: int
+    scalar: str
+    kind: str
+
+    @property
+    def name(self) -> str:
+        size = f"{self.rows}x{self.columns}" + f" k{self.rank}" * (self.subject == "pooling")
+        what = f"{self.subject} {self.interface} {self.function}"
+        return f"{what} {size} n{self.count} {self.scalar} {self.kind}"
+
+    @staticmethod
+    def parse(name: str) -> "Case":
+        pattern = r"(\w+) (\w+) (\w+) (\d+)x(\d+)(?: k(\d+))? n(\d+) (float|double) (\w+)"
+        if found := re.fullmatch(pattern, name):
+            subject, interface, function, *sizes, scalar, kind = found.groups(found[5])
+            rows, columns, rank, count = map(int, sizes)
+            case = Case(subject, interface, function, rows, columns, rank, count, scalar, kind)
+            if case.name == name and case.is_possible:
+                return case
+        raise ValueError(f"no row can have the name {name!r}; --list gives examples")
+
+    @property
+    def is_possible(self) -> bool:
+        return (
+            self.function in FUNCTIONS.get(self.subject, {})
+            and self.interface in self.traits.interfaces.split()
+            and self.kind in self.kinds
+            and 1 <= self.rank <= self.full_rank
+            and (self.count >= 1 if self.has_batch else self.count == 1)
+        )
+
+    @property
+    def traits(self) -> Function:
+        return FUNCTIONS[self.subject][self.function]
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return KINDS.get(self.traits.inputs, ("random",))
+
+    @property
+    def group(self) -> str:
+        return next(
+            group
+            for group, (subject, interfaces) in GROUPS.items()
+            if subject == self.subject and self.interface in interfaces.split()
+        )
+
+    @property
+    def is_mean(self) -> bool:
+        return self.function.endswith("mean")
+
+    @property
+    def is_pairwise(self) -> bool:
+        return self.function.startswith("pairwise")
+
+    @property
+    def is_small(self) -> bool:
+        return (self.subject, self.interface) == ("geometry", "numpy")
+
+    @property
+    def has_batch(self) -> bool:
+        return self.is_mean or not (self.interface == "eigen" or self.is_small)
+
+    @property
+    def full_rank(self) -> int:
+        """The Grassmann manifold of a whole space is one point, with nothing to compute."""
+        if self.subject == "pooling":
+            return min(self.rows, self.columns)
+        return self.rows - (not self.function.startswith(("stiefel", "orthonormalise")))
+
+    def seconds(self) -> float:
+        n, c, k = self.count, self.rows, self.rank
+        if self.subject == "pooling":
+            return n * pooling_seconds(c, self.columns) * (2 if self.kind == "steep" else 1)
+        if self.function.startswith("pairwise_projection"):
+            return n * n * k * k * (3e-9 + 5e-11 * c) * (3 if "backward" in self.function else 1)
+        products = c * k * (2e-9 + 1.5e-10 * k) * max(1, self.traits.weight)
+        each = products + self.traits.weight * eigh_seconds(k)
+        return (
+            n * n * each
+            if self.is_pairwise
+            else n * each + self.is_mean * pooling_seconds(c, n * k)
+        )
+
+
+def eigh_seconds(side: int) -> float:
+    return 3e-6 + 8e-8 * side**2 + 2e-10 * side**3
+
+
+def pooling_seconds(rows: int, columns: int) -> float:
+    side = min(rows, columns)
+    return eigh_seconds(side) + rows * columns * (3e-9 + 1e-10 * side)
+
+
+def log_uniform(dice: random.Random, least: int, most: int) -> int:
+    return int(least * math.exp(dice.random() * math.log((most + 1) / least)))
+
+
+def with_shape(case: Case, dice: random.Random) -> Case:
+    longest = LONGEST_SMALL_SIDE if case.is_small else LONGEST_SIDE
+    while True:
+        case = replace(case, rows=log_uniform(dice, 2, longest))
+        case = replace(case, columns=log_uniform(dice, 2, longest))
+        is_full = dice.random() < FULL_RANK_SHARE
+        rank = case.full_rank if is_full else log_uniform(dice, 1, case.full_rank)
+        case = replace(case, rank=rank, columns=case.columns if case.subject == "pooling" else rank)
+        if case.seconds() <= MOST_SECONDS:
+            return case
+
+
+def with_batch(case: Case, dice: random.Random) -> Case:
+    while case.has_batch:
+        batch = replace(case, count=log_uniform(dice, case.count, LARGEST_BATCH))
+        fits = batch.count * case.rows * case.columns <= MOST_NUMBERS_IN_A_BATCH
+        if batch == case or (fits and batch.seconds() <= MOST_SECONDS_IN_A_BATCH):
+            return batch
+    return case
+
+
+def cases_of(group: str, seed: int) -> Iterator[Case]:
+    """Without end. Every function of the group has its turn before any has another."""
+    dice = random.Random(f"{seed} {group}")
+    subject, interfaces = GROUPS[group]
+    turns = [
+        (interface, name)
+        for name, function in FUNCTIONS[subject].items()
+        for interface in interfaces.split()
+        if interface in function.interfaces.split()
+    ]
+    while True:
+        for interface, name in dice.sample(turns, len(turns)):
+            case = Case(subject, interface, name, 0, 0, 0, 1, dice.choice(["float", "double"]), "")
+            case = replace(case, count=1 + case.is_mean, kind=dice.choice(case.kinds))
+            yield with_batch(with_shape(case, dice), dice)
+
+
+def draw(seed: int, rows: int) -> list[Case]:
+    """The groups take turns, so a longer sweep starts with the rows of a shorter one."""
+    rounds = zip(*(cases_of(group, seed) for group in GROUPS), strict=True)
+    return list(itertools.islice(itertools.chain.from_iterable(rounds), rows))

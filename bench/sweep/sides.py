@@ -1,0 +1,124 @@
+"""The steps that compete in a row: ccnn's, and one for each form of each peer."""
+
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from sweep.accuracy import as_arrays, loss_gradient
+from sweep.cases import Case
+from sweep.geometry_peers import NumpyGeometry, TorchGeometry, forms_of, with_gradients
+from sweep.inputs import Array
+from sweep.native import Library
+from sweep.pooling_peers import ByGram, BySubset, BySvd, BySvds
+from sweep.steps import Step, timed
+
+PYTHON_NAMES = {"orthonormalise": "orthonormalised", "log": "log_map"}
+
+Maker = Callable[[Case, list[Array]], Step]
+
+
+@dataclass
+class Form:
+    name: str
+    make: Maker
+    tier: int = (
+        0  # A later tier is slower and more accurate, and is tried if no earlier one passes.
+    )
+
+    def step(self, case: Case, inputs: list[Array]) -> Step:
+        if case.function == "backward":  # The loss's gradient belongs to this form's own basis.
+            maps, weights = inputs
+            [bases] = as_arrays(self.make(replace(case, function="forward"), [maps])(1)[1])
+            inputs = [maps, loss_gradient(weights, bases)]
+        return self.make(case, inputs)
+
+
+def tensors(arrays: list[Array]) -> list[Array]:
+    return [torch.from_numpy(array).clone() for array in arrays]  # Aligned as PyTorch likes them.
+
+
+def geometry_step(function: Callable[..., Any], case: Case, inputs: list[Array]) -> Step:
+    if case.is_small:
+        return timed(function, *(array[0] for array in inputs))
+    if not case.function.endswith("backward"):
+        return timed(function, *tensors(inputs))
+    a, b = (tensor.requires_grad_() for tensor in tensors(inputs))
+    weights = torch.ones([case.count] * (1 + case.is_pairwise), dtype=a.dtype)
+    return timed(with_gradients, function, a, b, weights)
+
+
+def package_geometry(case: Case, inputs: list[Array]) -> Step:
+    geometry = importlib.import_module("ccnn.geometry")
+    name = case.function.removesuffix("_backward")
+    manifold, _, kind = name.partition("_")
+    if manifold not in ("grassmann", "stiefel"):
+        function = getattr(geometry, PYTHON_NAMES.get(name, name))
+    elif kind in ("projection", "exp"):
+        on_either = geometry.exp_map if kind == "exp" else geometry.project_to_tangent
+        function = partial(on_either, manifold=manifold)
+    else:
+        function = partial(geometry.retract, manifold=manifold, kind=kind)
+    return geometry_step(function, case, inputs)
+
+
+def package_pooling(case: Case, inputs: list[Array]) -> Step:
+    pool = importlib.import_module("ccnn").grassmann_pool
+    maps, *gradient = inputs if case.interface == "numpy" else tensors(inputs)
+    if not gradient:
+        return timed(pool, maps, case.rank)
+    maps.requires_grad_()
+    return timed(lambda: torch.autograd.grad(pool(maps, case.rank), maps, gradient))
+
+
+def ours(case: Case, libraries: dict[str, Library]) -> Form:
+    if case.interface in ("batched", "eigen"):
+        return Form("ccnn", partial(libraries[case.subject].step, case.interface))
+    return Form("ccnn", package_pooling if case.subject == "pooling" else package_geometry)
+
+
+def pooling_step(method: Any, case: Case, inputs: list[Array]) -> Step:
+    arrays = tensors(inputs) if getattr(method, "xp", np) is torch else inputs
+    return timed(getattr(method, case.function), *arrays, case.rank)
+
+
+def pooling_peers(case: Case, eigen: Library) -> list[Form]:
+    side, forward_only = min(case.rows, case.columns), case.function != "backward"
+    is_large = side > 16
+
+    def in_all(name: str, method: Callable[[Any], Any], tier: int) -> list[Form]:
+        return [
+            Form(f"PyTorch, {name}", partial(pooling_step, method(torch)), tier),
+            Form(f"NumPy, {name}", partial(pooling_step, method(np)), tier),
+            Form(f"Eigen, {name}", partial(eigen.step, name), tier),
+        ]
+
+    def subset(name: str, dtype: Any, tier: int) -> list[Form]:
+        form = Form(f"SciPy, {name}", partial(pooling_step, BySubset(dtype)), tier)
+        return [form] * (forward_only and case.count <= side**2)
+
+    forms = in_all("eigh", ByGram, 0)
+    forms += subset("subset", np.float32 if case.scalar == "float" else np.float64, 0)
+    if forward_only and side >= max(64, 8 * case.rank):
+        forms.append(Form("SciPy, svds", partial(pooling_step, BySvds())))
+    if case.scalar == "float":
+        forms += in_all("eigh in double", partial(ByGram, in_double=True), is_large)
+        forms += subset("subset in double", np.float64, is_large)
+    return forms + in_all("svd", BySvd, 2 * is_large)
+
+
+def peers(case: Case, libraries: dict[str, Library]) -> list[Form]:
+    if case.subject == "pooling":
+        return pooling_peers(case, libraries["eigen_peers"])
+    forms = forms_of(case)
+    if case.interface == "eigen":
+        return [Form(f"Eigen, {f}", partial(libraries["eigen_peers"].step, f)) for f in forms]
+    library, geometry = ("NumPy", NumpyGeometry) if case.is_small else ("PyTorch", TorchGeometry)
+    name = case.function.removesuffix("_backward")
+    return [
+        Form(f"{library}, {f}", partial(geometry_step, getattr(geometry(f), name))) for f in forms
+    ]
