@@ -69,6 +69,8 @@ def pooling_errors(case: Case, maps: Array, weights: Array = None) -> tuple[list
     true = svd_gradient(u, s, vt, gradient)
     usual = norms(gradient) / (case.rows * k) ** 0.5 / gap
     size = np.maximum(norms(true), usual / 10)
+    # Where WᵀU is small by chance, the gradient is, but its error is not.
+    size *= np.maximum(1, norms(weights) * (k / case.rows) ** 0.5 / norms(weights.mT @ basis))
     return [true], lambda found: iter([norms(found - true) / size * gap / largest])
 
 

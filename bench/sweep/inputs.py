@@ -79,7 +79,8 @@ class Inputs:
     def other(self) -> Array:
         if self.case.kind == "far":
             return self._orthonormal(self.shape)
-        length = LENGTHS.get(self.case.kind, epsilon(self.case) ** 0.5)
+        # Close subspaces have cosines that round to 1.
+        length = LENGTHS.get(self.case.kind, epsilon(self.case) ** 0.5 / 3)
         return np.linalg.qr(self.points + length * self.tangent()).Q
 
     cluster = other
