@@ -34,6 +34,7 @@ endfunction()
 
 set(only_on_checking ccnn/backend/checking_test.cpp ccnn/backend/counts_test.cpp)
 set(only_on_cuda ccnn/backend/cuda_test.cu)
+set(grassmann_on_cpu grassmann/manifold/kernels_test.cpp)
 
 # The suites that every backend runs, once for each variant; see support/backend_under_test.hpp.
 function(add_backend_tests backend extension)
@@ -51,7 +52,7 @@ function(add_backend_tests backend extension)
     grassmann/svd/hard_cases_test.cpp grassmann/svd/property_test.cpp grassmann/svd/sweep_test.cpp
     grassmann/svd/packed_test.cpp grassmann/svd/scale_test.cpp
     grassmann/manifold/scale_test.cpp grassmann/nn/scale_test.cpp
-    grassmann/manifold/manifold_test.cpp grassmann/manifold/geometry_test.cpp
+    grassmann/manifold/manifold_test.cpp grassmann/manifold/geometry_test.cpp ${grassmann_on_${backend}}
     grassmann/nn/grassmann_layers_test.cpp grassmann/nn/baselines_test.cpp)
   add_suite_run(${backend} ${target} "" $<$<BOOL:${CCNN_SANITIZE}>:--test-suite-exclude=large>)
   foreach(variant IN LISTS ARGN)  # The counts use backends of their own, whatever the variant.

@@ -74,11 +74,26 @@ def refuse_gradients(operation: str, *arrays: Any) -> None:
         )
 
 
-def compute(name: str, shape: tuple[int, ...], *arrays: Any, options: tuple[Any, ...] = ()) -> Any:
+def compute(name: str, *arrays: Any, options: tuple[Any, ...] = ()) -> Any:
     """The result of a compiled function, of the arrays' kind and on their device."""
     torch = sys.modules["torch"] if is_tensor(arrays[0]) else None
-    on_host = [as_numpy(one) for one in arrays]
-    result = np.empty(shape, on_host[0].dtype)
     threads = torch.get_num_threads() if torch else 0
-    on_threads(getattr(mathematics, name), threads, result, *on_host, *options)
+    result = on_threads(getattr(mathematics, name), threads, *map(as_numpy, arrays), *options)
     return torch.from_numpy(result).to(arrays[0].device) if torch else result
+
+
+def compute_as_given(name: str, given: tuple[Any, ...], options: tuple[Any, ...] = ()) -> Any:
+    """The same in a microsecond or two, or None unless the arguments need nothing done to them."""
+    first = given[0]
+    if type(first) is np.ndarray:
+        return on_threads(getattr(mathematics, name), 0, *given, *options)
+    if not is_tensor(first):
+        return None
+    torch = sys.modules["torch"]
+    from ccnn._torch.eager import as_plain_arrays
+
+    arrays = as_plain_arrays(given)
+    if not arrays or (torch.is_grad_enabled() and (first.requires_grad or given[-1].requires_grad)):
+        return None
+    result = on_threads(getattr(mathematics, name), torch.get_num_threads(), *arrays, *options)
+    return None if result is None else torch.from_numpy(np.asarray(result))

@@ -13,6 +13,8 @@ compute on the CPU, in float64 if an argument is so, and otherwise in float32.
 
 from typing import Any, Literal, get_args
 
+import numpy as np
+
 from ccnn import _batches
 from ccnn._arguments import Array, checked_choice, flattened, is_tensor
 
@@ -36,30 +38,40 @@ __all__ = [
 # Each is in the order of the C++ enumeration.
 Manifold = Literal["grassmann", "stiefel"]
 Retraction = Literal["qr", "polar", "cayley", "exp"]
+_MANIFOLDS, _RETRACTIONS = get_args(Manifold), get_args(Retraction)
 
 
 def projection_distance(a: Array, b: Array) -> Array:
     """Σ sin² θ over the principal angles of two subspaces, from 0 to k. It has a gradient."""
+    distances: Array | None = None
+    if type(a) is not np.ndarray and is_tensor(a):
+        from ccnn._torch.distances import with_gradients
+
+        distances = with_gradients(a, b)
+    if distances is None:
+        distances = _batches.compute_as_given("projection_distance", (a, b))
+    if distances is not None:
+        return distances
     first, second = _batches.broadcast("projection_distance", a, b)
-    distances: Array
+    result: Array
     if is_tensor(first):
         from ccnn._torch.distances import projection_distance as operator
 
-        distances = operator(flattened(first), flattened(second)).reshape(first.shape[:-2])
+        result = operator(flattened(first), flattened(second)).reshape(first.shape[:-2])
     else:
-        distances = _for_each("projection_distance", first, second, gives="number")
-    return distances
+        result = _for_each("projection_distance", (first, second))
+    return result
 
 
 def geodesic_distance(a: Array, b: Array) -> Array:
     """√(Σ θ²) over the principal angles of two subspaces: the length of a shortest path."""
-    distances: Array = _for_each("geodesic_distance", a, b, gives="number")
+    distances: Array = _for_each("geodesic_distance", (a, b))
     return distances
 
 
 def principal_angles(a: Array, b: Array) -> Array:
     """The k angles θ between two subspaces, in radians and rising."""
-    angles: Array = _for_each("principal_angles", a, b, gives="column")
+    angles: Array = _for_each("principal_angles", (a, b))
     return angles
 
 
@@ -69,23 +81,22 @@ def pairwise_projection_distances(a: Array, b: Array) -> Array:
     It is made of large matrix products, so its error is k roundings, however small the distance.
     """
     name = "pairwise_projection_distances"
+    distances: Array = _batches.compute_as_given(name, (a, b))
+    if distances is not None:
+        return distances
     first, second = _batches.batches(name, a, b)
-    distances: Array
     if is_tensor(first):
         from ccnn._torch.distances import pairwise_projection_distances as operator
 
         distances = operator(first, second)
     else:
-        distances = _batches.compute(name, (len(first), len(second)), first, second)
+        distances = _batches.compute(name, first, second)
     return distances
 
 
 def pairwise_geodesic_distances(a: Array, b: Array) -> Array:
     """(n, m), between every basis of a (n, c, k) and of b (m, c, k)."""
-    name = "pairwise_geodesic_distances"
-    first, second = _batches.batches(name, a, b)
-    _batches.refuse_gradients(name, first, second)
-    distances: Array = _batches.compute(name, (len(first), len(second)), first, second)
+    distances: Array = _of_batches("pairwise_geodesic_distances", (a, b))
     return distances
 
 
@@ -94,20 +105,22 @@ def orthonormalised(matrix: Array) -> Array:
 
     Dependent columns are replaced. It has a gradient where there are none.
     """
+    point: Array = _batches.compute_as_given("orthonormalised", (matrix,))
+    if point is not None:
+        return point
     [given] = _batches.matrices("orthonormalised", matrix)
-    point: Array
     if is_tensor(given) and given.requires_grad and given.shape[-1] <= given.shape[-2]:
         from ccnn._torch.qr import q_of
 
         point = q_of(given)
     else:
-        point = _for_each("orthonormalised", given)
+        point = _for_each("orthonormalised", (given,))
     return point
 
 
 def project_to_tangent(point: Array, vector: Array, manifold: Manifold = "grassmann") -> Array:
     """The part of any matrix that is tangent at a point. It makes a gradient Riemannian."""
-    tangent: Array = _for_each("project_to_tangent", point, vector, options=_places(manifold))
+    tangent: Array = _for_each("project_to_tangent", (point, vector), _places(manifold))
     return tangent
 
 
@@ -115,25 +128,25 @@ def retract(
     point: Array, tangent: Array, manifold: Manifold = "grassmann", kind: Retraction = "qr"
 ) -> Array:
     """The point that a step leads to. For short steps, every kind agrees with exp_map()."""
-    end: Array = _for_each("retract", point, tangent, options=_places(manifold, kind))
+    end: Array = _for_each("retract", (point, tangent), _places(manifold, kind))
     return end
 
 
 def exp_map(point: Array, tangent: Array, manifold: Manifold = "grassmann") -> Array:
     """The end of the geodesic that leaves a point along a tangent, and is as long as that."""
-    end: Array = _for_each("exp_map", point, tangent, options=_places(manifold))
+    end: Array = _for_each("exp_map", (point, tangent), _places(manifold))
     return end
 
 
 def log_map(start: Array, end: Array) -> Array:
     """On the Grassmann manifold, a shortest tangent at `start` whose exp_map() spans `end`."""
-    tangent: Array = _for_each("log_map", start, end)
+    tangent: Array = _for_each("log_map", (start, end))
     return tangent
 
 
 def projection_mean(bases: Array) -> Array:
     """A subspace (c, k) with the least summed projection distance to the bases (n, c, k)."""
-    mean: Array = _mean("projection_mean", bases)
+    mean: Array = _of_batches("projection_mean", (bases,))
     return mean
 
 
@@ -145,32 +158,30 @@ def karcher_mean(bases: Array, *, tolerance: float | None = None, iterations: in
     """
     if tolerance is not None and not tolerance > 0:
         raise ValueError(f"karcher_mean: the tolerance must be positive, not {tolerance}")
-    mean: Array = _mean("karcher_mean", bases, (float(tolerance or 0), iterations))
+    mean: Array = _of_batches("karcher_mean", (bases,), (float(tolerance or 0), iterations))
     return mean
 
 
-def _for_each(name: str, *given: Any, gives: str = "matrix", options: tuple[int, ...] = ()) -> Any:
+def _for_each(name: str, given: tuple[Any, ...], options: tuple[int, ...] = ()) -> Any:
+    result = _batches.compute_as_given(name, given, options)
+    if result is not None:
+        return result
     arrays = _batches.broadcast(name, *given)
     _batches.refuse_gradients(name, *arrays)
-    *batch, rows, columns = arrays[0].shape
-    as_matrix, shape = {
-        "matrix": ((rows, columns), (rows, columns)),
-        "column": ((columns, 1), (columns,)),
-        "number": ((1, 1), ()),
-    }[gives]
-    flat = [flattened(one) for one in arrays]
-    result = _batches.compute(name, (len(flat[0]), *as_matrix), *flat, options=options)
-    return result.reshape((*batch, *shape))[()]  # NumPy's array of no axes becomes a number.
+    result = _batches.compute(name, *map(flattened, arrays), options=options)
+    # NumPy's array of no axes becomes a number.
+    return result.reshape((*arrays[0].shape[:-2], *result.shape[1:]))[()]
 
 
-def _mean(name: str, given: Any, options: tuple[float, ...] = ()) -> Any:
-    [bases] = _batches.batches(name, given)
-    _batches.refuse_gradients(name, bases)
-    return _batches.compute(name, tuple(bases.shape[1:]), bases, options=options)
+def _of_batches(name: str, given: tuple[Any, ...], options: tuple[float, ...] = ()) -> Any:
+    result = _batches.compute_as_given(name, given, options)
+    if result is not None:
+        return result
+    arrays = _batches.batches(name, *given)
+    _batches.refuse_gradients(name, *arrays)
+    return _batches.compute(name, *arrays, options=options)
 
 
-def _places(manifold: str, kind: str = "qr") -> tuple[int, int]:
-    return (
-        checked_choice("manifold", manifold, get_args(Manifold)),
-        checked_choice("kind", kind, get_args(Retraction)),
-    )
+def _places(manifold: str, *kind: str) -> tuple[int, ...]:
+    place = checked_choice("manifold", manifold, _MANIFOLDS)
+    return (place, checked_choice("kind", kind[0], _RETRACTIONS)) if kind else (place,)

@@ -1,90 +1,128 @@
-// The geometry, on batches of matrices (n, c, k). Each function takes the threads, then an array
-// for its result, then its arguments. Those go through the checks of the functions on Eigen
-// matrices.
+// The geometry, with the checks of the functions on Eigen matrices. Each function takes the
+// threads, its arrays and its options, and returns a new array. It returns None unless the arrays
+// are matrices (c, k) or batches (n, c, k) of one type and size, which Python then makes them.
 #pragma once
 
-#include <vector>
-
-#include "common.hpp"
-#include "grassmann/manifold/matrices.hpp"
-#include "grassmann/manifold/matrix_geometry.hpp"
+#include "buffers.hpp"
 #include "grassmann/manifold/matrix_means.hpp"
 
 namespace binding {
 
-template <ccnn::Real T>
-Eigen::MatrixX<T> matrix_of(ccnn::View<T const, 2> view) {
-  return Eigen::MatrixX<T>::NullaryExpr(view.extent(0), view.extent(1), view);
+namespace core = grassmann::detail;
+using grassmann::Geometry;
+
+/// The projection distance as ‖R‖², where R = B − A AᵀB, with its gradients. The result's rows are
+/// those of the gradient for A, those of the one for B, and one that starts with the distance.
+struct DistanceWithGradients {};
+
+template <class E>
+auto compute(DistanceWithGradients /*operation*/, core::dense::Scratch<E> scratch,
+             ccnn::View<E, 2> const& result, ccnn::View<E, 2> const& a, ccnn::View<E, 2> const& b) {
+  using namespace core::dense;
+  Index const c = a.extent(0);
+  Index const k = a.extent(1);
+  TwoSubspaces<E> const pair(scratch, a, b);
+  auto const residual = pair.residual(scratch);
+  for (Index j = 0; j < k; ++j) result(2 * c, j) = j == 0 ? squared_norm(residual) : E{};
+  scale(residual, constant<E>(2));
+  multiply(residual, pair.overlap.transposed(), block(result, 0, 0, c, k), -1);
+  copy(residual, block(result, c, 0, c, k));
+  return for_all<E>();
 }
 
-template <ccnn::Real T>
-std::vector<Eigen::MatrixX<T>> matrices_of(ccnn::View<T const, 3> batch) {
-  std::vector<Eigen::MatrixX<T>> matrices;
-  matrices.reserve(static_cast<std::size_t>(batch.extent(0)));
-  for (Index n = 0; n < batch.extent(0); ++n) matrices.push_back(matrix_of(batch[n]));
-  return matrices;
+/// Returns action(views...) if all the arrays hold matrices of one size, in float or in double.
+nb::object with_views(auto const& action, Buffer const& first, auto const&... others) {
+  auto const in = [&]<ccnn::Real T>(T /*type*/) -> nb::object {
+    if (!(first.holds_matrices_of<T>() && ... && others.template holds_matrices_of<T>()) ||
+        ((others.template view<T>()[0].shape() != first.view<T>()[0].shape()) || ...))
+      return nb::none();
+    return action(first.view<T>(), others.template view<T>()...);
+  };
+  return first.holds_matrices_of<float>() ? in(0.0F) : in(0.0);
 }
 
-/// results[n] = function(batches[n]...), which gives a matrix, a column or a number.
-template <ccnn::Real T>
-void map_matrices(int threads, HostArray<T, 3> const& results, auto const& function,
-                  auto const&... batches) {
-  auto const targets = view_of(results);
-  Index const count = targets.extent(0);
-  require(((view_of(batches).extent(0) == count) && ...), "the batches differ in length");
-  auto const fill = [&](ccnn::Cpu& backend, Index n) {
-    auto const result = function(matrix_of(view_of(batches)[n])...);
-    if constexpr (std::is_arithmetic_v<decltype(result)>) {
-      ccnn::assign(backend, targets[n], result);
-    } else {
-      ccnn::assign(backend, targets[n], ccnn::view_of(result));
+/// What an operation gives for each sample.
+enum class Gives { number, row, matrix, two_matrices_and_a_row };
+
+template <class Checked, class... Buffers>
+nb::object map_over(int threads, Gives gives, Checked const& checked, Buffers const&... buffers) {
+  bool const is_batch = (buffers.is_batch() || ...);
+  auto const run = [&]<class T>(ccnn::View<T const, 3> first, auto... others) -> nb::object {
+    Index count = first.extent(0);
+    ((count = count == 1 ? others.extent(0) : count), ...);
+    for (auto* const view : {&first, &others...}) {
+      if (view->extent(0) == 1) *view = (*view)[0].repeated(count);
+      if (view->extent(0) != count) return nb::none();
     }
+    if (count > 0) checked.require_shapes(first[0].shape(), others[0].shape()...);
+    Index const c = first.extent(1);
+    Index const rows = gives == Gives::matrix ? c : gives < Gives::matrix ? 1 : 2 * c + 1;
+    Index const columns = gives == Gives::number ? 1 : first.extent(2);
+    Index const extents[] = {count, gives == Gives::row ? columns : rows, columns};
+    auto const axes = std::span(extents).first(gives == Gives::number ? 1
+                                               : gives == Gives::row  ? 2
+                                                                      : 3);
+    NewArray<T> const array(axes.subspan(is_batch ? 0 : 1));
+    ccnn::View<T, 3> const results(array.data(), {count, rows, columns});
+    auto const otherwise = [&](ccnn::Cpu& own, Index n) {
+      try {
+        checked.template examine_and_run<T>(own, results[n], first[n], others[n]...);
+      } catch (ccnn::Error const& error) {
+        if (count == 1) throw;
+        ccnn::detail::fail(error.what(), " (item ", n, " of the batch)");
+      }
+    };
+    {
+      nb::gil_scoped_release const released;
+      core::dense::for_each_sample<T>(backend_with(threads), checked, otherwise, results, first,
+                                      others...);
+    }
+    return array.result();
   };
-  ccnn::detail::on_thread_backends(
-      backend_with(threads), count, [&](ccnn::Cpu& backend, Index begin, Index end) {
-        for (Index n = begin; n < end; ++n) try {
-            fill(backend, n);
-          } catch (ccnn::Error const& error) {
-            if (count == 1) throw;
-            ccnn::detail::fail(error.what(), " (item ", n, " of the batch)");
-          }
-      });
+  return with_views(run, buffers...);
 }
 
-template <ccnn::Real T>
-void require_bases(std::string_view operation, std::string_view name,
-                   ccnn::View<T const, 3> batch) {
-  for (Index n = 0; n < batch.extent(0); ++n) {
-    grassmann::detail::require_basis(operation, ccnn::detail::text(name, '[', n, ']'),
-                                     matrix_of(batch[n]));
-  }
+/// fill(backend, result, views...) writes a matrix of the shape that shape_of(views...) gives.
+nb::object reduce_batches(int threads, auto const& shape_of, auto const& fill,
+                          auto const&... buffers) {
+  if (!(buffers.is_batch() && ...)) return nb::none();
+  auto const run = [&]<class T>(ccnn::View<T const, 3> first, auto... others) {
+    ccnn::Shape<2> const shape = shape_of(first, others...);
+    Index const extents[] = {shape[0], shape[1]};
+    NewArray<T> const array(extents);
+    {
+      nb::gil_scoped_release const released;
+      fill(backend_with(threads), ccnn::View<T, 2>(array.data(), shape), first, others...);
+    }
+    return array.result();
+  };
+  return with_views(run, buffers...);
 }
 
-template <ccnn::Real T>
-void bind_geometry(nb::module_& module) {
-  using Given = HostArray<T const, 3> const&;
-  using Result = HostArray<T, 3> const&;
-  using OneResult = HostArray<T, 2> const&;
-  using Matrix = Eigen::MatrixX<T>;
-  auto const define = [&](char const* name, auto function) {
-    module.def(name, function, nb::call_guard<nb::gil_scoped_release>());
-  };
-
-  auto const of_pairs = [&](char const* name, auto function) {
-    define(name, [function](int threads, Result results, Given a, Given b) {
-      map_matrices<T>(threads, results, function, a, b);
+inline void bind_pairs(nb::module_& module) {
+  auto const of_pairs = [&](char const* name, std::string_view known_as, Gives gives,
+                            auto operation) {
+    module.def(name, [=](int threads, nb::handle a, nb::handle b) {
+      return map_over(threads, gives, core::of_two_bases(known_as, operation), Buffer(a),
+                      Buffer(b));
     });
   };
-  of_pairs("projection_distance", grassmann::projection_distance<Matrix, Matrix>);
-  of_pairs("geodesic_distance", grassmann::geodesic_distance<Matrix, Matrix>);
-  of_pairs("principal_angles", grassmann::principal_angles<Matrix, Matrix>);
-  of_pairs("log_map", grassmann::log_map<Matrix, Matrix>);
+  of_pairs("projection_distance", "projection_distance", Gives::number, core::ProjectionDistance{});
+  of_pairs("projection_distance_with_gradients", "projection_distance",
+           Gives::two_matrices_and_a_row, DistanceWithGradients{});
+  of_pairs("geodesic_distance", "geodesic_distance", Gives::number, core::GeodesicDistance{});
+  of_pairs("principal_angles", "principal_angles", Gives::row, core::PrincipalAngles{});
+  of_pairs("log_map", "log_map", Gives::matrix, core::Logarithm{});
 
   auto const of_all_pairs = [&](char const* name, auto batched) {
-    define(name, [name, batched](int threads, OneResult distances, Given a, Given b) {
-      require_bases(name, "a", view_of(a));
-      require_bases(name, "b", view_of(b));
-      batched(backend_with(threads), view_of(a), view_of(b), view_of(distances));
+    auto const fill = [=](ccnn::Cpu& backend, auto distances, auto a, auto b) {
+      core::require_bases(backend, name, a, [](Index n) { return core::text("a[", n, ']'); });
+      core::require_bases(backend, name, b, [](Index n) { return core::text("b[", n, ']'); });
+      batched(backend, a, b, distances);
+    };
+    module.def(name, [fill](int threads, nb::handle a, nb::handle b) {
+      auto const shape_of = [](auto... batches) { return ccnn::Shape{batches.extent(0)...}; };
+      return reduce_batches(threads, shape_of, fill, Buffer(a), Buffer(b));
     });
   };
   of_all_pairs("pairwise_projection_distances", [](auto& on, auto... arrays) {
@@ -93,39 +131,49 @@ void bind_geometry(nb::module_& module) {
   of_all_pairs("pairwise_geodesic_distances", [](auto& on, auto... arrays) {
     grassmann::pairwise_geodesic_distances(on, arrays...);
   });
+}
 
-  // The manifold and the retraction come as their places in the library's enumerations.
-  auto const of_vectors = [&](char const* name, auto function) {
-    define(name, [function](int threads, Result results, Given points, Given vectors, int manifold,
-                            int kind) {
-      auto const at = [&](Matrix const& point, Matrix const& vector) {
-        return function(point, vector, grassmann::Geometry{manifold}, grassmann::Retraction{kind});
-      };
-      map_matrices<T>(threads, results, at, points, vectors);
+/// The manifold and the retraction come as their places in the library's enumerations.
+inline void bind_steps(nb::module_& module) {
+  using grassmann::Retraction;
+  module.def("orthonormalised", [](int threads, nb::handle matrices) {
+    return map_over(threads, Gives::matrix, core::checked_orthonormalisation(), Buffer(matrices));
+  });
+  module.def("project_to_tangent", [](int threads, nb::handle x, nb::handle v, int manifold) {
+    return map_over(threads, Gives::matrix, core::checked_tangent_part(Geometry{manifold}),
+                    Buffer(x), Buffer(v));
+  });
+  module.def("exp_map", [](int threads, nb::handle x, nb::handle h, int manifold) {
+    return map_over(threads, Gives::matrix,
+                    core::checked_step<Retraction::exp>("exp_map", Geometry{manifold}), Buffer(x),
+                    Buffer(h));
+  });
+  module.def("retract", [](int threads, nb::handle x, nb::handle h, int manifold, int kind) {
+    return core::with_retraction(Geometry{manifold}, Retraction{kind}, [&](auto const& step) {
+      return map_over(threads, Gives::matrix, step, Buffer(x), Buffer(h));
     });
-  };
-  of_vectors("retract", grassmann::retract<Matrix, Matrix>);
-  of_vectors("exp_map", [](auto const& point, auto const& tangent, auto manifold, auto /*kind*/) {
-    return grassmann::exp_map(point, tangent, manifold);
   });
-  of_vectors("project_to_tangent",
-             [](auto const& point, auto const& vector, auto manifold, auto /*kind*/) {
-               return grassmann::project_to_tangent(point, vector, manifold);
-             });
+}
 
-  define("orthonormalised", [](int threads, Result results, Given matrices) {
-    map_matrices<T>(threads, results, grassmann::orthonormalised<Matrix>, matrices);
+nb::object mean_of(int threads, std::string_view name, nb::handle given, auto const& find) {
+  auto const fill = [&](ccnn::Cpu& backend, auto mean, auto bases) {
+    require(bases.extent(0) > 0, name, ": there are no subspaces");
+    core::require_bases(backend, name, bases, [](Index n) { return core::text("matrix ", n); });
+    find(backend, bases, mean);
+  };
+  return reduce_batches(threads, [](auto bases) { return bases[0].shape(); }, fill, Buffer(given));
+}
+
+inline void bind_means(nb::module_& module) {
+  module.def("projection_mean", [](int threads, nb::handle bases) {
+    return mean_of(threads, "projection_mean", bases,
+                   [](auto& on, auto... arrays) { grassmann::projection_mean(on, arrays...); });
   });
-  define("projection_mean", [](int threads, OneResult mean, Given bases) {
-    Matrix const found = grassmann::projection_mean(matrices_of(view_of(bases)));
-    ccnn::assign(backend_with(threads), view_of(mean), ccnn::view_of(found));
+  module.def("karcher_mean", [](int threads, nb::handle bases, double tolerance, Index iterations) {
+    return mean_of(threads, "karcher_mean", bases, [&](auto& on, auto... arrays) {
+      core::require_converged(grassmann::karcher_mean(on, arrays..., {tolerance, iterations}));
+    });
   });
-  define("karcher_mean",
-         [](int threads, OneResult mean, Given bases, double tolerance, Index iterations) {
-           Matrix const found =
-               grassmann::karcher_mean(matrices_of(view_of(bases)), {tolerance, iterations});
-           ccnn::assign(backend_with(threads), view_of(mean), ccnn::view_of(found));
-         });
 }
 
 }  // namespace binding

@@ -10,6 +10,7 @@ NB_MODULE(mathematics, module) {
   binding::bind_pooling<int>(module, [](int threads, auto const& pass) {
     run_pass(binding::backend_with(threads), pass);
   });
-  binding::bind_geometry<float>(module);
-  binding::bind_geometry<double>(module);
+  binding::bind_pairs(module);
+  binding::bind_steps(module);
+  binding::bind_means(module);
 }

@@ -6,41 +6,14 @@
 //   geodesic distance     √(Σ θ²)
 #pragma once
 
-#include "grassmann/manifold/detail/algebra.hpp"
+#include "grassmann/manifold/detail/apply.hpp"
+
+#if !defined(__CUDACC__)
+#include "grassmann/manifold/detail/cpu/pairs.hpp"
+#endif
 
 namespace grassmann {
 namespace detail {
-
-template <class Space, Real T>
-struct SumProducts {
-  View<T const, 3, Space> a;
-  View<T const, 3, Space> b;
-  View<T, 1, Space> sums;
-
-  [[nodiscard]] CCNN_HD T term(Index n, Index i) const {
-    return a(n, i / a.extent(2), i % a.extent(2)) * b(n, i / a.extent(2), i % a.extent(2));
-  }
-  CCNN_HD void store(Index n, T sum) const { sums(n) = sum; }
-};
-
-template <Backend B, Real T>
-void sum_products(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 1> sums) {
-  require_shape("inner_product", "b", b.shape(), a.shape(), "a", a.shape());
-  require_shape("inner_product", "the result", sums.shape(), {a.extent(0)}, "a", a.shape());
-  backend.reduce(a.extent(0), a.extent(1) * a.extent(2),
-                 SumProducts<typename B::Space, T>{a, b, sums});
-}
-
-template <class Space, Real T>
-struct AnglesFromBothSides {
-  View<T const, 3, Space> sines;  ///< Falling, as the cosines are.
-  View<T const, 3, Space> cosines;
-  View<T, 2, Space> angles;
-
-  CCNN_HD void operator()(Index n, Index j) const {
-    angles(n, j) = std::atan2(sines(n, 0, angles.extent(1) - 1 - j), cosines(n, 0, j));
-  }
-};
 
 /// scores(i, j) = offset + scale · the squared norm of the k × k block (i, j) of `cosines`. With
 /// an offset of k and a scale of −1, that is Eq. (2) of the pooling paper.
@@ -72,8 +45,42 @@ struct SumBlockSquares {
 template <Real T, Backend B>
 Out<B, T, 2> stacked(In<B, T, 3> bases, Workspace<B>& memory) {
   auto const rows = memory.template take<T>(bases.transposed().shape());
+#if !defined(__CUDACC__)
+  if constexpr (std::same_as<B, ccnn::Cpu>) {
+    for (Index n = 0; n < bases.extent(0); ++n)
+      dense::copy(dense::writable(bases[n]).transposed(), rows[n]);
+    return rows.reshaped(bases.extent(0) * bases.extent(2), bases.extent(1));
+  }
+#endif
   ccnn::assign(memory.backend(), rows, bases.transposed());
   return rows.reshaped(bases.extent(0) * bases.extent(2), bases.extent(1));
+}
+
+template <Backend B, Real T>
+void measure_in_blocks(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 2> distances) {
+  Index const k = a.extent(2);
+  // A host's cosines stay in its cache; a device's are enough to keep it busy.
+  Index const side = std::same_as<typename B::Space, ccnn::Host> ? 768 : 8192;
+  Index const block = std::max<Index>(1, side / k);
+  Workspace scratch(backend);
+  auto const left = stacked<T>(a, scratch);
+  auto const right = stacked<T>(b, scratch);
+  auto const room =
+      scratch.template take<T>(std::min(block, a.extent(0)) * k, std::min(block, b.extent(0)) * k);
+  for (Index i = 0; i < a.extent(0); i += block) {
+    for (Index j = 0; j < b.extent(0); j += block) {
+      Index const rows = std::min(block, a.extent(0) - i);
+      Index const columns = std::min(block, b.extent(0) - j);
+      auto const cosines = room.slice(0, 0, rows * k).slice(1, 0, columns * k);
+      ccnn::matmul(backend, left.slice(0, i * k, rows * k),
+                   right.slice(0, j * k, columns * k).transposed(), cosines);
+      backend.for_each(
+          rows, columns,
+          SumBlockSquares<typename B::Space, T>{
+              cosines, distances.slice(0, i, rows).slice(1, j, columns), k, -1, static_cast<T>(k)});
+    }
+  }
+  ccnn::assign(backend, distances, maximum(distances, 0));
 }
 
 inline void require_all_pairs(std::string_view operation, Shape<3> a, Shape<3> b, Shape<2> result) {
@@ -92,33 +99,27 @@ void principal_angles(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 2> ang
   detail::require_points("principal_angles", a.shape(), b);
   detail::require_shape("principal_angles", "angles", angles.shape(), {a.extent(0), a.extent(2)},
                         "a", a.shape());
-  detail::Algebra<B, T> algebra(backend);
-  auto const overlap = algebra.overlap(a, b);
-  backend.for_each(angles.extent(0), angles.extent(1),
-                   detail::AnglesFromBothSides<typename B::Space, T>{
-                       algebra.svd(algebra.plus_product(b, a, overlap, -1)).values,
-                       algebra.svd(overlap).values, angles});
+  detail::apply_operation(backend, detail::PrincipalAngles{}, detail::as_results(angles), a, b);
 }
 
 /// √(Σ θ²) between bases a[i] and b[i] (n, c, k), into (n).
 template <Backend B, Real T>
 void geodesic_distance(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 1> distances) {
-  Workspace scratch(backend);
-  auto const angles = scratch.template take<T>(a.extent(0), 1, a.extent(2));
-  principal_angles(backend, a, b, angles.rows());
+  detail::require_points("geodesic_distance", a.shape(), b);
   detail::require_shape("geodesic_distance", "distances", distances.shape(), {a.extent(0)}, "a",
                         a.shape());
-  detail::find_norms(backend, angles, distances);
+  detail::apply_operation(backend, detail::GeodesicDistance{}, detail::as_results(distances), a, b);
 }
 
-/// Eq. (2) of the pooling paper between bases a[i] and b[i] (n, c, k), into (n). It is computed as
-/// ‖B − A AᵀB‖², which is never negative and keeps its digits when the subspaces are close.
+/// Eq. (2) of the pooling paper between bases a[i] and b[i] (n, c, k), into (n). It is never
+/// negative, and keeps its digits when the subspaces are close.
 template <Backend B, Real T>
 void projection_distance(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 1> distances) {
   detail::require_points("projection_distance", a.shape(), b);
-  detail::Algebra<B, T> algebra(backend);
-  auto const residual = algebra.plus_product(b, a, algebra.overlap(a, b), -1);
-  detail::sum_products(backend, residual, residual, distances);
+  detail::require_shape("projection_distance", "distances", distances.shape(), {a.extent(0)}, "a",
+                        a.shape());
+  detail::apply_operation(backend, detail::ProjectionDistance{}, detail::as_results(distances), a,
+                          b);
 }
 
 /// The gradient of Eq. (2) of the pooling paper with respect to a[i], tangent there:
@@ -126,10 +127,7 @@ void projection_distance(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 1> 
 template <Backend B, Real T>
 void projection_distance_gradient(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 3> gradient) {
   detail::require_points("projection_distance_gradient", a.shape(), b, gradient);
-  detail::Algebra<B, T> algebra(backend);
-  auto const overlap = algebra.overlap(a, b);
-  ccnn::matmul(backend, algebra.plus_product(b, a, overlap, -1), overlap.transposed(), gradient,
-               {.scale = -2});
+  detail::apply_operation(backend, detail::ProjectionGradient{}, gradient, a, b);
 }
 
 /// Eq. (2) of the pooling paper between every basis of a (n, c, k) and of b (m, c, k), into (n, m),
@@ -139,35 +137,27 @@ void pairwise_projection_distances(B& backend, In<B, T, 3> a, In<B, T, 3> b,
                                    Out<B, T, 2> distances) {
   detail::require_all_pairs("pairwise_projection_distances", a.shape(), b.shape(),
                             distances.shape());
-  Index const k = a.extent(2);
-  // A host's cosines stay in its cache; a device's are enough to keep it busy.
-  Index const side = std::same_as<typename B::Space, ccnn::Host> ? 768 : 8192;
-  Index const block = std::max<Index>(1, side / k);
-  Workspace scratch(backend);
-  auto const left = detail::stacked<T>(a, scratch);
-  auto const right = detail::stacked<T>(b, scratch);
-  auto const room =
-      scratch.template take<T>(std::min(block, a.extent(0)) * k, std::min(block, b.extent(0)) * k);
-  for (Index i = 0; i < a.extent(0); i += block) {
-    for (Index j = 0; j < b.extent(0); j += block) {
-      Index const rows = std::min(block, a.extent(0) - i);
-      Index const columns = std::min(block, b.extent(0) - j);
-      auto const cosines = room.slice(0, 0, rows * k).slice(1, 0, columns * k);
-      ccnn::matmul(backend, left.slice(0, i * k, rows * k),
-                   right.slice(0, j * k, columns * k).transposed(), cosines);
-      backend.for_each(
-          rows, columns,
-          detail::SumBlockSquares<typename B::Space, T>{
-              cosines, distances.slice(0, i, rows).slice(1, j, columns), k, -1, static_cast<T>(k)});
-    }
+  if (distances.empty()) return;
+#if !defined(__CUDACC__)
+  if constexpr (std::same_as<B, ccnn::Cpu>) {
+    if (a.extent(0) > b.extent(0))
+      return pairwise_projection_distances(backend, b, a, distances.transposed());
+    if (detail::dense::AllPairs<T> const pairs(a, b, distances); pairs.pays())
+      return pairs.run(backend);
+    for (Index i = 0; i < a.extent(0); ++i)
+      projection_distance(backend, a[i].repeated(b.extent(0)), b, distances[i]);
+    return;
   }
-  ccnn::assign(backend, distances, maximum(distances, 0));
+#endif
+  detail::measure_in_blocks(backend, a, b, distances);
 }
 
 /// √(Σ θ²) between every basis of a (n, c, k) and of b (m, c, k), into (n, m).
 template <Backend B, Real T>
 void pairwise_geodesic_distances(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 2> distances) {
   detail::require_all_pairs("pairwise_geodesic_distances", a.shape(), b.shape(), distances.shape());
+  if (a.extent(0) > b.extent(0))
+    return pairwise_geodesic_distances(backend, b, a, distances.transposed());
   for (Index i = 0; i < a.extent(0); ++i)
     geodesic_distance(backend, a[i].repeated(b.extent(0)), b, distances[i]);
 }

@@ -4,24 +4,10 @@
 #pragma once
 
 #include "ccnn/backend/manifold.hpp"
-#include "grassmann/manifold/detail/curves.hpp"
 #include "grassmann/manifold/distance.hpp"
+#include "grassmann/manifold/orthonormalise.hpp"
 
 namespace grassmann {
-
-/// How a step H from a point X returns to the manifold.
-enum class Retraction {
-  qr,      ///< The Q of X + H. It is the cheapest.
-  polar,   ///< The nearest orthonormal matrix to X + H.
-  cayley,  ///< The Cayley transform of a rotation that moves X along H.
-  exp,     ///< The geodesic.
-};
-
-/// The manifold that a function on Eigen matrices works on.
-enum class Geometry {
-  grassmann,  ///< A point is the span of a matrix's orthonormal columns.
-  stiefel,    ///< A point is the matrix itself.
-};
 
 namespace detail {
 
@@ -37,6 +23,7 @@ template <Backend B, Real T, Retraction Kind, bool IsGrassmann>
 class OrthonormalColumns : public ccnn::Manifold<B, T> {
   using Given = In<B, T, 3>;
   using Result = Out<B, T, 3>;
+  static constexpr Geometry geometry = IsGrassmann ? Geometry::grassmann : Geometry::stiefel;
 
  public:
   /// The dimension of the manifold of one matrix (rows, columns).
@@ -62,22 +49,22 @@ class OrthonormalColumns : public ccnn::Manifold<B, T> {
 
   /// tr(AᵀB) of tangents (n, rows, k), into (n).
   static void inner_product(B& backend, Given a, Given b, Out<B, T, 1> result) {
-    sum_products(backend, a, b, result);
+    require_shape("inner_product", "b", b.shape(), a.shape(), "a", a.shape());
+    require_shape("inner_product", "the result", result.shape(), {a.extent(0)}, "a", a.shape());
+    apply_operation(backend, InnerProduct{}, as_results(result), a, b);
   }
 
   /// The length of each tangent (n, rows, k), into (n).
   static void norm(B& backend, Given tangents, Out<B, T, 1> result) {
     require_shape("norm", "the result", result.shape(), {tangents.extent(0)}, "the tangents",
                   tangents.shape());
-    find_norms(backend, tangents, result);
+    apply_operation(backend, Norm{}, as_results(result), tangents);
   }
 
   /// D − X XᵀD on Grassmann, and D − X sym(XᵀD) on Stiefel.
   void projection(B& backend, Given points, Given vectors, Result result) const override {
     require_points("projection", points.shape(), vectors, result);
-    Algebra<B, T> algebra(backend);
-    auto const along = normal_coordinates(algebra, points, vectors);
-    ccnn::assign(backend, result, algebra.plus_product(vectors, points, along, -1));
+    apply_operation(backend, TangentPart{geometry}, result, points, vectors);
   }
 
   /// The tangent part of the gradient. All are (n, rows, k).
@@ -93,9 +80,8 @@ class OrthonormalColumns : public ccnn::Manifold<B, T> {
                                        Given tangents, Result result) const {
     require_points("euclidean_to_riemannian_hessian", points.shape(), gradient, hessian, tangents,
                    result);
-    Algebra<B, T> algebra(backend);
-    auto const along = normal_coordinates(algebra, points, gradient);
-    projection(backend, points, algebra.plus_product(hessian, tangents, along, -1), result);
+    apply_operation(backend, RiemannianHessian{geometry}, result, points, gradient, hessian,
+                    tangents);
   }
 
   /// Carries tangents to the points `to`, by projection.
@@ -106,38 +92,14 @@ class OrthonormalColumns : public ccnn::Manifold<B, T> {
   /// Every kind ends in a QR step, which removes the drift of rounding and changes nothing else.
   void retraction(B& backend, Given points, Given tangents, Result result) const override {
     require_points("retraction", points.shape(), tangents, result);
-    if constexpr (Kind == Retraction::qr) {
-      ccnn::assign(backend, result, points + tangents);
-    } else if constexpr (Kind == Retraction::polar) {
-      ccnn::assign(backend, result, Curves<B, T>(backend).polar(points, tangents));
-    } else if constexpr (Kind == Retraction::cayley) {
-      Curves<B, T> curves(backend);
-      ccnn::assign(backend, result, curves.cayley(points, curves.within_range(tangents)));
-    } else {
-      return exp(backend, points, tangents, result);
-    }
-    orthonormalise(backend, result);
+    apply_operation(backend, Step<Kind>{geometry}, result, points, tangents);
   }
 
   /// The end of the geodesic along each tangent (n, rows, k). It too ends in a QR step, since a
   /// long tangent magnifies the rounding in it.
   static void exp(B& backend, Given points, Given tangents, Result result) {
     require_points("exp", points.shape(), tangents, result);
-    Curves<B, T> curves(backend);
-    if constexpr (IsGrassmann) {
-      ccnn::assign(backend, result, curves.grassmann_exp(points, curves.within_range(tangents)));
-    } else {
-      ccnn::assign(backend, result, curves.stiefel_exp(points, curves.within_range(tangents)));
-    }
-    orthonormalise(backend, result);
-  }
-
- private:
-  /// The S for which X S is the part of D that is not tangent.
-  static Result normal_coordinates(Algebra<B, T>& algebra, Given points, Given vectors) {
-    auto along = algebra.overlap(points, vectors);
-    if constexpr (!IsGrassmann) along = algebra.value(along / 2 + along.transposed() / 2);
-    return along;
+    apply_operation(backend, Step<Retraction::exp>{geometry}, result, points, tangents);
   }
 };
 
@@ -162,15 +124,13 @@ class Grassmann final : public detail::OrthonormalColumns<B, T, Kind, true> {
   /// A shortest tangent at `from` whose exp() spans `to`.
   static void log(B& backend, Given from, Given to, Result result) {
     detail::require_points("log", from.shape(), to, result);
-    ccnn::assign(backend, result, detail::Curves<B, T>(backend).grassmann_log(from, to));
+    detail::apply_operation(backend, detail::Logarithm{}, result, from, to);
   }
 
   /// The point a fraction t of the way along a shortest geodesic.
   static void geodesic(B& backend, Given from, Given to, double t, Result result) {
     detail::require_points("geodesic", from.shape(), to, result);
-    detail::Curves<B, T> curves(backend);
-    t = std::clamp(t, -detail::most_scale<T>, detail::most_scale<T>);  // So that the step fits.
-    Grassmann::exp(backend, from, curves.value(t * curves.grassmann_log(from, to)), result);
+    detail::apply_operation(backend, detail::PointOnGeodesic{t}, result, from, to);
   }
 
   /// The point halfway between each two.
@@ -182,9 +142,8 @@ class Grassmann final : public detail::OrthonormalColumns<B, T, Kind, true> {
   static void parallel_transport(B& backend, Given points, Given directions, Given tangents,
                                  Result result) {
     detail::require_points("parallel_transport", points.shape(), directions, tangents, result);
-    detail::Curves<B, T> curves(backend);
-    ccnn::assign(backend, result,
-                 curves.grassmann_transport(points, curves.within_range(directions), tangents));
+    detail::apply_operation(backend, detail::ParallelTransport{}, result, points, directions,
+                            tangents);
   }
 };
 

@@ -7,24 +7,15 @@
 namespace grassmann {
 namespace detail::inline CCNN_ISA {
 
-template <Retraction Kind, Real T>
-Eigen::MatrixX<T> retracted(Geometry geometry, Eigen::MatrixX<T> const& point,
-                            Eigen::MatrixX<T> const& tangent) {
-  return on_manifold<T, Kind>(geometry, [&](auto const& manifold) {
-    return matrix_from([&](auto& on, auto... arrays) { manifold.retraction(on, arrays...); }, point,
-                       tangent);
-  });
-}
-
 /// A dense array is drawn by rows, so this gives what the batched function gives for a seed.
 template <Real T, class Draw>
 Eigen::MatrixX<T> drawn(Shape<2> shape, Draw const& draw) {
-  auto backend = one_thread();
-  Workspace scratch(backend);
+  ThreadBackend const backend;
+  Workspace scratch(backend.get());
   auto const by_rows = scratch.template take<T>(1, shape[0], shape[1]);
-  draw(backend, by_rows);
+  draw(backend.get(), by_rows);
   Eigen::MatrixX<T> result(shape[0], shape[1]);
-  ccnn::assign(backend, batch_of_one(result), by_rows);
+  dense::copy(by_rows[0], ccnn::view_of(result));
   return result;
 }
 
@@ -36,12 +27,7 @@ inline namespace CCNN_ISA {
 /// diagonal positive. Dependent columns are replaced from the coordinate axes.
 template <class A>
 [[nodiscard]] detail::MatrixOf<A> orthonormalised(Eigen::EigenBase<A> const& a) {
-  auto matrix = detail::evaluated<detail::ScalarOf<A>>(a);
-  detail::require_basis_shape("orthonormalised", "the matrix", detail::shape_of(matrix));
-  detail::require_finite_entries("orthonormalised", "the matrix", matrix);
-  auto backend = detail::one_thread();
-  orthonormalise(backend, detail::batch_of_one(matrix));
-  return matrix;
+  return detail::checked_result<detail::MatrixOf<A>>(detail::checked_orthonormalisation(), a);
 }
 
 /// A point (rows × columns) drawn uniformly from either manifold. A seed always gives the same one.
@@ -59,12 +45,13 @@ template <class X>
                                                  std::uint64_t seed,
                                                  Geometry geometry = Geometry::grassmann) {
   using T = detail::ScalarOf<X>;
-  auto const x = detail::checked_basis<T>("random_tangent", "the point", point);
+  detail::Argument<T> const x(point);
+  detail::require_basis("random_tangent", "the point", x.view());
   // With the draws of random_point() for this seed, nothing tangent would be left on Grassmann.
   auto const random = ccnn::Random(seed).fork("tangent");
   return detail::on_manifold<T>(geometry, [&](auto const& manifold) {
-    return detail::drawn<T>(detail::shape_of(x), [&](auto& on, auto result) {
-      manifold.random_tangent_vector(on, detail::batch_of_one(x), result, random);
+    return detail::drawn<T>(x.view().shape(), [&](auto& on, auto result) {
+      manifold.random_tangent_vector(on, x.view().repeated(1), result, random);
     });
   });
 }
@@ -75,17 +62,8 @@ template <class X, class V>
 [[nodiscard]] detail::MatrixOf<X, V> project_to_tangent(Eigen::EigenBase<X> const& point,
                                                         Eigen::EigenBase<V> const& vector,
                                                         Geometry geometry = Geometry::grassmann) {
-  using T = detail::ScalarOf<X, V>;
-  auto const x = detail::checked_basis<T>("project_to_tangent", "the point", point);
-  auto const v = detail::checked_vector("project_to_tangent", "the vector", x, vector);
-  return detail::on_manifold<T>(geometry, [&](auto const& manifold) {
-    // Once leaves the rounding of a large normal part, which may dwarf a small tangent one.
-    auto const project_twice = [&](auto& on, auto at, auto given, auto result) {
-      manifold.projection(on, at, given, result);
-      manifold.projection(on, at, result, result);
-    };
-    return detail::matrix_from(project_twice, x, v);
-  });
+  return detail::checked_result<detail::MatrixOf<X, V>>(detail::checked_tangent_part(geometry),
+                                                        point, vector);
 }
 
 /// The point (c × k) that a step along a tangent (c × k) leads to. The kinds agree with exp_map()
@@ -95,12 +73,9 @@ template <class X, class H>
                                              Eigen::EigenBase<H> const& tangent,
                                              Geometry geometry = Geometry::grassmann,
                                              Retraction kind = Retraction::qr) {
-  auto const x = detail::checked_basis<detail::ScalarOf<X, H>>("retract", "the point", point);
-  auto const h = detail::checked_tangent("retract", "the step", geometry, x, tangent);
-  if (kind == Retraction::polar) return detail::retracted<Retraction::polar>(geometry, x, h);
-  if (kind == Retraction::cayley) return detail::retracted<Retraction::cayley>(geometry, x, h);
-  if (kind == Retraction::exp) return detail::retracted<Retraction::exp>(geometry, x, h);
-  return detail::retracted<Retraction::qr>(geometry, x, h);
+  return detail::with_retraction(geometry, kind, [&](auto const& step) {
+    return detail::checked_result<detail::MatrixOf<X, H>>(step, point, tangent);
+  });
 }
 
 /// The end (c × k) of the geodesic that leaves a point (c × k) along a tangent (c × k), and is as
@@ -109,17 +84,16 @@ template <class X, class H>
 [[nodiscard]] detail::MatrixOf<X, H> exp_map(Eigen::EigenBase<X> const& point,
                                              Eigen::EigenBase<H> const& tangent,
                                              Geometry geometry = Geometry::grassmann) {
-  auto const x = detail::checked_basis<detail::ScalarOf<X, H>>("exp_map", "the point", point);
-  auto const h = detail::checked_tangent("exp_map", "the step", geometry, x, tangent);
-  return detail::retracted<Retraction::exp>(geometry, x, h);
+  return detail::checked_result<detail::MatrixOf<X, H>>(
+      detail::checked_step<Retraction::exp>("exp_map", geometry), point, tangent);
 }
 
 /// On Grassmann, a shortest tangent (c × k) at `from` whose exp_map() spans `to` (both c × k).
 template <class X, class Y>
 [[nodiscard]] detail::MatrixOf<X, Y> log_map(Eigen::EigenBase<X> const& from,
                                              Eigen::EigenBase<Y> const& to) {
-  auto const [x, y] = detail::checked_bases("log_map", from, to);
-  return detail::matrix_from(Grassmann<ccnn::Cpu, detail::ScalarOf<X, Y>>::log, x, y);
+  return detail::checked_result<detail::MatrixOf<X, Y>>(
+      detail::of_two_bases("log_map", detail::Logarithm{}), from, to);
 }
 
 /// On Grassmann, the point (c × k) that lies a fraction of the way along a shortest geodesic
@@ -129,11 +103,8 @@ template <class X, class Y>
                                               Eigen::EigenBase<Y> const& to, double fraction) {
   detail::require<ccnn::NumericError>(std::isfinite(fraction),
                                       "geodesic: the fraction is NaN or infinite");
-  auto const [x, y] = detail::checked_bases("geodesic", from, to);
-  auto const batched = [fraction](auto& on, auto start, auto end, auto result) {
-    Grassmann<ccnn::Cpu, detail::ScalarOf<X, Y>>::geodesic(on, start, end, fraction, result);
-  };
-  return detail::matrix_from(batched, x, y);
+  return detail::checked_result<detail::MatrixOf<X, Y>>(
+      detail::of_two_bases("geodesic", detail::PointOnGeodesic{fraction}), from, to);
 }
 
 /// On Grassmann, carries a tangent at a point along the geodesic to exp_map(point, direction), and
@@ -142,13 +113,10 @@ template <class X, class D, class H>
 [[nodiscard]] detail::MatrixOf<X, D, H> parallel_transport(Eigen::EigenBase<X> const& point,
                                                            Eigen::EigenBase<D> const& direction,
                                                            Eigen::EigenBase<H> const& tangent) {
-  using T = detail::ScalarOf<X, D, H>;
-  constexpr std::string_view operation = "parallel_transport";
-  auto const x = detail::checked_basis<T>(operation, "the point", point);
-  auto const d =
-      detail::checked_tangent(operation, "the direction", Geometry::grassmann, x, direction);
-  auto const h = detail::checked_tangent(operation, "the vector", Geometry::grassmann, x, tangent);
-  return detail::matrix_from(Grassmann<ccnn::Cpu, T>::parallel_transport, x, d, h);
+  detail::Checked const checked("parallel_transport", detail::ParallelTransport{},
+                                detail::Basis{"the point"}, detail::Tangent{"the direction"},
+                                detail::Tangent{"the vector"});
+  return detail::checked_result<detail::MatrixOf<X, D, H>>(checked, point, direction, tangent);
 }
 
 }  // namespace CCNN_ISA

@@ -13,24 +13,34 @@ namespace detail::inline CCNN_ISA {
 template <class Range>
 using ItemOf = std::remove_cvref_t<decltype(*std::begin(std::declval<Range&>()))>;
 
-/// The bases of a range, checked, as one batch (n, c, k).
+/// The bases of a range, checked, as one batch (n, c, k) that lies by columns as they do.
 template <Real T, class Range>
-ccnn::Tensor<T, 3> checked_batch(std::string_view operation, Range& bases) {
+View<T, 3> checked_batch(std::string_view operation, Range& bases, Workspace<ccnn::Cpu>& memory) {
   Index count = 0;
   for ([[maybe_unused]] auto const& basis : bases) ++count;
   require<ShapeError>(count > 0, operation, ": there are no subspaces");
-  auto backend = one_thread();
-  ccnn::Tensor<T, 3> batch;
+  View<T, 3> batch;
   Index n = 0;
   for (auto const& item : bases) {
-    auto const name = text("matrix ", n);
-    auto const basis = checked_basis<T>(operation, name, item);
-    if (n == 0) batch = ccnn::Tensor<T, 3>({count, basis.rows(), basis.cols()});
-    auto const slot = batch.view()[n++];
-    require_shape(operation, name, shape_of(basis), slot.shape(), "matrix 0", slot.shape());
-    ccnn::assign(backend, slot, ccnn::view_of(basis));
+    Argument<T> const basis(item);
+    auto const shape = basis.view().shape();
+    if (n == 0) batch = memory.template take<T>(count, shape[1], shape[0]).transposed();
+    if (shape != batch[0].shape() || shape[1] == 0 || shape[1] > shape[0]) {
+      require_basis_shape(operation, text("matrix ", n), shape);
+      require_shape(operation, text("matrix ", n), shape, batch[0].shape(), "matrix 0",
+                    batch[0].shape());
+    }
+    dense::copy(dense::writable(basis.view()), batch[n++]);
   }
+  require_bases<T>(memory.backend(), operation, batch,
+                   [](Index item) { return text("matrix ", item); });
   return batch;
+}
+
+inline void require_converged(KarcherResult const& found) {
+  require(found.converged, "karcher_mean: the gradient's norm is still ", found.gradient_norm,
+          " after ", found.iterations,
+          " iterations; allow more, raise the tolerance, or take projection_mean()");
 }
 
 }  // namespace detail::inline CCNN_ISA
@@ -43,10 +53,11 @@ template <class Range>
 [[nodiscard]] detail::MatrixOf<detail::ItemOf<Range>> projection_mean(Range&& bases,
                                                                       Status* status = nullptr) {
   using T = detail::ScalarOf<detail::ItemOf<Range>>;
-  auto const batch = detail::checked_batch<T>("projection_mean", bases);
-  auto backend = detail::one_thread();
+  detail::ThreadBackend const backend;
+  Workspace memory(backend.get());
+  auto const batch = detail::checked_batch<T>("projection_mean", bases, memory);
   Eigen::MatrixX<T> mean(batch.extent(1), batch.extent(2));
-  Status const found = grassmann::projection_mean(backend, batch, ccnn::view_of(mean));
+  Status const found = grassmann::projection_mean(backend.get(), batch, ccnn::view_of(mean));
   if (status != nullptr) *status = found;
   return mean;
 }
@@ -57,15 +68,13 @@ template <class Range>
 [[nodiscard]] detail::MatrixOf<detail::ItemOf<Range>> karcher_mean(
     Range&& bases, KarcherOptions const& options = {}, KarcherResult* result = nullptr) {
   using T = detail::ScalarOf<detail::ItemOf<Range>>;
-  auto const batch = detail::checked_batch<T>("karcher_mean", bases);
-  auto backend = detail::one_thread();
+  detail::ThreadBackend const backend;
+  Workspace memory(backend.get());
+  auto const batch = detail::checked_batch<T>("karcher_mean", bases, memory);
   Eigen::MatrixX<T> mean(batch.extent(1), batch.extent(2));
-  auto const found = grassmann::karcher_mean(backend, batch, ccnn::view_of(mean), options);
+  auto const found = grassmann::karcher_mean(backend.get(), batch, ccnn::view_of(mean), options);
+  if (result == nullptr) detail::require_converged(found);
   if (result != nullptr) *result = found;
-  detail::require(found.converged || result != nullptr,
-                  "karcher_mean: the gradient's norm is still ", found.gradient_norm, " after ",
-                  found.iterations,
-                  " iterations; allow more, raise the tolerance, or take projection_mean()");
   return mean;
 }
 

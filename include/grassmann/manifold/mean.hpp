@@ -46,23 +46,33 @@ KarcherResult karcher_mean(B& backend, In<B, T, 3> bases, Out<B, T, 2> mean,
   auto const point = mean.repeated(1);
   Workspace memory(backend);
   auto const velocity = memory.template take<T>(point.shape());
+  auto const pull = memory.template take<T>(point.shape());
+  auto const logs = memory.template take<T>(bases.shape());
+  auto const weights = memory.template take<T>(1, bases.extent(0));
   ccnn::assign(backend, velocity, 0);
+  ccnn::assign(backend, weights, 1 / static_cast<double>(weights.size()));
+  auto const inner_product = [&, number = memory.template take<T>(1)](In<B, T, 3> a,
+                                                                      In<B, T, 3> b) {
+    T value = 0;
+    manifold.inner_product(backend, a, b, number);
+    backend.download(&value, number.data(), sizeof value);
+    return double{value};
+  };
   double run = 0;  // The steps since the last restart.
   for (Index iteration = 0;; ++iteration) {
-    detail::Curves<B, T> curves(backend);
-    auto const pull =
-        curves.value(ccnn::mean<0>(curves.grassmann_log(mean.repeated(bases.extent(0)), bases)));
-    double const norm = std::sqrt(ccnn::total(backend, squared(pull)));
+    manifold.log(backend, mean.repeated(bases.extent(0)), bases, logs);
+    ccnn::matmul(backend, weights, logs.rows(), pull.rows());
+    double const norm = std::sqrt(inner_product(pull, pull));
     if (norm <= tolerance || iteration >= options.iterations)
       return {norm <= tolerance, iteration, norm};
     // The curvature is at most 1, so the mean tangent itself is a safe step. Between subspaces far
     // apart it is much less, and Nesterov's momentum then takes the root of as many steps. It
     // restarts where it leads uphill.
-    run = ccnn::total(backend, pull * (velocity + pull)) < 0 ? 0 : run + 1;
+    run = inner_product(pull, velocity) < -norm * norm ? 0 : run + 1;
     double const momentum = std::max(0.0, (run - 1) / (run + 2));
     ccnn::assign(backend, velocity, momentum * (velocity + pull));
-    auto const step = curves.value(pull + velocity);
-    manifold.retraction(backend, point, step, point);
+    ccnn::assign(backend, pull, pull + velocity);
+    manifold.retraction(backend, point, pull, point);
     manifold.transport(backend, point, velocity, velocity);
   }
 }

@@ -49,9 +49,10 @@ class MatrixProblem {
                 Cost const& cost, Gradient const& gradient)
       : operation_(operation),
         geometry_(geometry),
-        point_(checked_basis<T>(operation, "the starting point", start)),
+        point_(evaluated<T>(start)),
         cost_([&cost](Matrix const& point) -> double { return cost(point); }),
         gradient_(returning_matrix<T>(gradient)) {
+    require_basis<T>(operation, "the starting point", ccnn::view_of(point_));
     // A start that was rounded could cost less than any point, and then no step would be taken.
     orthonormalise(backend_, batch_of_one(point_));
   }
@@ -105,7 +106,7 @@ class MatrixProblem {
 
   std::string_view operation_;
   Geometry geometry_;
-  ccnn::Cpu backend_ = one_thread();
+  ccnn::Cpu backend_{{.threads = 1}};
   Matrix point_;
   std::function<double(Matrix const&)> cost_;
   std::function<Matrix(Matrix const&)> gradient_;

@@ -23,41 +23,49 @@ class PooledMatrix {
  public:
   template <class A>
   PooledMatrix(std::string_view operation, Eigen::EigenBase<A> const& map, Index rank)
-      : operation_(operation), map_(evaluated<T>(map)), forward_(pool(rank)) {}
+      : operation_(operation), map_(map), forward_(pool(rank)) {}
 
   Eigen::MatrixX<T> subspace() && { return std::move(subspace_); }
 
-  TopSpectrum<T> spectrum() {
+  Eigen::VectorX<T> values() {
     Eigen::VectorX<T> values(subspace_.cols());
-    singular_values(backend_, forward_, ccnn::view_of(values).transposed());
-    return {subspace_, values, forward_.status(0)};
+    singular_values(backend_.get(), forward_, ccnn::view_of(values).transposed());
+    return values;
   }
 
-  Eigen::MatrixX<T> gradient(Eigen::MatrixX<T> const& subspace_gradient) {
-    require_shape(operation_, "the subspace's gradient", shape_of(subspace_gradient),
-                  shape_of(subspace_), "the matrix", shape_of(map_));
+  TopSpectrum<T> spectrum() && {
+    auto found = values();
+    return {std::move(subspace_), std::move(found), forward_.status(0)};
+  }
+
+  Eigen::MatrixX<T> gradient(View<T const, 2> subspace_gradient) {
+    require_shape(operation_, "the subspace's gradient", subspace_gradient.shape(),
+                  shape_of(subspace_), "the matrix", map_.view().shape());
     require_finite_entries(operation_, "the subspace's gradient", subspace_gradient);
-    Eigen::MatrixX<T> result(map_.rows(), map_.cols());
-    top_subspace_backward(backend_, forward_, batch_of_one(subspace_gradient),
+    Eigen::MatrixX<T> result(map_.view().extent(0), map_.view().extent(1));
+    top_subspace_backward(backend_.get(), forward_, subspace_gradient.repeated(1),
                           batch_of_one(result));
     return result;
   }
 
  private:
   Decomposition<ccnn::Cpu, T> pool(Index rank) {
-    require_rank(operation_, rank, map_.rows(), map_.cols());
-    require_finite_entries(operation_, "the matrix", map_);
-    subspace_.resize(map_.rows(), rank);
+    auto const& map = map_.view();
+    require_rank(operation_, rank, map.extent(0), map.extent(1));
+    subspace_.resize(map.extent(0), rank);
     auto const forward =
-        top_subspace(backend_, batch_of_one(map_), batch_of_one(subspace_), workspace_);
-    read_status(backend_, forward);  // Throws if the solver failed.
+        top_subspace(backend_.get(), map.repeated(1), batch_of_one(subspace_), workspace_);
+    if (forward.status(0) == Status::non_finite) {
+      require_finite_entries(operation_, "the matrix", map);
+      read_status(backend_.get(), forward);  // Throws, since the solver failed.
+    }
     return forward;
   }
 
   std::string_view operation_;
-  ccnn::Cpu backend_ = one_thread();
-  Workspace<ccnn::Cpu> workspace_{backend_};
-  Eigen::MatrixX<T> map_;
+  ThreadBackend backend_;
+  Workspace<ccnn::Cpu> workspace_{backend_.get()};
+  Argument<T> map_;
   Eigen::MatrixX<T> subspace_;
   Decomposition<ccnn::Cpu, T> forward_;
 };
@@ -76,9 +84,7 @@ template <class A>
 /// The `count` largest singular values of a matrix (c × hw), falling.
 template <class A>
 [[nodiscard]] detail::VectorOf<A> singular_values(Eigen::EigenBase<A> const& a, Index count) {
-  return detail::PooledMatrix<detail::ScalarOf<A>>("singular_values", a, count)
-      .spectrum()
-      .singular_values;
+  return detail::PooledMatrix<detail::ScalarOf<A>>("singular_values", a, count).values();
 }
 
 /// The top subspace (c × rank) of a matrix (c × hw), with its singular values and its status.
@@ -95,7 +101,7 @@ template <class A, class G>
     Eigen::EigenBase<A> const& a, Eigen::EigenBase<G> const& subspace_gradient) {
   using T = detail::ScalarOf<A, G>;
   return detail::PooledMatrix<T>("top_subspace_gradient", a, subspace_gradient.cols())
-      .gradient(detail::evaluated<T>(subspace_gradient));
+      .gradient(detail::Argument<T>(subspace_gradient).view());
 }
 
 }  // namespace CCNN_ISA

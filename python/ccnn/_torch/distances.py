@@ -7,9 +7,13 @@ so can be differentiated again.
 from typing import Any
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from ccnn._batches import compute
+from ccnn._native import mathematics
+from ccnn._native.threads import on_threads
+from ccnn._torch.eager import as_plain_arrays
 from ccnn._torch.operator import Function, as_one_batch, define, mapped_axis_first
 
 MOST_COSINES = 1 << 22  # At a time, in the backward pass of all pairs.
@@ -21,12 +25,44 @@ def save(ctx: Any, inputs: tuple[Tensor, Tensor], output: Tensor) -> None:
 
 def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
     """Of ‖R‖², where R = B − A AᵀB."""
-    a, b = ctx.saved_tensors
+    a, b = ctx.saved_tensors[:2]
     overlap = a.mT @ b
     residual = b - a @ overlap
     leak = a.mT @ residual  # It is 0 if A is orthonormal, but its own derivative is not.
-    weights = gradient[:, None, None]
+    weights = gradient[..., None, None]
     return -2 * (residual @ overlap.mT + b @ leak.mT) * weights, 2 * (residual - a @ leak) * weights
+
+
+class WithGradients(torch.autograd.Function):
+    """Under autograd alone, the forward pass finds the gradients while the bases are in cache."""
+
+    @staticmethod
+    def forward(ctx: Any, a: Tensor, b: Tensor, found: NDArray[Any]) -> Tensor:
+        rows = a.shape[-2]
+        of_a, of_b = found[..., :rows, :], found[..., rows:-1, :]
+        ctx.save_for_backward(a, b, torch.from_numpy(of_a), torch.from_numpy(of_b))
+        return torch.from_numpy(found[..., -1, 0].copy())
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():
+            return *backward(ctx, gradient), None
+        *_, of_a, of_b = ctx.saved_tensors
+        weights = gradient[..., None, None]
+        for_a, for_b, _ = ctx.needs_input_grad
+        return of_a * weights if for_a else None, of_b * weights if for_b else None, None
+
+
+def with_gradients(a: Any, b: Any) -> Any:
+    """The distances of plain tensors of one shape, if one needs a gradient."""
+    if not (isinstance(b, Tensor) and (a.requires_grad or b.requires_grad)):
+        return None
+    arrays = as_plain_arrays((a, b))
+    if not arrays or a.shape != b.shape:
+        return None
+    function = mathematics.projection_distance_with_gradients
+    found = on_threads(function, torch.get_num_threads(), *arrays)
+    return None if found is None else WithGradients.apply(a, b, found)
 
 
 def pairwise_backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
@@ -49,7 +85,7 @@ def one_by_one(operator: Function, info: Any, axes: Any, a: Tensor, b: Tensor) -
 projection_distance = define(
     "projection_distance",
     "(Tensor a, Tensor b) -> Tensor",
-    kernel=lambda a, b: compute("projection_distance", (len(a), 1, 1), a, b).reshape(-1),
+    kernel=lambda a, b: compute("projection_distance", a, b),
     fake=lambda a, b: a.new_empty(a.shape[0]),
     save=save,
     backward=backward,
@@ -59,7 +95,7 @@ projection_distance = define(
 pairwise_projection_distances = define(
     "pairwise_projection_distances",
     "(Tensor a, Tensor b) -> Tensor",
-    kernel=lambda a, b: compute("pairwise_projection_distances", (len(a), len(b)), a, b),
+    kernel=lambda a, b: compute("pairwise_projection_distances", a, b),
     fake=lambda a, b: a.new_empty((a.shape[0], b.shape[0])),
     save=save,
     backward=pairwise_backward,

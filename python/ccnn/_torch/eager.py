@@ -13,6 +13,7 @@ from ccnn._torch.kernels import gradient_of_maps, run, unwritten_outputs
 
 HAS_EVERY_RULE = hasattr(getattr(torch, "library", None), "register_autocast")
 
+_REAL = (torch.float32, torch.float64)
 _HARMLESS_KEYS = (
     "CPU CUDA AutogradCPU AutogradCUDA AutocastCPU AutocastCUDA ADInplaceOrView BackendSelect"
 )
@@ -36,6 +37,16 @@ def is_plain(tensor: Tensor) -> bool:
     if torch.compiler.is_dynamo_compiling() or not _other_keys:
         return False
     return not (_keys_of(tensor).raw_repr() | _keys_of_thread().raw_repr()) & _other_keys
+
+
+def as_plain_arrays(given: tuple[Any, ...]) -> list[Any]:
+    """Arrays that share the memory of plain tensors on the CPU, or none if any is not one."""
+    arrays = []
+    for one in given:
+        if not (isinstance(one, Tensor) and is_plain(one) and one.is_cpu and one.dtype in _REAL):
+            return []
+        arrays.append(one.numpy(force=True) if one.requires_grad else one.numpy())
+    return arrays if torch.autograd.forward_ad._current_level < 0 else []
 
 
 def pool(maps: Tensor, rank: int, solver: str, threads: int, in_full: bool) -> Any:

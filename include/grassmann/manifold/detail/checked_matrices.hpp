@@ -1,21 +1,14 @@
-// The checks that the functions on Eigen matrices make, and the batched ones cannot afford.
+// The checks that the functions on Eigen matrices make, and the batched ones cannot afford. Each
+// argument has a role, with a quick test and an exact one that says what is wrong.
 #pragma once
 
+#include <tuple>
+
+#include "grassmann/manifold/detail/cpu/checks.hpp"
 #include "grassmann/manifold/manifolds.hpp"
 #include "grassmann/svd/detail/eigen_arguments.hpp"
 
-namespace grassmann::detail {
-
-/// It lets through a basis that was once rounded to float.
-inline constexpr double orthonormal_tolerance = 1e-4;
-/// The fraction of a tangent's norm that may lie outside the tangent space.
-inline constexpr double tangent_tolerance = 1e-3;
-
-template <Real T>
-double product_of_columns(Eigen::MatrixX<T> const& a, Index i, Eigen::MatrixX<T> const& b,
-                          Index j) {
-  return a.col(i).template cast<double>().dot(b.col(j).template cast<double>());
-}
+namespace grassmann::detail::inline CCNN_ISA {
 
 inline void require_basis_shape(std::string_view operation, std::string_view name, Shape<2> shape) {
   require<ShapeError>(0 < shape[1] && shape[1] <= shape[0], operation, ": ", name, " has shape ",
@@ -23,96 +16,227 @@ inline void require_basis_shape(std::string_view operation, std::string_view nam
 }
 
 template <Real T>
-void require_basis(std::string_view operation, std::string_view name,
-                   Eigen::MatrixX<T> const& basis) {
-  require_basis_shape(operation, name, shape_of(basis));
-  require_finite_entries(operation, name, basis);
-  for (Index i = 0; i < basis.cols(); ++i) {
-    for (Index j = 0; j <= i; ++j) {
-      double const product = product_of_columns(basis, i, basis, j);
-      require(std::abs(product - (i == j ? 1 : 0)) <= orthonormal_tolerance, operation,
-              ": the columns of ", name, " are not orthonormal: the product of columns ", j,
-              " and ", i, " is ", product, "; pass it through orthonormalised()");
-    }
-  }
+double product_of_columns(View<T const, 2> a, Index i, View<T const, 2> b, Index j) {
+  double sum = 0;
+  for (Index row = 0; row < a.extent(0); ++row) sum += double{a(row, i)} * b(row, j);
+  return sum;
 }
 
-template <Real T, class A>
-Eigen::MatrixX<T> checked_basis(std::string_view operation, std::string_view name,
-                                Eigen::EigenBase<A> const& expression) {
-  auto basis = evaluated<T>(expression);
-  require_basis(operation, name, basis);
-  return basis;
+struct AnyMatrix {
+  std::string_view name;
+
+  static auto passes(auto /*scratch*/, auto const& /*point*/, auto const& matrix) {
+    return dense::seems_finite(matrix);
+  }
+
+  template <Real T>
+  void examine(std::string_view operation, View<T const, 2> /*point*/, View<T const, 2> m) const {
+    require_finite_entries(operation, name, m);
+  }
+};
+
+struct Basis {
+  std::string_view name;
+
+  static auto passes(auto scratch, auto const& /*point*/, auto const& basis) {
+    return dense::seems_orthonormal(scratch, basis);
+  }
+
+  template <Real T>
+  void examine(std::string_view operation, View<T const, 2> /*point*/, View<T const, 2> m) const {
+    require_finite_entries(operation, name, m);
+    for (Index i = 0; i < m.extent(1); ++i) {
+      for (Index j = 0; j <= i; ++j) {
+        double const product = product_of_columns(m, i, m, j);
+        require(std::abs(product - (i == j ? 1 : 0)) <= orthonormal_tolerance, operation,
+                ": the columns of ", name, " are not orthonormal: the product of columns ", j,
+                " and ", i, " is ", product, "; pass it through orthonormalised()");
+      }
+    }
+  }
+};
+
+struct Tangent {
+  std::string_view name;
+  Geometry geometry = Geometry::grassmann;
+
+  auto passes(auto scratch, auto const& point, auto const& tangent) const {
+    return dense::seems_tangent(scratch, geometry, point, tangent);
+  }
+
+  template <Real T>
+  void examine(std::string_view operation, View<T const, 2> point, View<T const, 2> m) const {
+    require_finite_entries(operation, name, m);
+    double share = 0;
+    for (Index i = 0; i < m.extent(0); ++i) {
+      for (Index j = 0; j < m.extent(1); ++j)
+        share = std::hypot(share, tangent_tolerance * m(i, j));
+    }
+    bool const on_stiefel = geometry == Geometry::stiefel;
+    for (Index i = 0; i < point.extent(1); ++i) {
+      for (Index j = 0; j < point.extent(1); ++j) {
+        double along = product_of_columns(point, i, m, j);
+        if (on_stiefel) along = (along + product_of_columns(point, j, m, i)) / 2;
+        require(std::abs(along) <= share + orthonormal_tolerance, operation, ": ", name,
+                " is not tangent to the ", on_stiefel ? "Stiefel" : "Grassmann",
+                " manifold at the point: its column ", j, " has ", along,
+                " along the point's column ", i, "; pass it through project_to_tangent()");
+      }
+    }
+  }
+};
+
+/// An operation whose result is only that its arguments were checked.
+struct NoOperation {};
+
+/// An operation under the name that users call it by, with the roles of its arguments.
+template <class Operation, class... Roles>
+class Checked {
+ public:
+  Checked(std::string_view name, Operation operation, Roles... roles)
+      : name_(name), operation_(operation), roles_(roles...) {}
+
+  template <class... Others>
+  void require_shapes(Shape<2> first, Others... others) const {
+    auto const check = [&](auto const& leader, auto const&... rest) {
+      require_basis_shape(name_, leader.name, first);
+      (require_shape(name_, rest.name, others, first, leader.name, first), ...);
+    };
+    std::apply(check, roles_);
+  }
+
+  /// The kernel, as samples.hpp describes it.
+  template <class E, class... Arguments>
+  dense::Mask<E> operator()(dense::Scratch<E> scratch, dense::Matrix<E> const& result,
+                            Arguments const&... arguments) const {
+    auto const& point = std::get<0>(std::tie(arguments...));
+    dense::Mask<E> const passes = std::apply(
+        [&](auto const&... roles) { return (roles.passes(scratch, point, arguments) && ...); },
+        roles_);
+    if constexpr (std::same_as<Operation, NoOperation>) {
+      return passes;
+    } else {
+      if (!dense::any(passes)) return passes;
+      return passes && compute(operation_, scratch, result, arguments...);
+    }
+  }
+
+  /// For matrices on which the kernel does not hold.
+  template <Real T, class... Arguments>
+  __attribute__((noinline)) void examine_and_run([[maybe_unused]] ccnn::Cpu& backend,
+                                                 [[maybe_unused]] View<T, 2> result,
+                                                 Arguments... arguments) const {
+    auto const point = std::get<0>(std::tie(arguments...));
+    std::apply(
+        [&](auto const&... roles) { (roles.template examine<T>(name_, point, arguments), ...); },
+        roles_);
+    auto const unchecked = [&](auto const&... all) { return compute(operation_, all...); };
+    if constexpr (!std::same_as<Operation, NoOperation>) {
+      if (run_alone<T>(unchecked, result, arguments...)) return;
+    }
+    // An operation whose kernel always holds needs no generic form.
+    if constexpr (requires { operation_(backend, result.repeated(1), arguments.repeated(1)...); })
+      operation_(backend, result.repeated(1), arguments.repeated(1)...);
+  }
+
+  template <Real T, class... Arguments>
+  void run(View<T, 2> result, Arguments const&... arguments) const {
+    if (!run_alone<T>(*this, result, arguments...))
+      examine_and_run<T>(ThreadBackend().get(), result, arguments...);
+  }
+
+ private:
+  template <Real T, class... Others>
+  static bool run_alone(auto const& kernel, View<T, 2> result, View<T const, 2> const& first,
+                        Others const&... others) {
+    Index const bytes = dense::scratch_bytes<T>(first.shape(), 1 + sizeof...(Others));
+    CallMemory memory(bytes);
+    return dense::run_on_one<T>(kernel, {memory.data(), bytes}, result, dense::writable(first),
+                                dense::writable(others)...);
+  }
+
+  std::string_view name_;
+  Operation operation_;
+  std::tuple<Roles...> roles_;
+};
+
+template <class Operation>
+auto of_two_bases(std::string_view name, Operation operation) {
+  return Checked(name, operation, Basis{"the first matrix"}, Basis{"the second matrix"});
+}
+
+template <Retraction Kind>
+auto checked_step(std::string_view name, Geometry geometry) {
+  return Checked(name, Step<Kind>{geometry}, Basis{"the point"}, Tangent{"the step", geometry});
+}
+
+/// Returns action(step) for the kind that is chosen at run time.
+auto with_retraction(Geometry geometry, Retraction kind, auto const& action) {
+  if (kind == Retraction::polar)
+    return action(checked_step<Retraction::polar>("retract", geometry));
+  if (kind == Retraction::cayley)
+    return action(checked_step<Retraction::cayley>("retract", geometry));
+  if (kind == Retraction::exp) return action(checked_step<Retraction::exp>("retract", geometry));
+  return action(checked_step<Retraction::qr>("retract", geometry));
+}
+
+inline auto checked_orthonormalisation() {
+  return Checked("orthonormalised", Orthonormalisation{}, AnyMatrix{"the matrix"});
+}
+
+inline auto checked_tangent_part(Geometry geometry) {
+  return Checked("project_to_tangent", TangentPart{geometry, /*twice=*/true}, Basis{"the point"},
+                 AnyMatrix{"the vector"});
 }
 
 template <Real T>
-struct TwoBases {
-  Eigen::MatrixX<T> first;
-  Eigen::MatrixX<T> second;
-};
-
-template <class A, class Other>
-auto checked_bases(std::string_view operation, Eigen::EigenBase<A> const& a,
-                   Eigen::EigenBase<Other> const& b) {
-  using T = ScalarOf<A, Other>;
-  TwoBases<T> bases{checked_basis<T>(operation, "the first matrix", a),
-                    checked_basis<T>(operation, "the second matrix", b)};
-  require_shape(operation, "the second matrix", shape_of(bases.second), shape_of(bases.first),
-                "the first", shape_of(bases.first));
-  return bases;
+void require_basis(std::string_view operation, std::string_view name, View<T const, 2> basis) {
+  Checked const check(operation, NoOperation{}, Basis{name});
+  check.require_shapes(basis.shape());
+  T none = 0;
+  check.template run<T>({&none, {1, 1}}, basis);
 }
 
-/// A finite matrix of the point's shape.
-template <Real T, class A>
-Eigen::MatrixX<T> checked_vector(std::string_view operation, std::string_view name,
-                                 Eigen::MatrixX<T> const& point,
-                                 Eigen::EigenBase<A> const& expression) {
-  auto vector = evaluated<T>(expression);
-  require_shape(operation, name, shape_of(vector), shape_of(point), "the point", shape_of(point));
-  require_finite_entries(operation, name, vector);
-  return vector;
+/// For a batch, whose bases are called name(n).
+template <Real T>
+void require_bases(ccnn::Cpu& backend, std::string_view operation, View<T const, 3> bases,
+                   auto const& name) {
+  if (bases.extent(0) == 0) return;
+  require_basis_shape(operation, "a basis", bases[0].shape());
+  Workspace scratch(backend);
+  dense::for_each_sample<T>(
+      backend, Checked(operation, NoOperation{}, Basis{}),
+      [&](ccnn::Cpu& /*own*/, Index n) { require_basis(operation, name(n), bases[n]); },
+      scratch.template take<T>(bases.extent(0), 1, 1), bases);
 }
 
-/// XᵀH is zero for a tangent H on Grassmann, and skew on Stiefel.
-template <Real T, class A>
-Eigen::MatrixX<T> checked_tangent(std::string_view operation, std::string_view name,
-                                  Geometry geometry, Eigen::MatrixX<T> const& point,
-                                  Eigen::EigenBase<A> const& expression) {
-  auto tangent = checked_vector(operation, name, point, expression);
-  double const allowed =
-      (tangent_tolerance * tangent.template cast<double>()).stableNorm() + orthonormal_tolerance;
-  bool const on_stiefel = geometry == Geometry::stiefel;
-  for (Index i = 0; i < point.cols(); ++i) {
-    for (Index j = 0; j < point.cols(); ++j) {
-      double along = product_of_columns(point, i, tangent, j);
-      if (on_stiefel) along = (along + product_of_columns(point, j, tangent, i)) / 2;
-      require(std::abs(along) <= allowed, operation, ": ", name, " is not tangent to the ",
-              on_stiefel ? "Stiefel" : "Grassmann", " manifold at the point: its column ", j,
-              " has ", along, " along the point's column ", i,
-              "; pass it through project_to_tangent()");
+/// The Result of an operation on Eigen expressions: a matrix like them, a column of k, or a number.
+template <class Result, class... Expressions>
+Result checked_result(auto const& checked, Eigen::EigenBase<Expressions> const&... expressions) {
+  using T = ScalarOf<Expressions...>;
+  return [&](auto const& first, auto const&... others) {
+    checked.require_shapes(first.shape(), others.shape()...);
+    Result result{};
+    View<T, 2> target;
+    if constexpr (Real<Result>) {
+      target = {&result, {1, 1}};
+    } else if constexpr (Result::IsVectorAtCompileTime) {
+      result.resize(first.extent(1));
+      target = {result.data(), {1, result.size()}};
+    } else {
+      result.resize(first.extent(0), first.extent(1));
+      target = ccnn::view_of(result);
     }
-  }
-  return tangent;
+    checked.template run<T>(target, first, others...);
+    return result;
+  }(Argument<T>(expressions).view()...);
 }
-
-inline namespace CCNN_ISA {
 
 /// Returns action(manifold) for the manifold that is chosen at run time.
-template <Real T, Retraction Kind = Retraction::qr, class Action>
+template <Real T, class Action>
 auto on_manifold(Geometry geometry, Action const& action) {
-  return geometry == Geometry::stiefel ? action(stiefel_manifold<ccnn::Cpu, T, Kind>)
-                                       : action(grassmann_manifold<ccnn::Cpu, T, Kind>);
+  return geometry == Geometry::stiefel ? action(stiefel_manifold<ccnn::Cpu, T>)
+                                       : action(grassmann_manifold<ccnn::Cpu, T>);
 }
 
-/// Returns what batched(backend, matrices..., result) writes to a result of the first's shape.
-template <Real T, class Batched, class... Others>
-Eigen::MatrixX<T> matrix_from(Batched const& batched, Eigen::MatrixX<T> const& first,
-                              Others const&... others) {
-  auto backend = one_thread();
-  Eigen::MatrixX<T> result(first.rows(), first.cols());
-  batched(backend, batch_of_one(first), batch_of_one(others)..., batch_of_one(result));
-  return result;
-}
-
-}  // namespace CCNN_ISA
-}  // namespace grassmann::detail
+}  // namespace grassmann::detail::inline CCNN_ISA

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "grassmann/manifold/detail/algebra.hpp"
-#include "grassmann/manifold/orthonormalise.hpp"
+#include "grassmann/svd/detail/gram_schmidt.hpp"
 
 namespace grassmann::detail {
 
@@ -106,7 +106,7 @@ class Curves : public Algebra<B, T> {
     auto const a = this->value((along - along.transposed()) / 2);
     auto const normal = this->plus_product(h, x, along, -1);
     auto const q = this->value(normal);
-    orthonormalise(backend_, q);
+    gram_schmidt(backend_, q);
     auto const r = this->overlap(q, normal);
     auto const generator = this->blank({x.extent(0), 2 * k, 2 * k});
     auto const block = [&](auto matrices, Index row, Index column) {
@@ -153,7 +153,7 @@ class Curves : public Algebra<B, T> {
   /// With U itself in the place of U Σ, completed where Σ has zeros.
   ThinSvd<typename B::Space, T> unit_svd(Factor a) {
     auto const svd = this->svd(a);
-    orthonormalise(backend_, svd.scaled_left);
+    gram_schmidt(backend_, svd.scaled_left);
     return svd;
   }
 

@@ -1,7 +1,8 @@
-// What the functions on Eigen matrices have in common. Each evaluates its arguments into plain
-// matrices first, so that the numerical code is compiled once for a scalar type, and not once for
-// each kind of expression.
+// What the functions on Eigen matrices have in common. Each takes its arguments as views, so that
+// the numerical code is compiled once for a scalar type, and not once for each kind of expression.
 #pragma once
+
+#include <optional>
 
 #include "ccnn/backend/cpu/cpu.hpp"
 #include "grassmann/common.hpp"
@@ -44,11 +45,38 @@ Shape<2> shape_of(Eigen::MatrixX<T> const& matrix) {
   return {matrix.rows(), matrix.cols()};
 }
 
+template <class A>
+concept lies_in_memory =
+    std::derived_from<A, Eigen::DenseBase<A>> && (A::Flags & Eigen::DirectAccessBit) != 0;
+
+/// An expression's entries: where they lie if they do, and otherwise evaluated.
+template <Real T>
+class Argument {
+ public:
+  template <class A>
+  explicit Argument(Eigen::EigenBase<A> const& expression) {
+    if constexpr (std::same_as<typename A::Scalar, T> && lies_in_memory<A>) {
+      view_ = ccnn::view_of(expression.derived());
+    } else {
+      copy_ = evaluated<T>(expression);
+      view_ = ccnn::view_of(copy_);
+    }
+  }
+  Argument(Argument const&) = delete;
+  Argument& operator=(Argument const&) = delete;
+
+  [[nodiscard]] View<T const, 2> const& view() const { return view_; }
+
+ private:
+  Eigen::MatrixX<T> copy_;
+  View<T const, 2> view_;
+};
+
 template <Real T>
 void require_finite_entries(std::string_view operation, std::string_view name,
-                            Eigen::MatrixX<T> const& matrix) {
-  for (Index j = 0; j < matrix.cols(); ++j) {
-    for (Index i = 0; i < matrix.rows(); ++i) {
+                            View<T const, 2> matrix) {
+  for (Index j = 0; j < matrix.extent(1); ++j) {
+    for (Index i = 0; i < matrix.extent(0); ++i) {
       require<ccnn::NumericError>(std::isfinite(matrix(i, j)), operation, ": ", name,
                                   " holds NaN or infinity, in row ", i, " and column ", j);
     }
@@ -57,9 +85,52 @@ void require_finite_entries(std::string_view operation, std::string_view name,
 
 inline namespace CCNN_ISA {
 
-/// Each call makes its own, so calls from several threads do not meet. Whatever uses it lives in
-/// the namespace of the instruction set, as Cpu does.
-inline ccnn::Cpu one_thread() { return ccnn::Cpu({.threads = 1}); }
+/// The calling thread's own backend, so calls from several threads do not meet. It keeps its memory
+/// for the next call, unless that is much. Whatever uses it lives in the namespace of the
+/// instruction set, as Cpu does.
+class ThreadBackend {
+ public:
+  ThreadBackend() = default;
+  ThreadBackend(ThreadBackend const&) = delete;
+  ThreadBackend& operator=(ThreadBackend const&) = delete;
+
+  ~ThreadBackend() {
+    constexpr Index most_kept = Index{64} << 20;
+    if (backend_.arenas().idle_bytes() > most_kept) free_idle_blocks(backend_.arenas());
+  }
+
+  [[nodiscard]] ccnn::Cpu& get() const { return backend_; }
+
+ private:
+  static ccnn::Cpu& of_this_thread() {
+    thread_local ccnn::Cpu backend({.threads = 1});
+    return backend;
+  }
+
+  ccnn::Cpu& backend_ = of_this_thread();
+};
+
+/// The temporary memory of one call: on the stack if it is little.
+class CallMemory {
+ public:
+  explicit CallMemory(Index bytes) {
+    if (bytes <= Index{sizeof local_}) return;
+    data_ = borrowed_.emplace().workspace.take<std::byte>(bytes).data();
+  }
+
+  [[nodiscard]] std::byte* data() const { return data_; }
+
+ private:
+  struct Borrowed {
+    Borrowed() : workspace(backend.get()) {}
+    ThreadBackend backend;
+    Workspace<ccnn::Cpu> workspace;
+  };
+
+  alignas(alignment) std::byte local_[16384];
+  std::byte* data_ = local_;
+  std::optional<Borrowed> borrowed_;
+};
 
 }  // namespace CCNN_ISA
 }  // namespace grassmann::detail

@@ -116,4 +116,25 @@ TeamMemoryPlan plan_gram_schmidt(Workspace<B>& scratch, Shape<3> matrices) {
   return plan;
 }
 
+template <class Space, Real T>
+struct OrthonormaliseTeams {
+  View<T, 3, Space> matrices;
+  TeamMemoryPlan plan;
+
+  CCNN_HD void operator()(auto& team) const {
+    TeamMemory<true> memory(plan, team);
+    auto const columns = static_cast<int>(matrices.extent(2));
+    GramSchmidt<T>(memory, static_cast<int>(matrices.extent(1)), columns)
+        .run(team, matrices[team.index()], columns);
+  }
+};
+
+template <Backend B, Real T>
+void gram_schmidt(B& backend, Out<B, T, 3> matrices) {
+  Workspace scratch(backend);
+  auto const plan = plan_gram_schmidt<T>(scratch, matrices.shape());
+  backend.for_each_team({matrices.extent(0), 128, plan.shared_bytes},
+                        OrthonormaliseTeams<typename B::Space, T>{matrices, plan});
+}
+
 }  // namespace grassmann::detail

@@ -4,8 +4,10 @@
 #include <string_view>
 #include <utility>
 
-#if defined(__AVX512F__)
+#if defined(__AVX__)
 #include <immintrin.h>
+#elif defined(__SSE2__)
+#include <emmintrin.h>
 #endif
 
 #include "ccnn/core/scalar.hpp"
@@ -76,22 +78,59 @@ CCNN_INLINE void store(T* target, Vector pack) {
   std::memcpy(target, &pack, sizeof pack);
 }
 
-/// Loads the first `count` lanes, which is at least one. The others are zero.
+/// Loads the first `count` lanes, from one to all of them. The others are zero.
+template <Real T>
+class FirstLanes {
+ public:
+#if defined(__AVX512F__)
+  CCNN_INLINE explicit FirstLanes(Index count) : mask_(static_cast<__mmask16>((1U << count) - 1)) {}
+
+  CCNN_INLINE Pack<T> load(T const* source) const {
+    if constexpr (std::same_as<T, float>) {
+      return _mm512_maskz_loadu_ps(mask_, source);
+    } else {
+      return _mm512_maskz_loadu_pd(static_cast<__mmask8>(mask_), source);
+    }
+  }
+
+ private:
+  __mmask16 mask_;
+#elif defined(__AVX__)
+  CCNN_INLINE explicit FirstLanes(Index count) {
+    static constexpr std::int32_t window[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
+    std::memcpy(&mask_, window + 8 - count * (8 / width<T>), sizeof mask_);
+  }
+
+  CCNN_INLINE Pack<T> load(T const* source) const {
+    if constexpr (std::same_as<T, float>) {
+      return _mm256_maskload_ps(source, mask_);
+    } else {
+      return _mm256_maskload_pd(source, mask_);
+    }
+  }
+
+ private:
+  __m256i mask_;
+#else
+  CCNN_INLINE explicit FirstLanes(Index count) : count_(count) {}
+
+  CCNN_INLINE Pack<T> load(T const* source) const {
+    if (count_ == width<T>) return simd::load(source);
+    Pack<T> pack{};
+    CCNN_UNROLL
+    for (int lane = 0; lane + 1 < width<T>; ++lane) pack[lane] = lane < count_ ? source[lane] : 0;
+    return pack;
+  }
+
+ private:
+  Index count_;
+#endif
+};
+
+/// The same for one load, where the count may be more than a pack.
 template <Real T>
 CCNN_INLINE Pack<T> load_first(T const* source, Index count) {
-  if (count >= width<T>) return load(source);
-#if defined(__AVX512F__)
-  if constexpr (std::same_as<T, float>) {
-    return _mm512_maskz_loadu_ps(static_cast<__mmask16>((1U << count) - 1), source);
-  } else {
-    return _mm512_maskz_loadu_pd(static_cast<__mmask8>((1U << count) - 1), source);
-  }
-#else
-  Pack<T> pack{};
-  CCNN_UNROLL
-  for (int lane = 0; lane + 1 < width<T>; ++lane) pack[lane] = lane < count ? source[lane] : 0;
-  return pack;
-#endif
+  return count >= width<T> ? load(source) : FirstLanes<T>(count).load(source);
 }
 
 /// Stores the first `count` lanes, under a mask or in pieces of halving width.
@@ -178,6 +217,46 @@ CCNN_INLINE Vector magnitude(Vector pack) {
   return Vector(Bits(pack) & ~Bits(-Vector{}));
 }
 
+template <class Vector>
+CCNN_INLINE Vector root(Vector pack) {
+  [[maybe_unused]] constexpr bool in_float = sizeof pack[0] == sizeof(float);
+#if defined(__AVX512F__)
+  // Without a mask, g++ 12 warns about its own header.
+  if constexpr (in_float) return _mm512_maskz_sqrt_ps(0xFFFF, pack);
+  if constexpr (!in_float) return _mm512_maskz_sqrt_pd(0xFF, pack);
+#elif defined(__AVX__)
+  if constexpr (in_float) return _mm256_sqrt_ps(pack);
+  if constexpr (!in_float) return _mm256_sqrt_pd(pack);
+#elif defined(__SSE2__)
+  if constexpr (in_float) return _mm_sqrt_ps(pack);
+  if constexpr (!in_float) return _mm_sqrt_pd(pack);
+#else
+  CCNN_UNROLL
+  for (unsigned lane = 0; lane < sizeof pack / sizeof pack[0]; ++lane)
+    pack[lane] = std::sqrt(pack[lane]);
+  return pack;
+#endif
+}
+
+/// 1 in each lane of integers that is negative, and 0 in the others.
+template <class Integers>
+CCNN_INLINE Integers sign_bits(Integers pack) {
+  using Bits = Pack<std::make_unsigned_t<std::remove_cvref_t<decltype(pack[0])>>>;
+  return Integers(Bits(pack) >> (8 * sizeof pack[0] - 1));
+}
+
+/// Whether a comparison holds in some lane.
+template <class Mask>
+CCNN_INLINE bool any(Mask mask) {
+#if defined(__AVX512F__)
+  return _mm512_test_epi32_mask(__m512i(mask), __m512i(mask)) != 0;
+#elif defined(__AVX__)
+  return _mm256_testz_si256(__m256i(mask), __m256i(mask)) == 0;
+#else
+  return sum(mask) != 0;
+#endif
+}
+
 /// The larger of `largest` and |pack|, lane by lane.
 template <class Vector>
 CCNN_INLINE Vector larger_magnitude(Vector largest, Vector pack) {
@@ -211,6 +290,16 @@ template <class T>
 CCNN_INLINE T* in_own_register(T* pointer) {
   __asm__("" : "+r"(pointer));
   return pointer;
+}
+
+/// The same pack, which the compiler cannot now load again for each use.
+template <class Vector>
+  requires(!std::is_pointer_v<Vector>)
+CCNN_INLINE Vector in_own_register(Vector pack) {
+#if defined(__x86_64__)
+  __asm__("" : "+v"(pack));
+#endif
+  return pack;
 }
 
 /// Calls body.operator()<count>() for a run-time count in 1 … Most, to pick a register tile.

@@ -1,0 +1,85 @@
+// Quick tests of an operation's arguments. What fails one is only suspect, and is then examined.
+//
+// Past a few columns, a product XᵀY would cost as much as the operation. So it is tried on two
+// fixed vectors, in 8 c k operations and with a quarter of the tolerance, and is formed only if
+// that fails.
+#pragma once
+
+#include "grassmann/manifold/kinds.hpp"
+#include "grassmann/svd/detail/cpu/dense/cholesky.hpp"
+
+namespace grassmann::detail {
+
+/// It lets through a basis that was once rounded to float.
+inline constexpr double orthonormal_tolerance = 1e-4;
+/// The fraction of a tangent's norm that may lie outside the tangent space.
+inline constexpr double tangent_tolerance = 1e-3;
+
+inline namespace CCNN_ISA {
+namespace dense {
+
+template <class E>
+bool is_worth_probing(Matrix<E> const& x) {
+  return Real<E> && x.extent(1) > 8;
+}
+
+/// (2, k), with magnitudes from 1 to 2 that follow no pattern.
+template <class E>
+Matrix<E> probes(Scratch<E>& scratch, Index k) {
+  auto const rows = scratch.take(2, k);
+  std::uint32_t state = 1;
+  for (Index i = 0; i < rows.size(); ++i) {
+    state = state * 1664525 + 1013904223;
+    rows.data()[i] =
+        constant<E>(from_bits<float>((state & 0x80000000) | 0x3F800000 | (state << 1 >> 9)));
+  }
+  return rows;
+}
+
+template <class E>
+Mask<E> are_within(Matrix<E> const& m, E bound) {
+  auto const beyond = [=](auto x) { return magnitude(x) <= bound ? Pack<E>{} : Pack<E>{} + 1; };
+  return sum_of(m.size(), beyond, m.data()) == 0;
+}
+
+template <class E>
+Mask<E> seems_orthonormal(Scratch<E> scratch, Matrix<E> const& x) {
+  if (is_worth_probing(x)) {
+    auto const v = probes(scratch, x.extent(1));
+    multiply(product(scratch, v, x.transposed()), x, v, -1, v.data());
+    if (all(are_within(v, constant<E>(orthonormal_tolerance / 4)))) return for_all<E>();
+  }
+  return is_identity(gram(scratch, x), 0.9 * orthonormal_tolerance);
+}
+
+template <class E>
+Mask<E> seems_finite(Matrix<E> const& m) {
+  return sum_of(m.size(), [](auto x) { return 0 * x; }, m.data()) == 0;
+}
+
+/// XᵀH is zero for a tangent H on Grassmann, and skew on Stiefel.
+template <class E>
+Mask<E> seems_tangent(Scratch<E> scratch, Geometry geometry, Matrix<E> const& x,
+                      Matrix<E> const& h) {
+  E const squares = squared_norm(h);
+  Mask<E> const is_finite = squares < largest_finite<Scalar<E>>;
+  E const allowed =
+      constant<E>(tangent_tolerance) * root(squares) + constant<E>(orthonormal_tolerance);
+  if (is_worth_probing(x)) {
+    auto const v = probes(scratch, x.extent(1));
+    auto const image = product(scratch, v, h.transposed());
+    auto const along = product(scratch, image, x);
+    if (geometry == Geometry::stiefel) {
+      multiply(v, x.transposed(), image);
+      multiply(image, h, along, 1, along.data());
+    }
+    if (all(are_within(along, allowed / 4))) return is_finite;
+  }
+  auto const along = product(scratch, x.transposed(), h);
+  if (geometry == Geometry::stiefel) symmetrise(scratch, along);
+  return is_finite && are_within(along, constant<E>(0.9) * allowed);
+}
+
+}  // namespace dense
+}  // namespace CCNN_ISA
+}  // namespace grassmann::detail

@@ -1,0 +1,158 @@
+// The operations of measures.hpp on a CPU. The cosines, in AᵀB, lose the digits of a small angle,
+// and the sines, in the residual B − A AᵀB, those of one near π/2. Each is found only if it counts.
+#pragma once
+
+#include <numbers>
+
+#include "grassmann/manifold/detail/measures.hpp"
+#include "grassmann/svd/detail/cpu/dense/product.hpp"
+#include "grassmann/svd/detail/cpu/dense/singular_values.hpp"
+
+namespace grassmann::detail::inline CCNN_ISA::dense {
+
+template <class E>
+Mask<E> compute(InnerProduct /*operation*/, Scratch<E> /*scratch*/, Matrix<E> const& result,
+                Matrix<E> const& a, Matrix<E> const& b) {
+  result(0, 0) = dot(a.size(), a.data(), b.data());
+  return for_all<E>();
+}
+
+template <class E>
+Mask<E> compute(Norm /*operation*/, Scratch<E> /*scratch*/, Matrix<E> const& result,
+                Matrix<E> const& a) {
+  E const squares = squared_norm(a);
+  result(0, 0) = root(squares);
+  return is_in_range(squares);
+}
+
+template <class E>
+struct TwoSubspaces {
+  Matrix<E> a;
+  Matrix<E> b;
+  Matrix<E> overlap;
+  E squared_sines;  ///< Their sum, to within some roundings of k.
+
+  CCNN_INLINE TwoSubspaces(Scratch<E>& scratch, Matrix<E> const& first, Matrix<E> const& second)
+      : a(first),
+        b(second),
+        overlap(product(scratch, a.transposed(), b)),
+        squared_sines(static_cast<Scalar<E>>(a.extent(1)) - squared_norm(overlap)) {}
+
+  /// Whether a sum over all the angles has its digits from the cosines alone.
+  [[nodiscard]] Mask<E> are_far() const {
+    return 16 * squared_sines > static_cast<Scalar<E>>(a.extent(1));
+  }
+
+  Matrix<E> residual(Scratch<E>& scratch) const {
+    auto const result = scratch.like(b);
+    multiply(a, overlap, result, -1, b.data());
+    return result;
+  }
+};
+
+template <class E>
+Mask<E> compute(ProjectionDistance /*operation*/, Scratch<E> scratch, Matrix<E> const& result,
+                Matrix<E> const& a, Matrix<E> const& b) {
+  TwoSubspaces<E> const pair(scratch, a, b);
+  result(0, 0) = pair.squared_sines;
+  if (!all(pair.are_far()))
+    result(0, 0) = pair.are_far() ? pair.squared_sines : squared_norm(pair.residual(scratch));
+  return for_all<E>();
+}
+
+template <class E>
+Mask<E> compute(ProjectionGradient /*operation*/, Scratch<E> scratch, Matrix<E> const& result,
+                Matrix<E> const& a, Matrix<E> const& b) {
+  TwoSubspaces<E> const pair(scratch, a, b);
+  multiply(pair.residual(scratch), pair.overlap.transposed(), result, -2);
+  return for_all<E>();
+}
+
+/// The singular values of a residual, falling. Those of its Gram matrix are their squares, to
+/// within a rounding of the largest, which serves unless the smallest is far below that.
+template <class E>
+Matrix<E> sines_of(Scratch<E>& scratch, Matrix<E> const& residual) {
+  Index const k = residual.extent(1);
+  if (2 * k <= residual.extent(0)) {
+    auto const sines = singular_values(scratch, gram(scratch, residual));
+    transform(sines, [](auto x) { return root(x); }, sines);
+    E const top = square(sines(0, 0));
+    if (all(4 * sines(0, k - 1) >= top && top > constant<E>(1e-14))) return sines;
+  }
+  auto const rows = scratch.padded(k, residual.extent(0));
+  auto const reduced = scratch.take(k, k);
+  copy(residual.transposed(), rows);
+  reduce_rows(rows, reduced);
+  return singular_values(scratch, reduced);
+}
+
+/// The angle from 0 to π/2 with a sine and a cosine in this ratio. Halving it thrice leaves a
+/// tangent under 0.1, for a short series.
+template <class E>
+E angle_of(E sine, E cosine) {
+  Mask<E> const is_steep = sine > cosine;
+  E const opposite = smaller(sine, cosine);
+  E adjacent = larger(sine, cosine);
+  for (int halving = 0; halving < 3; ++halving)
+    adjacent += root(square(adjacent) + square(opposite));
+  E const tangent = opposite / adjacent;
+  E sum{};
+  CCNN_UNROLL
+  for (int n = std::same_as<Scalar<E>, float> ? 7 : 15; n > 0; n -= 2)
+    sum = constant<E>(8.0 / n) - square(tangent) * sum;
+  return is_steep ? constant<E>(std::numbers::pi / 2) - tangent * sum : tangent * sum;
+}
+
+/// Writes the rising angles to a row. Unless `each_counts`, only the sum of their squares does.
+template <class E>
+Mask<E> find_angles(Scratch<E> scratch, Matrix<E> const& angles, Matrix<E> const& a,
+                    Matrix<E> const& b, bool each_counts) {
+  using T = Scalar<E>;
+  constexpr auto most = T(0.95);  // Up to this sine or cosine, an angle has thrice its error.
+  Index const k = a.extent(1);
+  TwoSubspaces<E> const pair(scratch, a, b);
+  Mask<E> holds = magnitude(pair.squared_sines) <= static_cast<T>(k + 1);
+  if (!any(holds)) return holds;
+  Matrix<E> cosines;
+  Matrix<E> sines;
+  auto const cosines_serve = [&] {
+    return all(each_counts ? cosines(0, 0) <= most : pair.are_far());
+  };
+  // Of one matrix, the mean squared sine tells which is the likelier to serve alone.
+  if (any(pair.squared_sines > static_cast<T>(k) / 8))
+    cosines = singular_values(scratch, pair.overlap);
+  if (cosines.empty() || !cosines_serve()) {
+    auto const residual = pair.residual(scratch);
+    sines = sines_of(scratch, residual);
+    holds = holds && sines(0, 0) > constant<E>(std::same_as<T, float> ? 1e-8 : 1e-100);
+    if (cosines.empty() && !all(sines(0, 0) <= most))
+      cosines = singular_values(scratch, pair.overlap);
+  }
+  if (!sines.empty()) std::reverse(sines.data(), sines.data() + k);
+  auto const from = [&](Matrix<E> const& known) {
+    auto const others = scratch.like(known);
+    transform(others, [](auto x) { return root(larger((1 - x) * (1 + x), Pack<E>{})); }, known);
+    return others;
+  };
+  if (sines.empty()) sines = from(cosines);
+  if (cosines.empty()) cosines = from(sines);
+  transform(angles, [](auto sine, auto cosine) { return angle_of(sine, cosine); }, sines, cosines);
+  return holds;
+}
+
+template <class E>
+Mask<E> compute(PrincipalAngles /*operation*/, Scratch<E> scratch, Matrix<E> const& result,
+                Matrix<E> const& a, Matrix<E> const& b) {
+  return find_angles(scratch, result, a, b, /*each_counts=*/true);
+}
+
+template <class E>
+Mask<E> compute(GeodesicDistance /*operation*/, Scratch<E> scratch, Matrix<E> const& result,
+                Matrix<E> const& a, Matrix<E> const& b) {
+  auto const angles = scratch.take(1, a.extent(1));
+  Mask<E> const holds = find_angles(scratch, angles, a, b, /*each_counts=*/false);
+  if (any(holds)) result(0, 0) = root(squared_norm(angles));
+  return holds;
+}
+
+}  // namespace grassmann::detail::inline CCNN_ISA::dense

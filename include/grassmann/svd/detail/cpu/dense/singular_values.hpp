@@ -1,0 +1,210 @@
+// Singular values, each to within a rounding of the largest.
+#pragma once
+
+#include "grassmann/svd/detail/cpu/dense/matrix.hpp"
+
+namespace grassmann::detail::inline CCNN_ISA::dense {
+
+/// Under this, a squared norm is nothing beside 1, and dividing by it is not safe.
+template <class E>
+inline constexpr Scalar<E> negligible = smallest_normal<Scalar<E>> / rounding<E>;
+
+/// The L (k, k) of m = L Q, by modified Gram–Schmidt on the rows of m (k, any), which is padded and
+/// is overwritten. L has m's singular values and left vectors, however dependent the rows are.
+template <class E>
+void reduce_rows(Matrix<E> const& m, Matrix<E> const& l) {
+  Index const length = m.stride(0);
+  for (Index j = 0; j < m.extent(0); ++j) {
+    E const squares = dot(length, &m(j, 0), &m(j, 0));
+    E const over_norm = squares > negligible<E> ? 1 / root(squares) : E{};
+    for (Index i = 0; i < j; ++i) l(i, j) = E{};
+    l(j, j) = squares * over_norm;
+    for (Index i = j + 1; i < m.extent(0); ++i)
+      l(i, j) = over_norm * dot(length, &m(i, 0), &m(j, 0));
+    for (Index i = j + 1; i < m.extent(0); ++i)
+      subtract(length, &m(i, 0), over_norm * l(i, j), &m(j, 0));
+  }
+}
+
+/// Jacobi rotations of the rows, until their first `judged` entries are orthogonal. The entries are
+/// near 1 or less. A matrix's result does not depend on those in the other lanes.
+template <class E>
+void orthogonalise_rows(Matrix<E> const m, Index judged) {
+  constexpr int most_sweeps = 40;
+  auto const noise = static_cast<Scalar<E>>(judged) * square(rounding<E>);
+  for (int sweep = 0, rotated = 1; sweep < most_sweeps && rotated != 0; ++sweep) {
+    rotated = 0;
+    // In this order the pairs that follow one another are apart, and overlap in the processor.
+    for (Index sum = 1; sum < 2 * m.extent(0) - 2; ++sum) {
+      for (Index i = std::max<Index>(0, sum - m.extent(0) + 1); 2 * i < sum; ++i) {
+        E* const p = &m(i, 0);
+        E* const q = &m(sum - i, 0);
+        E pp{};
+        E qq{};
+        E pq{};
+        for (Index l = 0; l < judged; ++l) {
+          pp += p[l] * p[l];
+          qq += q[l] * q[l];
+          pq += p[l] * q[l];
+        }
+        Mask<E> const turns = square(pq) > larger(noise * pp * qq, constant<E>(negligible<E>));
+        if (!any(turns)) continue;
+        rotated = 1;
+        E const half = (qq - pp) / 2;
+        E const radius = root(square(half) + square(pq));
+        E const adjacent = magnitude(half) + radius;
+        E const over_norm = 1 / root(2 * radius * adjacent);
+        E const cosine = turns ? adjacent * over_norm : constant<E>(1);
+        E const sine = turns ? (half < 0 ? -pq : pq) * over_norm : E{};
+        for (Index l = 0; l < m.extent(1); ++l) {
+          E const left = p[l];
+          p[l] = cosine * left - sine * q[l];
+          q[l] = sine * left + cosine * q[l];
+        }
+      }
+    }
+  }
+}
+
+/// Turns x into the u of a reflection I − weight · u uᵀ that maps it to its first axis, given its
+/// squared norm. Returns the weight.
+template <class E>
+CCNN_INLINE E form_reflection(E& first, E squares) {
+  E const norm = root(squares);
+  E const weight = squares > negligible<E> ? 1 / (squares + norm * magnitude(first)) : E{};
+  first += first < 0 ? -norm : norm;
+  return weight;
+}
+
+/// Householder reflections from both sides of a padded square matrix, which is overwritten. Writes
+/// the squares of the bidiagonal matrix's 2k − 1 entries, from its corner on.
+template <class E>
+void bidiagonalise(Scratch<E> scratch, Matrix<E> const m, E* squares) {
+  Index const side = m.extent(0);
+  E* const down = scratch.entries(side);
+  E* const along = scratch.entries(m.stride(0));
+  for (Index j = 0; j < side; ++j) {
+    // Before column j, the packs hold only rounding.
+    Index const first = j & -entries_in_pack<E>;
+    Index const length = m.stride(0) - first;
+    auto const row = [&](Index i) { return m.data() + i * m.stride(0) + first; };
+    if (j > 0) m(j, j - 1) = E{};
+    squares[2 * j] = dot(length, row(j), row(j));
+    if (j + 1 == side) break;
+    E const right = form_reflection(m(j, j), squares[2 * j]);
+    for (Index i = j + 1; i < side; ++i) down[i] = right * dot(length, row(i), row(j));
+    E column{};
+    for (Index i = j + 1; i < side; ++i) {
+      subtract(length, row(i), down[i], row(j));
+      column += square(down[i] = m(i, j));
+    }
+    E const left = form_reflection(down[j + 1], squares[2 * j + 1] = column);
+    for (Index l = 0; l < length; l += entries_in_pack<E>) {
+      Pack<E> sums[2]{};
+      Index i = j + 1;
+      for (; i + 1 < side; i += 2) {
+        sums[0] += down[i] * load_entries(row(i) + l);
+        sums[1] += down[i + 1] * load_entries(row(i + 1) + l);
+      }
+      if (i < side) sums[0] += down[i] * load_entries(row(i) + l);
+      store_entries(along + l, left * (sums[0] + sums[1]));
+    }
+    for (Index i = j + 1; i < side; ++i) subtract(length, row(i), down[i], along);
+  }
+}
+
+/// Bisection for `Chains` packs of singular values, from number `first` on. They are eigenvalues of
+/// the tridiagonal matrix that has zeros on its diagonal and the bidiagonal's entries beside it.
+/// As many lie above x as its leading minors change sign.
+template <int Chains, class E>
+void bisect(E const* squares, Index count, Scalar<E> bound, Index first, E* values) {
+  using T = Scalar<E>;
+  using Counts = Mask<Pack<E>>;
+  constexpr Index run = std::same_as<T, float> ? 4 : 16;  // So many minors stay within range.
+  Pack<E> lower[Chains]{};
+  for (T step = bound / 2; step > bound * rounding<E> / 8; step /= 2) {
+    Pack<E> x[Chains];
+    Pack<E> minor[Chains];
+    Pack<E> previous[Chains];
+    Counts changes[Chains]{};
+    CCNN_UNROLL
+    for (int c = 0; c < Chains; ++c) {
+      minor[c] = x[c] = lower[c] + step;
+      previous[c] = constant<Pack<E>>(1);
+    }
+    for (Index i = 0; i < count; ++i) {
+      CCNN_UNROLL
+      for (int c = 0; c < Chains; ++c) {
+        Pack<E> const next = x[c] * minor[c] - squares[i] * previous[c];
+        changes[c] += simd::sign_bits(Counts(next) ^ Counts(minor[c]));
+        previous[c] = std::exchange(minor[c], next);
+      }
+      if (i % run != run - 1) continue;
+      CCNN_UNROLL
+      for (int c = 0; c < Chains; ++c) {
+        Pack<E> const inverse = 1 / (magnitude(minor[c]) + magnitude(previous[c]));
+        minor[c] *= inverse;
+        previous[c] *= inverse;
+      }
+    }
+    CCNN_UNROLL
+    for (int c = 0; c < Chains; ++c) {
+      using Count = std::remove_cvref_t<decltype(changes[0][0])>;
+      auto numbers = Counts{} + static_cast<Count>(first + c * entries_in_pack<E>);
+      if constexpr (Real<E>) numbers += Counts(simd::counting_from<Count>(0));
+      lower[c] = changes[c] > numbers ? x[c] : lower[c];
+    }
+  }
+  for (int c = 0; c < Chains; ++c) store_entries(values + first + c * entries_in_pack<E>, lower[c]);
+}
+
+/// The singular values of a square matrix, falling, into one padded row.
+template <class E>
+Matrix<E> singular_values(Scratch<E>& results, Matrix<E> const& square_matrix) {
+  constexpr Index most_rotated = 3;
+  Index const side = square_matrix.extent(0);
+  auto const row = results.padded(1, side);
+  E* const values = row.data();
+  Scratch<E> scratch = results;
+  auto const m = scratch.padded(side, side);
+  copy(square_matrix, m);
+  Matrix<E> const whole(m.data(), {side, m.stride(0)});
+  E const norm = root(larger(squared_norm(whole), constant<E>(negligible<E>)));
+  scale(whole, 1 / norm);
+  if (side <= most_rotated) {
+    orthogonalise_rows(m, side);
+    for (Index i = 0; i < side; ++i) {
+      E value{};
+      for (Index j = 0; j < side; ++j) value += square(m(i, j));
+      value = norm * root(value);
+      for (Index j = 0; j < i; ++j)
+        value = smaller(value, std::exchange(values[j], larger(value, values[j])));
+      values[i] = value;
+    }
+    return row;
+  }
+
+  // With the entries in these units, and a floor on them, minors neither overflow nor vanish.
+  constexpr Scalar<E> unit = 256;
+  Index const count = 2 * side - 1;
+  E* const squares = scratch.entries(count);
+  bidiagonalise(scratch, m, squares);
+  E top = constant<E>(negligible<E>);
+  for (Index i = 1; i < count; ++i) top = larger(top, 2 * (squares[i - 1] + squares[i]));
+  transform(
+      count, squares,
+      [factor = square(unit) / top](auto x) {
+        return larger(factor * x, constant<Pack<E>>(square(rounding<E> * unit / 16)));
+      },
+      squares);
+  constexpr int most_chains = simd::registers == 32 ? 4 : 3;
+  for (Index first = 0; first < side; first += most_chains * entries_in_pack<E>) {
+    simd::with_constant<most_chains>(
+        divide_up(side - first, entries_in_pack<E>),
+        [&]<int Chains>() { bisect<Chains>(squares, count, unit, first, values); });
+  }
+  scale(row, norm * root(top) / unit);
+  return row;
+}
+
+}  // namespace grassmann::detail::inline CCNN_ISA::dense
