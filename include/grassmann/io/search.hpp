@@ -71,8 +71,10 @@ void search(SubspaceStore<B> const& store, std::vector<StoredItem> const& querie
   auto const distances = store.distances_from(bases);
   float const rounding = 2e-7F * static_cast<float>(bases.extent(2));  // Of a distance.
   for (Index n = 0; auto const& query : queries) {
+    // Only the scores need the whole ranking. The item beyond `top` may replace the query itself.
     auto ranking = detail::ranking_of(
-        {distances.data() + n * store.size(), static_cast<std::size_t>(store.size())});
+        {distances.data() + n * store.size(), static_cast<std::size_t>(store.size())},
+        query.label.empty() ? std::min(top, store.size()) + 1 : store.size());
     Index const itself = store.row_of(query, bases.slice(0, n, 1));
     std::erase(ranking, itself);
     auto& nearest = results.nearest.emplace_back();

@@ -25,6 +25,16 @@ TEST_CASE("the standard error, the ROC area and the mutual information have know
         Approx(std::sqrt(0.5)));
 }
 
+TEST_CASE("a short ranking is the start of the whole one, also among ties") {
+  std::vector<float> distances(100);
+  for (int i = 0; float& distance : distances) distance = static_cast<float>(++i * 5 % 7);
+  auto const whole = grassmann::detail::ranking_of(distances);
+  for (Index const most : {1, 5, 20, 99, 100}) {
+    CHECK(grassmann::detail::ranking_of(distances, most) ==
+          std::vector(whole.begin(), whole.begin() + most));
+  }
+}
+
 TEST_CASE("recall and average precision count only queries that have an answer") {
   auto const ranking = grassmann::detail::ranking_of(std::vector{0.3F, 0.1F, 0.4F, 0.2F});
   CHECK(ranking == std::vector<Index>{1, 3, 0, 2});

@@ -8,12 +8,21 @@
 
 namespace grassmann::detail {
 
-/// The positions of the distances, nearest first. Ties keep their order.
-inline std::vector<Index> ranking_of(std::span<float const> distances) {
+/// The positions of the `most` least distances, nearest first. Ties keep their order.
+inline std::vector<Index> ranking_of(std::span<float const> distances,
+                                     Index most = std::numeric_limits<Index>::max()) {
+  auto const is_nearer = [&](Index a, Index b) {
+    return distances.data()[a] < distances.data()[b];
+  };
   std::vector<Index> order(distances.size());
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](Index a, Index b) { return distances.data()[a] < distances.data()[b]; });
+  if (most >= std::ssize(order)) {
+    std::stable_sort(order.begin(), order.end(), is_nearer);
+    return order;
+  }
+  std::partial_sort(order.begin(), order.begin() + most, order.end(),
+                    [&](Index a, Index b) { return a < b ? !is_nearer(b, a) : is_nearer(a, b); });
+  order.resize(static_cast<std::size_t>(most));
   return order;
 }
 
