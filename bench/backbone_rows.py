@@ -33,6 +33,10 @@ def onnx_step(weights: Weights, images: torch.Tensor) -> Callable[[], torch.Tens
     return onnx_networks.backbone(torch_backbones.folded(weights), images).step(images)
 
 
+def openvino_step(weights: Weights, images: torch.Tensor) -> Callable[[], torch.Tensor]:
+    return onnx_networks.backbone(torch_backbones.folded(weights), images).openvino_step(images)
+
+
 def inference(make_step: MakeStep, batch: int, inputs: Inputs) -> Ready:
     step = make_step(inputs.given(), normalised(inputs.record()["images"][:batch]))
     return Ready(step, step()[0].permute(1, 2, 0))
@@ -43,6 +47,7 @@ def backbones(listing: Path, compiles: bool) -> Iterator[Row]:
         return Script(f"{name}batch {batch}", partial(inference, make_step, batch), units=batch)
 
     onnx = [form("", onnx_step, batch) for batch in (1, BATCH)]
+    openvino = [form("", openvino_step, batch) for batch in (1, BATCH)]
     pytorch = [form("eager, ", partial(torch_backbones.forward_step, compiled=False), BATCH)]
     if compiles:
         compiled = partial(torch_backbones.forward_step, compiled=True)
@@ -53,7 +58,7 @@ def backbones(listing: Path, compiles: bool) -> Iterator[Row]:
                 "backbones",
                 f"{title} at {side}",
                 Job({"job": "backbone", "side": side, "batch": BATCH, "photos": listing}, BATCH),
-                [Peer("ONNX Runtime", onnx), Peer("PyTorch", pytorch)],
+                [Peer("ONNX Runtime", onnx), Peer("OpenVINO", openvino), Peer("PyTorch", pytorch)],
                 partial(random_weights, name),
                 on_request=side > 224 or not name.startswith("resnet"),
                 patience=4,

@@ -1,5 +1,6 @@
-"""CNN_20 and the backbones as ONNX graphs, run by ONNX Runtime."""
+"""CNN_20 and the backbones as ONNX graphs, run by ONNX Runtime or OpenVINO."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -40,9 +41,7 @@ class Graph:
     def halve(self, x: str, window: int = 2, padding: int = 0) -> str:
         return self.add("MaxPool", x, kernel_shape=[window] * 2, strides=[2, 2], pads=[padding] * 4)
 
-    def step(self, images: torch.Tensor) -> Callable[[], torch.Tensor]:
-        """On PyTorch's number of threads, with all optimisations, and with the input and output
-        bound beforehand, which takes most of Python out of the time."""
+    def serialised(self, images: torch.Tensor) -> bytes:
         output = self.nodes[-1].output[0]
         graph = helper.make_graph(
             self.nodes,
@@ -53,17 +52,22 @@ class Graph:
         )
         operators = [helper.make_opsetid("", 17), helper.make_opsetid(OWN_OPERATORS, 1)]
         model = helper.make_model(graph, opset_imports=operators, ir_version=8)
+        return bytes(model.SerializeToString())
+
+    def step(self, images: torch.Tensor) -> Callable[[], torch.Tensor]:
+        """On PyTorch's number of threads, with all optimisations, and with the input and output
+        bound beforehand, which takes most of Python out of the time."""
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = torch.get_num_threads()
         session = onnxruntime.InferenceSession(
-            model.SerializeToString(), options, ["CPUExecutionProvider"]
+            self.serialised(images), options, ["CPUExecutionProvider"]
         )
         values = images.contiguous().numpy()
         result = torch.from_numpy(session.run(None, {"images": values})[0])
         binding = session.io_binding()
         binding.bind_cpu_input("images", values)
         binding.bind_ortvalue_output(
-            output, onnxruntime.OrtValue.ortvalue_from_numpy(result.numpy())
+            self.nodes[-1].output[0], onnxruntime.OrtValue.ortvalue_from_numpy(result.numpy())
         )
 
         def run() -> torch.Tensor:
@@ -71,6 +75,24 @@ class Graph:
             return result
 
         return run
+
+    def openvino_step(self, images: torch.Tensor) -> Callable[[], torch.Tensor]:
+        """The same by OpenVINO, held to float where the processor has bfloat16."""
+        # Importing its model converter sends telemetry. The runtime does without the converter.
+        sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
+        import openvino
+
+        core = openvino.Core()
+        settings = {
+            "INFERENCE_PRECISION_HINT": "f32",
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_NUM_THREADS": torch.get_num_threads(),
+            "ENABLE_CPU_PINNING": False,
+        }
+        model = core.compile_model(core.read_model(self.serialised(images)), "CPU", settings)
+        request = model.create_infer_request()
+        request.get_input_tensor().data[:] = images.numpy()
+        return lambda: torch.from_numpy(request.infer(share_outputs=True)[0])
 
 
 def cnn20(saved: Weights) -> Graph:
