@@ -98,7 +98,7 @@ else()
     ccnn/io/dataset_test.cpp ccnn/io/model_file_test.cpp ccnn/io/protocols_test.cpp
     ccnn/io/leaks_test.cpp ccnn/io/manifest_test.cpp ccnn/io/pairs_test.cpp ccnn/io/cache_test.cpp
     ccnn/io/portions_test.cpp grassmann/manifold/matrices_test.cpp grassmann/manifold/stopping_test.cpp
-    grassmann/io/trained_head_test.cpp ccnn/io/own_stb_test.cpp)
+    grassmann/io/trained_head_test.cpp ccnn/io/own_stb_test.cpp ccnn/backend/threads_test.cpp)
   # The sanitizers get it header-only, and so without the recipes.
   target_link_libraries(test_host PRIVATE test_main $<IF:$<BOOL:${CCNN_SANITIZE}>,ccnn::images,ccnn::compiled>)
   add_test(NAME host COMMAND test_host)

@@ -5,6 +5,7 @@
 #include <omp.h>
 #endif
 
+#include "ccnn/backend/cpu/detail/contention.hpp"
 #include "ccnn/backend/cpu/detail/crew.hpp"
 #include "ccnn/backend/cpu/detail/gemm.hpp"
 #include "ccnn/backend/cpu/eigen.hpp"
@@ -43,7 +44,8 @@ class Cpu : public detail::HostBackend {
   [[nodiscard]] bool uses_fused_kernels() const { return fused_kernels_; }
 
   /// Cuts 0 … count into one range for each thread and calls body(begin, end, part) on those that
-  /// are not empty. The cut depends on the thread count alone, so sums repeat to the bit.
+  /// are not empty. The cut depends on the thread count alone, so sums repeat to the bit. While
+  /// other processes keep the cores busy, one thread may take all the ranges in turn.
   template <class Body>
   void in_parallel(Index count, Body const& body) const {
     run_parts(count, threads_, &body, call_body<Body>);
@@ -168,22 +170,40 @@ class Cpu : public detail::HostBackend {
   }
 
   /// The body's type is erased, so that its loops are compiled once, and not again for one thread.
-  __attribute__((noinline)) static void run_parts(Index count, int threads, void const* body,
-                                                  void (*call)(void const*, Index, Index, int)) {
+  __attribute__((noinline)) void run_parts(Index count, int threads, void const* body,
+                                           void (*call)(void const*, Index, Index, int)) const {
+    using detail::Contention;
     if (count <= 0) return;
     if (threads == 1 || count == 1) return call(body, 0, count, 0);
-#if defined(_OPENMP)
-#pragma omp parallel for num_threads(threads) schedule(static, 1)
-#endif
-    for (int part = 0; part < threads; ++part) {
+    auto const run = [&](int part) {
       Index const begin = count * part / threads;
       Index const end = count * (part + 1) / threads;
       if (begin < end) call(body, begin, end, part);
+    };
+    double const start = Contention::now();
+    if (!contention_.allows_threads(start)) {
+      for (int part = 0; part < threads; ++part) run(part);
+      return;
     }
+    double worked = 0;
+    double slowness = 1;  // Of the calling thread, whose own core may be the busy one.
+#if defined(_OPENMP)
+#pragma omp parallel for num_threads(threads) schedule(static, 1) reduction(+ : worked)
+#endif
+    for (int part = 0; part < threads; ++part) {
+      double const began = Contention::now();
+      double const before = Contention::thread_time();
+      run(part);
+      double const spent = Contention::thread_time() - before;
+      worked += spent;
+      if (part == 0 && spent > 0) slowness = (Contention::now() - began) / spent;
+    }
+    contention_.record(start, Contention::now(), worked * slowness);
   }
 
   int threads_ = 1;
   bool fused_kernels_;
+  mutable detail::Contention contention_;
 };
 
 static_assert(Backend<Cpu>);

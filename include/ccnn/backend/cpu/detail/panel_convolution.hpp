@@ -2,28 +2,10 @@
 #pragma once
 
 #include "ccnn/backend/cpu/detail/direct_convolution.hpp"
+#include "ccnn/backend/cpu/detail/shared_range.hpp"
 #include "ccnn/backend/cpu/detail/winograd.hpp"
 
 namespace ccnn::detail::inline CCNN_ISA {
-
-/// Items that threads take in ever shorter runs, so that they end together even if one is slowed.
-class SharedRange {
- public:
-  SharedRange(Index count, int threads) : count_(count), threads_(threads) {}
-
-  void take_part(auto const& visit) {
-    for (Index first = next_; first < count_; first = next_) {
-      Index const end = first + divide_up(count_ - first, 2 * threads_);
-      if (!next_.compare_exchange_weak(first, end)) continue;
-      for (Index item = first; item < end; ++item) visit(item);
-    }
-  }
-
- private:
-  Index count_;
-  Index threads_;
-  std::atomic<Index> next_ = 0;
-};
 
 /// `room` is (threads, at least the method's packing room).
 template <class Method, Real T>
@@ -55,21 +37,21 @@ void convolve_by_panels(Cpu& backend, FusedConvCall<T> const& call) {
     pack_panels<Method>(backend, call, all, own);
     packed = all;
   }
-  Index const items = method.blocks() * panels;
-  SharedRange work(items, backend.threads());
-  backend.in_parallel(items, [&](Index /*begin*/, Index /*end*/, int part) {
+  share_range(backend, method.blocks() * panels, [&](int part, auto const& take) {
     Index entered = -1;
-    work.take_part([&](Index item) {
-      Index const block = item / panels;
-      auto const index = static_cast<int>(item % panels);
-      if (std::exchange(entered, block) != block) method.enter(block, part);
-      if (packed != nullptr) {
-        method.multiply(block, index, packed + index * size, packed + (index + 1) % panels * size,
-                        part);
-      } else {
-        T* const panel = own[part].data();
-        Method::pack(call, index, panel, panel + size);
-        method.multiply(block, index, panel, nullptr, part);
+    take([&](Index begin, Index end) {
+      for (Index item = begin; item < end; ++item) {
+        Index const block = item / panels;
+        auto const index = static_cast<int>(item % panels);
+        if (std::exchange(entered, block) != block) method.enter(block, part);
+        if (packed != nullptr) {
+          method.multiply(block, index, packed + index * size, packed + (index + 1) % panels * size,
+                          part);
+        } else {
+          T* const panel = own[part].data();
+          Method::pack(call, index, panel, panel + size);
+          method.multiply(block, index, panel, nullptr, part);
+        }
       }
     });
   });

@@ -4,27 +4,32 @@
 
 #include <mutex>
 
-#include "ccnn/backend/cpu/backend.hpp"
+#include "ccnn/backend/cpu/detail/shared_range.hpp"
 
 namespace ccnn::detail::inline CCNN_ISA {
 
-/// As Cpu::in_parallel, but calls body(thread's backend, begin, end), which may throw.
+/// Calls body(thread's backend, begin, end) on runs that cover 0 … count, and whose cut depends on
+/// the timing. If any throw, the earliest one's exception is passed on.
 void on_thread_backends(Cpu& backend, Index count, auto const& body) {
   if (backend.threads() == 1) return body(backend, Index{0}, count);
   auto& pools = backend.arenas().of_threads;
   while (std::ssize(pools) < backend.threads())
     pools.push_back({.recycle = backend.arenas().recycle});
   std::exception_ptr failure;
+  Index failed_at = count;
   std::mutex guard;
-  backend.in_parallel(count, [&](Index begin, Index end, int part) {
+  share_range(backend, count, [&](int part, auto const& take) {
     Cpu own({.threads = 1, .fused_kernels = backend.uses_fused_kernels()});
     std::swap(own.arenas(), pools.data()[part]);
-    try {
-      body(own, begin, end);
-    } catch (...) {
-      std::scoped_lock const lock(guard);
-      failure = std::current_exception();
-    }
+    take([&](Index begin, Index end) {
+      try {
+        body(own, begin, end);
+      } catch (...) {
+        std::scoped_lock const lock(guard);
+        if (begin < failed_at) failure = std::current_exception();
+        failed_at = std::min(failed_at, begin);
+      }
+    });
     std::swap(own.arenas(), pools.data()[part]);
   });
   if (failure) std::rethrow_exception(failure);
