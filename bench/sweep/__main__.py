@@ -21,6 +21,8 @@ from sweep.duels import Referee
 from sweep.report import duration, peer_of, print_report
 from sweep.results import Sweep
 
+INSTRUCTION_SETS = {"avx2": "AVX2", "avx512": "AVX-512"}
+
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
@@ -30,8 +32,23 @@ def parse_options() -> argparse.Namespace:
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("--sweep", dest="seed", type=within(int, 0, math.inf), nargs="?", const=0, required=True)
-    add("--rows", type=within(int, 1, math.inf), default=480, metavar="N", help="(%(default)s)")
+    seed = within(int, 0, math.inf)
+    add(
+        "--sweep",
+        dest="seed",
+        type=seed,
+        nargs="?",
+        const=0,
+        required=True,
+        help="decides the rows and their data (%(const)s)",
+    )
+    add(
+        "--rows",
+        type=within(int, 1, math.inf),
+        default=480,
+        metavar="N",
+        help="how many to draw (%(default)s)",
+    )
     add("--only", type=explained(re.compile), metavar="REGEX", help="of those, the rows that match")
     add(
         "--row",
@@ -70,7 +87,8 @@ def time_rows(chosen: list[Case], options: argparse.Namespace, folder: Path, out
     if any(case.interface in ("python", "numpy") for case in chosen):
         wanted = options.instruction_set or builds.widest_instruction_set()
         sets.add(builds.build_package(wanted, folder))
-    sweep = Sweep(describe_machine(), " and ".join(sorted(sets)), [options.seed])
+    named = " and ".join(sorted(INSTRUCTION_SETS.get(name, name) for name in sets))
+    sweep = Sweep(describe_machine(), named, [options.seed])
     referee = Referee(options.seed, libraries)
     # Once so large a block is freed, glibc reuses smaller ones, as in any long-lived process.
     # Otherwise a row's page faults would depend on the rows before it.
@@ -82,7 +100,8 @@ def time_rows(chosen: list[Case], options: argparse.Namespace, folder: Path, out
             print(f"[{index}/{len(chosen)}] {case.name}: ", end="", file=sys.stderr, flush=True)
             print(time_row(case, referee, sweep), file=sys.stderr)
     finally:
-        sweep.save(path := out / f"sweep-{options.seed}.json")
+        part = "-part" if options.only or options.row else ""  # The whole sweep's file stays.
+        sweep.save(path := out / f"sweep-{options.seed}{part}.json")
         print(f"The results are in {path}", file=sys.stderr)
     return sweep
 

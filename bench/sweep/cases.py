@@ -167,7 +167,7 @@ class Case:
             return n * pooling_seconds(c, self.columns) * (2 if self.kind == "steep" else 1)
         if self.function.startswith("pairwise_projection"):
             return n * n * k * k * (3e-9 + 5e-11 * c) * (3 if "backward" in self.function else 1)
-        products = c * k * (2e-9 + 1.5e-10 * k) * max(1, self.traits.weight)
+        products = c * k * (2e-9 + 8e-11 * k) * max(1, self.traits.weight)
         each = products + self.traits.weight * eigh_seconds(k)
         return (
             n * n * each
@@ -177,12 +177,12 @@ class Case:
 
 
 def eigh_seconds(side: int) -> float:
-    return 3e-6 + 8e-8 * side**2 + 2e-10 * side**3
+    return 3e-6 + 5e-8 * side**2 + 5e-11 * side**3
 
 
 def pooling_seconds(rows: int, columns: int) -> float:
     side = min(rows, columns)
-    return eigh_seconds(side) + rows * columns * (3e-9 + 1e-10 * side)
+    return eigh_seconds(side) + rows * columns * (3e-9 + 3e-11 * side)
 
 
 def log_uniform(dice: random.Random, least: int, most: int) -> int:

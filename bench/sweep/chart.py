@@ -13,6 +13,8 @@ from chart import COLOURS, STYLE
 from sweep.cases import GROUPS
 from sweep.results import Summary, Sweep
 
+GROUND = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
+
 
 def plot_group(axes: Axes, place: int, summary: Summary) -> None:
     jitter = random.Random(place)
@@ -26,7 +28,7 @@ def plot_group(axes: Axes, place: int, summary: Summary) -> None:
     ):
         axes.scatter(ratio, place, 36, colour, marker, edgecolors="white", label=name)
         label = f"{ratio:.{1 if ratio >= 2 else 2}f}×"
-        axes.text(ratio, place - 0.2, label, color=colour, ha=side, va="bottom")
+        axes.text(ratio, place - 0.2, label, color=colour, ha=side, va="bottom", bbox=GROUND)
 
 
 def draw(sweeps: list[Sweep], path: Path) -> None:
@@ -39,12 +41,12 @@ def draw(sweeps: list[Sweep], path: Path) -> None:
             axes.axvline(1, color="#444444", linewidth=1, linestyle="--")
             for group, summary in sweep.groups().items():
                 plot_group(axes, groups.index(group), summary)
-            axes.margins(x=0.14)
+            axes.margins(x=0.18)
             axes.set_title(f"{sweep.instruction_set}, {len(sweep.rows):,} rows")
             axes.set_yticks(range(len(groups)), [textwrap.fill(group, 22) for group in groups])
             axes.set_ylim(len(groups) - 0.6, -0.65)
             axes.tick_params(axis="y", length=0)
-            axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+            axes.xaxis.set_major_locator(LogLocator())
             axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}×"))
             axes.xaxis.set_minor_locator(NullLocator())
             axes.grid(axis="x")

@@ -82,7 +82,8 @@ class Referee:
         peer = self.fastest_peer(case, inputs, check)
         ccnn = self.enter(sides.ours(case, self.libraries), case, inputs, check)
         a_round = sum(max(TRIAL_SECONDS, side.seconds) for side in (ccnn, peer))
-        rounds = max(int(DUEL_SECONDS / a_round), LEAST_ROUNDS if a_round < 0.2 else 3)
+        least = LEAST_ROUNDS if a_round < 0.2 else 3 if a_round < 1 else 1
+        rounds = max(least, int(DUEL_SECONDS / a_round))
         ours, theirs = take_turns(ccnn.trial(), peer.trial(), rounds, self.coin)
         ratio = statistics.median(b / a for a, b in zip(ours, theirs, strict=True))
         seconds = statistics.median(ours), statistics.median(theirs)
