@@ -91,11 +91,13 @@ def pooling_peers(case: Case, eigen: Library) -> list[Form]:
     is_large = side > 16
 
     def in_all(name: str, method: Callable[[Any], Any], tier: int) -> list[Form]:
-        return [
+        forms = [
             Form(f"PyTorch, {name}", partial(pooling_step, method(torch)), tier),
             Form(f"NumPy, {name}", partial(pooling_step, method(np)), tier),
-            Form(f"Eigen, {name}", partial(eigen.step, name), tier),
         ]
+        if case.interface not in ("python", "numpy"):  # Python cannot call Eigen.
+            forms.append(Form(f"Eigen, {name}", partial(eigen.step, name), tier))
+        return forms
 
     def subset(name: str, dtype: Any, tier: int) -> list[Form]:
         form = Form(f"SciPy, {name}", partial(pooling_step, BySubset(dtype)), tier)

@@ -92,9 +92,9 @@ def gradient(u, values, vt, k, of_basis, turns):
 
 
 def write_case(file, random, kind, single, tall, most_side):
-    side = random.integers(6, most_side + 1)
-    shape = (side, side + random.integers(2 * side))[:: -1 if tall else 1]
-    k = random.integers(3, min(side, 33))
+    side = random.integers(3, most_side + 1)
+    shape = (side, side + random.integers(random.choice([2 * side, 40])))[:: -1 if tall else 1]
+    k = random.integers(2, min(side, 65))
     matrix = KINDS[kind](random, shape, k).astype(np.float32 if single else float).astype(float)
     u, values, vt = np.linalg.svd(matrix, full_matrices=False)
     symmetric = random.normal(size=(shape[0], shape[0]))

@@ -11,10 +11,6 @@
 #include "grassmann/svd/detail/unit_range.hpp"
 #include "grassmann/svd/subspace.hpp"
 
-#if !defined(__CUDACC__)
-#include "grassmann/svd/detail/cpu/spread.hpp"
-#endif
-
 namespace grassmann {
 namespace detail {
 
@@ -175,9 +171,9 @@ void spread_gradient(B& backend, Summary const* summaries, In<B, T, 3> maps, In<
 }
 
 template <class Solver, Backend B, Real T>
-void pool_backward(B& backend, Spectrum<typename B::Space, T> const& spectrum, In<B, T, 3> maps,
+void differentiate(B& backend, Spectrum<typename B::Space, T> const& spectrum, In<B, T, 3> maps,
                    In<B, T, 3> subspaces, In<B, T, 3> gradient, Out<B, T, 3> maps_gradient,
-                   In<B, T, 2> values_gradient = {}) {
+                   In<B, T, 2> values_gradient) {
   using Space = typename B::Space;
   auto const shape = subspaces.shape();
   Index const count = shape[0];
@@ -211,6 +207,59 @@ void pool_backward(B& backend, Spectrum<typename B::Space, T> const& spectrum, I
                   In<B, T, 3>(u), In<B, T, 3>(z), maps_gradient);
   backend.for_each_team({count, 256},
                         RestoreScale<Space, T>{spectrum.summaries, sizes, maps_gradient});
+}
+
+#if !defined(__CUDACC__)
+template <class Solver, Real T>
+void differentiate_on_cpu(ccnn::Cpu& backend, Spectrum<ccnn::Host, T> const& spectrum,
+                          View<T const, 3> maps, View<T const, 3> subspaces,
+                          View<T const, 3> gradient, View<T, 3> maps_gradient,
+                          View<T const, 2> values_gradient) {
+  auto const differentiate_one = [&](Index n) {
+    auto const one = [n](auto batch) { return batch.empty() ? batch : batch.slice(0, n, 1); };
+    auto sample = spectrum.samples(n, 1);
+    auto const resolve_unscaled = [&](View<T, 2> columns) {
+      dense::scale(columns, static_cast<T>(square(sample.summaries->scale)));
+      resolve<Solver>(backend, sample, columns.repeated(1), /*over_shift=*/false);
+    };
+    Workspace memory(backend);
+    if (sample.summaries->route == Route::plain &&
+        dense::differentiate_plain_map(backend, dense::reserve_for<T>(memory, sample), sample,
+                                       maps[n], subspaces[n], gradient[n], one(values_gradient),
+                                       maps_gradient[n], resolve_unscaled))
+      return;
+    if (sample.summaries->route == Route::small) {  // The solver has yet to see it.
+      sample.vectors = memory.template take<T>(sample.vectors.shape());
+      sample.values = memory.template take<double>(sample.values.shape());
+      sample.state = memory.template take<double>(sample.state.shape());
+      sample.summaries = memory.template take<Summary>(1).data();
+      decompose<Solver>(backend, sample);
+    }
+    differentiate<Solver>(backend, sample, one(maps), one(subspaces), one(gradient),
+                          one(maps_gradient), one(values_gradient));
+  };
+  if constexpr (std::same_as<Solver, TopK>) {
+    if (spectrum.side() <= dense::most_small_side) {
+      return dense::SmallSides<T>(backend, spectrum, is_tall(maps.shape()))
+          .differentiate(maps, subspaces, gradient, values_gradient, maps_gradient,
+                         differentiate_one);
+    }
+  }
+  for (Index n = 0; n < spectrum.count(); ++n) differentiate_one(n);
+}
+#endif
+
+template <class Solver, Backend B, Real T>
+void pool_backward(B& backend, Spectrum<typename B::Space, T> const& spectrum, In<B, T, 3> maps,
+                   In<B, T, 3> subspaces, In<B, T, 3> gradient, Out<B, T, 3> maps_gradient,
+                   In<B, T, 2> values_gradient = {}) {
+#if !defined(__CUDACC__)
+  if constexpr (std::same_as<B, ccnn::Cpu>)
+    return differentiate_on_cpu<Solver>(backend, spectrum, maps, subspaces, gradient, maps_gradient,
+                                        values_gradient);
+#endif
+  differentiate<Solver>(backend, spectrum, maps, subspaces, gradient, maps_gradient,
+                        values_gradient);
 }
 
 }  // namespace detail

@@ -22,8 +22,9 @@ template <Real T>
 class PooledMatrix {
  public:
   template <class A>
-  PooledMatrix(std::string_view operation, Eigen::EigenBase<A> const& map, Index rank)
-      : operation_(operation), map_(map), forward_(pool(rank)) {}
+  PooledMatrix(std::string_view operation, Eigen::EigenBase<A> const& map, Index rank,
+               bool wants_vectors = true)
+      : operation_(operation), map_(map), forward_(pool(rank, wants_vectors)) {}
 
   Eigen::MatrixX<T> subspace() && { return std::move(subspace_); }
 
@@ -41,7 +42,9 @@ class PooledMatrix {
   Eigen::MatrixX<T> gradient(View<T const, 2> subspace_gradient) {
     require_shape(operation_, "the subspace's gradient", subspace_gradient.shape(),
                   shape_of(subspace_), "the matrix", map_.view().shape());
-    require_finite_entries(operation_, "the subspace's gradient", subspace_gradient);
+    if (!dense::lies(subspace_gradient, true) ||
+        !is_finite(dense::squared_norm(dense::writable(subspace_gradient))))
+      require_finite_entries(operation_, "the subspace's gradient", subspace_gradient);
     Eigen::MatrixX<T> result(map_.view().extent(0), map_.view().extent(1));
     top_subspace_backward(backend_.get(), forward_, subspace_gradient.repeated(1),
                           batch_of_one(result));
@@ -49,12 +52,12 @@ class PooledMatrix {
   }
 
  private:
-  Decomposition<ccnn::Cpu, T> pool(Index rank) {
+  Decomposition<ccnn::Cpu, T> pool(Index rank, bool wants_vectors) {
     auto const& map = map_.view();
     require_rank(operation_, rank, map.extent(0), map.extent(1));
     subspace_.resize(map.extent(0), rank);
-    auto const forward =
-        top_subspace(backend_.get(), map.repeated(1), batch_of_one(subspace_), workspace_);
+    auto const forward = pool_in_portions<TopK>(backend_.get(), map.repeated(1),
+                                                batch_of_one(subspace_), workspace_, wants_vectors);
     if (forward.status(0) == Status::non_finite) {
       require_finite_entries(operation_, "the matrix", map);
       read_status(backend_.get(), forward);  // Throws, since the solver failed.
@@ -84,7 +87,9 @@ template <class A>
 /// The `count` largest singular values of a matrix (c × hw), falling.
 template <class A>
 [[nodiscard]] detail::VectorOf<A> singular_values(Eigen::EigenBase<A> const& a, Index count) {
-  return detail::PooledMatrix<detail::ScalarOf<A>>("singular_values", a, count).values();
+  return detail::PooledMatrix<detail::ScalarOf<A>>("singular_values", a, count,
+                                                   /*wants_vectors=*/false)
+      .values();
 }
 
 /// The top subspace (c × rank) of a matrix (c × hw), with its singular values and its status.

@@ -33,6 +33,13 @@ namespace detail {
 /// A gap with no derivative is divided by as g / (g² + ε²), with ε this fraction of λ₁.
 inline constexpr double tie_damping = 1e-3;
 
+/// The kernels that finished a sample, and so take its backward pass.
+enum class Route : std::uint8_t {
+  generic,
+  plain,  ///< cpu/plain_maps.hpp
+  small,  ///< cpu/small_sides.hpp, which has a state of its own.
+};
+
 struct Summary {
   double scale = 1;    ///< s
   double noise = 0;    ///< The rounding error of the eigenvalues.
@@ -42,6 +49,7 @@ struct Summary {
   bool in_double = false;     ///< Whether a solver that starts in float did this sample in double.
   int refinements = 0;        ///< The rounds that a double map needs, beyond its Gram matrix.
   bool by_rotations = false;  ///< Whether a double map is too steep for its Gram matrix.
+  Route route = Route::generic;
 };
 
 template <class Space, Real T>
@@ -51,14 +59,19 @@ struct Spectrum {
   View<double, 2, Space> values;  ///< λ: (n, k + 1), the last being 0 if k = side
   View<double, 2, Space> state;
   Summary* summaries = nullptr;
+  bool wants_vectors = true;  ///< If not, a solver may leave them out, and U is not written.
 
   [[nodiscard]] CCNN_HD Index count() const { return rows.extent(0); }
   [[nodiscard]] CCNN_HD int side() const { return static_cast<int>(rows.extent(1)); }
   [[nodiscard]] CCNN_HD int k() const { return static_cast<int>(vectors.extent(2)); }
 
   [[nodiscard]] Spectrum samples(Index first, Index size) const {
-    return {rows.slice(0, first, size), vectors.slice(0, first, size), values.slice(0, first, size),
-            state.slice(0, first, size), summaries + first};
+    return {rows.slice(0, first, size),
+            vectors.slice(0, first, size),
+            values.slice(0, first, size),
+            state.slice(0, first, size),
+            summaries + first,
+            wants_vectors};
   }
 };
 
@@ -85,12 +98,15 @@ CCNN_HD bool are_tied(double upper, double lower, double top, double noise) {
 /// A gap between kept eigenvalues is known if it is this many times the solver's noise.
 inline constexpr double known_gap = 32;
 
+/// The factor by which a Gram matrix's errors may pass those that the map's own rounding allows.
+inline constexpr double most_coarseness = 16;
+
 /// Whether a Gram matrix in T, whose rounding scales with `reach`, is too coarse for a map in T.
 /// Its errors are about reach / σ₁σₖ times those that the map's own rounding allows, and it may
 /// blur a gap between kept values that the map defines.
 template <Real T>
 CCNN_HD bool is_too_coarse(double const* values, int k, double reach, double noise) {
-  if (!(square(reach / 16) <= values[0] * values[k - 1])) return true;
+  if (!(square(reach / most_coarseness) <= values[0] * values[k - 1])) return true;
   for (int i = 1; i < k; ++i) {
     if (values[i - 1] - values[i] < known_gap * noise &&
         !are_equal_in<T>(values[i - 1], values[i], values[0]))

@@ -10,7 +10,7 @@
 
 #if !defined(__CUDACC__)
 #include "ccnn/backend/cpu/detail/thread_backends.hpp"
-#include "grassmann/svd/detail/cpu/finish.hpp"
+#include "grassmann/svd/detail/cpu/small_sides.hpp"
 #endif
 
 namespace grassmann {
@@ -72,13 +72,22 @@ void in_portions(ccnn::Cpu& backend, Shape<3> maps, auto const& body) {
   constexpr Index portion_values = 8192;
   constexpr Index large_values = 65536;
   Index const values = maps[1] * maps[2];
-  Index const size = std::max<Index>(1, portion_values / values);
+  constexpr Index group = 16;  // Small sides go in whole groups.
+  Index const size = std::min(maps[1], maps[2]) > dense::most_small_side
+                         ? divide_up(portion_values / 4, values)
+                         : round_up(divide_up(portion_values, values), group);
   Index const left_over = maps[0] % backend.threads();
   Index const shared = values >= large_values && 2 * left_over <= backend.threads() ? left_over : 0;
-  on_thread_backends(backend, maps[0] - shared, [&](ccnn::Cpu& own, Index begin, Index end) {
-    for (Index first = begin; first < end; first += size)
-      body(own, first, std::min(size, end - first));
-  });
+  Index const count = maps[0] - shared;
+  if (0 < count && count <= size) {
+    body(backend, Index{0}, count);
+  } else {
+    on_thread_backends(
+        backend, divide_up(count, size), [&](ccnn::Cpu& own, Index begin, Index end) {
+          for (Index first = begin * size; first < std::min(count, end * size); first += size)
+            body(own, first, std::min(size, count - first));
+        });
+  }
   for (Index sample = maps[0] - shared; sample < maps[0]; ++sample) body(backend, sample, Index{1});
 }
 #endif
@@ -142,42 +151,83 @@ struct FinishSubspaces {
   }
 };
 
+/// From the solver's vectors to the bases.
 template <Backend B, Real T>
-void finish_in_teams(B& backend, Out<B, T, 3> subspaces, Summary const* summaries, Status* status,
-                     bool tall) {
+void finish_subspaces(B& backend, Spectrum<typename B::Space, T> const& spectrum,
+                      Out<B, T, 3> subspaces, Status* status, bool tall) {
   Workspace scratch(backend);
-  auto const plan = plan_gram_schmidt<T>(scratch, subspaces.shape());
-  backend.for_each_team(
-      {subspaces.extent(0), 256, plan.shared_bytes},
-      FinishSubspaces<typename B::Space, T>{subspaces, summaries, status, tall, plan});
-}
-
-template <Backend B, Real T>
-void finish_subspaces(B& backend, Out<B, T, 3> subspaces, Summary const* summaries, Status* status,
-                      bool tall) {
-  if constexpr (requires { finish_usual_basis(backend, subspaces[0], tall); }) {
-    for (Index n = 0; n < subspaces.extent(0); ++n) {
-      status[n] = summaries[n].status;
-      if (summaries[n].rank < subspaces.extent(2) ||
-          !finish_usual_basis(backend, subspaces[n], tall))
-        finish_in_teams(backend, subspaces.slice(0, n, 1), summaries + n, status + n, tall);
-    }
-  } else {
-    finish_in_teams(backend, subspaces, summaries, status, tall);
-  }
-}
-
-template <class Solver, Backend B, Real T>
-void pool(B& backend, Spectrum<typename B::Space, T> const& spectrum, Out<B, T, 3> subspaces,
-          Status* status, bool tall) {
-  decompose<Solver>(backend, spectrum);
   if (tall) {
-    Workspace scratch(backend);
     auto const scaled = scratch.template take<T>(spectrum.vectors.shape());
     apply_scale(backend, spectrum.vectors, scaled, spectrum.summaries);
     ccnn::matmul(backend, spectrum.rows.transposed(), scaled, subspaces);
   }
-  finish_subspaces(backend, subspaces, spectrum.summaries, status, tall);
+  auto const plan = plan_gram_schmidt<T>(scratch, subspaces.shape());
+  backend.for_each_team(
+      {subspaces.extent(0), 256, plan.shared_bytes},
+      FinishSubspaces<typename B::Space, T>{subspaces, spectrum.summaries, status, tall, plan});
+}
+
+#if !defined(__CUDACC__)
+template <class Solver, Real T>
+void pool_on_cpu(ccnn::Cpu& backend, Spectrum<ccnn::Host, T> const& spectrum, View<T, 3> subspaces,
+                 Status* status, bool tall) {
+  auto const pool_one = [&](Index n) {
+    auto const sample = spectrum.samples(n, 1);
+    decompose<Solver>(backend, sample);
+    status[n] = sample.summaries->status;
+    if (!spectrum.wants_vectors) return;
+    Workspace memory(backend);
+    if (dense::is_plain(sample) &&
+        dense::finish_plain_map(backend, dense::reserve_for<T>(memory, sample), sample,
+                                subspaces[n], tall)) {
+      sample.summaries->route = Route::plain;
+    } else {
+      finish_subspaces(backend, sample, subspaces.slice(0, n, 1), status + n, tall);
+    }
+  };
+  if constexpr (std::same_as<Solver, TopK>) {
+    if (spectrum.side() <= dense::most_small_side)
+      return dense::SmallSides<T>(backend, spectrum, tall).pool(subspaces, status, pool_one);
+  }
+  for (Index n = 0; n < spectrum.count(); ++n) pool_one(n);
+}
+#endif
+
+template <class Solver, Backend B, Real T>
+void pool(B& backend, Spectrum<typename B::Space, T> const& spectrum, Out<B, T, 3> subspaces,
+          Status* status, bool tall) {
+#if !defined(__CUDACC__)
+  if constexpr (std::same_as<B, ccnn::Cpu>)
+    return pool_on_cpu<Solver>(backend, spectrum, subspaces, status, tall);
+#endif
+  decompose<Solver>(backend, spectrum);
+  finish_subspaces(backend, spectrum, subspaces, status, tall);
+}
+
+template <class Solver, Backend B, Real T>
+Decomposition<B, T, Solver> pool_in_portions(B& backend, In<B, T, 3> maps, Out<B, T, 3> subspaces,
+                                             Workspace<B>& workspace, bool wants_vectors) {
+  Index const count = maps.extent(0);
+  Index const k = subspaces.extent(2);
+  require_shape("top_subspace", "subspaces", subspaces.shape(), maps.shape().with(2, k), "maps",
+                maps.shape());
+  require_rank("top_subspace", k, maps.extent(1), maps.extent(2));
+  bool const tall = is_tall(maps.shape());
+  Index const side = std::min(maps.extent(1), maps.extent(2));
+
+  Spectrum<typename B::Space, T> const spectrum{
+      .rows = tall ? maps.transposed() : maps,
+      .vectors = tall ? workspace.template take<T>(count, side, k) : subspaces,
+      .values = workspace.template take<double>(count, k + 1),
+      .state = workspace.template take<double>(count, Solver::state_size(side, k)),
+      .summaries = workspace.template take<Summary>(count).data(),
+      .wants_vectors = wants_vectors};
+  auto const status = workspace.template take<Status>(count);
+  in_portions(backend, maps.shape(), [&](B& worker, Index first, Index size) {
+    pool<Solver>(worker, spectrum.samples(first, size), subspaces.slice(0, first, size),
+                 status.data() + first, tall);
+  });
+  return {maps, subspaces, status, spectrum, workspace.lease()};
 }
 
 /// σᵢ = √λᵢ, by Eq. (1) of the pooling paper.
@@ -213,26 +263,8 @@ std::vector<Status> finite_statuses(B& backend, In<B, Status, 1> there, Index fi
 template <class Solver = void, Backend B, Real T>
 auto top_subspace(B& backend, In<B, T, 3> maps, Out<B, T, 3> subspaces, Workspace<B>& workspace) {
   using Chosen = std::conditional_t<std::is_void_v<Solver>, detail::DefaultSolver<B>, Solver>;
-  Index const count = maps.extent(0);
-  Index const k = subspaces.extent(2);
-  detail::require_shape("top_subspace", "subspaces", subspaces.shape(), maps.shape().with(2, k),
-                        "maps", maps.shape());
-  detail::require_rank("top_subspace", k, maps.extent(1), maps.extent(2));
-  bool const tall = detail::is_tall(maps.shape());
-  Index const side = std::min(maps.extent(1), maps.extent(2));
-
-  detail::Spectrum<typename B::Space, T> const spectrum{
-      .rows = tall ? maps.transposed() : maps,
-      .vectors = tall ? workspace.template take<T>(count, side, k) : subspaces,
-      .values = workspace.template take<double>(count, k + 1),
-      .state = workspace.template take<double>(count, Chosen::state_size(side, k)),
-      .summaries = workspace.template take<detail::Summary>(count).data()};
-  auto const status = workspace.template take<Status>(count);
-  detail::in_portions(backend, maps.shape(), [&](B& worker, Index first, Index size) {
-    detail::pool<Chosen>(worker, spectrum.samples(first, size), subspaces.slice(0, first, size),
-                         status.data() + first, tall);
-  });
-  return Decomposition<B, T, Chosen>{maps, subspaces, status, spectrum, workspace.lease()};
+  return detail::pool_in_portions<Chosen>(backend, maps, subspaces, workspace,
+                                          /*wants_vectors=*/true);
 }
 
 /// The k singular values that go with each subspace, into (n, k).

@@ -9,7 +9,7 @@
 
 namespace grassmann::detail {
 
-inline constexpr Index packed_summary_size = 8;
+inline constexpr Index packed_summary_size = 9;
 
 /// Field by field, so that a row never holds a struct's padding.
 template <class Space>
@@ -27,6 +27,7 @@ struct PackSummaries {
     rows(n, 5) = summary.in_double ? 1 : 0;
     rows(n, 6) = summary.refinements;
     rows(n, 7) = summary.by_rotations ? 1 : 0;
+    rows(n, 8) = static_cast<int>(summary.route);
   }
 };
 
@@ -43,7 +44,8 @@ struct UnpackSummaries {
                     .status = static_cast<Status>(static_cast<int>(rows(n, 4))),
                     .in_double = rows(n, 5) != 0,
                     .refinements = static_cast<int>(rows(n, 6)),
-                    .by_rotations = rows(n, 7) != 0};
+                    .by_rotations = rows(n, 7) != 0,
+                    .route = static_cast<Route>(static_cast<int>(rows(n, 8)))};
   }
 };
 

@@ -7,6 +7,11 @@
 #include "grassmann/svd/detail/jacobi_svd.hpp"
 #include "grassmann/svd/detail/samples.hpp"
 #include "grassmann/svd/detail/steep_maps.hpp"
+#include "grassmann/svd/detail/unit_range.hpp"
+
+#if !defined(__CUDACC__)
+#include "grassmann/svd/detail/cpu/ritz.hpp"
+#endif
 
 namespace grassmann::detail {
 
@@ -77,12 +82,71 @@ struct TakesRound {
   CCNN_HD bool operator()(Summary const& summary) const { return round < summary.refinements; }
 };
 
+/// The steps of a refinement that a family of backends may have kernels for.
+template <Backend B>
+struct RefinementSteps {
+  using Space = typename B::Space;
+
+  static void multiply(B& backend, In<B, double, 3> a, In<B, double, 3> b, Out<B, double, 3> c,
+                       ccnn::Product product) {
+    ccnn::matmul(backend, a, b, c, product);
+  }
+
+  static void correct(B& backend, Spectrum<Space, double> const& spectrum,
+                      In<B, double, 3> corrections, int round) {
+    Workspace scratch(backend);
+    auto const plan = plan_gram_schmidt<double>(scratch, corrections.shape());
+    backend.for_each_team({spectrum.count(), 256, plan.shared_bytes},
+                          CorrectVectors<Space>{spectrum, corrections, round, plan});
+  }
+
+  static void turn(B& backend, Spectrum<Space, double> const& spectrum, Out<B, double, 3> along) {
+    Workspace scratch(backend);
+    backend.for_each_team(
+        {spectrum.count(), 256},
+        TurnToSingularVectors<Space>{spectrum, jacobi_teams<double>(along, scratch, scratch),
+                                     scratch.template take<double>(spectrum.vectors.shape())});
+  }
+};
+
+template <Backend B>
+struct TunedRefinementSteps : RefinementSteps<B> {};
+
+#if !defined(__CUDACC__)
+/// It takes one sample at a time.
+template <>
+struct TunedRefinementSteps<ccnn::Cpu> {
+  using Sample = Spectrum<ccnn::Host, double>;
+
+  template <std::same_as<ccnn::Cpu> B>
+  static void multiply(B& backend, In<B, double, 3> a, In<B, double, 3> b, Out<B, double, 3> c,
+                       ccnn::Product product) {
+    dense::multiply_on(backend, dense::writable(a[0]), dense::writable(b[0]), c[0], product.scale,
+                       product.accumulate ? c.data() : nullptr);
+  }
+
+  template <std::same_as<ccnn::Cpu> B>
+  static void correct(B& backend, Sample const& sample, In<B, double, 3> corrections, int round) {
+    if (!dense::add_and_orthonormalise(backend, sample.vectors[0], dense::writable(corrections[0])))
+      RefinementSteps<B>::correct(backend, sample, corrections, round);
+  }
+
+  template <std::same_as<ccnn::Cpu> B>
+  static void turn(B& backend, Sample const& sample, Out<B, double, 3> along) {
+    if (!dense::turn_to_first_order(backend, along[0], sample.vectors[0], sample.values.data()))
+      return RefinementSteps<B>::turn(backend, sample, along);
+    sample.summaries->noise *= epsilon<double>;
+  }
+};
+#endif
+
 /// Every round computes the whole batch, and keeps the result only for the samples that asked for
 /// it. So a sample's bits do not depend on its batch.
 template <class Solver, Backend B>
 class Refinement {
   using Space = typename B::Space;
   using Columns = Out<B, double, 3>;
+  using Steps = TunedRefinementSteps<B>;
 
  public:
   /// A device takes every round, since to know better would cost a wait.
@@ -98,28 +162,24 @@ class Refinement {
       : backend_(backend),
         spectrum_(spectrum),
         scratch_(backend),
-        maps_(scaled_copy<double>(spectrum, scratch_)),
-        along_(scratch_.template take<double>(spectrum.count(), maps_.extent(2), spectrum.k())),
+        is_copied_(spectrum.count() > 1 || may_hold(spectrum, HasUnusualScale{})),
+        maps_(is_copied_ ? scaled_copy<double>(spectrum, scratch_) : spectrum.rows),
+        scaled_{.scale = is_copied_ ? 1 : spectrum.summaries->scale},
+        along_(scratch_.template take<double>(spectrum.count(), spectrum.k(), maps_.extent(2))
+                   .transposed()),
         overlap_(scratch_.template take<double>(spectrum.count(), spectrum.k(), spectrum.k())),
         residuals_(scratch_.template take<double>(spectrum.vectors.shape())) {}
 
   /// Newton's method for the invariant subspace. It follows the solver's decompose().
   void decompose() {
-    Index const count = spectrum_.count();
-    Index const k = spectrum_.k();
-    auto const plan = plan_gram_schmidt<double>(scratch_, residuals_.shape());
-    for (int round = 0; round < rounds(spectrum_); ++round) {
+    // A whole space needs no correction.
+    for (int round = 0; round < rounds(spectrum_) && spectrum_.k() < spectrum_.side(); ++round) {
       multiply_by_gram(spectrum_.vectors);
       solve_residuals();
-      backend_.for_each_team({count, 256, plan.shared_bytes},
-                             CorrectVectors<Space>{spectrum_, residuals_, round, plan});
+      Steps::correct(backend_, spectrum_, residuals_, round);
     }
-    ccnn::matmul(backend_, maps_.transposed(), spectrum_.vectors, along_);
-    ThinSvd<Space, double> const svd{scratch_.template take<double>(along_.shape()),
-                                     scratch_.template take<double>(count, 1, k), overlap_};
-    auto const work = scratch_.template take<double>(count, k, along_.extent(1) + k + 1);
-    backend_.for_each_team(
-        {count, 256}, TurnToSingularVectors<Space>{spectrum_, {along_, svd, work}, residuals_});
+    Steps::multiply(backend_, maps_.transposed(), spectrum_.vectors, along_, scaled_);
+    Steps::turn(backend_, spectrum_, along_);
   }
 
   /// Iterative refinement of the solver's resolve(), which it takes the place of.
@@ -141,15 +201,15 @@ class Refinement {
 
  private:
   void multiply_by_gram(In<B, double, 3> columns) {
-    ccnn::matmul(backend_, maps_.transposed(), columns, along_);
-    ccnn::matmul(backend_, maps_, along_, residuals_);
+    Steps::multiply(backend_, maps_.transposed(), columns, along_, scaled_);
+    Steps::multiply(backend_, maps_, along_, residuals_, scaled_);
   }
 
   /// The solver removes its own kept vectors, which are not yet the refined ones.
   void remove_kept() {
-    ccnn::matmul(backend_, spectrum_.vectors.transposed(), residuals_, overlap_);
-    ccnn::matmul(backend_, spectrum_.vectors, overlap_, residuals_,
-                 {.scale = -1, .accumulate = true});
+    Steps::multiply(backend_, spectrum_.vectors.transposed(), residuals_, overlap_, {});
+    Steps::multiply(backend_, spectrum_.vectors, overlap_, residuals_,
+                    {.scale = -1, .accumulate = true});
   }
 
   void solve_residuals() {
@@ -160,7 +220,9 @@ class Refinement {
   B& backend_;
   Spectrum<Space, double> spectrum_;
   Workspace<B> scratch_;
-  Columns maps_;       ///< s · X
+  bool is_copied_;
+  In<B, double, 3> maps_;  ///< s · X, or X if the products can take the scale.
+  ccnn::Product scaled_;
   Columns along_;      ///< (n, depth, k)
   Columns overlap_;    ///< (n, k, k)
   Columns residuals_;  ///< (n, side, k)

@@ -1,64 +1,125 @@
-// The last step of pooling on a CPU, for the usual map: one of full rank whose basis has dense rows
-// and is already orthogonal to within the square root of the rounding.
+// The last step of pooling on a CPU, for a map whose spectrum is plain: from the eigenvectors V of
+// the shorter side to the basis U.
 #pragma once
 
-#include "ccnn/backend/cpu/backend.hpp"
-#include "grassmann/common.hpp"
+#include "grassmann/svd/detail/cpu/dense/cholesky.hpp"
+#include "grassmann/svd/detail/cpu/shared_product.hpp"
 
-namespace grassmann::detail::inline CCNN_ISA {
+namespace grassmann::detail::inline CCNN_ISA::dense {
 
-/// With N the columns' norms and I + E their cosines, Gram–Schmidt multiplies the basis by
-/// N⁻¹ (I − the part of E above its diagonal), to within E². Does nothing if that is too much.
-template <Real T>
-bool orthonormalise_to_first_order(ccnn::Cpu& backend, View<T, 2> basis) {
-  Index const k = basis.extent(1);
-  Workspace scratch(backend);
-  auto const factor = scratch.template take<T>(k, k);
-  T* const inverse_norms = scratch.template take<T>(k).data();
-  ccnn::matmul(backend, basis.transposed(), basis, factor);
-  for (Index i = 0; i < k; ++i) inverse_norms[i] = 1 / std::sqrt(factor(i, i));
-  T squared_error = 0;
-  for (Index i = 0; i < k; ++i) {
-    for (Index j = 0; j < i; ++j) factor(i, j) = 0;
-    factor(i, i) = inverse_norms[i];
-    for (Index j = i + 1; j < k; ++j) {
-      T const cosine = factor(i, j) * inverse_norms[i] * inverse_norms[j];
-      squared_error += square(cosine);
-      factor(i, j) = -cosine * inverse_norms[i];
-    }
+/// Multiplies each column of a matrix with no gaps by its own factor.
+template <class E>
+void scale_columns(Matrix<E> const& m, E const* factors) {
+  Index const rows = m.extent(0);
+  Index const k = m.extent(1);
+  if (runs_by_columns(m)) {
+    for (Index j = 0; j < k; ++j) scale(block(m, 0, j, rows, 1), factors[j]);
+    return;
   }
-  if (!(squared_error < epsilon<T> / 4)) return false;
-  auto const copy = scratch.template take<T>(basis.extent(0), round_up(k, Index{simd::width<T>}));
-  pack_panel<T, T>(basis, copy.data(), copy.extent(1));
-  ccnn::matmul(backend, copy.slice(1, 0, k), factor, basis);
-  return true;
-}
-
-template <Real T>
-void make_largest_entries_positive(View<T, 2> basis) {
-  using Pack = simd::Pack<T>;
-  for (Index j = 0; j < basis.extent(1); j += simd::width<T>) {
-    Index const count = basis.extent(1) - j;
-    Pack highest{};
-    Pack lowest{};
-    for (Index i = 0; i < basis.extent(0); ++i) {
-      Pack const entries = simd::load_first(&basis(i, j), count);
-      highest = entries > highest ? entries : highest;
-      lowest = entries < lowest ? entries : lowest;
-    }
-    Pack const signs = highest < -lowest ? Pack{} - 1 : Pack{} + 1;
-    for (Index i = 0; i < basis.extent(0); ++i)
-      simd::store_first(&basis(i, j), signs * simd::load_first(&basis(i, j), count), count);
+  // Short rows are taken several at a time, in whole packs.
+  constexpr Index step = entries_in_pack<E>;
+  constexpr Index short_row = 16;
+  E repeated[step * short_row];
+  Index length = k;
+  if (Real<E> && k <= short_row && rows >= 2 * step) {
+    for (length = 0; length < step * k; length += k) std::copy_n(factors, k, repeated + length);
+    factors = repeated;
+  }
+  for (Index first = 0; first < m.size(); first += length) {
+    E* const run = m.data() + first;
+    transform(
+        std::min(length, m.size() - first), run, [](auto x, auto y) { return x * y; }, run,
+        factors);
   }
 }
 
-/// Does what FinishSubspaces does to a basis of full rank, or returns false and leaves it as it is.
-template <Real T>
-bool finish_usual_basis(ccnn::Cpu& backend, View<T, 2> basis, bool tall) {
-  if (basis.stride(1) != 1 || (tall && !orthonormalise_to_first_order(backend, basis)))
-    return false;
-  make_largest_entries_positive(basis);
-  return true;
+/// For each column of dense rows, the sign of its entry of the largest magnitude.
+template <class E>
+void find_signs(Scratch<E> scratch, Matrix<E> const& m, E* signs) {
+  constexpr Index step = entries_in_pack<E>;
+  Index const k = m.extent(1);
+  Index const together = Real<E> && k < step && m.extent(0) >= 4 * step ? step / k : 1;
+  Index const length = together * k;
+  Index const whole = m.extent(0) / together;
+  E* const highest = scratch.entries(length + step);
+  E* const lowest = scratch.entries(length + step);
+  for (Index j = 0; j < length; j += step) {
+    Pack<E> high[2]{};
+    Pack<E> low[2]{};
+    auto const visit = [&](int chain, Pack<E> x) {
+      high[chain] = larger(high[chain], x);
+      low[chain] = smaller(low[chain], x);
+    };
+    E const* const first = m.data() + j;
+    for (Index i = 0; i < whole; i += 2) {
+      visit(0, load_entries(first + i * length, length - j));
+      visit(1, load_entries(first + std::min(i + 1, whole - 1) * length, length - j));
+    }
+    if (Index const left = m.size() - whole * length; left > 0)
+      visit(0, load_entries(first + whole * length, left));
+    store_entries(highest + j, larger(high[0], high[1]));
+    store_entries(lowest + j, smaller(low[0], low[1]));
+  }
+  for (Index j = 0; j < k; ++j) {
+    for (Index other = j + k; other < length; other += k) {
+      highest[j] = larger(highest[j], highest[other]);
+      lowest[j] = smaller(lowest[j], lowest[other]);
+    }
+    signs[j] = highest[j] < -lowest[j] ? constant<E>(-1) : constant<E>(1);
+  }
 }
 
-}  // namespace grassmann::detail::inline CCNN_ISA
+/// Makes the largest entry of each column of U positive, and writes the signs that it took.
+template <class E>
+void orient_columns(Scratch<E> scratch, Matrix<E> const& u, E* signs) {
+  if (runs_by_columns(u)) {
+    for (Index j = 0; j < u.extent(1); ++j)
+      find_signs(scratch, {&u(0, j), {u.extent(0), 1}}, signs + j);
+  } else {
+    find_signs(scratch, u, signs);
+  }
+  scale_columns(u, signs);
+}
+
+/// One round of Gram–Schmidt, for columns that are nearly orthogonal.
+template <class E>
+void straighten_columns(Matrix<E> const u) {
+  for (Index j = 0; j < u.extent(1); ++j) {
+    for (Index earlier = 0; earlier <= j; ++earlier) {
+      E along{};
+      for (Index i = 0; i < u.extent(0); ++i) along += u(i, earlier) * u(i, j);
+      if (earlier == j) along = 1 - 1 / root(along);
+      for (Index i = 0; i < u.extent(0); ++i) u(i, j) -= along * u(i, earlier);
+    }
+  }
+}
+
+/// For a tall map, U = A V Σ⁻¹, made orthonormal; V (side, k) gets the signs that U does. Neither
+/// has gaps. A magnifies V's rounding along the larger singular vectors, which come first.
+template <class E>
+Mask<E> find_tall_basis(ccnn::Cpu const& backend, Scratch<E> scratch, Matrix<E> const& a,
+                        Matrix<E> const& v, E const* singular_values, Matrix<E> const& u) {
+  constexpr Scalar<E> flat = 5;  // Up to this σ₁ / σₖ, U is orthonormal to some tens of roundings.
+  Index const k = v.extent(1);
+  E* const factors = scratch.entries(k);
+  auto const shrunk = scratch.like(v);
+  for (Index j = 0; j < k; ++j) factors[j] = 1 / singular_values[j];
+  copy(v, shrunk);
+  scale_columns(shrunk, factors);
+  Mask<E> holds = for_all<E>();
+  if constexpr (!Real<E>) {
+    multiply(a, shrunk, u);
+    straighten_columns(u);
+  } else if (singular_values[0] <= flat * singular_values[k - 1]) {
+    multiply_on(backend, a, shrunk, u);
+  } else {
+    auto const rough = scratch.like(u);
+    multiply_on(backend, a, shrunk, rough);
+    holds = cholesky_qr(scratch, rough, u);
+  }
+  orient_columns(scratch, u, factors);
+  scale_columns(v, factors);
+  return holds;
+}
+
+}  // namespace grassmann::detail::inline CCNN_ISA::dense

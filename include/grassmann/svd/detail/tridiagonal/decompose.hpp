@@ -54,6 +54,8 @@ struct DecomposeTeams {
     team.once([&] { *summary = judge(n, arrays.eigen.values, reduction.scale, bound); });
     if (std::same_as<W, float> && team.read(&summary->in_double)) return;
 
+    if (!spectrum.wants_vectors && team.read(&summary->refinements) == 0) return;
+
     find_vectors(team, t, arrays.eigen, bound);
     auto const& block = arrays.eigen.block;
     team.each(t.side, spectrum.k(),

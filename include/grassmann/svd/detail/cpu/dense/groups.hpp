@@ -63,4 +63,12 @@ void scatter(Matrix<E> const& source, View<T, 3> const& group, Mask<E> chosen = 
   }
 }
 
+/// gather() into a new matrix, in the samples' own layout.
+template <Real T>
+Matrix<Pack<T>> gathered(Scratch<Pack<T>>& scratch, View<T, 3> const& group) {
+  auto const lanes = scratch.like(group[0]);
+  gather(group, lanes);
+  return lanes;
+}
+
 }  // namespace grassmann::detail::inline CCNN_ISA::dense

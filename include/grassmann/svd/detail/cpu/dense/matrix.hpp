@@ -42,7 +42,8 @@ class Scratch {
     return {entries(rows * columns), {rows, columns}};
   }
 
-  CCNN_INLINE Matrix<E> like(Matrix<E> const& m) {
+  template <class Other>
+  CCNN_INLINE Matrix<E> like(Matrix<Other> const& m) {
     return laid_out(entries(m.size()), m.shape(), runs_by_columns(m));
   }
 

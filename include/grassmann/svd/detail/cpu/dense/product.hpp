@@ -40,13 +40,13 @@ __attribute__((noinline)) void multiply_entries(Multiplication<E> const& given) 
   }
 }
 
-/// c = addend + scale · a b, where the addend has c's strides or is null. One axis of c is dense.
+/// c = addend + scale · a b, where the addend has c's strides or is null.
 template <class E>
 void multiply(Matrix<E> const& a, Matrix<E> const& b, Matrix<E> const& c, Scalar<E> scale = 1,
               std::type_identity_t<E> const* addend = nullptr) {
   if constexpr (Real<E>) {
     constexpr Index few_terms = 32;
-    if (c.size() * a.extent(1) > few_terms) {
+    if (c.size() * a.extent(1) > few_terms && (c.stride(0) == 1 || c.stride(1) == 1)) {
       if (runs_by_columns(c))
         return ThinProduct<E>::run({b.transposed(), a.transposed(), c.transposed(), scale, addend});
       return ThinProduct<E>::run({a, b, c, scale, addend});

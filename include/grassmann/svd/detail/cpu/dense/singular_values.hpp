@@ -26,44 +26,57 @@ void reduce_rows(Matrix<E> const& m, Matrix<E> const& l) {
   }
 }
 
-/// Jacobi rotations of the rows, until their first `judged` entries are orthogonal. The entries are
-/// near 1 or less. A matrix's result does not depend on those in the other lanes.
-template <class E>
-void orthogonalise_rows(Matrix<E> const m, Index judged) {
+/// Jacobi rotations of the rows of a square matrix, until they are orthogonal. A matrix's result
+/// does not depend on those in the other lanes.
+template <int Side, class E>
+void orthogonalise_rows(E* entries, Index pitch) {
   constexpr int most_sweeps = 40;
-  auto const noise = static_cast<Scalar<E>>(judged) * square(rounding<E>);
-  for (int sweep = 0, rotated = 1; sweep < most_sweeps && rotated != 0; ++sweep) {
-    rotated = 0;
+  constexpr auto eps = rounding<E>;
+  Mask<E> is_active = for_all<E>();
+  for (int sweep = 0; sweep < most_sweeps && any(is_active); ++sweep) {
+    Mask<E> needs_more{};
     // In this order the pairs that follow one another are apart, and overlap in the processor.
-    for (Index sum = 1; sum < 2 * m.extent(0) - 2; ++sum) {
-      for (Index i = std::max<Index>(0, sum - m.extent(0) + 1); 2 * i < sum; ++i) {
-        E* const p = &m(i, 0);
-        E* const q = &m(sum - i, 0);
+    for (int sum = 1; sum < 2 * Side - 2; ++sum) {
+      for (int i = std::max(0, sum - Side + 1); 2 * i < sum; ++i) {
+        E* const p = entries + i * pitch;
+        E* const q = entries + (sum - i) * pitch;
         E pp{};
         E qq{};
         E pq{};
-        for (Index l = 0; l < judged; ++l) {
+        CCNN_UNROLL
+        for (int l = 0; l < Side; ++l) {
           pp += p[l] * p[l];
           qq += q[l] * q[l];
           pq += p[l] * q[l];
         }
-        Mask<E> const turns = square(pq) > larger(noise * pp * qq, constant<E>(negligible<E>));
+        Mask<E> const turns = is_active && square(pq) > larger(Side * square(eps) * pp * qq,
+                                                               constant<E>(negligible<E>));
         if (!any(turns)) continue;
-        rotated = 1;
         E const half = (qq - pp) / 2;
         E const radius = root(square(half) + square(pq));
         E const adjacent = magnitude(half) + radius;
         E const over_norm = 1 / root(2 * radius * adjacent);
         E const cosine = turns ? adjacent * over_norm : constant<E>(1);
         E const sine = turns ? (half < 0 ? -pq : pq) * over_norm : E{};
-        for (Index l = 0; l < m.extent(1); ++l) {
+        // After a sweep of small cosines and small turns, what is left is of their second order.
+        needs_more =
+            needs_more || (turns && (square(pq) > eps / 8 * pp * qq || square(sine) > eps / 8));
+        CCNN_UNROLL
+        for (int l = 0; l < Side; ++l) {
           E const left = p[l];
           p[l] = cosine * left - sine * q[l];
           q[l] = sine * left + cosine * q[l];
         }
       }
     }
+    is_active = needs_more;
   }
+}
+
+template <int MostSide, class E>
+void orthogonalise_rows(Matrix<E> const& m) {
+  simd::with_constant<MostSide>(
+      m.extent(0), [&]<int Side>() { orthogonalise_rows<Side>(m.data(), m.stride(0)); });
 }
 
 /// Turns x into the u of a reflection I − weight · u uᵀ that maps it to its first axis, given its
@@ -172,7 +185,7 @@ Matrix<E> singular_values(Scratch<E>& results, Matrix<E> const& square_matrix) {
   E const norm = root(larger(squared_norm(whole), constant<E>(negligible<E>)));
   scale(whole, 1 / norm);
   if (side <= most_rotated) {
-    orthogonalise_rows(m, side);
+    orthogonalise_rows<most_rotated>(m);
     for (Index i = 0; i < side; ++i) {
       E value{};
       for (Index j = 0; j < side; ++j) value += square(m(i, j));

@@ -1,0 +1,131 @@
+// The gradient of pooling on a CPU, for a map whose spectrum is plain; ../../gradient.hpp has the
+// formula, in which T is the matrix of the second term's coefficients. For a tall map, UᵀA = ΣVᵀ
+// and tᵢ = (λᵢ − AᵀA)⁺ Aᵀūᵢ off the kept vectors, which saves most of the passes over the map:
+//
+//   Ā = [(Ū + A t) Σ⁻¹ + U (2 T Σ − M Σ⁻¹)] Vᵀ + U tᵀ
+#pragma once
+
+#include "grassmann/svd/detail/cpu/finish.hpp"
+
+namespace grassmann::detail::inline CCNN_ISA::dense {
+
+template <class E>
+struct PlainGradient {
+  ccnn::Cpu const& backend;
+  Matrix<E> a;
+  Matrix<E> u;
+  Matrix<E> v;               ///< (side, k), of a tall map.
+  E const* values;           ///< The k singular values.
+  Matrix<E> gradient;        ///< Ū, with no gaps.
+  E const* values_gradient;  ///< Or null.
+
+  /// resolve(columns) replaces each rᵢ of (side, k) by (λᵢ − G)⁺ rᵢ off the kept vectors. It writes
+  /// nothing unless the gradients are of a usual size. The result has a dense axis.
+  Mask<E> run(Scratch<E> scratch, auto const& resolve, Matrix<E> const& result) const {
+    Index const k = u.extent(1);
+    E const squares = squared_norm(gradient);
+    Mask<E> holds = is_usual_or_zero(gradient.size(), gradient.data(), squares);
+    if (values_gradient != nullptr)
+      holds =
+          holds && is_usual_or_zero(k, values_gradient, dot(k, values_gradient, values_gradient));
+    if (!any(holds)) return holds;
+    auto const overlap = product(scratch, u.transposed(), gradient);
+    auto const turns = find_turns(scratch, overlap, 8 * rounding<E> * root(squares));
+    if (a.extent(1) < a.extent(0)) {
+      spread_over_tall(scratch, resolve, overlap, turns, result);
+    } else {
+      spread_over_wide(scratch, resolve, turns, result);
+    }
+    return holds;
+  }
+
+  static Mask<E> is_usual_or_zero(Index count, E const* entries, E squares) {
+    Mask<E> const is_usual = constant<E>(0x1p-40) <= squares && squares <= constant<E>(0x1p40);
+    if (all(is_usual)) return is_usual;
+    return is_usual || sum_of(count, [](auto x) { return magnitude(x); }, entries) == 0;
+  }
+
+  /// What is only rounding is dropped, or a small gap would magnify it.
+  Matrix<E> find_turns(Scratch<E>& scratch, Matrix<E> const& overlap, E noise) const {
+    Index const k = overlap.extent(0);
+    auto const turns = scratch.like(overlap);
+    copy(overlap.transposed(), turns);
+    for (Index j = 0; j < k; ++j) {
+      auto const turn = [=, own = values[j]](auto entry, auto mirrored, auto other) {
+        auto const twist = (entry - mirrored) / 2;
+        return magnitude(twist) > noise ? twist / ((other - own) * (other + own)) : Pack<E>{};
+      };
+      transform(k, &turns(j, 0), turn, &overlap(j, 0), &turns(j, 0), values);
+      if (values_gradient != nullptr) turns(j, j) = values_gradient[j] / (2 * values[j]);
+    }
+    return turns;
+  }
+
+  void spread_over_wide(Scratch<E> scratch, auto const& resolve, Matrix<E> const& turns,
+                        Matrix<E> const& result) const {
+    Index const c = a.extent(0);
+    Index const k = u.extent(1);
+    auto const z = scratch.take(c, k);
+    if (k < c) {
+      copy(gradient, z);
+      resolve(z);
+    }
+    multiply(u, turns, z, 1, k < c ? z.data() : nullptr);
+    if (c * (a.extent(1) + k) <= 4 * k * a.extent(1)) {
+      auto const symmetric = product(scratch, z, u.transposed());
+      symmetrise(scratch, symmetric);
+      return multiply_on(backend, symmetric, a, result, 2);
+    }
+    auto const joined = scratch.take(3 * k, c).transposed();  // [U Z U]
+    for (Index third = 0; third < 3; ++third)
+      copy(third == 1 ? z : u, block(joined, 0, third * k, c, k));
+    auto const along = scratch.take(2 * k, a.extent(1));
+    multiply_on(backend, block(joined, 0, 0, c, 2 * k).transposed(), a, along);
+    multiply_on(backend, block(joined, 0, k, c, 2 * k), along, result);
+  }
+
+  void spread_over_tall(Scratch<E> scratch, auto const& resolve, Matrix<E> const& overlap,
+                        Matrix<E> const& turns, Matrix<E> const& result) const {
+    Index const c = a.extent(0);
+    Index const side = a.extent(1);
+    Index const k = u.extent(1);
+    E* const inverses = scratch.entries(k);
+    for (Index j = 0; j < k; ++j) inverses[j] = 1 / values[j];
+    for (Index j = 0; j < k; ++j) {
+      auto const of_basis = [](auto turn, auto m, auto value, auto inverse) {
+        return 2 * turn * value - m * inverse;
+      };
+      transform(k, &turns(j, 0), of_basis, &turns(j, 0), &overlap(j, 0), values, inverses);
+    }
+    // Ā = [Ū + A t, U] [V Σ⁻¹, V Kᵀ + t]ᵀ, where K is what `turns` now holds.
+    auto const of_gradient = scratch.take(side, k);
+    auto const of_basis = scratch.take(side, k);
+    auto const t = scratch.take(side, k);
+    copy(v, of_gradient);
+    scale_columns(of_gradient, inverses);
+    if (k < side) {
+      multiply_on(backend, a.transposed(), gradient, t);
+      resolve(t);
+    }
+    multiply(v, turns.transposed(), of_basis, 1, k < side ? t.data() : nullptr);
+    auto sum = gradient;
+    if (k < side) {
+      sum = scratch.like(gradient);
+      multiply_on(backend, a, t, sum, 1, gradient.data());
+    }
+    if (!Real<E> || side <= 2 * k || runs_by_columns(result) != runs_by_columns(sum)) {
+      multiply_on(backend, sum, of_gradient.transposed(), result);
+      return multiply_on(backend, u, of_basis.transposed(), result, 1, result.data());
+    }
+    // One product writes a large result once.
+    auto const left = laid_out(scratch.entries(2 * sum.size()), {c, 2 * k}, runs_by_columns(sum));
+    auto const right = scratch.take(2 * k, side);
+    copy(sum, block(left, 0, 0, c, k));
+    copy(u, block(left, 0, k, c, k));
+    copy(of_gradient.transposed(), block(right, 0, 0, k, side));
+    copy(of_basis.transposed(), block(right, k, 0, k, side));
+    multiply_on(backend, left, right, result);
+  }
+};
+
+}  // namespace grassmann::detail::inline CCNN_ISA::dense

@@ -1,0 +1,77 @@
+// Takes one decomposed map through the CPU's kernels, if its spectrum is plain: of full rank, at a
+// usual scale, and with no tie down to the cut.
+#pragma once
+
+#include "grassmann/svd/detail/cpu/gradient.hpp"
+#include "grassmann/svd/detail/unit_range.hpp"
+
+namespace grassmann::detail::inline CCNN_ISA::dense {
+
+template <Real T>
+bool is_plain(Spectrum<ccnn::Host, T> const& sample) {
+  Summary const& summary = *sample.summaries;
+  double const* const values = sample.values.data();
+  if (summary.status != Status::ok || !is_usual(summary.scale)) return false;
+  for (int i = 1; i < sample.k(); ++i) {
+    if (values[i - 1] - values[i] < known_gap * summary.noise ||
+        are_equal_in<T>(values[i - 1], values[i], values[0]))
+      return false;
+  }
+  return true;
+}
+
+template <Real T>
+T const* singular_values_of(Scratch<T>& scratch, Spectrum<ccnn::Host, T> const& sample) {
+  T* const values = scratch.entries(sample.k());
+  for (int j = 0; j < sample.k(); ++j)
+    values[j] = static_cast<T>(std::sqrt(sample.values(0, j)) / sample.summaries->scale);
+  return values;
+}
+
+/// Enough for either pass.
+template <class E, Real T>
+Scratch<E> reserve_for(Workspace<ccnn::Cpu>& memory, Spectrum<ccnn::Host, T> const& spectrum) {
+  Index const k = spectrum.k();
+  Index const side = spectrum.side();
+  // A square of the shorter side is formed only for a high rank, or for a small map.
+  return reserve<E>(memory, 6, {Real<E> ? k : side, spectrum.rows.extent(2)}, 12,
+                    {side, side <= 8 ? side : k + 4});
+}
+
+/// Writes the basis from the sample's vectors, or returns false and leaves those as good.
+template <Real T>
+bool finish_plain_map(ccnn::Cpu const& backend, Scratch<T> scratch,
+                      Spectrum<ccnn::Host, T> const& sample, Matrix<T> const& basis, bool tall) {
+  auto const u = tall && !lies(basis, runs_by_columns(basis)) ? scratch.like(basis)
+                                                              : without_gaps(scratch, basis);
+  if (!tall) {
+    orient_columns(scratch, u, scratch.entries(sample.k()));
+  } else if (auto const* const values = singular_values_of(scratch, sample);
+             !find_tall_basis(backend, scratch, writable(sample.rows[0]).transposed(),
+                              sample.vectors[0], values, u)) {
+    return false;
+  }
+  if (u.data() != basis.data()) copy(u, basis);
+  return true;
+}
+
+/// Returns false, having written nothing, for gradients of an unusual size.
+template <Real T>
+bool differentiate_plain_map(ccnn::Cpu const& backend, Scratch<T> scratch,
+                             Spectrum<ccnn::Host, T> const& sample, View<T const, 2> map,
+                             View<T const, 2> basis, View<T const, 2> gradient,
+                             View<T const, 2> values_gradient, Matrix<T> const& map_gradient,
+                             auto const& resolve) {
+  PlainGradient<T> const plain{
+      backend,
+      writable(map),
+      without_gaps(scratch, basis),
+      sample.vectors[0],
+      singular_values_of(scratch, sample),
+      without_gaps(scratch, gradient),
+      values_gradient.empty() ? nullptr : without_gaps(scratch, values_gradient).data()};
+  return (map_gradient.stride(0) == 1 || map_gradient.stride(1) == 1) &&
+         plain.run(scratch, resolve, map_gradient);
+}
+
+}  // namespace grassmann::detail::inline CCNN_ISA::dense
