@@ -80,6 +80,22 @@ CCNN_INLINE void multiply_tile(T const* const (&rows)[Rows], Index step, T const
   }
 }
 
+/// The same for `Steps` values of dense rows from `first` on, and a dense panel.
+template <int Steps, class T, int Rows, int Packs>
+CCNN_INLINE void multiply_steps(T const* const (&rows)[Rows], Index first, T const* panel,
+                                simd::Pack<T> (&tile)[Rows][Packs]) {
+  T const* starts[Rows];
+  CCNN_UNROLL
+  for (int i = 0; i < Rows; ++i) starts[i] = rows[i] + first;
+  constexpr Index pitch = Packs * simd::width<T>;
+  if constexpr (Packs > 2) {
+    multiply_tile(starts, 1, panel, pitch, 0, Steps, tile);
+  } else {  // A loop's own instructions would compete with so few products.
+    CCNN_UNROLL
+    for (int k = 0; k < Steps; ++k) multiply_tile(starts, 1, panel, pitch, k, k + 1, tile);
+  }
+}
+
 template <Real T>
 class Gemm {
   using Pack = simd::Pack<T>;
@@ -89,27 +105,59 @@ class Gemm {
  public:
   /// The values in a panel: two thirds of a level-1 cache.
   static constexpr Index panel_size = 32768 / sizeof(T);
+  /// The columns of a panel. A dense b of just this many is not packed.
+  static constexpr Index column_block = most_packs * width;
 
   /// Fastest where the rows of c are dense.
   static void run(View<T const, 2> a, View<T const, 2> b, View<T, 2> c, Product product, T* panel) {
-    constexpr Index row_block = 384;  // Keeps this much of a and c in the level-2 cache.
-    constexpr Index column_block = most_packs * width;
-    for (Index row = 0; row < c.extent(0); row += row_block) {
-      Index const rows = std::min(row_block, c.extent(0) - row);
-      for (Index column = 0; column < c.extent(1); column += column_block) {
-        Index const columns = std::min(column_block, c.extent(1) - column);
-        Index const following = std::min(column_block, c.extent(1) - column - columns);
-        simd::with_constant<most_packs>(divide_up(columns, width), [&]<int Packs>() {
-          multiply_block<Packs>({&a(row, 0), {rows, a.extent(1)}, a.strides()},
-                                {&b(0, column), {b.extent(0), columns}, b.strides()},
-                                {&c(row, column), {rows, columns}, c.strides()}, following, product,
-                                panel);
-        });
+    if (c.empty()) return;
+    if (c.extent(1) <= column_block) return multiply_part(a, b, c, product, panel);
+    // Each step down a tile of a would go to another page.
+    bool const copies = c.extent(1) >= 4 * column_block && a.stride(1) * Index{sizeof(T)} >= 1024;
+    Index const rows = even_part(c.extent(0), copies ? copied_rows : most_rows, 6);
+    Index const depth = even_part(b.extent(0), most_depth, 8);
+    for (Index row = 0; row < c.extent(0); row += rows) {
+      for (Index k = 0; k < b.extent(0); k += depth) {
+        Shape const shape{std::min(rows, c.extent(0) - row), std::min(depth, b.extent(0) - k)};
+        (copies ? multiply_copy : multiply_part)(
+            part(a, row, k, shape[0], shape[1]), part(b, k, 0, shape[1], b.extent(1)),
+            part(c, row, 0, shape[0], c.extent(1)),
+            {.scale = product.scale, .accumulate = product.accumulate || k > 0}, panel);
       }
     }
   }
 
  private:
+  /// A part of a stays in the level-2 cache while all the panels of b go by.
+  static constexpr Index most_depth = 256;
+  static constexpr Index most_rows = 1536 / sizeof(T);
+  static constexpr Index copied_rows = 480 / sizeof(T);
+
+  /// The size, in whole units, of the pieces that part `total` most evenly.
+  static Index even_part(Index total, Index most, Index unit) {
+    return total <= most ? most : round_up(divide_up(total, divide_up(total, most)), unit);
+  }
+
+  __attribute__((noinline)) static void multiply_copy(View<T const, 2> a, View<T const, 2> b,
+                                                      View<T, 2> c, Product product, T* panel) {
+    constexpr Index pitch = most_depth + width;
+    alignas(64) T copy[copied_rows * pitch];
+    pack_panel<T, T>(a, copy, pitch);
+    multiply_part({copy, a.shape(), {pitch, 1}}, b, c, product, panel);
+  }
+
+  static void multiply_part(View<T const, 2> a, View<T const, 2> b, View<T, 2> c, Product product,
+                            T* panel) {
+    for (Index column = 0; column < c.extent(1); column += column_block) {
+      Index const columns = std::min(column_block, c.extent(1) - column);
+      Index const following = std::min(column_block, c.extent(1) - column - columns);
+      simd::with_constant<most_packs>(divide_up(columns, width), [&]<int Packs>() {
+        multiply_block<Packs>(a, part(b, 0, column, b.extent(0), columns),
+                              part(c, 0, column, c.extent(0), columns), following, product, panel);
+      });
+    }
+  }
+
   /// What the tiles of one panel have in common.
   struct Sweep {
     View<T const, 2> a;
@@ -168,7 +216,8 @@ class Gemm {
   template <int Rows, int Packs>
   __attribute__((noinline)) static Index multiply_rows(Sweep& sweep, Index row) {
     constexpr Index pitch = Packs * width;
-    constexpr Index between_prefetches = 8;
+    constexpr int between_prefetches = 32 / most_packs;
+    constexpr int lines = pitch * sizeof(T) / 64 + 1;
     Index const depth = sweep.a.extent(1);
     Index const step = sweep.a.stride(1);
     for (; row + Rows <= sweep.c.extent(0); row += Rows) {
@@ -179,9 +228,13 @@ class Gemm {
       Index k = 0;
       if constexpr (Packs == most_packs) {
         for (; k + between_prefetches <= depth; k += between_prefetches) {
-          sweep.next_b.advance();
-          sweep.next_c.advance();
-          multiply_tile(rows, step, sweep.panel, pitch, k, k + between_prefetches, tile);
+          sweep.next_b.template advance<lines>();
+          sweep.next_c.template advance<lines>();
+          if (Packs == 2 && step == 1) {
+            multiply_steps<between_prefetches>(rows, k, sweep.panel + k * pitch, tile);
+          } else {
+            multiply_tile(rows, step, sweep.panel, pitch, k, k + between_prefetches, tile);
+          }
         }
       }
       multiply_tile(rows, step, sweep.panel, pitch, k, depth, tile);
@@ -223,6 +276,11 @@ class Gemm {
     return row;
   }
 
+  CCNN_INLINE static void write_pack(T* target, Pack sums, Index count, T scale, bool accumulate) {
+    simd::store_first(
+        target, accumulate ? simd::load_first(target, count) + scale * sums : scale * sums, count);
+  }
+
   template <int Rows, int Packs>
   CCNN_INLINE static void write(Pack const (&tile)[Rows][Packs], Sweep const& sweep, Index row) {
     View<T, 2> const c = part(sweep.c, row, 0, Rows, sweep.c.extent(1));
@@ -235,10 +293,7 @@ class Gemm {
         for (int j = 0; j < Packs; ++j) {
           T* const target = c.data() + i * c.stride(0) + j * width;
           Index const count = simd::has_masks && j + 1 == Packs ? c.extent(1) - j * width : width;
-          simd::store_first(target,
-                            accumulate ? simd::load_first(target, count) + scale * tile[i][j]
-                                       : scale * tile[i][j],
-                            count);
+          write_pack(target, tile[i][j], count, scale, accumulate);
         }
       }
       return;
@@ -255,13 +310,13 @@ class Gemm {
   __attribute__((noinline)) static void write_ragged(View<T const, 2> tile, View<T, 2> c, T scale,
                                                      bool accumulate) {
     for (Index i = 0; i < c.extent(0); ++i) {
-      Index j = 0;
-      for (; c.stride(1) == 1 && j + width <= c.extent(1); j += width) {
-        Pack const sums = simd::load(&tile(i, j));
-        simd::store(&c(i, j), accumulate ? simd::load(&c(i, j)) + scale * sums : scale * sums);
+      if (c.stride(1) != 1) {
+        for (Index j = 0; j < c.extent(1); ++j)
+          c(i, j) = accumulate ? c(i, j) + scale * tile(i, j) : scale * tile(i, j);
+        continue;
       }
-      for (; j < c.extent(1); ++j)
-        c(i, j) = accumulate ? c(i, j) + scale * tile(i, j) : scale * tile(i, j);
+      for (Index j = 0; j < c.extent(1); j += width)
+        write_pack(&c(i, j), simd::load(&tile(i, j)), c.extent(1) - j, scale, accumulate);
     }
   }
 };

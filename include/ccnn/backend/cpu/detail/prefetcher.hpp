@@ -25,12 +25,13 @@ class Prefetcher {
   template <class T>
   Prefetcher(T const* values, Index count) : Prefetcher(View<T const, 2>(values, {1, count})) {}
 
-  /// Asks for the next few cache lines, if any are left.
+  /// Asks for the next few cache lines, if any are left. Five hold four packs that are not aligned.
+  template <int Lines = 5>
   CCNN_INLINE void advance() {
     if (row_ == rows_) return;
     char const* const row = first_ + row_ * pitch_;
     CCNN_UNROLL
-    for (int i = 0; i < lines_at_once; ++i, offset_ += line)
+    for (int i = 0; i < Lines; ++i, offset_ += line)
       simd::prefetch(row + smaller(offset_, row_bytes_ - 1));
     if (offset_ < row_bytes_ + line - 1) return;
     offset_ = 0;
@@ -39,7 +40,6 @@ class Prefetcher {
 
  private:
   static constexpr Index line = 64;
-  static constexpr int lines_at_once = 5;  ///< What four packs span when they are not aligned.
 
   char const* first_ = nullptr;
   Index rows_ = 0;
