@@ -8,6 +8,7 @@
 #include "ccnn/backend/cpu/detail/contention.hpp"
 #include "ccnn/backend/cpu/detail/crew.hpp"
 #include "ccnn/backend/cpu/detail/gemm.hpp"
+#include "ccnn/backend/cpu/detail/huge_pages.hpp"
 #include "ccnn/backend/cpu/eigen.hpp"
 #include "ccnn/backend/detail/host_memory.hpp"
 #include "ccnn/backend/detail/team.hpp"
@@ -38,6 +39,10 @@ class Cpu : public detail::HostBackend {
 #if defined(_OPENMP)
     threads_ = options.threads > 0 ? options.threads : omp_get_max_threads();
 #endif
+  }
+
+  [[nodiscard]] static Allocation allocate(Index bytes) {
+    return detail::allocate_in_huge_pages(bytes);
   }
 
   [[nodiscard]] int threads() const { return threads_; }
