@@ -33,6 +33,7 @@ function(add_suite_run name target variant)
 endfunction()
 
 set(only_on_checking ccnn/backend/checking_test.cpp ccnn/backend/counts_test.cpp)
+set(only_on_cpu ccnn/backend/cpu_test.cpp)
 set(only_on_cuda ccnn/backend/cuda_test.cu)
 set(grassmann_on_cpu grassmann/manifold/kernels_test.cpp)
 

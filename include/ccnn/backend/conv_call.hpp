@@ -48,12 +48,13 @@ concept TunesConvolution = requires(B& backend, ConvCall<T> call) {
 };
 
 /// All that inference folds into a convolution, for a backend that can keep its filters packed:
-/// output = scales · (input ∗ weights) + biases + addend, and then ReLU if it is asked for.
+/// output = scales · (input ∗ weights) + biases + addend, and then ReLU or GELU if asked for.
 template <Real T>
 struct FusedConvCall : ConvCall<T> {
   T const* scales = nullptr;  ///< One for each filter, or null.
   T const* addend = nullptr;  ///< Shaped like the output, or null.
   T const* packed = nullptr;  ///< From pack_filters(), in place of weights, scales and biases.
+  bool gelu = false;
 };
 
 /// Packed filters serve every call with the same layout, whatever its batch and its images' size.

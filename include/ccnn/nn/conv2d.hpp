@@ -64,15 +64,23 @@ class FilterLayer : public Layer<B, T> {
   /// Whether convolve_fused() may be called.
   static bool fuses(B& backend) { return PacksFilters<B, T> && has_tuned_convolution<T>(backend); }
 
-  /// relu(scale · convolution + shift + addend) in one pass. fold(call, memory) sets the call's
+  /// What follows a fused convolution, in this order.
+  struct Finish {
+    T const* addend = nullptr;
+    bool relu = false;
+    bool gelu = false;
+  };
+
+  /// finish(scale · convolution + shift) in one pass. fold(call, memory) sets the call's
   /// scales and biases, and is not asked where the pass has the packed filters already.
-  In<B, T, 4> convolve_fused(In<B, T, 4> input, T const* addend, bool relu, Pass<B>& pass,
+  In<B, T, 4> convolve_fused(In<B, T, 4> input, Finish finish, Pass<B>& pass,
                              [[maybe_unused]] auto const& fold) const {
     auto const g = geometry(input.shape());
     auto const output = pass.template take<T>(conv_output_shape(input.extent(0), g));
     [[maybe_unused]] FusedConvCall<T> call{{g, input.extent(0), input.data(), weight_.value.data(),
-                                            bias_.value.data(), output.data(), relu}};
-    call.addend = addend;
+                                            bias_.value.data(), output.data(), finish.relu}};
+    call.addend = finish.addend;
+    call.gelu = finish.gelu;
     if constexpr (PacksFilters<B, T>) {
       if (output.empty()) return output;
       B& backend = pass.backend();
@@ -93,7 +101,7 @@ class FilterLayer : public Layer<B, T> {
   /// The layer's own convolution, by packed filters where the backend has them.
   In<B, T, 4> convolve_packed(In<B, T, 4> input, Pass<B>& pass) const {
     if (!fuses(pass.backend())) return convolve(input, pass);
-    return convolve_fused(input, nullptr, options_.relu, pass, [](auto&... /*call*/) {});
+    return convolve_fused(input, {.relu = options_.relu}, pass, [](auto&... /*call*/) {});
   }
 
   /// The gradient of what the ReLU was given, if there is one.

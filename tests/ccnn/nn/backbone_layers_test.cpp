@@ -47,14 +47,14 @@ TEST_CASE("the transformer's own exponential and GELU agree with the standard li
   double worst[2]{};
   for (int step = 0; step < 5000; ++step) {
     float const x = -0.0119F * static_cast<float>(step);
-    worst[0] = std::max(worst[0], std::abs(detail::exp_of_negative(x) / std::exp(double{x}) - 1));
+    worst[0] = std::max(worst[0], std::abs(detail::exp2_of_negative(x) / std::exp2(double{x}) - 1));
     float const y = x / 3 + 10;
     double const exact = y * (1 + std::erf(y / std::numbers::sqrt2)) / 2;
     worst[1] = std::max(worst[1], std::abs(detail::Gelu{}(y)-exact));
   }
   CHECK(worst[0] < 3e-7);
   CHECK(worst[1] < 1e-6);
-  CHECK(detail::exp_of_negative(-1e30F) == 0);
+  CHECK(detail::exp2_of_negative(-1e30F) == 0);
 }
 
 TEST_CASE("batch norm standardises a batch, and in inference uses its running statistics") {

@@ -1,6 +1,7 @@
 // The CPU backend, with its tuned convolutions; see TunesConvolution and FusesConvBlock.
 #pragma once
 
+#include "ccnn/backend/cpu/detail/attention.hpp"
 #include "ccnn/backend/cpu/detail/conv_block_backward.hpp"
 #include "ccnn/backend/cpu/detail/conv_block_forward.hpp"
 #include "ccnn/backend/cpu/detail/conv_block_quads.hpp"

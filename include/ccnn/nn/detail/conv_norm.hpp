@@ -49,9 +49,9 @@ class ConvNorm final : public FilterLayer<B, T> {
   /// With a shortcut, shaped like the output, this gives relu(output + shortcut).
   Features infer(Features input, T const* shortcut, Pass<B>& pass) const {
     if (this->fuses(pass.backend())) {
-      return this->convolve_fused(input, shortcut, this->options().relu || shortcut != nullptr,
-                                  pass,
-                                  [&](auto& call, auto& memory) { norm_.fold_into(call, memory); });
+      return this->convolve_fused(
+          input, {.addend = shortcut, .relu = this->options().relu || shortcut != nullptr}, pass,
+          [&](auto& call, auto& memory) { norm_.fold_into(call, memory); });
     }
     auto const output = multiply(input, pass);
     ChannelMap<T> rest = norm_.by_running_moments();

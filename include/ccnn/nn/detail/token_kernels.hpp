@@ -1,53 +1,12 @@
 // The kernels of a vision transformer, other than its matrix products.
 #pragma once
 
-#include <numbers>
-
+#include "ccnn/backend/detail/exponential.hpp"
 #include "ccnn/backend/detail/scaling.hpp"
 
 namespace ccnn::detail {
 
-/// eˣ for x ≤ 0, within two roundings. A loop over it vectorises, and one over std::exp does not.
-template <Real T>
-CCNN_HD CCNN_INLINE T exp_of_negative(T x) {
-  if constexpr (std::same_as<T, double>) {
-    return std::exp(x);
-  } else {
-    // x = n ln 2 + r. Adding 1.5 · 2²³ rounds to the whole n, and leaves it in the lowest bits.
-    constexpr float rounder = 12582912;
-    constexpr float log2_e = std::numbers::log2e_v<float>;
-    float const shifted = x * log2_e + rounder;
-    float const n = shifted - rounder;
-    // ln 2 comes in two parts, of which the first has an exact product with n.
-    float const r = x - n * 0.6875F - n * 5.64718056e-3F;
-    float series = 1.0F / 5040;
-    series = series * r + 1.0F / 720;
-    series = series * r + 1.0F / 120;
-    series = series * r + 1.0F / 24;
-    series = series * r + 1.0F / 6;
-    series = ((series * r + 0.5F) * r + 1) * r + 1;
-    // Far enough down, the result is 0 and not a slow denormal number.
-    return from_bits<float>((to_bits(series) + (to_bits(shifted) << 23)) &
-                            (0U - static_cast<std::uint32_t>(x > -60)));
-  }
-}
-
-/// x Φ(x), with the normal distribution's Φ.
-struct Gelu {
-  CCNN_HD double operator()(double x) const { return x * std::erfc(-x * 0.7071067811865476) / 2; }
-
-  /// By 7.1.26 of Abramowitz and Stegun, which gives erfc to 1.5e-7.
-  CCNN_HD CCNN_INLINE float operator()(float x) const {
-    float const size = std::abs(x);
-    float const t = 1 / (1 + 0.3275911F * 0.70710678F * size);
-    float const series =
-        t * (0.254829592F +
-             t * (-0.284496736F + t * (1.421413741F + t * (-1.453152027F + t * 1.061405429F))));
-    return 0.5F * x + 0.5F * size * (1 - series * exp_of_negative(-0.5F * x * x));
-  }
-};
-
-/// A team takes one row, in place.
+/// In base 2. A team takes one row, in place.
 template <Real T>
 struct SoftmaxRows {
   T* rows;
@@ -56,7 +15,7 @@ struct SoftmaxRows {
   CCNN_HD void operator()(auto& team) const {
     T* const row = rows + team.index() * columns;
     T const top = highest(team, columns, [=](Index j) { return row[j]; });
-    team.each(columns, [=](Index j) { row[j] = exp_of_negative(row[j] - top); });
+    team.each(columns, [=](Index j) { row[j] = exp2_of_negative(row[j] - top); });
     T const scale = 1 / team.sum(columns, [=](Index j) { return row[j]; });
     team.each(columns, [=](Index j) { row[j] *= scale; });
   }

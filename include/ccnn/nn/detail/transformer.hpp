@@ -2,6 +2,7 @@
 // the class token, which sums up the image, and then one for each patch, row by row.
 #pragma once
 
+#include "ccnn/backend/detail/attention_call.hpp"
 #include "ccnn/nn/conv2d.hpp"
 #include "ccnn/nn/detail/token_kernels.hpp"
 
@@ -37,6 +38,14 @@ class TokenLinear final : public InferenceLayer<B, T, FilterLayer<B, T>> {
     return {const_cast<T*>(output.data()), output.shape()};
   }
 
+  Features with_gelu(Features input, Pass<B>& pass) const {
+    if (this->fuses(pass.backend()))
+      return this->convolve_fused(input, {.gelu = true}, pass, [](auto&... /*call*/) {});
+    auto const output = apply(input, pass);
+    assign(pass.backend(), output, map(Gelu{}, output));
+    return output;
+  }
+
   /// base + scales · (W input + b), with a scale for each output channel.
   Features add_to(Features base, In<B, T, 1> scales, Features input, Pass<B>& pass) const {
     if (!this->fuses(pass.backend())) {
@@ -44,7 +53,7 @@ class TokenLinear final : public InferenceLayer<B, T, FilterLayer<B, T>> {
       assign(pass.backend(), output, base + scales * output);
       return output;
     }
-    return this->convolve_fused(input, base.data(), false, pass,
+    return this->convolve_fused(input, {.addend = base.data()}, pass,
                                 [&](FusedConvCall<T>& call, Workspace<B>& memory) {
                                   auto const biases = memory.template take<T>(scales.shape());
                                   assign(memory.backend(), biases, scales * this->bias_.value);
@@ -263,12 +272,25 @@ class TransformerBlock final : public InferenceLayer<B, T> {
   [[nodiscard]] bool has_lasting_weights() const override { return true; }
 
   Features compute(Features tokens, Pass<B>& pass) const override {
-    Features const mixed =
-        attend(attention_.enter.apply(attention_.norm.forward(tokens, pass), pass), pass);
-    tokens = attention_.leave.add_to(tokens, attention_.scales.value, mixed, pass);
-    auto const hidden = perceptron_.enter.apply(perceptron_.norm.forward(tokens, pass), pass);
-    assign(pass.backend(), hidden, map(Gelu{}, hidden));
-    return perceptron_.leave.add_to(tokens, perceptron_.scales.value, hidden, pass);
+    tokens = add_branch(attention_, tokens, pass, [&](Features normal) {
+      Features const projected = attention_.enter.apply(normal, pass);
+      Features const mixed = attend(projected, pass);
+      give_back(pass, projected);
+      return mixed;
+    });
+    return add_branch(perceptron_, tokens, pass,
+                      [&](Features normal) { return perceptron_.enter.with_gelu(normal, pass); });
+  }
+
+  /// Memory that is given back is used again while it is still in the cache.
+  static Features add_branch(Branch const& branch, Features tokens, Pass<B>& pass,
+                             auto const& enter) {
+    Features const normal = branch.norm.forward(tokens, pass);
+    Features const inner = enter(normal);
+    give_back(pass, normal);
+    Features const sum = branch.leave.add_to(tokens, branch.scales.value, inner, pass);
+    give_back(pass, inner);
+    return sum;
   }
 
   /// softmax(Q Kᵀ / √d) V for each head. Each token of `projected` holds its query, key and value.
@@ -279,6 +301,14 @@ class TransformerBlock final : public InferenceLayer<B, T> {
     Index const heads = options_.heads;
     Index const depth = options_.channels / heads;
     auto const output = pass.template take<T>(projected.shape().with(3, options_.channels));
+    AttentionCall<T> const call{projected.extent(0), count,        heads, depth,
+                                projected.data(),    output.data()};
+    if constexpr (TunesAttention<B, T>) {
+      if (backend.uses_fused_kernels()) {
+        tuned_attention(backend, call);
+        return output;
+      }
+    }
     for (Index n = 0; n < projected.extent(0); ++n) {
       auto const all = projected[n].reshaped(count, 3 * heads, depth).transposed(0, 1);
       auto const mixed = output[n].reshaped(count, heads, depth).transposed(0, 1);
@@ -287,8 +317,7 @@ class TransformerBlock final : public InferenceLayer<B, T> {
         Workspace scratch(backend);
         auto const scores = scratch.template take<T>(heads, queries, count);
         matmul(backend, all.slice(0, 0, heads).slice(1, first, queries),
-               all.slice(0, heads, heads).transposed(), scores,
-               {.scale = 1 / std::sqrt(static_cast<double>(depth))});
+               all.slice(0, heads, heads).transposed(), scores, {.scale = call.scale()});
         backend.for_each_team({heads * queries}, SoftmaxRows<T>{scores.data(), count});
         matmul(backend, scores, all.slice(0, 2 * heads, heads), mixed.slice(1, first, queries));
       }

@@ -18,6 +18,7 @@ class DirectConvolution {
   static constexpr Index slab = 512;  ///< The most taps of a panel that they go through at a time.
 
  public:
+  static int panels(ConvGeometry const& g) { return Panel::count(g); }
   static Index panel_size(ConvGeometry const& g) { return Panel::size(g); }
   static Index packing_room(ConvGeometry const& /*g*/) { return 0; }
   static void pack(FusedConvCall<T> const& call, int index, T* panel, T* /*room*/) {

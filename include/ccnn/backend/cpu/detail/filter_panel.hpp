@@ -1,10 +1,21 @@
-// A few filters side by side across the lanes, as both tuned convolutions multiply by them.
+// A few filters side by side across the lanes, as all tuned convolutions multiply by them.
 #pragma once
 
 #include "ccnn/backend/conv_call.hpp"
 #include "ccnn/backend/cpu/detail/gemm.hpp"
+#include "ccnn/backend/detail/exponential.hpp"
 
 namespace ccnn::detail::inline CCNN_ISA {
+
+template <Real T>
+CCNN_INLINE void apply_gelu(T* values, Index count) {
+  Index i = 0;
+  if constexpr (std::same_as<T, float>) {
+    for (; i + simd::width<T> <= count; i += simd::width<T>)
+      simd::store(values + i, Gelu{}(simd::load(values + i)));
+  }
+  for (; i < count; ++i) values[i] = Gelu{}(values[i]);
+}
 
 template <Real T>
 struct FilterPanel {
@@ -52,7 +63,7 @@ struct FilterPanel {
     for (int i = 0; i < rows; ++i) left[i] = starts[i] + first;
     for (; depth >= stride; depth -= stride, panel += stride * filters) {
       pause();
-      multiply_tile(left, 1, panel, filters, 0, stride, tile);
+      multiply_steps<stride>(left, 0, panel, tile);
       CCNN_UNROLL
       for (T const*& row : left) row += stride;
     }

@@ -1,8 +1,9 @@
-// What both tuned convolutions do: multiply each block of the input by each panel of filters.
+// What all tuned convolutions do: multiply each block of the input by each panel of filters.
 #pragma once
 
 #include "ccnn/backend/cpu/detail/direct_convolution.hpp"
 #include "ccnn/backend/cpu/detail/shared_range.hpp"
+#include "ccnn/backend/cpu/detail/strassen.hpp"
 #include "ccnn/backend/cpu/detail/winograd.hpp"
 
 namespace ccnn::detail::inline CCNN_ISA {
@@ -11,7 +12,7 @@ namespace ccnn::detail::inline CCNN_ISA {
 template <class Method, Real T>
 void pack_panels(Cpu& backend, FusedConvCall<T> const& call, T* packed, View<T, 2> room) {
   ConvGeometry const& g = call.geometry;
-  backend.in_parallel(FilterPanel<T>::count(g), [&](Index begin, Index end, int part) {
+  backend.in_parallel(Method::panels(g), [&](Index begin, Index end, int part) {
     for (Index i = begin; i < end; ++i)
       Method::pack(call, static_cast<int>(i), packed + i * Method::panel_size(g),
                    room[part].data());
@@ -23,7 +24,7 @@ void pack_panels(Cpu& backend, FusedConvCall<T> const& call, T* packed, View<T, 
 template <class Method, Real T>
 void convolve_by_panels(Cpu& backend, FusedConvCall<T> const& call) {
   ConvGeometry const& g = call.geometry;
-  int const panels = FilterPanel<T>::count(g);
+  int const panels = Method::panels(g);
   Index const size = Method::panel_size(g);
   Workspace<Cpu> scratch(backend);
   Method const method(call, scratch);
@@ -57,31 +58,43 @@ void convolve_by_panels(Cpu& backend, FusedConvCall<T> const& call) {
   });
 }
 
+/// Calls body<Method>(its number) for the fastest method that suits.
+template <Real T>
+auto with_method(ConvGeometry const& g, auto const& body) {
+  if (Winograd<T>::suits(g)) return body.template operator()<Winograd<T>>(1);
+  if (Strassen<T>::suits(g)) return body.template operator()<Strassen<T>>(2);
+  return body.template operator()<DirectConvolution<T>>(0);
+}
+
 /// These three make Cpu a PacksFilters.
 template <Real T>
 PackedLayout packed_layout(Cpu const& /*backend*/, FusedConvCall<T> const& call) {
   ConvGeometry const& g = call.geometry;
-  bool const winograd = Winograd<T>::suits(g);
-  return {.method = winograd ? 1 : 0,
-          .size = FilterPanel<T>::count(g) *
-                  (winograd ? Winograd<T>::panel_size(g) : DirectConvolution<T>::panel_size(g))};
+  return with_method<T>(g, [&]<class Method>(int number) {
+    return PackedLayout{.method = number, .size = Method::panels(g) * Method::panel_size(g)};
+  });
 }
 
 template <Real T>
 void pack_filters(Cpu& backend, FusedConvCall<T> const& call, T* packed) {
-  ConvGeometry const& g = call.geometry;
-  Workspace<Cpu> scratch(backend);
-  auto const room = scratch.take<T>(
-      backend.threads(),
-      std::max(Winograd<T>::packing_room(g), DirectConvolution<T>::packing_room(g)));
-  if (Winograd<T>::suits(g)) return pack_panels<Winograd<T>>(backend, call, packed, room);
-  pack_panels<DirectConvolution<T>>(backend, call, packed, room);
+  with_method<T>(call.geometry, [&]<class Method>(int /*number*/) {
+    Workspace<Cpu> scratch(backend);
+    pack_panels<Method>(backend, call, packed,
+                        scratch.take<T>(backend.threads(), Method::packing_room(call.geometry)));
+  });
 }
 
 template <Real T>
 void fused_convolution(Cpu& backend, FusedConvCall<T> const& call) {
-  if (Winograd<T>::suits(call.geometry)) return convolve_by_panels<Winograd<T>>(backend, call);
-  convolve_by_panels<DirectConvolution<T>>(backend, call);
+  with_method<T>(call.geometry, [&]<class Method>(int /*number*/) {
+    convolve_by_panels<Method>(backend, call);
+    if (!call.gelu || std::same_as<Method, Strassen<T>>) return;  // Which has applied it.
+    ConvGeometry const& g = call.geometry;
+    backend.in_parallel(call.samples * g.out_height() * g.out_width(),
+                        [&](Index begin, Index end, int /*part*/) {
+                          apply_gelu(call.output + begin * g.filters, (end - begin) * g.filters);
+                        });
+  });
 }
 
 }  // namespace ccnn::detail::inline CCNN_ISA

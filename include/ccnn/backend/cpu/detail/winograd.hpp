@@ -25,6 +25,7 @@ class Winograd {
            std::min(g.out_height(), g.out_width()) >= 7;
   }
 
+  static int panels(ConvGeometry const& g) { return Panel::count(g); }
   /// (6, 6, channels, filters), and then the biases.
   static Index panel_size(ConvGeometry const& g) {
     return points * filter_pitch(g) + round_up(Panel::filters, line);
