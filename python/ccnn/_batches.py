@@ -82,18 +82,15 @@ def compute(name: str, *arrays: Any, options: tuple[Any, ...] = ()) -> Any:
     return torch.from_numpy(result).to(arrays[0].device) if torch else result
 
 
-def compute_as_given(name: str, given: tuple[Any, ...], options: tuple[Any, ...] = ()) -> Any:
-    """The same in a microsecond or two, or None unless the arguments need nothing done to them."""
+def compute_as_given(
+    name: str, given: tuple[Any, ...], options: tuple[Any, ...] = (), threads: int = 0
+) -> Any:
+    """The same in a few microseconds, or None unless the arguments need nothing done to them."""
     first = given[0]
     if type(first) is np.ndarray:
-        return on_threads(getattr(mathematics, name), 0, *given, *options)
+        return on_threads(getattr(mathematics, name), threads, *given, *options)
     if not is_tensor(first):
         return None
-    torch = sys.modules["torch"]
-    from ccnn._torch.eager import as_plain_arrays
+    import ccnn._torch.eager  # This form takes a tenth of the time of `from`.
 
-    arrays = as_plain_arrays(given)
-    if not arrays or (torch.is_grad_enabled() and (first.requires_grad or given[-1].requires_grad)):
-        return None
-    result = on_threads(getattr(mathematics, name), torch.get_num_threads(), *arrays, *options)
-    return None if result is None else torch.from_numpy(np.asarray(result))
+    return ccnn._torch.eager.compute_as_given(name, given, options, threads)

@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from ccnn._arguments import Array, as_maps, checked_choice, checked_threads, widened
+from ccnn._batches import compute_as_given
 from ccnn._native import mathematics
 from ccnn._native.threads import on_threads
 from ccnn._state import state_size
@@ -74,8 +75,13 @@ def _pool(
     x: Any, rank: int, channels_last: bool, solver: str, threads: int | None, in_full: bool
 ) -> Any:
     """The bases, or in full the bases, the singular values and the statuses."""
-    maps = widened("grassmann_pool", as_maps("grassmann_pool", x, channels_last))
+    maps = as_maps("grassmann_pool", x, channels_last)
     rank, threads = operator.index(rank), checked_threads(threads)
+    if solver == "auto" and not in_full:
+        bases = compute_as_given("pool_forward", (maps,), (rank,), threads)
+        if bases is not None:
+            return bases
+    maps = widened("grassmann_pool", maps)
     checked_choice("solver", solver, SOLVERS)
     if not isinstance(maps, np.ndarray):
         from ccnn._torch.eager import pool

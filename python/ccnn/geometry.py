@@ -13,8 +13,6 @@ compute on the CPU, in float64 if an argument is so, and otherwise in float32.
 
 from typing import Any, Literal, get_args
 
-import numpy as np
-
 from ccnn import _batches
 from ccnn._arguments import Array, checked_choice, flattened, is_tensor
 
@@ -44,7 +42,7 @@ _MANIFOLDS, _RETRACTIONS = get_args(Manifold), get_args(Retraction)
 def projection_distance(a: Array, b: Array) -> Array:
     """Σ sin² θ over the principal angles of two subspaces, from 0 to k. It has a gradient."""
     distances: Array | None = None
-    if type(a) is not np.ndarray and is_tensor(a):
+    if is_tensor(a) and (getattr(a, "requires_grad", False) or getattr(b, "requires_grad", False)):
         from ccnn._torch.distances import with_gradients
 
         distances = with_gradients(a, b)

@@ -30,17 +30,6 @@ auto compute(DistanceWithGradients /*operation*/, core::dense::Scratch<E> scratc
   return for_all<E>();
 }
 
-/// Returns action(views...) if all the arrays hold matrices of one size, in float or in double.
-nb::object with_views(auto const& action, Buffer const& first, auto const&... others) {
-  auto const in = [&]<ccnn::Real T>(T /*type*/) -> nb::object {
-    if (!(first.holds_matrices_of<T>() && ... && others.template holds_matrices_of<T>()) ||
-        ((others.template view<T>()[0].shape() != first.view<T>()[0].shape()) || ...))
-      return nb::none();
-    return action(first.view<T>(), others.template view<T>()...);
-  };
-  return first.holds_matrices_of<float>() ? in(0.0F) : in(0.0);
-}
-
 /// What an operation gives for each sample.
 enum class Gives { number, row, matrix, two_matrices_and_a_row };
 

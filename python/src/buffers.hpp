@@ -76,4 +76,15 @@ class NewArray {
   bool has_axes_;
 };
 
+/// Returns action(views...) if all the arrays hold matrices of one size, in float or in double.
+nb::object with_views(auto const& action, Buffer const& first, auto const&... others) {
+  auto const in = [&]<ccnn::Real T>(T /*type*/) -> nb::object {
+    if (!(first.holds_matrices_of<T>() && ... && others.template holds_matrices_of<T>()) ||
+        ((others.template view<T>()[0].shape() != first.view<T>()[0].shape()) || ...))
+      return nb::none();
+    return action(first.view<T>(), others.template view<T>()...);
+  };
+  return first.holds_matrices_of<float>() ? in(0.0F) : in(0.0);
+}
+
 }  // namespace binding

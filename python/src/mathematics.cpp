@@ -2,6 +2,30 @@
 #include "bind_geometry.hpp"
 #include "bind_pooling.hpp"
 
+namespace binding {
+namespace {
+
+/// The bases of maps (n, c, hw), where no backward pass follows, or None for any other array.
+nb::object pool_forward(int threads, nb::handle given, Index rank) {
+  Buffer const buffer(given);
+  auto const run = [&]<class T>(ccnn::View<T const, 3> maps) -> nb::object {
+    Index const side = std::min(maps.extent(1), maps.extent(2));
+    if (!buffer.is_batch() || rank < 1 || rank > side || side > core::most_side) return nb::none();
+    Index const extents[] = {maps.extent(0), maps.extent(1), rank};
+    NewArray<T> const bases(extents);
+    {
+      nb::gil_scoped_release const released;
+      grassmann::top_subspace(backend_with(threads), maps,
+                              ccnn::View<T, 3>(bases.data(), maps.shape().with(2, rank)));
+    }
+    return bases.result();
+  };
+  return with_views(run, buffer);
+}
+
+}  // namespace
+}  // namespace binding
+
 NB_MODULE(mathematics, module) {
   binding::translate_errors();
   module.attr("instruction_set") = ccnn::Cpu::instruction_set;
@@ -10,6 +34,7 @@ NB_MODULE(mathematics, module) {
   binding::bind_pooling<int>(module, [](int threads, auto const& pass) {
     run_pass(binding::backend_with(threads), pass);
   });
+  module.def("pool_forward", binding::pool_forward);
   binding::bind_pairs(module);
   binding::bind_steps(module);
   binding::bind_means(module);

@@ -54,9 +54,7 @@ class WithGradients(torch.autograd.Function):
 
 
 def with_gradients(a: Any, b: Any) -> Any:
-    """The distances of plain tensors of one shape, if one needs a gradient."""
-    if not (isinstance(b, Tensor) and (a.requires_grad or b.requires_grad)):
-        return None
+    """The distances of plain tensors of one shape, or None."""
     arrays = as_plain_arrays((a, b))
     if not arrays or a.shape != b.shape:
         return None

@@ -6,13 +6,17 @@ tenth of a small batch's time. So it is taken only when some part of PyTorch has
 
 from typing import Any, NoReturn
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from ccnn._native import mathematics
+from ccnn._native.threads import on_threads
 from ccnn._torch.kernels import gradient_of_maps, run, unwritten_outputs
 
 HAS_EVERY_RULE = hasattr(getattr(torch, "library", None), "register_autocast")
 
+_PLAIN_TYPES = (Tensor, torch.nn.Parameter)
 _REAL = (torch.float32, torch.float64)
 _HARMLESS_KEYS = (
     "CPU CUDA AutogradCPU AutogradCUDA AutocastCPU AutocastCUDA ADInplaceOrView BackendSelect"
@@ -41,12 +45,27 @@ def is_plain(tensor: Tensor) -> bool:
 
 def as_plain_arrays(given: tuple[Any, ...]) -> list[Any]:
     """Arrays that share the memory of plain tensors on the CPU, or none if any is not one."""
-    arrays = []
     for one in given:
-        if not (isinstance(one, Tensor) and is_plain(one) and one.is_cpu and one.dtype in _REAL):
+        if not (type(one) in _PLAIN_TYPES and is_plain(one) and one.is_cpu and one.dtype in _REAL):
             return []
-        arrays.append(one.numpy(force=True) if one.requires_grad else one.numpy())
-    return arrays if torch.autograd.forward_ad._current_level < 0 else []
+    if torch.autograd.forward_ad._current_level >= 0:
+        return []
+    return [(one.detach() if one.requires_grad else one).numpy() for one in given]
+
+
+def compute_as_given(
+    name: str, given: tuple[Any, ...], options: tuple[Any, ...], threads: int
+) -> Tensor | None:
+    """A compiled function of plain tensors that need no gradient, or None."""
+    if torch.is_grad_enabled():
+        for one in given:
+            if getattr(one, "requires_grad", True):
+                return None
+    if not (arrays := as_plain_arrays(given)):
+        return None
+    function = getattr(mathematics, name)
+    result = on_threads(function, threads or torch.get_num_threads(), *arrays, *options)
+    return None if result is None else torch.from_numpy(np.asarray(result))
 
 
 def pool(maps: Tensor, rank: int, solver: str, threads: int, in_full: bool) -> Any:

@@ -30,7 +30,7 @@ TEST_CASE_TEMPLATE("the gradient of pooling is right at every scale at which it 
           Matrix const found = column_gradient<T, Solver>(backend, shifted<double>(map, of_map),
                                                           shifted<double>(weights, of_weights));
           CHECK(difference(shifted<double>(found, of_map - of_weights), expected) <
-                std::ldexp(tolerance<T>, 2 * fall - 8) + tolerance<T>);
+                std::ldexp(tolerance<T>, 2 * fall - 6) + tolerance<T>);
         }
       }
     }

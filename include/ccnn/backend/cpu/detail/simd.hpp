@@ -263,22 +263,41 @@ CCNN_INLINE Vector larger_magnitude(Vector largest, Vector pack) {
   return largest < magnitude(pack) ? magnitude(pack) : largest;
 }
 
-/// Transposes a square of packs. Each round moves one bit from the lane's index to the row's.
-template <class T>
-CCNN_INLINE void transpose(Pack<T> (&rows)[width<T>]) {
-  constexpr int size = width<T>;
-  constexpr auto lanes = std::make_integer_sequence<int, size>{};
+/// The lower (0) or upper (1) halves of a and b, interleaved in units of `Unit` lanes, within each
+/// run of `Run` lanes.
+template <int Half, int Unit, int Run, class Vector, int... Lane>
+CCNN_INLINE Vector zip(Vector a, Vector b, std::integer_sequence<int, Lane...> /*lanes*/) {
+  return __builtin_shufflevector(
+      a, b,
+      (Lane / Unit % 2 * sizeof...(Lane) + Lane / Run * Run + Half * Run / 2 +
+       Lane % Run / (2 * Unit) * Unit + Lane % Unit)...);
+}
+
+/// Transposes the squares of Run / Unit units that rows `Unit` apart make.
+template <int Unit, int Run, class Vector, int Size>
+CCNN_INLINE void transpose_units(Vector (&rows)[Size]) {
+  constexpr auto lanes = std::make_integer_sequence<int, Size>{};
   CCNN_UNROLL
-  for (int round = 1; round < size; round *= 2) {
-    Pack<T> next[size];
+  for (int round = Unit; round < Run; round *= 2) {
+    Vector next[Size];
     CCNN_UNROLL
-    for (int i = 0; i < size / 2; ++i) {
-      next[i] = pick<0, 2>(rows[2 * i], rows[2 * i + 1], lanes);
-      next[i + size / 2] = pick<1, 2>(rows[2 * i], rows[2 * i + 1], lanes);
+    for (int i = 0; i < Size; ++i) {
+      int const first = i / Run * Run + i % Run / (2 * Unit) * Unit + i % Unit;
+      next[i] = i / Unit % 2 == 0 ? zip<0, Unit, Run>(rows[first], rows[first + Run / 2], lanes)
+                                  : zip<1, Unit, Run>(rows[first], rows[first + Run / 2], lanes);
     }
     CCNN_UNROLL
-    for (int i = 0; i < size; ++i) rows[i] = next[i];
+    for (int i = 0; i < Size; ++i) rows[i] = next[i];
   }
+}
+
+/// Transposes a square of packs: within each 16 bytes, and then those, which is one instruction for
+/// each row and round.
+template <class T>
+CCNN_INLINE void transpose(Pack<T> (&rows)[width<T>]) {
+  constexpr int block = 16 / sizeof(T);
+  transpose_units<1, block>(rows);
+  if constexpr (block < width<T>) transpose_units<block, width<T>>(rows);
 }
 
 /// Asks for a cache line in the level-2 cache, and does not wait for it.

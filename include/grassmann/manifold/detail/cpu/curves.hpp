@@ -5,6 +5,7 @@
 
 #include "grassmann/manifold/detail/operations.hpp"
 #include "grassmann/svd/detail/cpu/dense/functions.hpp"
+#include "grassmann/svd/detail/cpu/dense/inverse.hpp"
 
 namespace grassmann::detail::inline CCNN_ISA::dense {
 
@@ -70,51 +71,31 @@ Mask<E> compute(Step<Retraction::polar> /*operation*/, Scratch<E> scratch, Matri
   return holds && cholesky_qr(scratch, result, result);
 }
 
-/// H = X A + N, where XᵀN = 0.
+/// (2X + N) (I − A/2 + NᵀN/4)⁻¹ − X, where H = X A + N and XᵀN = 0. On Grassmann A is 0.
 template <class E>
-struct SplitTangent {
-  Matrix<E> along;           ///< A
-  Matrix<E> skew;            ///< A without what is not skew.
-  Matrix<E> normal_squares;  ///< NᵀN
-
-  SplitTangent(Scratch<E>& scratch, Matrix<E> const& x, Matrix<E> const& h)
-      : along(product(scratch, x.transposed(), h)),
-        skew(scratch.like(along)),
-        normal_squares(gram(scratch, h)) {
-    multiply(along.transposed(), along, normal_squares, -1, normal_squares.data());
-    copy(along, skew);
-    symmetrise(scratch, skew, -1);
-  }
-
-  /// result = X P + N Q. It overwrites P.
-  void combine(Matrix<E> const& x, Matrix<E> const& p, Matrix<E> const& h, Matrix<E> const& q,
-               Matrix<E> const& result) const {
-    multiply(along, q, p, -1, p.data());
-    multiply(x, p, result);
-    multiply(h, q, result, 1, result.data());
-  }
-};
-
-/// (2X + N) K⁻¹ − X, where K = I − A/2 + NᵀN/4 and K⁻¹ = (KᵀK)⁻¹ Kᵀ.
-template <class E>
-Mask<E> compute(Step<Retraction::cayley> /*operation*/, Scratch<E> scratch, Matrix<E> const& result,
+Mask<E> compute(Step<Retraction::cayley> operation, Scratch<E> scratch, Matrix<E> const& result,
                 Matrix<E> const& x, Matrix<E> const& h) {
   Mask<E> holds{};
   {
     Scratch<E> own = scratch;
-    SplitTangent<E> const split(own, x, h);
-    auto const k = split.normal_squares;
-    transform(k, [](auto n, auto a) { return n / 4 - a / 2; }, k, split.skew);
-    add_to_diagonal(k, constant<E>(1));
-    auto const factor = own.like(k);
-    auto const inverse = gram(own, k);
-    holds = spectral_bound(inverse) < 4096;
-    holds = holds && inverse_cholesky(own, inverse, factor) < 64;
+    auto const outer = own.like(h);
+    auto normal = h;
+    Matrix<E> along;
+    if (operation.geometry == Geometry::stiefel) {
+      along = product(own, x.transposed(), h);
+      multiply(x, along, normal = outer, -1, h.data());
+      symmetrise(own, along, -1);
+    }
+    auto const system = gram(own, normal);
+    scale(system, constant<E>(0.25));
+    if (!along.empty()) subtract(system.size(), system.data(), constant<E>(0.5), along.data());
+    add_to_diagonal(system, constant<E>(1));
+    holds = spectral_bound(system) < 128;
     if (!any(holds)) return holds;
-    multiply(factor.transposed(), product(own, factor, k.transposed()), inverse);
-    transform(factor, [](auto entry) { return 2 * entry; }, inverse);
-    add_to_diagonal(factor, constant<E>(-1));
-    split.combine(x, factor, h, inverse, result);
+    invert(own, system);
+    transform(outer, [](auto n, auto point) { return 2 * point + n; }, normal, x);
+    multiply(outer, system, result, -1, x.data());
+    scale(result, constant<E>(-1));
   }
   return holds && cholesky_qr(scratch, result, result);
 }
@@ -130,17 +111,22 @@ Mask<E> grassmann_exp(Scratch<E> scratch, Matrix<E> const& result, Matrix<E> con
   return turn.holds;
 }
 
-/// [X N] exp(G) [I; 0] exp(−A), where G = [2A −NᵀN; I 0]. A function of G commutes with it, so its
-/// upper rows are its lower rows times G, and only the lower ones [P Q] are kept.
+/// [X N] exp(G) [I; 0] exp(−A), where H = X A + N and G = [2A −NᵀN; I 0]. A function of G commutes
+/// with it, so its upper rows are its lower rows times G, and only the lower ones [P Q] are kept.
 template <class E>
 Mask<E> stiefel_exp(Scratch<E> scratch, Matrix<E> const& result, Matrix<E> const& x,
                     Matrix<E> const& h) {
   static constexpr Series exponential([](double n) { return 1 / n; });
   Index const k = x.extent(1);
-  SplitTangent<E> const split(scratch, x, h);
-  auto const skew_squares = gram(scratch, split.skew);
+  auto const along = product(scratch, x.transposed(), h);
+  auto const skew = scratch.like(along);
+  copy(along, skew);
+  symmetrise(scratch, skew, -1);
+  auto const skew_squares = gram(scratch, skew);
+  auto const normal_squares = gram(scratch, h);
+  multiply(along.transposed(), along, normal_squares, -1, normal_squares.data());
   E const of_skew = root(spectral_bound(skew_squares));
-  E const bounds = of_skew + root(square(of_skew) + spectral_bound(split.normal_squares));
+  E const bounds = of_skew + root(square(of_skew) + spectral_bound(normal_squares));
   auto const back = turn_by_root(scratch, skew_squares);
   Mask<E> const holds = back.holds && bounds <= 32;
   if (!any(holds)) return holds;
@@ -155,8 +141,8 @@ Mask<E> stiefel_exp(Scratch<E> scratch, Matrix<E> const& result, Matrix<E> const
   auto upper = scratch.like(lower);
   auto spare = scratch.like(lower);
   for (Index i = 0; i < k; ++i) {
-    transform(k, &generator(i, 0), [](auto a) { return 2 * a; }, &split.skew(i, 0));
-    transform(k, &generator(i, k), [](auto n) { return -n; }, &split.normal_squares(i, 0));
+    transform(k, &generator(i, 0), [](auto a) { return 2 * a; }, &skew(i, 0));
+    transform(k, &generator(i, k), [](auto n) { return -n; }, &normal_squares(i, 0));
   }
   auto const find_upper = [&] {
     multiply(left(lower), generator, upper);
@@ -177,11 +163,13 @@ Mask<E> stiefel_exp(Scratch<E> scratch, Matrix<E> const& result, Matrix<E> const
   }
 
   // exp(−A) = cos Θ − A Θ⁻¹ sin Θ, where Θ² = AᵀA. This is its negative.
-  multiply(split.skew, back.sinc, back.versine, 1, back.versine.data());
+  multiply(skew, back.sinc, back.versine, 1, back.versine.data());
   add_to_diagonal(back.versine, constant<E>(-1));
   multiply(left(upper), back.versine, skew_squares, -1);
   multiply(left(lower), back.versine, back.sinc, -1);
-  split.combine(x, skew_squares, h, back.sinc, result);
+  multiply(along, back.sinc, skew_squares, -1, skew_squares.data());
+  multiply(x, skew_squares, result);
+  multiply(h, back.sinc, result, 1, result.data());
   return holds;
 }
 

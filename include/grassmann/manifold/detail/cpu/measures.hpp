@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "grassmann/manifold/detail/measures.hpp"
-#include "grassmann/svd/detail/cpu/dense/product.hpp"
+#include "grassmann/svd/detail/cpu/dense/functions.hpp"
 #include "grassmann/svd/detail/cpu/dense/singular_values.hpp"
 
 namespace grassmann::detail::inline CCNN_ISA::dense {
@@ -69,16 +69,14 @@ Mask<E> compute(ProjectionGradient /*operation*/, Scratch<E> scratch, Matrix<E> 
 }
 
 /// The singular values of a residual, falling. Those of its Gram matrix are their squares, to
-/// within a rounding of the largest, which serves unless the smallest is far below that.
+/// within a rounding of the largest, which serves unless one that `counts` is far below that.
 template <class E>
-Matrix<E> sines_of(Scratch<E>& scratch, Matrix<E> const& residual) {
+Matrix<E> sines_of(Scratch<E>& scratch, Matrix<E> const& residual, Index counts) {
   Index const k = residual.extent(1);
-  if (2 * k <= residual.extent(0)) {
-    auto const sines = singular_values(scratch, gram(scratch, residual));
-    transform(sines, [](auto x) { return root(x); }, sines);
-    E const top = square(sines(0, 0));
-    if (all(4 * sines(0, k - 1) >= top && top > constant<E>(1e-14))) return sines;
-  }
+  auto const sines = singular_values(scratch, gram(scratch, residual));
+  transform(sines, [](auto x) { return root(x); }, sines);
+  E const top = square(sines(0, 0));
+  if (all(4 * sines(0, counts - 1) >= top && top > constant<E>(1e-14))) return sines;
   auto const rows = scratch.padded(k, residual.extent(0));
   auto const reduced = scratch.take(k, k);
   copy(residual.transposed(), rows);
@@ -105,30 +103,28 @@ E angle_of(E sine, E cosine) {
 
 /// Writes the rising angles to a row. Unless `each_counts`, only the sum of their squares does.
 template <class E>
-Mask<E> find_angles(Scratch<E> scratch, Matrix<E> const& angles, Matrix<E> const& a,
-                    Matrix<E> const& b, bool each_counts) {
+Mask<E> find_angles(Scratch<E> scratch, Matrix<E> const& angles, TwoSubspaces<E> const& pair,
+                    bool each_counts) {
   using T = Scalar<E>;
   constexpr auto most = T(0.95);  // Up to this sine or cosine, an angle has thrice its error.
-  Index const k = a.extent(1);
-  TwoSubspaces<E> const pair(scratch, a, b);
+  Index const k = pair.a.extent(1);
+  // Subspaces of over half of the dimensions share some.
+  Index const shared = std::min(k - 1, std::max<Index>(0, 2 * k - pair.a.extent(0)));
   Mask<E> holds = magnitude(pair.squared_sines) <= static_cast<T>(k + 1);
   if (!any(holds)) return holds;
   Matrix<E> cosines;
   Matrix<E> sines;
-  auto const cosines_serve = [&] {
-    return all(each_counts ? cosines(0, 0) <= most : pair.are_far());
-  };
-  // Of one matrix, the mean squared sine tells which is the likelier to serve alone.
-  if (any(pair.squared_sines > static_cast<T>(k) / 8))
+  // The mean squared sine tells which is the likelier to serve alone.
+  if (any(4 * pair.squared_sines > static_cast<T>(k - shared)))
     cosines = singular_values(scratch, pair.overlap);
-  if (cosines.empty() || !cosines_serve()) {
-    auto const residual = pair.residual(scratch);
-    sines = sines_of(scratch, residual);
+  if (cosines.empty() ||
+      !all(cosines(0, shared) <= most || (each_counts ? Mask<E>{} : pair.are_far()))) {
+    sines = sines_of(scratch, pair.residual(scratch), each_counts ? k - shared : 1);
     holds = holds && sines(0, 0) > constant<E>(std::same_as<T, float> ? 1e-8 : 1e-100);
     if (cosines.empty() && !all(sines(0, 0) <= most))
       cosines = singular_values(scratch, pair.overlap);
+    std::reverse(sines.data(), sines.data() + k);
   }
-  if (!sines.empty()) std::reverse(sines.data(), sines.data() + k);
   auto const from = [&](Matrix<E> const& known) {
     auto const others = scratch.like(known);
     transform(others, [](auto x) { return root(larger((1 - x) * (1 + x), Pack<E>{})); }, known);
@@ -137,20 +133,36 @@ Mask<E> find_angles(Scratch<E> scratch, Matrix<E> const& angles, Matrix<E> const
   if (sines.empty()) sines = from(cosines);
   if (cosines.empty()) cosines = from(sines);
   transform(angles, [](auto sine, auto cosine) { return angle_of(sine, cosine); }, sines, cosines);
+  std::fill_n(angles.data(), shared, E{});
   return holds;
 }
 
 template <class E>
 Mask<E> compute(PrincipalAngles /*operation*/, Scratch<E> scratch, Matrix<E> const& result,
                 Matrix<E> const& a, Matrix<E> const& b) {
-  return find_angles(scratch, result, a, b, /*each_counts=*/true);
+  TwoSubspaces<E> const pair(scratch, a, b);
+  return find_angles(scratch, result, pair, /*each_counts=*/true);
 }
 
 template <class E>
 Mask<E> compute(GeodesicDistance /*operation*/, Scratch<E> scratch, Matrix<E> const& result,
                 Matrix<E> const& a, Matrix<E> const& b) {
+  // θ², in powers of sin² θ.
+  static constexpr Series squared_angle(
+      [](double n) { return n < 2 ? 1 : 2 * square(n - 1) / (n * (2 * n - 1)); });
+  TwoSubspaces<E> const pair(scratch, a, b);
+  if (all(magnitude(pair.squared_sines) < constant<E>(0.1))) {
+    auto const squares = gram(scratch, pair.residual(scratch));
+    auto const series = scratch.like(squares);
+    int const terms = squared_angle.terms<Scalar<E>>(largest_of(spectral_bound(squares))) + 1;
+    Powers<E>(scratch, squares, terms).evaluate(squared_angle, series);
+    E trace{};
+    for (Index i = 0; i < a.extent(1); ++i) trace += series(i, i);
+    result(0, 0) = root(trace);
+    return trace > constant<E>(std::same_as<Scalar<E>, float> ? 1e-16 : 1e-200);
+  }
   auto const angles = scratch.take(1, a.extent(1));
-  Mask<E> const holds = find_angles(scratch, angles, a, b, /*each_counts=*/false);
+  Mask<E> const holds = find_angles(scratch, angles, pair, /*each_counts=*/false);
   if (any(holds)) result(0, 0) = root(squared_norm(angles));
   return holds;
 }

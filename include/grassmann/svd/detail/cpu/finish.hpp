@@ -96,10 +96,11 @@ void straighten_columns(Matrix<E> const u) {
 
 /// For a tall map, U = A V Σ⁻¹, made orthonormal; V (side, k) gets the signs that U does. Neither
 /// has gaps. A magnifies V's rounding along the larger singular vectors, which come first.
+/// If the spectrum `is_flat`, that is only some tens of roundings, and is left.
 template <class E>
 Mask<E> find_tall_basis(ccnn::Cpu const& backend, Scratch<E> scratch, Matrix<E> const& a,
-                        Matrix<E> const& v, E const* singular_values, Matrix<E> const& u) {
-  constexpr Scalar<E> flat = 5;  // Up to this σ₁ / σₖ, U is orthonormal to some tens of roundings.
+                        Matrix<E> const& v, E const* singular_values, Matrix<E> const& u,
+                        bool is_flat = false) {
   Index const k = v.extent(1);
   E* const factors = scratch.entries(k);
   auto const shrunk = scratch.like(v);
@@ -110,7 +111,7 @@ Mask<E> find_tall_basis(ccnn::Cpu const& backend, Scratch<E> scratch, Matrix<E> 
   if constexpr (!Real<E>) {
     multiply(a, shrunk, u);
     straighten_columns(u);
-  } else if (singular_values[0] <= flat * singular_values[k - 1]) {
+  } else if (is_flat) {
     multiply_on(backend, a, shrunk, u);
   } else {
     auto const rough = scratch.like(u);

@@ -5,6 +5,7 @@
 
 #include "ccnn/backend/cpu/detail/crew.hpp"
 #include "ccnn/backend/cpu/detail/gemm.hpp"
+#include "grassmann/svd/detail/cpu/dense/matrix.hpp"
 #include "grassmann/svd/detail/tridiagonal/reflection.hpp"
 
 namespace grassmann::detail::inline CCNN_ISA {
@@ -37,24 +38,27 @@ class SimdGram {
   static constexpr Index panel_size = (most_positions + 1) * width;
 
  public:
-  SimdGram(auto& memory, PackedSymmetric<W> const& gram)
+  /// With a `rank`, it gives up on a map that seems too steep for W at that rank.
+  SimdGram(auto& memory, PackedSymmetric<W> const& gram, int rank)
       : gram_(gram),
         panels_(memory.template take<W>(gram.padded / width * panel_size)),
-        largest_(memory.template take<W>(gram.padded)) {}
+        largest_(memory.template take<W>(gram.padded)),
+        rank_(rank),
+        factor_(memory.template take<W>(Index{rank + 1} * gram.padded)) {}
 
   /// Fills the matrix and `mean`, both for the scaled map. The scale is known only at the end, so a
   /// map whose squares are not safe without it is read again.
   template <Real T>
   Reduction<W> run(Crew& crew, View<T const, 2> map, W* mean) const {
     constexpr W safe = 1 << 20;
-    add_slabs(crew, map, 1, mean);
+    if (!add_slabs(crew, map, 1, mean)) return {.is_too_steep = true};
     W const largest = *std::max_element(largest_, largest_ + gram_.side);
     bool const finite = std::all_of(mean, mean + gram_.side, is_finite<W>);
     if (!finite || largest == 0) return {.finite = finite};
 
     auto const scale = static_cast<W>(scale_for<W>(largest));
     bool const stands = 1 / safe <= scale && scale <= safe;
-    if (!stands) add_slabs(crew, map, scale, mean);
+    if (!stands && !add_slabs(crew, map, scale, mean)) return {.is_too_steep = true};
     for (int i = 0; i < gram_.padded; ++i) mean[i] *= stands ? 2 * scale : 2;
     for (int i = 0; stands && i < gram_.side; ++i) {
       W* const row = gram_.row(i);
@@ -69,7 +73,7 @@ class SimdGram {
 
   /// Leaves half the mean, which cannot overflow, so that it is finite exactly if the map is.
   template <Real T>
-  void add_slabs(Crew& crew, View<T const, 2> map, W scale, W* half_mean) const {
+  bool add_slabs(Crew& crew, View<T const, 2> map, W scale, W* half_mean) const {
     std::fill_n(half_mean, gram_.padded, W{0});
     std::fill_n(largest_, gram_.padded, W{0});
     Index const depth = map.extent(1);
@@ -95,7 +99,41 @@ class SimdGram {
           }
         }
       });
+      bool const tells =
+          first + count >= std::min<Index>(depth, 3 * rank_) && (first == 0 || first < 3 * rank_);
+      if (tells && seems_too_steep(4 * static_cast<W>(first + count) *
+                                   dense::dot(gram_.side, half_mean, half_mean)))
+        return false;
     }
+    return true;
+  }
+
+  /// Whether rank − 1 steps of Cholesky's factorisation, with pivoting, leave less of the trace
+  /// than a kept eigenvalue must have. It stops where the trace falls too slowly to get there.
+  [[nodiscard]] bool seems_too_steep(W spike) const {
+    constexpr auto least_share = static_cast<W>(1 / square(most_coarseness));
+    int const side = gram_.side;
+    W* const left = factor_ + Index{rank_} * gram_.padded;
+    if (rank_ < 2) return false;
+    for (int i = 0; i < side; ++i) left[i] = gram_.row(i)[i];
+    W const fall = std::pow(least_share, W{0.5} / static_cast<W>(rank_));
+    W expected = 2 * std::accumulate(left, left + side, W{0});
+    W top = 0;
+    for (int step = 0; step + 1 < rank_; ++step, expected *= fall) {
+      auto const pivot = static_cast<int>(std::max_element(left, left + side) - left);
+      if (!(left[pivot] > 0)) return top > 0;
+      W* const column = factor_ + Index{step} * gram_.padded;
+      for (int i = 0; i < side; ++i) column[i] = gram_.row(std::max(i, pivot))[std::min(i, pivot)];
+      for (W const* earlier = factor_; earlier < column; earlier += gram_.padded)
+        dense::subtract(side, column, earlier[pivot], earlier);
+      dense::scale<W>({column, {1, side}}, 1 / std::sqrt(left[pivot]));
+      dense::transform(side, left, [](auto x, auto y) { return x - y * y; }, left, column);
+      top = larger(top, dense::dot(side, column, column));
+      W const trace = dense::sum_of(side, [](auto x) { return x; }, left);
+      if (trace < least_share * top * (top / (top + spike))) return true;
+      if (!(trace < expected)) break;
+    }
+    return false;
   }
 
   /// Takes a panel of `count` positions, which follow `before` others.
@@ -166,6 +204,8 @@ class SimdGram {
   PackedSymmetric<W> gram_;
   W* panels_;
   W* largest_;  ///< (padded): each row's largest magnitude
+  int rank_;
+  W* factor_;  ///< (rank + 1, padded): Cholesky's columns, and what is left of the diagonal
 };
 
 }  // namespace grassmann::detail::inline CCNN_ISA

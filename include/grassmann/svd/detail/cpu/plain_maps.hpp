@@ -20,6 +20,14 @@ bool is_plain(Spectrum<ccnn::Host, T> const& sample) {
   return true;
 }
 
+/// The damping of a plain spectrum is the rounding of its Gram matrix.
+template <Real T>
+bool is_flat(Spectrum<ccnn::Host, T> const& sample) {
+  double const last = sample.values(0, sample.k() - 1);
+  return sample.summaries->damping < 24 * epsilon<T> * last &&
+         sample.values(0, 0) < square(24.0) * last;
+}
+
 template <Real T>
 T const* singular_values_of(Scratch<T>& scratch, Spectrum<ccnn::Host, T> const& sample) {
   T* const values = scratch.entries(sample.k());
@@ -48,7 +56,7 @@ bool finish_plain_map(ccnn::Cpu const& backend, Scratch<T> scratch,
     orient_columns(scratch, u, scratch.entries(sample.k()));
   } else if (auto const* const values = singular_values_of(scratch, sample);
              !find_tall_basis(backend, scratch, writable(sample.rows[0]).transposed(),
-                              sample.vectors[0], values, u)) {
+                              sample.vectors[0], values, u, is_flat(sample))) {
     return false;
   }
   if (u.data() != basis.data()) copy(u, basis);

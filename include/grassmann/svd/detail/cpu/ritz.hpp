@@ -39,7 +39,7 @@ bool turn_to_first_order(ccnn::Cpu& backend, Matrix<T> const& along, Matrix<T> c
   for (int round = 0; round < most_rounds; ++round) {
     for (Index i = 0; i < k; ++i) roots[i] = std::sqrt(g(i, i));
     for (Index i = 0; i < k; ++i) {
-      auto const angle = [own = roots[i], noise = 2 * epsilon<T> * roots[0]](auto entry,
+      auto const angle = [own = roots[i], noise = epsilon<T> * roots[0] / 4](auto entry,
                                                                              auto other) {
         return magnitude(entry) > noise * (other + own) ? entry / ((other - own) * (other + own))
                                                         : Pack<T>{};
@@ -48,6 +48,7 @@ bool turn_to_first_order(ccnn::Cpu& backend, Matrix<T> const& along, Matrix<T> c
       turn(i, i) = 0;
     }
     T const size = spectral_bound(turn);
+    if (!std::is_sorted(roots, roots + k, std::greater())) break;
     if (size == 0) {
       copy(turned, v);
       for (Index i = 0; i < k; ++i) values[i] = g(i, i);

@@ -169,7 +169,11 @@ class SmallSides {
       if (chosen[lane] == 0) continue;
       Scratch<T> scratch = alone_;
       auto x = maps[lane];
-      if (!rows.empty()) x = product(scratch, without_gaps(scratch, one_lane(rows, lane)), x);
+      if (!rows.empty()) {
+        x = scratch.like(x);
+        multiply(without_gaps(scratch, one_lane(rows, lane).transposed()).transposed(), maps[lane],
+                 x);
+      }
       copy(gram(scratch, x.transposed()), one_lane(g, lane));
     }
   }
@@ -226,8 +230,10 @@ class SmallSides {
       Index const n = first + lane;
       for (Index j = 0; j <= k_; ++j)
         spectrum_.values(n, j) = j < side_ ? square(double{values[j][lane]}) : 0;
-      spectrum_.summaries[n] = {
-          .rank = static_cast<int>(k_), .status = Status::ok, .route = Route::small};
+      spectrum_.summaries[n] = {.damping = epsilon<T> * spectrum_.values(n, 0),
+                                .rank = static_cast<int>(k_),
+                                .status = Status::ok,
+                                .route = Route::small};
       if (tall_ && !is_tiny_ && spectrum_.wants_vectors && holds[lane] != 0 &&
           !finish_plain_map(backend_, alone_, spectrum_.samples(n, 1), subspaces[lane], tall_))
         holds[lane] = 0;

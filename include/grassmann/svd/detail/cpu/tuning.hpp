@@ -1,6 +1,7 @@
 // The tuned solver on a CPU: a team is one thread, and the k vectors lie across its SIMD lanes.
 #pragma once
 
+#include "grassmann/svd/detail/cpu/eigenpairs.hpp"
 #include "grassmann/svd/detail/cpu/householder.hpp"
 #include "grassmann/svd/detail/cpu/quad_reflections.hpp"
 
@@ -22,6 +23,13 @@ struct SimdLanes {
   CCNN_INLINE static Vector magnitude(Vector values) { return simd::magnitude(values); }
   CCNN_INLINE static Vector counting_from(int first) { return simd::counting_from<W>(first); }
 
+  /// In place of VectorBlock::remove().
+  static void remove(View<W, 2> const& kept, View<W, 2> const& columns, W* overlap) {
+    View<W, 2> const along(overlap, {kept.extent(1), columns.extent(1)});
+    dense::multiply(kept.transposed(), columns, along);
+    dense::multiply(kept, along, columns, -1, columns.data());
+  }
+
   /// In place of BasisChange, where there are registers for it.
   static void reflect(W const* reflectors, auto const& block, int side, bool transposed)
     requires(simd::registers == 32 && width >= 8)
@@ -34,11 +42,11 @@ struct SimdLanes {
 template <Real W>
 class SimdFrontEnd {
  public:
-  SimdFrontEnd(auto& memory, int side, Index /*depth*/)
+  SimdFrontEnd(auto& memory, int side, Index /*depth*/, int k)
       : matrix_(memory, side),
         mean_(memory.template take<W>(matrix_.padded)),
         householder_(memory, matrix_),
-        gram_(memory, matrix_) {}
+        gram_(memory, matrix_, std::same_as<W, float> ? k : 0) {}
 
   template <Real T>
   Reduction<W> run(auto& team, View<T const, 2> map, Tridiagonal<W> const& t, W* reflectors) const {
@@ -74,6 +82,10 @@ struct TopKTuning<SimdTuning, B> {
   using Lanes = SimdLanes<W>;
   template <Real W>
   using FrontEnd = SimdFrontEnd<W>;
+  template <Real W>
+  using Eigenvalues = SimdEigenvalues<W>;
+  template <Real W>
+  using SeparateVectors = TwistedVectors<W>;
   template <Real W>
   static constexpr int most_workers = 1;
 

@@ -4,6 +4,7 @@
 
 #include "ccnn/backend/detail/team_memory.hpp"
 #include "grassmann/svd/detail/cuda/householder.hpp"
+#include "grassmann/svd/detail/tridiagonal/bisection.hpp"
 
 namespace grassmann::detail {
 
@@ -26,7 +27,7 @@ struct WorkerLanes {
 template <Real W>
 class BlockFrontEnd {
  public:
-  CCNN_HD BlockFrontEnd(auto& memory, int side, Index /*depth*/)
+  CCNN_HD BlockFrontEnd(auto& memory, int side, Index /*depth*/, int /*k*/)
       : mean_(memory.template take<W>(side)),
         matrix_(memory, side),
         gram_(stage_in<BlockGram<W>>(memory, matrix_)),
@@ -53,6 +54,10 @@ template <class B>
 struct TopKTuning<BlockTuning, B> {
   template <Real W>
   using Lanes = WorkerLanes<W>;
+  template <Real W>
+  using Eigenvalues = Bisection<Lanes<W>>;
+  template <Real W>
+  using SeparateVectors = ByInverseIteration;
   template <Real W>
   using FrontEnd = BlockFrontEnd<W>;
   /// With more, each has too few registers and spills.

@@ -25,6 +25,9 @@ class VectorBlock {
   [[nodiscard]] CCNN_HD int pitch() const { return pitch_; }
   [[nodiscard]] CCNN_HD W* at(int row, int column) const { return values_ + row * pitch_ + column; }
 
+  /// With the lanes past the last column.
+  [[nodiscard]] View<W, 2> view() const { return {values_, {rows_, pitch_}}; }
+
   /// Sets each entry to value(row, column), and the lanes past the last column to zero.
   CCNN_HD void fill(auto& team, auto const& value) const {
     team.each(rows_, pitch_, [&](int row, int column) {

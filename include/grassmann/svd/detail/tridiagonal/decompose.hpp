@@ -2,7 +2,6 @@
 // for their vectors, which the reflections then take back to the map's own axes.
 #pragma once
 
-#include "grassmann/svd/detail/tridiagonal/bisection.hpp"
 #include "grassmann/svd/detail/tridiagonal/factors.hpp"
 
 namespace grassmann::detail {
@@ -11,6 +10,7 @@ template <class Tuning, class Space, Real T, Real W, bool Spills>
 struct DecomposeTeams {
   using Lanes = typename Tuning::template Lanes<W>;
   using FrontEnd = typename Tuning::template FrontEnd<W>;
+  using SeparateVectors = typename Tuning::template SeparateVectors<W>;
   static constexpr int most_workers = Tuning::template most_workers<W>;
 
   Spectrum<Space, T> spectrum;
@@ -21,13 +21,16 @@ struct DecomposeTeams {
     Tridiagonal<W> t;
     FrontEnd front_end;
     EigenArrays<Lanes> eigen;
-    Bisection<Lanes> bisection;
+    typename Tuning::template Eigenvalues<W> eigenvalues;
+    SeparateVectors separate;
 
     CCNN_HD Arrays(auto memory, DecomposeTeams const& kernel)
         : t(memory, kernel.spectrum.side()),
-          front_end(stage_in<FrontEnd>(memory, t.side, kernel.spectrum.rows.extent(2))),
+          front_end(stage_in<FrontEnd>(memory, t.side, kernel.spectrum.rows.extent(2),
+                                       kernel.spectrum.k())),
           eigen(memory, t.side, kernel.spectrum.k()),
-          bisection(memory, t.side, smaller(kernel.spectrum.k() + 1, t.side), kernel.workers) {}
+          eigenvalues(memory, t.side, smaller(kernel.spectrum.k() + 1, t.side), kernel.workers),
+          separate(memory, t.side, kernel.spectrum.k()) {}
   };
 
   /// A float map has two launches. The one in double takes only what the one in float gave up on.
@@ -41,6 +44,7 @@ struct DecomposeTeams {
 
     Reduction<W> const reduction =
         arrays.front_end.run(team, spectrum.rows[n], t, saved.reflectors);
+    if (reduction.is_too_steep) return team.once([&] { summary->in_double = true; });
     if (reduction.scale == 0) return write_blank(team, reduction.finite);
     // Gershgorin's bound on T₀. Its floor keeps the squares of what is derived from it normal.
     W const bound = larger(reduction.spike / 65536, team.max(t.side, [&](int i) {
@@ -50,13 +54,13 @@ struct DecomposeTeams {
     team.once([&] { t.diagonal[t.side - 1] += reduction.spike; });
 
     team.each(arrays.eigen.block.pitch() + 1, [&](int i) { arrays.eigen.values[i] = 0; });
-    arrays.bisection.run(team, t, reduction.spike, bound, arrays.eigen.values);
+    arrays.eigenvalues.run(team, t, reduction.spike, bound, arrays.eigen.values);
     team.once([&] { *summary = judge(n, arrays.eigen.values, reduction.scale, bound); });
     if (std::same_as<W, float> && team.read(&summary->in_double)) return;
 
     if (!spectrum.wants_vectors && team.read(&summary->refinements) == 0) return;
 
-    find_vectors(team, t, arrays.eigen, bound);
+    find_vectors(team, arrays, bound);
     auto const& block = arrays.eigen.block;
     team.each(t.side, spectrum.k(),
               [&](int i, int j) { saved.vectors[i * spectrum.k() + j] = *block.at(i, j); });
@@ -97,16 +101,25 @@ struct DecomposeTeams {
 
   /// Inverse iteration from a fixed random start. Each round all but removes the other
   /// eigenvectors, apart from those of a cluster, which only Gram–Schmidt keeps apart.
-  CCNN_HD void find_vectors(auto& team, Tridiagonal<W> const& t, EigenArrays<Lanes> const& eigen,
-                            W bound) const {
+  CCNN_HD void find_vectors(auto& team, Arrays const& arrays, W bound) const {
+    auto const& t = arrays.t;
+    auto const& eigen = arrays.eigen;
     int const k = spectrum.k();
     team.each(eigen.block.pitch(),
               [&](int j) { eigen.dampings[j] = 4 * epsilon<W> * larger(eigen.values[j], bound); });
+    auto const has_cluster = [&](int gaps) {
+      return team.max(gaps, [&](int j) {
+        return eigen.values[j] - eigen.values[j + 1] < 64 * eigen.dampings[j] ? 1 : 0;
+      }) > 0;
+    };
+    if constexpr (!std::same_as<SeparateVectors, ByInverseIteration>) {
+      if (!has_cluster(smaller(k, t.side - 1)) &&
+          arrays.separate.run(t, eigen.values, bound, eigen.block.view()))
+        return;
+    }
     eigen.block.fill(
         team, [&](int i, int j) { return ccnn::Random().uniform(Index{i} * t.side + j) - 0.5F; });
-    bool const clustered = team.max(k - 1, [&](int j) {
-      return eigen.values[j] - eigen.values[j + 1] < 64 * eigen.dampings[j] ? 1 : 0;
-    }) > 0;
+    bool const clustered = has_cluster(k - 1);
     for (int round = 0; round < 2; ++round) {
       eigen.solve.run(team, t, eigen.values, eigen.dampings, SolveWeight::filter, eigen.block);
       if (clustered) eigen.block.orthonormalise(team);

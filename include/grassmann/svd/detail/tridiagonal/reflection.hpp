@@ -18,6 +18,11 @@ namespace grassmann::detail {
 template <class Family, class B>
 struct TopKTuning;
 
+/// The SeparateVectors of a family that has no other way for eigenvalues that stand apart.
+struct ByInverseIteration {
+  CCNN_HD ByInverseIteration(auto& /*memory*/, int /*side*/, int /*k*/) {}
+};
+
 /// How the reflectors are stored. `Group` of them in a row are applied together, so they are padded
 /// with zeros to one length, and the inner products of each pair follow them.
 template <int Group>
@@ -82,6 +87,7 @@ struct Reduction {
   bool finite = true;
   W scale = 0;  ///< s, or 0 if the map has no spectrum.
   W spike = 0;
+  bool is_too_steep = false;  ///< Whether it gave up on a float map, which double must take.
 };
 
 /// Maps a vector x to `image` times its last axis, with u = weight · (x − image · e).

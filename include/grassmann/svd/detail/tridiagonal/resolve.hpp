@@ -9,6 +9,7 @@ template <class Tuning, class Space, Real T, Real W, bool Spills>
 struct ResolveTeams {
   using Lanes = typename Tuning::template Lanes<W>;
   static constexpr int most_workers = Tuning::template most_workers<W>;
+  static constexpr bool removes_by_products = requires { &Lanes::remove; };
 
   Spectrum<Space, T> spectrum;
   View<T, 3, Space> columns;
@@ -18,11 +19,16 @@ struct ResolveTeams {
   struct Arrays {
     Tridiagonal<W> t;
     W* kept;
+    W* overlap;
     EigenArrays<Lanes> eigen;
 
     CCNN_HD Arrays(auto memory, ResolveTeams const& kernel)
         : t(memory, kernel.spectrum.side()),
           kept(memory.template take<W>(t.side * kernel.spectrum.k())),
+          overlap(memory.template take<W>(removes_by_products
+                                              ? kernel.spectrum.k() *
+                                                    round_up(kernel.spectrum.k(), Lanes::width)
+                                              : 0)),
           eigen(memory, t.side, kernel.spectrum.k()) {}
   };
 
@@ -50,7 +56,14 @@ struct ResolveTeams {
     eigen.block.fill(team, [&](int i, int j) { return matrix(i, j); });
 
     // The solve blows up whatever rounding leaves along the kept vectors, hence the second removal.
-    auto const remove_kept = [&] { eigen.block.remove(team, arrays.kept, k, summary.rank); };
+    auto const remove_kept = [&] {
+      if constexpr (removes_by_products) {
+        Lanes::remove({arrays.kept, {t.side, summary.rank}, {k, 1}}, eigen.block.view(),
+                      arrays.overlap);
+      } else {
+        eigen.block.remove(team, arrays.kept, k, summary.rank);
+      }
+    };
     eigen.basis.run(team, saved.reflectors, eigen.block, /*transposed=*/true);
     remove_kept();
     eigen.solve.run(team, t, eigen.values, eigen.dampings,

@@ -61,6 +61,7 @@ template <class E>
 E inverse_cholesky(Scratch<E> scratch, Matrix<E> const& g, Matrix<E> const& inverse,
                    E shift = E{}) {
   Index const side = g.extent(0);
+  if (side == 1) return square(inverse(0, 0) = 1 / root(g(0, 0))) * g(0, 0);
   auto const work = scratch.like(g);
   E* const diagonal = scratch.entries(side);
   copy(g, work);
@@ -94,6 +95,7 @@ Mask<E> cholesky_qr(Scratch<E> scratch, Matrix<E> const& y, Matrix<E> const& q) 
   constexpr int most_passes = 6;
   constexpr auto eps = rounding<E>;
   Index const k = y.extent(1);
+  auto const noise = static_cast<Scalar<E>>(k < 8 ? 4 : k < 32 ? 8 : 16) * eps;  // Of yᵀy itself.
   auto const g = scratch.take(k, k);
   auto const inverse = scratch.take(k, k);
   E* const growths = scratch.entries(k);  // Each column's norm over its entry of R's diagonal.
@@ -104,7 +106,7 @@ Mask<E> cholesky_qr(Scratch<E> scratch, Matrix<E> const& y, Matrix<E> const& q) 
   Mask<E> holds = for_all<E>();
   for (int pass = 0; pass < most_passes; ++pass) {
     multiply_symmetric(source.transposed(), source, g);
-    if (all(magnitude(g(0, 0) - 1) <= 4 * eps) && all(is_identity(g, 4 * eps) || !holds)) break;
+    if (all(magnitude(g(0, 0) - 1) <= noise) && all(is_identity(g, noise) || !holds)) break;
     E magnified = inverse_cholesky(scratch, g, inverse);
     auto const shift = static_cast<Scalar<E>>(4 * (k + 4)) * eps;
     if (Mask<E> const broke = holds && !(magnified < 1 / shift); any(broke))

@@ -127,6 +127,9 @@ E least_eigenvalue(Scratch<E> scratch, Matrix<E> const& g, E upper) {
 template <class E>
 Mask<E> polar_factor(Scratch<E> scratch, Matrix<E> const& m) {
   constexpr int most_rounds = 32;
+  if (m.size() == 1)
+    return is_in_range(
+        square(std::exchange(m(0, 0), m(0, 0) < 0 ? constant<E>(-1) : constant<E>(1))));
   auto const g = gram(scratch, m);
   E const upper = spectral_bound(g);
   Mask<E> holds = is_in_range(upper);

@@ -91,6 +91,11 @@ CCNN_INLINE void store_entries(E* target, Pack<E> pack, Index left = entries_in_
 /// target[i] = function(sources[i]...), a pack at a time.
 template <class E, class... Sources>
 CCNN_INLINE void transform(Index count, E* target, auto function, Sources const*... sources) {
+  if (Real<E> && count == 1) {  // A masked store would keep the next load of it waiting.
+    Pack<E> result = function((*sources - Pack<E>{})...);
+    *target = *reinterpret_cast<E*>(&result);
+    return;
+  }
   Index i = 0;
   for (; i + entries_in_pack<E> <= count; i += entries_in_pack<E>)
     store_entries(simd::in_own_register(target + i), function(load_entries(sources + i)...));
@@ -111,6 +116,10 @@ CCNN_INLINE E sum_of(Index count, auto term, E const* first, Others const*... ot
   auto const at = [&](Index i, Index left) {
     return term(load_entries(first + i, left), load_entries(others + i, left)...);
   };
+  if (Real<E> && count == 1) {
+    Pack<E> result = term(*first - Pack<E>{}, (*others - Pack<E>{})...);
+    return *reinterpret_cast<E*>(&result);
+  }
   Pack<E> sum{};
   Index i = 0;
   if (count >= 4 * step) {
@@ -185,7 +194,15 @@ void copy_transposing(Matrix<T> source, Matrix<T> target) {
 
 /// Between any two layouts.
 template <class E>
-void copy(Matrix<E> source, Matrix<E> target) {
+void copy(Matrix<E> const& from, Matrix<E> const& to) {
+  if (from.size() <= 9) {
+    for (Index i = 0; i < from.extent(0); ++i) {
+      for (Index j = 0; j < from.extent(1); ++j) *simd::in_own_register(&to(i, j)) = from(i, j);
+    }
+    return;
+  }
+  Matrix<E> source = from;
+  Matrix<E> target = to;
   if (runs_by_columns(target)) {
     source = source.transposed();
     target = target.transposed();
@@ -216,6 +233,7 @@ void copy(Matrix<E> source, Matrix<E> target) {
 /// m ← (m + sign · mᵀ) / 2
 template <class E>
 void symmetrise(Scratch<E> scratch, Matrix<E> const& m, Scalar<E> sign = 1) {
+  if (m.size() == 1) return scale(m, constant<E>((1 + sign) / 2));
   auto const other = scratch.like(m);
   copy(m.transposed(), other);
   transform(m, [=](auto x, auto y) { return x / 2 + sign / 2 * y; }, m, other);

@@ -40,19 +40,37 @@ __attribute__((noinline)) void multiply_entries(Multiplication<E> const& given) 
   }
 }
 
+template <class E>
+__attribute__((noinline)) void multiply_matrices(Multiplication<E> const& p) {
+  if constexpr (Real<E>) {
+    constexpr Index few_terms = 24;
+    if (p.c.size() * p.depth() > few_terms && (p.c.stride(0) == 1 || p.c.stride(1) == 1)) {
+      bool const has_short_rows =
+          p.columns() == 1 && p.a.stride(1) == 1 && p.depth() < entries_in_pack<E>;
+      if (!runs_by_columns(p.c) || has_short_rows) return ThinProduct<E>::run(p);
+      return ThinProduct<E>::run(
+          {p.b.transposed(), p.a.transposed(), p.c.transposed(), p.scale, p.addend});
+    }
+  }
+  multiply_entries(p);
+}
+
 /// c = addend + scale · a b, where the addend has c's strides or is null.
 template <class E>
 void multiply(Matrix<E> const& a, Matrix<E> const& b, Matrix<E> const& c, Scalar<E> scale = 1,
               std::type_identity_t<E> const* addend = nullptr) {
-  if constexpr (Real<E>) {
-    constexpr Index few_terms = 32;
-    if (c.size() * a.extent(1) > few_terms && (c.stride(0) == 1 || c.stride(1) == 1)) {
-      if (runs_by_columns(c))
-        return ThinProduct<E>::run({b.transposed(), a.transposed(), c.transposed(), scale, addend});
-      return ThinProduct<E>::run({a, b, c, scale, addend});
-    }
+  // Subspaces of one dimension need only these.
+  if (c.extent(1) == 1 && a.extent(1) == 1 && a.stride(0) == 1 && c.stride(0) == 1) {
+    E const factor = scale * *b.data();
+    if (addend == nullptr) return transform(c, [=](auto x) { return factor * x; }, a);
+    return transform(
+        c.size(), c.data(), [=](auto x, auto y) { return y + factor * x; }, a.data(), addend);
   }
-  multiply_entries<E>({a, b, c, scale, addend});
+  if (c.size() == 1 && a.stride(1) == 1 && b.stride(0) == 1) {
+    *c.data() = scale * dot(a.extent(1), a.data(), b.data()) + (addend != nullptr ? *addend : E{});
+    return;
+  }
+  multiply_matrices<E>({a, b, c, scale, addend});
 }
 
 /// a b, by rows.
@@ -75,6 +93,7 @@ void multiply_symmetric(Matrix<E> const& a, Matrix<E> const& b, Matrix<E> const&
   Index const side = c.extent(0);
   Index const depth = a.extent(1);
   Index const strip = strip_for<E>(side);
+  if (side <= strip) return multiply(a, b, c);
   for (Index first = 0; first < side; first += strip) {
     Index const count = std::min(strip, side - first);
     multiply(block(a, first, 0, side - first, depth), block(b, 0, first, depth, count),
@@ -97,6 +116,7 @@ template <class E>
 void multiply_triangular(Matrix<E> const& a, Matrix<E> const& b, Matrix<E> const& c) {
   Index const side = b.extent(0);
   Index const strip = strip_for<E>(side);
+  if (side <= strip) return multiply(a, b, c);
   for (Index first = 0; first < side; first += strip) {
     Index const count = std::min(strip, side - first);
     multiply(block(a, 0, 0, a.extent(0), first + count), block(b, 0, first, first + count, count),

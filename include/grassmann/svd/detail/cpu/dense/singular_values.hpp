@@ -1,7 +1,7 @@
 // Singular values, each to within a rounding of the largest.
 #pragma once
 
-#include "grassmann/svd/detail/cpu/dense/matrix.hpp"
+#include "grassmann/svd/detail/cpu/dense/eigenvalues.hpp"
 
 namespace grassmann::detail::inline CCNN_ISA::dense {
 
@@ -126,51 +126,6 @@ void bidiagonalise(Scratch<E> scratch, Matrix<E> const m, E* squares) {
   }
 }
 
-/// Bisection for `Chains` packs of singular values, from number `first` on. They are eigenvalues of
-/// the tridiagonal matrix that has zeros on its diagonal and the bidiagonal's entries beside it.
-/// As many lie above x as its leading minors change sign.
-template <int Chains, class E>
-void bisect(E const* squares, Index count, Scalar<E> bound, Index first, E* values) {
-  using T = Scalar<E>;
-  using Counts = Mask<Pack<E>>;
-  constexpr Index run = std::same_as<T, float> ? 4 : 16;  // So many minors stay within range.
-  Pack<E> lower[Chains]{};
-  for (T step = bound / 2; step > bound * rounding<E> / 8; step /= 2) {
-    Pack<E> x[Chains];
-    Pack<E> minor[Chains];
-    Pack<E> previous[Chains];
-    Counts changes[Chains]{};
-    CCNN_UNROLL
-    for (int c = 0; c < Chains; ++c) {
-      minor[c] = x[c] = lower[c] + step;
-      previous[c] = constant<Pack<E>>(1);
-    }
-    for (Index i = 0; i < count; ++i) {
-      CCNN_UNROLL
-      for (int c = 0; c < Chains; ++c) {
-        Pack<E> const next = x[c] * minor[c] - squares[i] * previous[c];
-        changes[c] += simd::sign_bits(Counts(next) ^ Counts(minor[c]));
-        previous[c] = std::exchange(minor[c], next);
-      }
-      if (i % run != run - 1) continue;
-      CCNN_UNROLL
-      for (int c = 0; c < Chains; ++c) {
-        Pack<E> const inverse = 1 / (magnitude(minor[c]) + magnitude(previous[c]));
-        minor[c] *= inverse;
-        previous[c] *= inverse;
-      }
-    }
-    CCNN_UNROLL
-    for (int c = 0; c < Chains; ++c) {
-      using Count = std::remove_cvref_t<decltype(changes[0][0])>;
-      auto numbers = Counts{} + static_cast<Count>(first + c * entries_in_pack<E>);
-      if constexpr (Real<E>) numbers += Counts(simd::counting_from<Count>(0));
-      lower[c] = changes[c] > numbers ? x[c] : lower[c];
-    }
-  }
-  for (int c = 0; c < Chains; ++c) store_entries(values + first + c * entries_in_pack<E>, lower[c]);
-}
-
 /// The singular values of a square matrix, falling, into one padded row.
 template <class E>
 Matrix<E> singular_values(Scratch<E>& results, Matrix<E> const& square_matrix) {
@@ -178,6 +133,10 @@ Matrix<E> singular_values(Scratch<E>& results, Matrix<E> const& square_matrix) {
   Index const side = square_matrix.extent(0);
   auto const row = results.padded(1, side);
   E* const values = row.data();
+  if (side == 1) {
+    *values = magnitude(square_matrix(0, 0));
+    return row;
+  }
   Scratch<E> scratch = results;
   auto const m = scratch.padded(side, side);
   copy(square_matrix, m);
@@ -197,26 +156,20 @@ Matrix<E> singular_values(Scratch<E>& results, Matrix<E> const& square_matrix) {
     return row;
   }
 
-  // With the entries in these units, and a floor on them, minors neither overflow nor vanish.
-  constexpr Scalar<E> unit = 256;
-  Index const count = 2 * side - 1;
-  E* const squares = scratch.entries(count);
-  bidiagonalise(scratch, m, squares);
+  // They are eigenvalues of the matrix with the bidiagonal's entries beside a diagonal of zeros.
+  using Finder = TopEigenvalues<E>;
+  auto const tridiagonal = scratch.padded(2, 2 * side);
+  E* const squares = &tridiagonal(1, 0);
+  bidiagonalise(scratch, m, squares + 1);
   E top = constant<E>(negligible<E>);
-  for (Index i = 1; i < count; ++i) top = larger(top, 2 * (squares[i - 1] + squares[i]));
-  transform(
-      count, squares,
-      [factor = square(unit) / top](auto x) {
-        return larger(factor * x, constant<Pack<E>>(square(rounding<E> * unit / 16)));
-      },
-      squares);
-  constexpr int most_chains = simd::registers == 32 ? 4 : 3;
-  for (Index first = 0; first < side; first += most_chains * entries_in_pack<E>) {
-    simd::with_constant<most_chains>(
-        divide_up(side - first, entries_in_pack<E>),
-        [&]<int Chains>() { bisect<Chains>(squares, count, unit, first, values); });
-  }
-  scale(row, norm * root(top) / unit);
+  for (Index i = 1; i < 2 * side; ++i)
+    top = larger(top, constant<E>(2.01) * (squares[i - 1] + squares[i]));
+  auto const in_units = [factor = square(Finder::unit) / top](auto x) {
+    return larger(factor * x, constant<Pack<E>>(Finder::least_square));
+  };
+  transform(2 * side, squares, in_units, squares);
+  Finder(tridiagonal.data(), squares, 2 * side, side).find(side, 0, values);
+  scale(row, norm * root(top) / Finder::unit);
   return row;
 }
 

@@ -81,87 +81,109 @@ class ThinProduct {
                                      Index last) {
     constexpr int tile_rows = Packs <= most_packs / 2 ? 8 : 6;
     Index const rest = (end - row) % tile_rows;
-    Index const tiled = rest > 4 ? end : end - rest;
+    Index const tiled = end - rest;
     if (row < tiled) add_tiles<tile_rows, Packs>(p, row, tiled, first, last);
+    if (rest > 4) add_tiles<tile_rows, Packs>(p, tiled, end, first, last);
     if (rest == 3 || rest == 4) add_tiles<4, Packs>(p, tiled, end, first, last);
     if (rest == 2) add_tiles<2, Packs>(p, tiled, end, first, last);
     if (rest == 1) add_tiles<1, Packs>(p, tiled, end, first, last);
   }
 
-  /// A tile that passes the end repeats the last row.
+  /// The rows are whole tiles, or else fewer than one, which then repeats the last of them.
   template <int Rows, int Packs>
-  __attribute__((noinline)) static void add_tiles(Multiplication<T> const& p, Index begin,
+  __attribute__((noinline)) static void add_tiles(Multiplication<T> const& given, Index begin,
                                                   Index end, Index first, Index last) {
     constexpr int chains = chains_for(Rows * Packs);
-    Index const depth = p.depth();
-    Index const a_step = p.a.stride(1);
-    Index const b_step = p.b.stride(0);
+    auto const p = given;  // No store can alias a local.
+    Index const count = std::min<Index>(Rows, end - begin);
+    Index offsets[Rows];
+    CCNN_UNROLL
+    for (int i = 0; i < Rows; ++i) offsets[i] = std::min<Index>(i, count - 1) * p.a.stride(0);
     Index const in_last = std::min<Index>(width, last - first - (Packs - 1) * width);
     simd::FirstLanes<T> const ragged(in_last);
-    auto const load = [&](T const* source, int pack) {
-      return pack + 1 < Packs ? simd::load(source + pack * width)
-                              : ragged.load(source + pack * width);
-    };
     for (Index column = first; column < last; column += Packs * width) {
       for (Index row = begin; row < end; row += Rows) {
-        T const* weights[Rows];
-        CCNN_UNROLL
-        for (int i = 0; i < Rows; ++i) weights[i] = &p.a(std::min(row + i, end - 1), 0);
+        T const* a = p.a.data() + row * p.a.stride(0);
         T const* b = p.b.data() + column;
-        Index offset = 0;
         Pack<T> tile[chains][Rows][Packs]{};
         auto const advance = [&](Pack<T>(&sums)[Rows][Packs]) __attribute__((always_inline)) {
           Pack<T> right[Packs];
           CCNN_UNROLL
-          for (int j = 0; j < Packs; ++j) right[j] = load(b, j);
+          for (int j = 0; j < Packs; ++j)
+            right[j] = j + 1 < Packs ? simd::load(b + j * width) : ragged.load(b + j * width);
           CCNN_UNROLL
           for (int i = 0; i < Rows; ++i) {
             CCNN_UNROLL
-            for (int j = 0; j < Packs; ++j) sums[i][j] += weights[i][offset] * right[j];
+            for (int j = 0; j < Packs; ++j) sums[i][j] += a[offsets[i]] * right[j];
           }
-          b += b_step;
-          offset += a_step;
+          a = simd::in_own_register(a + p.a.stride(1));
+          b += p.b.stride(0);
         };
-        Index left = depth;
+        Index left = p.depth();
         for (; left >= chains; left -= chains) {
           CCNN_UNROLL
           for (int chain = 0; chain < chains; ++chain) advance(tile[chain]);
         }
         for (; chains > 1 && left > 0; --left) advance(tile[0]);
-
-        // Every load comes before the stores, since a load cannot take a part of one.
-        Index const pitch = p.c.stride(0);
-        T const* const addend = p.addend;
-        T const factor = p.scale;
-        T* const corner = p.c.data() + row * pitch + column;
         CCNN_UNROLL
-        for (int i = 0; i < Rows; ++i) {
-          CCNN_UNROLL
-          for (int j = 0; j < Packs; ++j) {
-            CCNN_UNROLL
-            for (int chain = 1; chain < chains; ++chain) tile[0][i][j] += tile[chain][i][j];
-            tile[0][i][j] *= factor;
-          }
-        }
-        if (addend != nullptr) {
-          CCNN_UNROLL
-          for (int i = 0; i < Rows; ++i) {
-            CCNN_UNROLL
-            for (int j = 0; j < Packs; ++j)
-              tile[0][i][j] += load(addend + std::min(row + i, end - 1) * pitch + column, j);
-          }
-        }
-        CCNN_UNROLL
-        for (int i = 0; i < Rows; ++i) {
-          if (row + i >= end) break;
-          CCNN_UNROLL
-          for (int j = 0; j < Packs; ++j) {
-            simd::store_first(corner + i * pitch + j * width, tile[0][i][j],
-                              j + 1 < Packs ? width : in_last);
-          }
-        }
+        for (int i = 0; i < Rows * Packs * (chains - 1); ++i)
+          tile[0][i % Rows][i / Rows % Packs] +=
+              tile[1 + i / (Rows * Packs)][i % Rows][i / Rows % Packs];
+        write(p, tile[0], row, count, column, in_last, ragged);
       }
     }
+  }
+
+  /// Every load comes before the stores, since a load cannot take a part of one.
+  template <int Rows, int Packs>
+  CCNN_INLINE static void write(Multiplication<T> const& p, Pack<T> (&tile)[Rows][Packs], Index row,
+                                Index count, Index column, Index in_last,
+                                simd::FirstLanes<T> const& ragged) {
+    Index const pitch = p.c.stride(0);
+    Index const corner = row * pitch + column;
+    if (p.addend != nullptr) {
+      T const* addend = p.addend + corner;
+      CCNN_UNROLL
+      for (int i = 0; i < Rows; ++i, addend += i < count ? pitch : 0) {
+        CCNN_UNROLL
+        for (int j = 0; j < Packs; ++j)
+          tile[i][j] = p.scale * tile[i][j] + (j + 1 < Packs ? simd::load(addend + j * width)
+                                                             : ragged.load(addend + j * width));
+      }
+    } else if (p.scale != 1) {
+      CCNN_UNROLL
+      for (int i = 0; i < Rows * Packs; ++i) tile[i / Packs][i % Packs] *= p.scale;
+    }
+    T* target = p.c.data() + corner;
+    auto const store_rows = [&](auto const& store_last) __attribute__((always_inline)) {
+      CCNN_UNROLL
+      for (int i = 0; i < Rows; ++i, target = simd::in_own_register(target + pitch)) {
+        if (i == count) break;
+        CCNN_UNROLL
+        for (int j = 0; j + 1 < Packs; ++j) simd::store(target + j * width, tile[i][j]);
+        store_last(target + (Packs - 1) * width, tile[i][Packs - 1], i);
+      }
+    };
+    if (in_last == width)
+      return store_rows([](T* to, Pack<T> x, int /*row*/) { simd::store(to, x); });
+    if constexpr (Packs == 1 && Rows > 4) {
+      // A short row takes a power of two of lanes, if the rest of those fall on the next row.
+      auto const stores = [&]<int Lanes>() __attribute__((always_inline)) {
+        if (in_last > Lanes) return false;
+        store_rows([&](T* to, Pack<T> x, int i) {
+          if (i + 1 < count && (in_last == Lanes || pitch == in_last)) {
+            std::memcpy(to, &x, std::min(Lanes, width) * sizeof(T));
+          } else {
+            simd::store_first(to, x, in_last);
+          }
+        });
+        return true;
+      };
+      if (stores.template operator()<1>() || stores.template operator()<2>() ||
+          stores.template operator()<4>() || stores.template operator()<8>())
+        return;
+    }
+    store_rows([&](T* to, Pack<T> x, int /*row*/) { simd::store_first(to, x, in_last); });
   }
 
   /// a has dense rows and b dense columns, so the lanes run along the depth.
