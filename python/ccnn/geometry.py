@@ -41,24 +41,17 @@ _MANIFOLDS, _RETRACTIONS = get_args(Manifold), get_args(Retraction)
 
 def projection_distance(a: Array, b: Array) -> Array:
     """Σ sin² θ over the principal angles of two subspaces, from 0 to k. It has a gradient."""
-    distances: Array | None = None
-    if is_tensor(a) and (getattr(a, "requires_grad", False) or getattr(b, "requires_grad", False)):
-        from ccnn._torch.distances import with_gradients
-
-        distances = with_gradients(a, b)
-    if distances is None:
-        distances = _batches.compute_as_given("projection_distance", (a, b))
+    distances: Array = _distances_as_given("projection_distance", a, b)
     if distances is not None:
         return distances
     first, second = _batches.broadcast("projection_distance", a, b)
-    result: Array
     if is_tensor(first):
         from ccnn._torch.distances import projection_distance as operator
 
-        result = operator(flattened(first), flattened(second)).reshape(first.shape[:-2])
+        distances = operator(flattened(first), flattened(second)).reshape(first.shape[:-2])
     else:
-        result = _for_each("projection_distance", (first, second))
-    return result
+        distances = _for_each("projection_distance", (first, second))
+    return distances
 
 
 def geodesic_distance(a: Array, b: Array) -> Array:
@@ -79,7 +72,7 @@ def pairwise_projection_distances(a: Array, b: Array) -> Array:
     It is made of large matrix products, so its error is k roundings, however small the distance.
     """
     name = "pairwise_projection_distances"
-    distances: Array = _batches.compute_as_given(name, (a, b))
+    distances: Array = _distances_as_given(name, a, b)
     if distances is not None:
         return distances
     first, second = _batches.batches(name, a, b)
@@ -158,6 +151,14 @@ def karcher_mean(bases: Array, *, tolerance: float | None = None, iterations: in
         raise ValueError(f"karcher_mean: the tolerance must be positive, not {tolerance}")
     mean: Array = _of_batches("karcher_mean", (bases,), (float(tolerance or 0), iterations))
     return mean
+
+
+def _distances_as_given(name: str, a: Any, b: Any) -> Any:
+    if not (getattr(a, "requires_grad", False) or getattr(b, "requires_grad", False)):
+        return _batches.compute_as_given(name, (a, b))
+    import ccnn._torch.distances
+
+    return ccnn._torch.distances.under_autograd(name, a, b)
 
 
 def _for_each(name: str, given: tuple[Any, ...], options: tuple[int, ...] = ()) -> Any:

@@ -129,9 +129,10 @@ class NewtonSchulz final : public ccnn::Layer<B, T> {
     auto const outer = algebra.blank(roots.shape());
     auto const inner = algebra.blank(roots.shape());
     ccnn::assign(backend, spare, detail::as_matrices(call.output) / roots);
-    detail::sum_products(backend, detail::as_matrices(call.gradient), spare, outer.flat());
+    detail::apply_operation(backend, detail::InnerProduct{}, outer,
+                            detail::as_matrices(call.gradient), spare);
     ccnn::assign(backend, spare, detail::as_matrices(call.input) / roots / roots);
-    detail::sum_products(backend, of_y, spare, inner.flat());
+    detail::apply_operation(backend, detail::InnerProduct{}, inner, of_y, spare);
     ccnn::assign(backend, diagonals(of_y), diagonals(of_y) + (outer / 2 - inner));
     ccnn::assign(backend, of_a, of_y / roots);
     return of_a.reshaped(call.input.shape());

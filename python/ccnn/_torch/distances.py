@@ -53,26 +53,53 @@ class WithGradients(torch.autograd.Function):
         return of_a * weights if for_a else None, of_b * weights if for_b else None, None
 
 
-def with_gradients(a: Any, b: Any) -> Any:
-    """The distances of plain tensors of one shape, or None."""
-    arrays = as_plain_arrays((a, b))
-    if not arrays or a.shape != b.shape:
-        return None
-    function = mathematics.projection_distance_with_gradients
-    found = on_threads(function, torch.get_num_threads(), *arrays)
-    return None if found is None else WithGradients.apply(a, b, found)
-
-
 def pairwise_backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
     """Of k − ‖AᵢᵀBⱼ‖²."""
     a, b = ctx.saved_tensors
-    rows = max(1, MOST_COSINES // max(1, b.shape[0] * b.shape[2] ** 2))
-    of_a, of_b = [], torch.zeros_like(b)
-    for some, weights in zip(a.split(rows), gradient.split(rows), strict=True):
-        cosines = torch.einsum("ick,jcl->ikjl", some, b) * weights[:, None, :, None]
-        of_a.append(torch.einsum("ikjl,jcl->ick", cosines, b))
-        of_b = of_b + torch.einsum("ikjl,ick->jcl", cosines, some)
-    return -2 * torch.cat(of_a), -2 * of_b
+    (n, c, k), m = a.shape, b.shape[0]
+    weights = -2 * gradient
+    if (
+        c <= k * k and c <= k * min(n, m) and (n + m) * c * c <= 4 * MOST_COSINES
+    ):  # By the projectors.
+        for_a, for_b = weights @ (b @ b.mT).flatten(1), weights.T @ (a @ a.mT).flatten(1)
+        return for_a.reshape(n, c, c) @ a, for_b.reshape(m, c, c) @ b
+    rows = max(1, MOST_COSINES // max(1, m * k * k))
+    right = b.mT.reshape(m * k, c)
+    of_a, of_b = [], torch.zeros_like(right)
+    for some, own in zip(a.split(rows), weights.split(rows), strict=True):
+        count = some.shape[0]
+        left = some.mT.reshape(count * k, c)
+        cosines = (left @ right.T).reshape(count, k, m, k) * own[:, None, :, None]
+        cosines = cosines.reshape(count * k, m * k)
+        of_a.append(cosines @ right)
+        of_b = of_b + cosines.T @ left
+    return torch.cat(of_a).reshape(n, k, c).mT, of_b.reshape(m, k, c).mT
+
+
+class AllPairs(torch.autograd.Function):
+    """Under autograd alone, which spares the way through the operator."""
+
+    @staticmethod
+    def forward(ctx: Any, a: Tensor, b: Tensor, distances: NDArray[Any]) -> Tensor:
+        ctx.save_for_backward(a, b)
+        return torch.from_numpy(distances)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        return *pairwise_backward(ctx, gradient), None
+
+
+def under_autograd(name: str, a: Any, b: Any) -> Any:
+    """Either distance of plain tensors that need nothing done to them, or None."""
+    is_pairwise = name.startswith("pairwise")
+    arrays = as_plain_arrays((a, b), detached=True)
+    if not arrays or not (is_pairwise or a.shape == b.shape):
+        return None
+    function = getattr(mathematics, name if is_pairwise else f"{name}_with_gradients")
+    found = on_threads(function, torch.get_num_threads(), *arrays)
+    return (
+        None if found is None else (AllPairs if is_pairwise else WithGradients).apply(a, b, found)
+    )
 
 
 def one_by_one(operator: Function, info: Any, axes: Any, a: Tensor, b: Tensor) -> tuple[Any, int]:

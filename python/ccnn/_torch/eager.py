@@ -17,7 +17,6 @@ from ccnn._torch.kernels import gradient_of_maps, run, unwritten_outputs
 HAS_EVERY_RULE = hasattr(getattr(torch, "library", None), "register_autocast")
 
 _PLAIN_TYPES = (Tensor, torch.nn.Parameter)
-_REAL = (torch.float32, torch.float64)
 _HARMLESS_KEYS = (
     "CPU CUDA AutogradCPU AutogradCUDA AutocastCPU AutocastCUDA ADInplaceOrView BackendSelect"
 )
@@ -36,32 +35,40 @@ def is_plain(tensor: Tensor) -> bool:
 
     Every transform, tracer, mode and tensor without memory adds a key to one of these two sets.
     """
+    return _is_thread_plain() and not (HAS_EVERY_RULE and _keys_of(tensor).raw_repr() & _other_keys)
+
+
+def _is_thread_plain() -> bool:
     if not HAS_EVERY_RULE:
         return not torch.jit.is_tracing()
     if torch.compiler.is_dynamo_compiling() or not _other_keys:
         return False
-    return not (_keys_of(tensor).raw_repr() | _keys_of_thread().raw_repr()) & _other_keys
+    return not _keys_of_thread().raw_repr() & _other_keys
 
 
-def as_plain_arrays(given: tuple[Any, ...]) -> list[Any]:
-    """Arrays that share the memory of plain tensors on the CPU, or none if any is not one."""
-    for one in given:
-        if not (type(one) in _PLAIN_TYPES and is_plain(one) and one.is_cpu and one.dtype in _REAL):
-            return []
-    if torch.autograd.forward_ad._current_level >= 0:
+def as_plain_arrays(given: tuple[Any, ...], detached: bool) -> list[Any]:
+    """Arrays that share the memory of plain tensors on the CPU, or none if any is not one.
+
+    Unless they are to be `detached`, none may need a gradient.
+    """
+    if not _is_thread_plain() or torch.autograd.forward_ad._current_level >= 0:
         return []
-    return [(one.detach() if one.requires_grad else one).numpy() for one in given]
+    arrays = []
+    for one in given:
+        if type(one) not in _PLAIN_TYPES or not one.is_cpu or (one.requires_grad and not detached):
+            return []
+        try:
+            arrays.append((one.detach() if one.requires_grad else one).numpy())
+        except (RuntimeError, TypeError):  # It has no memory of its own, or no type that NumPy has.
+            return []
+    return arrays
 
 
 def compute_as_given(
     name: str, given: tuple[Any, ...], options: tuple[Any, ...], threads: int
 ) -> Tensor | None:
     """A compiled function of plain tensors that need no gradient, or None."""
-    if torch.is_grad_enabled():
-        for one in given:
-            if getattr(one, "requires_grad", True):
-                return None
-    if not (arrays := as_plain_arrays(given)):
+    if not (arrays := as_plain_arrays(given, not torch.is_grad_enabled())):
         return None
     function = getattr(mathematics, name)
     result = on_threads(function, threads or torch.get_num_threads(), *arrays, *options)

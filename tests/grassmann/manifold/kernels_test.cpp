@@ -56,7 +56,7 @@ struct KernelTrial {
         View<T const, 3>(Stored<T>(arguments, by_columns).view)...);
     CHECK(given_up == 0);
     Batch const widened = converted<double>(found.view);
-CHECK(largest(widened - expected) / detail::epsilon<T> <
+    CHECK(largest(widened - expected) / detail::epsilon<T> <
           roundings * std::max(1.0, largest(expected)));
   }
 
@@ -105,7 +105,7 @@ CHECK(largest(widened - expected) / detail::epsilon<T> <
 TEST_CASE_TEMPLATE("the CPU's geometry agrees with the generic one", T, float, double) {
   for (Shape<3> const shape :
        {Shape{1, 2, 1}, Shape{21, 3, 2}, Shape{18, 3, 3}, Shape{17, 9, 5}, Shape{2, 150, 1},
-        Shape{1, 131, 3}, Shape{2, 20, 13}, Shape{1, 70, 27}}) {
+        Shape{1, 131, 3}, Shape{2, 20, 13}, Shape{1, 67, 2}, Shape{1, 70, 4}, Shape{1, 70, 27}}) {
     for (double const length : {0.01, 1.5}) {
       for (bool const by_columns : {false, true}) {
         INFO(shape, " with steps of ", length, std::string(by_columns ? ", by columns" : ""));
@@ -135,8 +135,7 @@ TEST_CASE_TEMPLATE("thin products agree with the plain one in every layout", T, 
                                        addend.view.data());
     Reference host;
     matmul(host, a, b, expected.view(), {.scale = -2, .accumulate = true});
-    CHECK(difference(converted<double>(found.view), expected) <
-          64 * detail::epsilon<T>);
+    CHECK(difference(converted<double>(found.view), expected) < 64 * detail::epsilon<T>);
   }
 }
 

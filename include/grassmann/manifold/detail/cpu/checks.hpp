@@ -20,7 +20,7 @@ namespace dense {
 
 template <class E>
 bool is_worth_probing(Matrix<E> const& x) {
-  return Real<E> && x.extent(1) > 8;
+  return Real<E> && x.extent(1) > 8 && x.size() > 400;
 }
 
 /// (2, k), with magnitudes from 1 to 2 that follow no pattern.

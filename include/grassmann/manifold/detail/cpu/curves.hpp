@@ -28,7 +28,8 @@ Mask<E> compute(TangentPart operation, Scratch<E> scratch, Matrix<E> const& resu
                 Matrix<E> const& x, Matrix<E> const& d) {
   auto const along = normal_coordinates(scratch, operation.geometry, x, d);
   multiply(x, along, result, -1, d.data());
-  if (operation.twice && !all(squared_norm(along) < 16 * squared_norm(result)))
+  if (operation.twice &&
+      !all(squared_norm(along) < static_cast<Scalar<E>>(32 * x.extent(1)) * squared_norm(result)))
     multiply(x, normal_coordinates(scratch, operation.geometry, x, result), result, -1,
              result.data());
   return for_all<E>();

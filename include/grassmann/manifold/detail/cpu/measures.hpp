@@ -69,14 +69,17 @@ Mask<E> compute(ProjectionGradient /*operation*/, Scratch<E> scratch, Matrix<E> 
 }
 
 /// The singular values of a residual, falling. Those of its Gram matrix are their squares, to
-/// within a rounding of the largest, which serves unless one that `counts` is far below that.
+/// within a rounding of the largest, which serves unless the last that `counts` is far below that.
+/// With 0 it is not tried.
 template <class E>
 Matrix<E> sines_of(Scratch<E>& scratch, Matrix<E> const& residual, Index counts) {
   Index const k = residual.extent(1);
-  auto const sines = singular_values(scratch, gram(scratch, residual));
-  transform(sines, [](auto x) { return root(x); }, sines);
-  E const top = square(sines(0, 0));
-  if (all(4 * sines(0, counts - 1) >= top && top > constant<E>(1e-14))) return sines;
+  if (counts > 0) {
+    auto const sines = singular_values(scratch, gram(scratch, residual));
+    transform(sines, [](auto x) { return root(x); }, sines);
+    E const top = square(sines(0, 0));
+    if (all(16 * sines(0, counts - 1) >= top && top > constant<E>(1e-14))) return sines;
+  }
   auto const rows = scratch.padded(k, residual.extent(0));
   auto const reduced = scratch.take(k, k);
   copy(residual.transposed(), rows);
@@ -106,7 +109,7 @@ template <class E>
 Mask<E> find_angles(Scratch<E> scratch, Matrix<E> const& angles, TwoSubspaces<E> const& pair,
                     bool each_counts) {
   using T = Scalar<E>;
-  constexpr auto most = T(0.95);  // Up to this sine or cosine, an angle has thrice its error.
+  constexpr auto most = T(0.99);  // Up to this sine or cosine, an angle has 7 times its error.
   Index const k = pair.a.extent(1);
   // Subspaces of over half of the dimensions share some.
   Index const shared = std::min(k - 1, std::max<Index>(0, 2 * k - pair.a.extent(0)));
@@ -119,7 +122,10 @@ Mask<E> find_angles(Scratch<E> scratch, Matrix<E> const& angles, TwoSubspaces<E>
     cosines = singular_values(scratch, pair.overlap);
   if (cosines.empty() ||
       !all(cosines(0, shared) <= most || (each_counts ? Mask<E>{} : pair.are_far()))) {
-    sines = sines_of(scratch, pair.residual(scratch), each_counts ? k - shared : 1);
+    sines = sines_of(scratch, pair.residual(scratch),
+                     !cosines.empty() ? 0
+                     : each_counts    ? k - shared
+                                      : 1);
     holds = holds && sines(0, 0) > constant<E>(std::same_as<T, float> ? 1e-8 : 1e-100);
     if (cosines.empty() && !all(sines(0, 0) <= most))
       cosines = singular_values(scratch, pair.overlap);

@@ -22,7 +22,8 @@ Index scratch_bytes(Shape<2> shape, Index arguments) {
 template <Real T, class... Others>
 CCNN_INLINE bool run_on_one(auto const& kernel, Scratch<T> scratch, Matrix<T> const& result,
                             Matrix<T> const& first, Others const&... others) {
-  bool const by_columns = runs_by_columns(first);
+  // A kernel that gives a matrix has products enough to repay the copies of narrow ones.
+  bool const by_columns = runs_by_columns(first) || (is_narrow(first) && result.extent(0) > 1);
   bool in_place = lies(result, by_columns);
   auto const staged = [&](Matrix<T> const& m) {
     bool const fits = lies(m, by_columns);
@@ -65,7 +66,8 @@ template <Real T>
 bool suits_groups(Shape<3> points) {
   constexpr Index width = simd::width<T>;
   Index const entries = points[1] * points[2];
-  return 2 * points[0] > width && points[2] <= std::max<Index>(6, width) && entries <= 32 * width;
+  return 2 * points[0] > width && points[2] <= std::max<Index>(12, width) &&
+         entries <= (points[2] == 1 ? 16 * width : 32 * width + 128);
 }
 
 /// Runs the kernel on every sample, and otherwise(backend, n) where it does not hold. The groups do

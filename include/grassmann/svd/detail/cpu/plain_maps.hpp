@@ -42,7 +42,7 @@ Scratch<E> reserve_for(Workspace<ccnn::Cpu>& memory, Spectrum<ccnn::Host, T> con
   Index const k = spectrum.k();
   Index const side = spectrum.side();
   // A square of the shorter side is formed only for a high rank, or for a small map.
-  return reserve<E>(memory, 6, {Real<E> ? k : side, spectrum.rows.extent(2)}, 12,
+  return reserve<E>(memory, 8, {side <= 8 ? side : k, spectrum.rows.extent(2)}, 12,
                     {side, side <= 8 ? side : k + 4});
 }
 
@@ -50,12 +50,11 @@ Scratch<E> reserve_for(Workspace<ccnn::Cpu>& memory, Spectrum<ccnn::Host, T> con
 template <Real T>
 bool finish_plain_map(ccnn::Cpu const& backend, Scratch<T> scratch,
                       Spectrum<ccnn::Host, T> const& sample, Matrix<T> const& basis, bool tall) {
-  auto const u = tall && !lies(basis, runs_by_columns(basis)) ? scratch.like(basis)
-                                                              : without_gaps(scratch, basis);
+  auto const u = tall ? stand_in_for(scratch, basis) : without_gaps(scratch, basis);
   if (!tall) {
     orient_columns(scratch, u, scratch.entries(sample.k()));
   } else if (auto const* const values = singular_values_of(scratch, sample);
-             !find_tall_basis(backend, scratch, writable(sample.rows[0]).transposed(),
+             !find_tall_basis(backend, scratch, in_long_runs(scratch, sample.rows[0].transposed()),
                               sample.vectors[0], values, u, is_flat(sample))) {
     return false;
   }
@@ -72,14 +71,17 @@ bool differentiate_plain_map(ccnn::Cpu const& backend, Scratch<T> scratch,
                              auto const& resolve) {
   PlainGradient<T> const plain{
       backend,
-      writable(map),
+      in_long_runs(scratch, map),
       without_gaps(scratch, basis),
       sample.vectors[0],
       singular_values_of(scratch, sample),
       without_gaps(scratch, gradient),
       values_gradient.empty() ? nullptr : without_gaps(scratch, values_gradient).data()};
-  return (map_gradient.stride(0) == 1 || map_gradient.stride(1) == 1) &&
-         plain.run(scratch, resolve, map_gradient);
+  auto const result = is_narrow(map_gradient) ? stand_in_for(scratch, map_gradient) : map_gradient;
+  if ((result.stride(0) != 1 && result.stride(1) != 1) || !plain.run(scratch, resolve, result))
+    return false;
+  if (result.data() != map_gradient.data()) copy(result, map_gradient);
+  return true;
 }
 
 }  // namespace grassmann::detail::inline CCNN_ISA::dense

@@ -38,15 +38,26 @@ Scratch<E> reserve(Workspace<ccnn::Cpu>& memory, Index count, Shape<2> shape, In
   return {memory.template take<std::byte>(bytes).data(), bytes};
 }
 
-/// The same matrix with no gaps, in its own memory if it has none there.
+/// The matrix that a kernel writes in place of a result: that, if it has no gaps and is not narrow.
+template <Real T>
+Matrix<T> stand_in_for(Scratch<T>& scratch, Matrix<T> const& m) {
+  bool const by_columns = runs_by_columns(m) || is_narrow(m);
+  return laid_out(lies(m, by_columns) ? m.data() : scratch.entries(m.size()), m.shape(),
+                  by_columns);
+}
+
+/// The same, with the matrix's entries.
 template <class T>
 auto without_gaps(Scratch<std::remove_const_t<T>>& scratch, View<T, 2> const& given) {
-  auto const m = writable(given);
-  bool const by_columns = runs_by_columns(m);
-  if (lies(m, by_columns)) return laid_out(m.data(), m.shape(), by_columns);
-  auto const dense = scratch.like(m);
-  copy(m, dense);
+  auto const dense = stand_in_for(scratch, writable(given));
+  if (dense.data() != given.data()) copy(writable(given), dense);
   return dense;
+}
+
+/// A map, which may have gaps, by columns if it is narrow.
+template <class T>
+auto in_long_runs(Scratch<std::remove_const_t<T>>& scratch, View<T, 2> const& map) {
+  return is_narrow(writable(map)) ? without_gaps(scratch, map) : writable(map);
 }
 
 }  // namespace grassmann::detail::inline CCNN_ISA::dense

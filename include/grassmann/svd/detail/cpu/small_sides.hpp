@@ -66,8 +66,7 @@ class SmallSides {
         is_tiny_(side_ * depth_ <= 64 && depth_ <= 24),
         lanes_(is_tiny_ ? reserve_for<E>(memory_, spectrum)
                         : reserve<E>(memory_, 6, {side_ + 1, side_}, 0, {})),
-        alone_(is_tiny_ ? Scratch<T>(nullptr, 0)
-                        : reserve<T>(memory_, 6, {side_, depth_}, 12, {side_, side_})) {}
+        alone_(is_tiny_ ? Scratch<T>(nullptr, 0) : reserve_for<T>(memory_, spectrum)) {}
 
   /// Calls otherwise(n) for each map whose spectrum is not plain.
   void pool(View<T, 3> const& subspaces, Status* status, auto const& otherwise) const {
@@ -169,10 +168,10 @@ class SmallSides {
       if (chosen[lane] == 0) continue;
       Scratch<T> scratch = alone_;
       auto x = maps[lane];
+      if (!rows.empty() || side_ == 2) x = in_long_runs(scratch, x.transposed()).transposed();
       if (!rows.empty()) {
-        x = scratch.like(x);
-        multiply(without_gaps(scratch, one_lane(rows, lane).transposed()).transposed(), maps[lane],
-                 x);
+        auto const given = std::exchange(x, scratch.like(x));
+        multiply(without_gaps(scratch, one_lane(rows, lane).transposed()).transposed(), given, x);
       }
       copy(gram(scratch, x.transposed()), one_lane(g, lane));
     }

@@ -115,7 +115,7 @@ Mask<E> cholesky_qr(Scratch<E> scratch, Matrix<E> const& y, Matrix<E> const& q) 
       growths[j] = (pass == 0 ? root(g(j, j)) : growths[j]) * inverse(j, j);
       holds = holds && is_in_range(g(j, j)) && growths[j] < 1 / (256 * eps);
     }
-    Mask<E> const is_done = magnified <= 4;
+    Mask<E> const is_done = magnified <= noise / eps;
     if (pass + 1 == most_passes) holds = holds && is_done;
     if (!any(holds)) return holds;
     multiply_triangular(source, inverse.transposed(), target);

@@ -1,7 +1,7 @@
 // Moves a group of samples into the lanes, one in each, and back.
 #pragma once
 
-#include "grassmann/svd/detail/cpu/dense/matrix.hpp"
+#include "grassmann/svd/detail/cpu/dense/copy.hpp"
 
 namespace grassmann::detail::inline CCNN_ISA::dense {
 

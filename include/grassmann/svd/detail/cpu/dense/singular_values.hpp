@@ -1,6 +1,7 @@
 // Singular values, each to within a rounding of the largest.
 #pragma once
 
+#include "grassmann/svd/detail/cpu/dense/copy.hpp"
 #include "grassmann/svd/detail/cpu/dense/eigenvalues.hpp"
 
 namespace grassmann::detail::inline CCNN_ISA::dense {
@@ -89,40 +90,78 @@ CCNN_INLINE E form_reflection(E& first, E squares) {
   return weight;
 }
 
+/// One step of bidiagonalise() for `Rows` rows, while they are in cache: the last step's reflection
+/// from the left, which is the amounts `down` of `along`; this step's from the right, by u; and
+/// their part of the next `along`, for which they leave their entries of column j in `down`.
+template <int Rows, class E>
+CCNN_INLINE void reflect_rows(E* rows, Index pitch, Index length, Index j, E* down, E const* along,
+                              E const* u, E weight, E* next) {
+  Pack<E> dots[Rows]{};
+  E amounts[Rows];
+  std::copy_n(down, Rows, amounts);
+  for (Index l = 0; l < length; l += entries_in_pack<E>) {
+    Pack<E> const of_along = load_entries(along + l);
+    Pack<E> const of_u = load_entries(u + l);
+    CCNN_UNROLL
+    for (int i = 0; i < Rows; ++i) {
+      Pack<E> const x = load_entries(rows + i * pitch + l) - amounts[i] * of_along;
+      store_entries(rows + i * pitch + l, x);
+      dots[i] += x * of_u;
+    }
+  }
+  E column[Rows];
+  CCNN_UNROLL
+  for (int i = 0; i < Rows; ++i) {
+    amounts[i] = weight * sum_entries<E>(dots[i]);
+    down[i] = column[i] = rows[i * pitch + j] - amounts[i] * u[j];
+  }
+  for (Index l = 0; l < length; l += entries_in_pack<E>) {
+    Pack<E> const of_u = load_entries(u + l);
+    Pack<E> sum = load_entries(next + l);
+    CCNN_UNROLL
+    for (int i = 0; i < Rows; ++i) {
+      Pack<E> const x = load_entries(rows + i * pitch + l) - amounts[i] * of_u;
+      store_entries(rows + i * pitch + l, x);
+      sum += column[i] * x;
+    }
+    store_entries(next + l, sum);
+  }
+}
+
 /// Householder reflections from both sides of a padded square matrix, which is overwritten. Writes
 /// the squares of the bidiagonal matrix's 2k − 1 entries, from its corner on.
 template <class E>
 void bidiagonalise(Scratch<E> scratch, Matrix<E> const m, E* squares) {
   Index const side = m.extent(0);
-  E* const down = scratch.entries(side);
-  E* const along = scratch.entries(m.stride(0));
+  Index const pitch = m.stride(0);
+  auto const vectors = scratch.padded(3, side);
+  E* const down = &vectors(0, 0);
   for (Index j = 0; j < side; ++j) {
     // Before column j, the packs hold only rounding.
     Index const first = j & -entries_in_pack<E>;
-    Index const length = m.stride(0) - first;
-    auto const row = [&](Index i) { return m.data() + i * m.stride(0) + first; };
-    if (j > 0) m(j, j - 1) = E{};
-    squares[2 * j] = dot(length, row(j), row(j));
+    Index const length = pitch - first;
+    E* const u = &m(j, first);
+    E* const along = &vectors(1 + j % 2, first);
+    E* const next = &vectors(2 - j % 2, first);
+    subtract(length, u, down[j], along);
+    if (j > first) m(j, j - 1) = E{};
+    squares[2 * j] = dot(length, u, u);
     if (j + 1 == side) break;
     E const right = form_reflection(m(j, j), squares[2 * j]);
-    for (Index i = j + 1; i < side; ++i) down[i] = right * dot(length, row(i), row(j));
+    transform(length, next, [] { return Pack<E>{}; });
+    Index i = j + 1;
+    for (; i + 4 <= side; i += 4)
+      reflect_rows<4>(&m(i, first), pitch, length, j - first, down + i, along, u, right, next);
+    for (; i < side; ++i)
+      reflect_rows<1>(&m(i, first), pitch, length, j - first, down + i, along, u, right, next);
     E column{};
-    for (Index i = j + 1; i < side; ++i) {
-      subtract(length, row(i), down[i], row(j));
-      column += square(down[i] = m(i, j));
-    }
+    for (i = j + 1; i < side; ++i) column += square(down[i]);
+    E const before = down[j + 1];
     E const left = form_reflection(down[j + 1], squares[2 * j + 1] = column);
-    for (Index l = 0; l < length; l += entries_in_pack<E>) {
-      Pack<E> sums[2]{};
-      Index i = j + 1;
-      for (; i + 1 < side; i += 2) {
-        sums[0] += down[i] * load_entries(row(i) + l);
-        sums[1] += down[i + 1] * load_entries(row(i + 1) + l);
-      }
-      if (i < side) sums[0] += down[i] * load_entries(row(i) + l);
-      store_entries(along + l, left * (sums[0] + sums[1]));
-    }
-    for (Index i = j + 1; i < side; ++i) subtract(length, row(i), down[i], along);
+    transform(
+        length, next,
+        [=, more = down[j + 1] - before](auto sum, auto row) { return left * (sum + more * row); },
+        next, &m(j + 1, first));
   }
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ccnn/backend/cpu/detail/gemm.hpp"
-#include "grassmann/svd/detail/cpu/dense/matrix.hpp"
+#include "grassmann/svd/detail/cpu/dense/copy.hpp"
 
 namespace grassmann::detail::inline CCNN_ISA::dense {
 
