@@ -18,11 +18,17 @@ struct DropElements {
   T scale;
 
   CCNN_HD void operator()(auto& team) const {
-    team.each(columns, [*this, first = team.index() * columns,
-                        draws = random.fork(samples.id(team.index()))](Index i) {
-      bool const kept = draws.bits32(static_cast<std::uint32_t>(i)) >= threshold;
-      output[first + i] = input[first + i] * scale * static_cast<T>(static_cast<int>(kept));
-    });
+    constexpr Index most = Index{1}
+                           << 30;  // A counter of 32 bits takes half the lanes of an Index.
+    for (Index done = 0; done < columns; done += most) {
+      team.each(
+          static_cast<int>(smaller(most, columns - done)),
+          [*this, first = team.index() * columns + done, counter = static_cast<std::uint32_t>(done),
+           draws = random.fork(samples.id(team.index()))](int i) {
+            bool const kept = draws.bits32(counter + static_cast<std::uint32_t>(i)) >= threshold;
+            output[first + i] = input[first + i] * scale * static_cast<T>(static_cast<int>(kept));
+          });
+    }
   }
 };
 

@@ -111,6 +111,13 @@ TEST_CASE_TEMPLATE("the convolution block matches the reference at awkward sizes
   }
 }
 
+TEST_CASE_TEMPLATE("the convolution block matches the reference where Winograd's algorithm suits",
+                   T, float, double) {
+  B backend = make_backend();
+  check_block<T>(backend, {.from = 9, .to = 27, .kernel = 5, .padding = 1}, {4, 9, 12, 9});
+  check_block<T>(backend, {.from = 17, .to = 61, .kernel = 5}, {1, 6, 7, 17});
+}
+
 TEST_CASE_TEMPLATE("the convolution block matches the reference where filters fill few lanes", T,
                    float, double) {
   B backend = make_backend();

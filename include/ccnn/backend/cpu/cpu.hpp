@@ -5,6 +5,7 @@
 #include "ccnn/backend/cpu/detail/conv_block_backward.hpp"
 #include "ccnn/backend/cpu/detail/conv_block_forward.hpp"
 #include "ccnn/backend/cpu/detail/conv_block_quads.hpp"
+#include "ccnn/backend/cpu/detail/conv_block_winograd.hpp"
 #include "ccnn/backend/cpu/detail/gated_block.hpp"
 #include "ccnn/backend/cpu/detail/panel_convolution.hpp"
 
@@ -31,6 +32,8 @@ void fused_conv_block(Cpu& backend, ConvBlockForward<T> const& call) {
       Thread(call, memory[part].data()).run(begin, end);
     });
   };
+  if (ConvBlockWinogradThread<T>::suits(call.geometry))
+    return run.template operator()<ConvBlockWinogradThread<T>>();
   if constexpr (has_quad_kernels<T>) {
     using Quads = ConvBlockQuadsThread<T>;
     if (Quads::suits(call.geometry)) return run.template operator()<Quads>();

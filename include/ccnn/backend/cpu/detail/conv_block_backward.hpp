@@ -82,8 +82,7 @@ class ConvBlockBackwardThread {
       if (call_.input_gradient == nullptr) continue;
       if (std::exchange(loaded_node, node) != node)
         image_gradient_.load_filters(call_.filters.weights[node]);
-      image_gradient_.write(gradient, cell_offsets_,
-                            call_.input_gradient + sample * g_.image_size());
+      image_gradient_.write(gradient, call_.input_gradient + sample * g_.image_size());
     }
   }
 

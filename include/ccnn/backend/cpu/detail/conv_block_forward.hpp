@@ -4,6 +4,7 @@
 
 #include "ccnn/backend/cpu/backend.hpp"
 #include "ccnn/backend/cpu/detail/padded_image.hpp"
+#include "ccnn/backend/cpu/detail/simd_quads.hpp"
 
 namespace ccnn::detail::inline CCNN_ISA {
 
@@ -14,18 +15,27 @@ CCNN_INLINE void pool_window(simd::Pack<T> const (&window)[4], T* values, std::u
   using Pack = simd::Pack<T>;
   constexpr int width = simd::width<T>;
   using Integers = decltype(Pack{} < Pack{});
-  Pack best{};
-  Integers winner = Integers{} + no_winner;
-  CCNN_UNROLL
-  for (int position = 0; position < 4; ++position) {
-    winner = window[position] > best ? Integers{} + position : winner;
-    best = window[position] > best ? window[position] : best;
-  }
+  Pack const upper = larger(window[0], window[1]);
+  Pack const lower = larger(window[2], window[3]);
+  Pack const top = larger(upper, lower);
+  // A comparison that holds is −1. Of equal values, the first wins.
+  Integers const position = top == upper ? 1 + (upper == window[0]) : 3 + (lower == window[2]);
+  Integers const winner = top > 0 ? position : Integers{} + no_winner;
   Pack const sum = (window[0] + window[1]) + (window[2] + window[3]);
-  best = sum == sum ? best : sum;  // NOLINT(misc-redundant-expression): lets NaN through.
+  // NOLINTNEXTLINE(misc-redundant-expression): lets NaN through.
+  auto const best = Pack((Integers(top) & (top > 0)) | (sum != sum));
   simd::store_first(values, best, count);
-  simd::store_first<std::uint8_t, width>(
-      winners, __builtin_convertvector(winner, simd::Pack<std::uint8_t, width>), count);
+  simd::store_first<std::uint8_t, width>(winners, simd::to_bytes<T>(winner), count);
+}
+
+/// A node's weights as (taps, filters), and its biases, with the filters padded to whole packs.
+template <Real T>
+void pack_block_filters(ConvBlockForward<T> const& call, int node, T* weights, T* biases) {
+  ConvGeometry const& g = call.geometry;
+  Index const pitch = round_up(g.filters, simd::width<T>);
+  pack_panel<T, T>({call.filters.weights[node], {g.taps(), g.filters}, {1, g.taps()}}, weights,
+                   pitch);
+  pack_panel<T, T>({call.filters.biases[node], {1, g.filters}}, biases, pitch);
 }
 
 /// How many of the packs that are left go into the next tile, which takes up to three.
@@ -56,7 +66,8 @@ class ConvBlockForwardThread {
     for (Index position = begin; position < end; ++position) {
       Index const sample = call_.routes.sample(position);
       int const node = call_.routes.node(sample);
-      if (std::exchange(loaded_node, node) != node) load_filters(node);
+      if (std::exchange(loaded_node, node) != node)
+        pack_block_filters(call_, node, weights_, biases_);
       image_.read(call_.input + sample * g_.image_size());
       for (int filter = 0; filter < g_.filters;) {
         int const packs = next_packs((pitch_ - filter) / width);
@@ -68,12 +79,6 @@ class ConvBlockForwardThread {
   }
 
  private:
-  void load_filters(int node) {
-    View<T const, 2> const weights(call_.filters.weights[node], {g_.filters, g_.taps()});
-    pack_panel<T, T>(weights.transposed(), weights_, pitch_);
-    pack_panel<T, T>({call_.filters.biases[node], {1, g_.filters}}, biases_, pitch_);
-  }
-
   /// Along each row of cells, in the widest tiles that fit.
   template <int Packs>
   void convolve(Index sample, int filter) const {

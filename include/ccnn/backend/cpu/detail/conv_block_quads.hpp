@@ -103,9 +103,7 @@ class ConvBlockQuadsThread {
     int const count = cells * g_.filters;
     for (int i = 0; i < count; i += width) {
       Pack window[4];
-      CCNN_UNROLL
-      for (int j = 0; j < 4; ++j) window[j] = simd::load(sums_ + 4 * i + j * width);
-      simd::deinterleave(window);
+      simd::load_deinterleaved(sums_ + 4 * i, window);
       pool_window<T>(window, call_.output + first + i, call_.winners + first + i, count - i);
     }
   }
@@ -120,8 +118,9 @@ class ConvBlockQuadsThread {
     for (int i = 0; i < tile_rows; ++i) sources[i] = corners[row + i];
     T const* weights = weights_ + pack * between_packs;
     Pack tile[tile_rows][Packs]{};
+    if (by_cells_) next_output_.advance();
     for (Index start = 0; start < g_.kernel * down; start += down) {
-      (by_cells_ ? next_output_ : next_input_).advance();
+      if (!by_cells_) next_input_.advance();
       for (Index offset = start; offset < start + run; offset += 4, weights += width) {
         Pack weight[Packs];
         CCNN_UNROLL

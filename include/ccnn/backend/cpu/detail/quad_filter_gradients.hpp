@@ -35,8 +35,11 @@ class QuadFilterGradients {
     quads_.read(image, g_);
     for (int filter = 0; filter < g_.filters; filter += width) {
       for (int ky = 0; ky < g_.kernel; ky += tile_rows) {
-        for (int along = 0; along < g_.kernel * g_.channels; along += tile_run)
-          add_tile(image.pitch(), cell_offsets, pooled, {filter, ky, along}, ahead);
+        for (int along = 0; along < g_.kernel * g_.channels; along += tile_run) {
+          simd::with_constant<tile_rows>(g_.kernel - ky, [&]<int Rows>() {
+            add_tile<Rows>(image.pitch(), cell_offsets, pooled, {filter, ky, along}, ahead);
+          });
+        }
       }
     }
   }
@@ -59,18 +62,18 @@ class QuadFilterGradients {
   };
 
   /// What a tile computes past the patch's edge is dropped.
+  template <int Rows>
   __attribute__((noinline)) void add_tile(int image_pitch, int const* cell_offsets,
                                           PooledGradient<T> pooled, Corner corner,
                                           Prefetcher& ahead) const {
-    T const* rows[tile_rows];
+    T const* rows[Rows];
     CCNN_UNROLL
-    for (int i = 0; i < tile_rows; ++i) {
-      rows[i] =
-          quads_.data() + 4 * (std::min(corner.ky + i, g_.kernel - 1) * image_pitch + corner.along);
+    for (int i = 0; i < Rows; ++i) {
+      rows[i] = quads_.data() + 4 * ((corner.ky + i) * image_pitch + corner.along);
     }
     Index const filters = g_.filters;
     Index const size = g_.cells() * filters;
-    Pack tile[tile_rows][tile_run]{};
+    Pack tile[Rows][tile_run]{};
     Pack bias{};
     Prefetcher next = ahead;
     for (Index i = corner.filter; i < size; i += filters, ++cell_offsets) {
@@ -81,7 +84,7 @@ class QuadFilterGradients {
       Index const offset = Index{4} * *cell_offsets;
       next.advance();
       CCNN_UNROLL
-      for (int row = 0; row < tile_rows; ++row) {
+      for (int row = 0; row < Rows; ++row) {
         CCNN_UNROLL
         for (int j = 0; j < tile_run; ++j)
           tile[row][j] += gradient * simd::look_up(rows[row] + offset + 4 * j, winner);
@@ -94,10 +97,10 @@ class QuadFilterGradients {
       simd::store(target, simd::load(target) + sum);
     };
     CCNN_UNROLL
-    for (int row = 0; row < tile_rows; ++row) {
+    for (int row = 0; row < Rows; ++row) {
       CCNN_UNROLL
       for (int j = 0; j < tile_run; ++j) {
-        if (corner.ky + row < g_.kernel && corner.along + j < run)
+        if (corner.along + j < run)
           add_to((corner.ky + row) * run + corner.along + j, tile[row][j]);
       }
     }

@@ -93,6 +93,19 @@ CCNN_INLINE auto load_bytes(std::uint8_t const* source, Index count) {
   return __builtin_convertvector(bytes, Integers);
 }
 
+/// Integers as wide as T, from 0 to 127, as bytes.
+template <Real T, class Integers>
+CCNN_INLINE Pack<std::uint8_t, width<T>> to_bytes(Integers pack) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  if constexpr (std::same_as<T, float>) {  // g++ 12 would move them one by one.
+    __m128i const words = _mm_packs_epi32(_mm256_castsi256_si128(__m256i(pack)),
+                                          _mm256_extracti128_si256(__m256i(pack), 1));
+    return Pack<std::uint8_t, width<T>>(_mm_packs_epi16(words, words)[0]);
+  }
+#endif
+  return __builtin_convertvector(pack, Pack<std::uint8_t, width<T>>);
+}
+
 /// Four packs become a row of quads, each of which has one lane from every pack.
 template <class Vector>
 CCNN_INLINE void interleave(Vector (&packs)[4]) {
@@ -108,18 +121,35 @@ CCNN_INLINE void interleave(Vector (&packs)[4]) {
   }
 }
 
-/// Undoes interleave().
-template <class Vector>
+/// Undoes interleave(), or with `InQuads` does so within each quad of the packs.
+template <bool InQuads = false, class Vector>
 CCNN_INLINE void deinterleave(Vector (&packs)[4]) {
   constexpr auto lanes = std::make_integer_sequence<int, sizeof(Vector) / sizeof packs[0][0]>{};
   CCNN_UNROLL
   for (int round = 0; round < 2; ++round) {
     auto const [a, b, c, d] = packs;
-    packs[0] = pick<0, 2>(a, b, lanes);
-    packs[1] = pick<0, 2>(c, d, lanes);
-    packs[2] = pick<1, 2>(a, b, lanes);
-    packs[3] = pick<1, 2>(c, d, lanes);
+    packs[0] = InQuads ? pick_in_quads<0>(a, b, lanes) : pick<0, 2>(a, b, lanes);
+    packs[1] = InQuads ? pick_in_quads<0>(c, d, lanes) : pick<0, 2>(c, d, lanes);
+    packs[2] = InQuads ? pick_in_quads<1>(a, b, lanes) : pick<1, 2>(a, b, lanes);
+    packs[3] = InQuads ? pick_in_quads<1>(c, d, lanes) : pick<1, 2>(c, d, lanes);
   }
+}
+
+/// Loads a row of quads, and undoes interleave().
+template <Real T>
+CCNN_INLINE void load_deinterleaved(T const* source, Pack<T> (&packs)[4]) {
+  // AVX moves lanes slowly from one quad to the other, so its loads put the quads in place.
+  constexpr bool in_quads = width<T> == 8 && std::same_as<T, float>;
+  CCNN_UNROLL
+  for (int j = 0; j < 4; ++j) {
+    if constexpr (in_quads) {
+      packs[j] = pick<0, 1>(load<T, 4>(source + 4 * j), load<T, 4>(source + 16 + 4 * j),
+                            std::make_integer_sequence<int, 8>{});
+    } else {
+      packs[j] = load(source + j * width<T>);
+    }
+  }
+  deinterleave<in_quads>(packs);
 }
 
 /// Each quad of the result holds the sums of that quad in a, b, c and d.

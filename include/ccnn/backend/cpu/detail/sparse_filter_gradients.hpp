@@ -46,7 +46,8 @@ class SparseFilterGradients {
           ahead.advance();
           add_terms<Packs>(terms_ + list_starts_[filter], terms_ + list_starts_[filter + 1],
                            strips_ + first * width, packs * width, count,
-                           bank + filter * layout_.size, bank_offsets_ + first);
+                           [to = bank + filter * layout_.size,
+                            offsets = bank_offsets_ + first](int j) { return to + offsets[j]; });
         }
       });
     }

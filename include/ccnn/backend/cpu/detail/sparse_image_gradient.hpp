@@ -10,31 +10,21 @@ namespace ccnn::detail::inline CCNN_ISA {
 template <Real T>
 class SparseImageGradient {
   static constexpr int width = simd::width<T>;
-  static constexpr int lists = no_winner + 1;  ///< For each cell. The last takes what is dropped.
 
  public:
-  /// The cells whose terms are listed at a time. A part of the filters stays in cache for them all.
-  static constexpr int batch_of_cells = 32;
-
   static Index value_count(ConvGeometry const& g) {
     return PaddedImage<T>::size(g) + PackedFilterLayout<T>(g).bank_size;
   }
-  static Index offset_count(ConvGeometry const& g) { return PackedFilterLayout<T>(g).packs; }
-  static Index term_count(ConvGeometry const& g) {
-    return Index{batch_of_cells} * lists * g.filters;
-  }
+  static Index offset_count(ConvGeometry const& g) { return lists(g) + 1; }
+  static Index term_count(ConvGeometry const& g) { return Index{lists(g)} * g.filters; }
 
   SparseImageGradient(ConvGeometry const& geometry, T* values, int* offsets, SparseTerm<T>* terms)
       : g_(geometry),
         layout_(g_),
         sums_(g_, values),
         weights_(values + PaddedImage<T>::size(g_)),
-        pack_offsets_(offsets),
+        list_starts_(offsets),
         terms_(terms) {
-    for (int pack = 0; pack < layout_.packs; ++pack) {
-      pack_offsets_[pack] =
-          pack / layout_.row_packs * sums_.pitch() + pack % layout_.row_packs * width;
-    }
     std::fill_n(weights_, layout_.bank_size, T{0});
   }
 
@@ -43,46 +33,67 @@ class SparseImageGradient {
       std::copy_n(weights + row * layout_.run, layout_.run, weights_ + layout_.row(row));
   }
 
-  /// `cell_offsets` are those of a PaddedImage.
-  void write(PooledGradient<T> gradient, int const* cell_offsets, T* image_gradient) const {
+  void write(PooledGradient<T> gradient, T* image_gradient) const {
     sums_.clear();
     Prefetcher ahead(image_gradient, g_.image_size());
-    Index const filters = g_.filters;
-    for (int first_cell = 0; first_cell < g_.cells(); first_cell += batch_of_cells) {
-      int const cells = std::min(batch_of_cells, g_.cells() - first_cell);
-      SparseTerm<T>* ends[batch_of_cells * lists];
-      list_terms(gradient, first_cell, cells, ends);
-      for_each_pack_group(layout_.packs, [&]<int Packs>(int first, int count) {
-        // Position by position, so that a sum seldom waits for an overlapping one to be stored.
-        for (int position = 0; position < 4; ++position) {
-          T* const corner = sums_.data() + sums_.position_offset(position);
-          for (int cell = 0; cell < cells; ++cell) {
-            int const list = cell * lists + position;
-            ahead.advance();
-            // The padding of a filter's rows adds zeros.
-            add_terms<Packs>(terms_ + list * filters, ends[list], weights_ + first * width,
-                             layout_.size, count, corner + cell_offsets[first_cell + cell],
-                             pack_offsets_ + first);
-          }
-        }
+    for (int column = 0; column < g_.pooled_width(); ++column) {
+      list_terms(gradient, column);
+      for_each_pack_group(layout_.row_packs, [&]<int Packs>(int first, int count) {
+        for (int x = 2 * column; x < 2 * column + 2; ++x) add_column<Packs>(x, first, count, ahead);
       });
     }
     sums_.write(image_gradient);
   }
 
  private:
-  void list_terms(PooledGradient<T> gradient, int first_cell, int cells,
-                  SparseTerm<T>** ends) const {
-    Index const filters = g_.filters;
-    for (int list = 0; list < cells * lists; ++list) ends[list] = terms_ + list * filters;
+  /// One for each position in two columns of the output, column by column.
+  static int lists(ConvGeometry const& g) { return 4 * g.pooled_height(); }
+
+  /// A term's index is the row of the bank that would meet the image's first row.
+  void list_terms(PooledGradient<T> gradient, int column) const {
+    int const filters = g_.filters;
+    int const height = 2 * g_.pooled_height();
+    int const down = g_.stride;
+    Index const pitch = Index{g_.pooled_width()} * filters;
+    int* const ends = list_starts_;
+    for (int list = 0; list < 2 * height; ++list) ends[list] = list * filters;
+    int const list_of[no_winner + 1]{0, height, 1, height + 1, 0};
     for (int filter = 0; filter < filters; ++filter) {  // Outside, so no step waits for the last.
-      for (int cell = 0; cell < cells; ++cell) {
-        Index const i = (first_cell + cell) * filters + filter;
-        int const position = gradient.winners[i];
-        SparseTerm<T>*& end = ends[cell * lists + position];
-        *end = {gradient.values[i], filter};
-        end += static_cast<int>(is_nonzero(gradient.values[i]));
+      int const row = filter * g_.kernel;
+      Index i = Index{column} * filters + filter;
+      for (int y = 0; y < height; y += 2, i += pitch) {
+        int const winner = gradient.winners[i];
+        T const value = gradient.values[i];
+        int& end = ends[y + list_of[winner]];
+        terms_[end] = {value, row - (y + winner / 2) * down};
+        end += static_cast<int>(winner != no_winner) & static_cast<int>(is_nonzero(value));
       }
+    }
+    // With the gaps closed, the terms that meet a row of the image are in one run.
+    int start = 0;
+    for (int list = 0; list < 2 * height; ++list) {
+      int const count = std::exchange(ends[list], start) - list * filters;
+      std::memmove(terms_ + start, terms_ + list * filters,
+                   sizeof *terms_ * static_cast<unsigned>(count));
+      start += count;
+    }
+    ends[2 * height] = start;
+  }
+
+  /// Adds some packs of the patches of one column of the output, a row of the image at a time.
+  template <int Packs>
+  void add_column(int x, int first, int count, Prefetcher& ahead) const {
+    int const height = 2 * g_.pooled_height();
+    int const* const starts = list_starts_ + x % 2 * height;
+    T* const target = sums_.data() + x * g_.stride * g_.channels + first * width;
+    for (int row = g_.padding, top = 0, bottom = 0; row < g_.padding + g_.height; ++row) {
+      while (bottom < height && bottom * g_.stride <= row) ++bottom;
+      while (top < bottom && top * g_.stride + g_.kernel <= row) ++top;
+      ahead.advance();
+      // The padding of a filter's rows adds zeros.
+      add_terms<Packs>(terms_ + starts[top], terms_ + starts[bottom],
+                       weights_ + layout_.row(row) + first * width, layout_.row(1), count,
+                       [to = target + row * sums_.pitch()](int j) { return to + j * width; });
     }
   }
 
@@ -90,8 +101,8 @@ class SparseImageGradient {
   PackedFilterLayout<T> layout_;
   PaddedImage<T> sums_;
   T* weights_;
-  int* pack_offsets_;     ///< From a patch's corner to each of its packs.
-  SparseTerm<T>* terms_;  ///< (cells, lists, filters)
+  int* list_starts_;  ///< (lists + 1), into the terms
+  SparseTerm<T>* terms_;
 };
 
 }  // namespace ccnn::detail::inline CCNN_ISA

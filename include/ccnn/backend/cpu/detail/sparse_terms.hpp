@@ -66,10 +66,10 @@ CCNN_INLINE void for_each_pack_group(int packs, auto const& body) {
 }
 
 /// Sums gradient · (the packs at source + index · step) over the terms, and adds pack j of the sum
-/// to target + target_offsets[j].
+/// to target(j).
 template <int Packs, Real T>
 CCNN_INLINE void add_terms(SparseTerm<T> const* term, SparseTerm<T> const* end, T const* source,
-                           Index step, int count, T* target, int const* target_offsets) {
+                           Index step, int count, auto const& target) {
   if (term == end) return;
   simd::Pack<T> sums[Packs]{};
   for (; term != end; ++term) {
@@ -81,7 +81,7 @@ CCNN_INLINE void add_terms(SparseTerm<T> const* term, SparseTerm<T> const* end, 
   CCNN_UNROLL
   for (int j = 0; j < Packs; ++j) {
     if (j == Packs - 1 && count < Packs) break;
-    T* const entries = target + target_offsets[j];
+    T* const entries = target(j);
     simd::store(entries, simd::load(entries) + sums[j]);
   }
 }

@@ -1,10 +1,10 @@
-// Winograd's F(4×4, 3×3) on the points 0, ±1, ±2 and ∞: a 4×4 tile of outputs is
-// Aᵀ [Σ over channels of (G w Gᵀ) ⊙ (Bᵀ x B)] A, which takes 36 products where 144 were needed.
+// A 3×3 convolution by Winograd's algorithm, whose tile of 4×4 outputs takes 36 products, not 144.
 #pragma once
 
 #include "ccnn/backend/cpu/backend.hpp"
 #include "ccnn/backend/cpu/detail/filter_panel.hpp"
 #include "ccnn/backend/cpu/detail/lookahead.hpp"
+#include "ccnn/backend/cpu/detail/winograd_transforms.hpp"
 
 namespace ccnn::detail::inline CCNN_ISA {
 
@@ -12,10 +12,11 @@ namespace ccnn::detail::inline CCNN_ISA {
 template <Real T>
 class Winograd {
   using Panel = FilterPanel<T>;
+  using Transforms = WinogradTransforms<T, 3>;
   using Pack = simd::Pack<T>;
   using Span = typename Lookahead<T>::Span;
   static constexpr int width = Panel::width;
-  static constexpr int points = 36;
+  static constexpr int points = Transforms::points;
   static constexpr int line = alignment / sizeof(T);  ///< Keeps strides off the powers of two.
 
  public:
@@ -34,7 +35,7 @@ class Winograd {
   static void pack(FusedConvCall<T> const& call, int index, T* panel, T* room) {
     ConvGeometry const& g = call.geometry;
     Panel::pack(call, index, room);
-    transform_filters(g, room, panel);
+    Transforms::transform_filters(room, Index{g.channels} * Panel::filters, panel, filter_pitch(g));
     std::copy_n(room + Index{g.taps()} * Panel::filters, Panel::filters,
                 panel + points * filter_pitch(g));
   }
@@ -118,46 +119,6 @@ class Winograd {
     return Index{g.channels} * Panel::filters + line;
   }
 
-  /// y = Bᵀ x. These three read x(i) and call y(i, value).
-  CCNN_INLINE static void apply_b(auto const& x, auto const& y) {
-    Pack const x1 = x(1);
-    Pack const x2 = x(2);
-    Pack const x3 = x(3);
-    Pack const x4 = x(4);
-    y(0, T{4} * x(0) - T{5} * x2 + x4);
-    y(1, (x4 - T{4} * x2) + (x3 - T{4} * x1));
-    y(2, (x4 - T{4} * x2) - (x3 - T{4} * x1));
-    y(3, (x4 - x2) + T{2} * (x3 - x1));
-    y(4, (x4 - x2) - T{2} * (x3 - x1));
-    y(5, T{4} * x1 - T{5} * x3 + x(5));
-  }
-
-  /// y = G x
-  CCNN_INLINE static void apply_g(auto const& x, auto const& y) {
-    constexpr T sixth = T{1} / 6;
-    Pack const x0 = x(0);
-    Pack const x1 = x(1);
-    Pack const x2 = x(2);
-    y(0, T{0.25} * x0);
-    y(1, -sixth * (x0 + x2 + x1));
-    y(2, -sixth * (x0 + x2 - x1));
-    y(3, sixth * (T{0.25} * x0 + x2 + T{0.5} * x1));
-    y(4, sixth * (T{0.25} * x0 + x2 - T{0.5} * x1));
-    y(5, x2);
-  }
-
-  /// y = Aᵀ x
-  CCNN_INLINE static void apply_a(auto const& x, auto const& y) {
-    Pack const inner_sum = x(1) + x(2);
-    Pack const inner_difference = x(1) - x(2);
-    Pack const outer_sum = x(3) + x(4);
-    Pack const outer_difference = x(3) - x(4);
-    y(0, x(0) + inner_sum + outer_sum);
-    y(1, inner_difference + T{2} * outer_difference);
-    y(2, inner_sum + T{4} * outer_sum);
-    y(3, inner_difference + T{8} * outer_difference + x(5));
-  }
-
   void transform_input(Index tile, T* target) const {
     Corner const corner = corner_of(tile);
     T const* pixels[6][6];
@@ -173,31 +134,13 @@ class Winograd {
     for (int channel = 0; channel < g_.channels; channel += width) {
       Pack half[6][6];
       for (int j = 0; j < 6; ++j) {
-        apply_b([&](int i) { return simd::load(pixels[i][j] + channel); },
-                [&](int i, Pack value) { half[i][j] = value; });
+        Transforms::apply_b([&](int i) { return simd::load(pixels[i][j] + channel); },
+                            [&](int i, Pack value) { half[i][j] = value; });
       }
       for (int i = 0; i < 6; ++i) {
         T* const row = target + 6 * i * pitch + channel;
-        apply_b([&](int j) { return half[i][j]; },
-                [&](int j, Pack value) { simd::store(row + j * pitch, value); });
-      }
-    }
-  }
-
-  /// From (3, 3, channels, filters) to (6, 6, channels, filters).
-  static void transform_filters(ConvGeometry const& g, T const* panel, T* target) {
-    Index const size = Index{g.channels} * Panel::filters;
-    Index const pitch = filter_pitch(g);
-    for (Index at = 0; at < size; at += width) {
-      Pack half[6][3];
-      for (int j = 0; j < 3; ++j) {
-        apply_g([&](int i) { return simd::load(panel + (3 * i + j) * size + at); },
-                [&](int i, Pack value) { half[i][j] = value; });
-      }
-      for (int i = 0; i < 6; ++i) {
-        T* const row = target + 6 * i * pitch + at;
-        apply_g([&](int j) { return half[i][j]; },
-                [&](int j, Pack value) { simd::store(row + j * pitch, value); });
+        Transforms::apply_b([&](int j) { return half[i][j]; },
+                            [&](int j, Pack value) { simd::store(row + j * pitch, value); });
       }
     }
   }
@@ -231,13 +174,15 @@ class Winograd {
     for (int lane = 0; lane < present; lane += width) {
       Pack half[4][6];
       for (int j = 0; j < 6; ++j) {
-        apply_a([&](int i) { return simd::load(products + (6 * i + j) * Panel::filters + lane); },
-                [&](int i, Pack value) { half[i][j] = value; });
+        Transforms::apply_a(
+            [&](int i) { return simd::load(products + (6 * i + j) * Panel::filters + lane); },
+            [&](int i, Pack value) { half[i][j] = value; });
       }
       Pack const bias = simd::load(biases + lane);
       for (int i = 0; i < rows; ++i) {
         Pack row[4];
-        apply_a([&](int j) { return half[i][j]; }, [&](int j, Pack value) { row[j] = value; });
+        Transforms::apply_a([&](int j) { return half[i][j]; },
+                            [&](int j, Pack value) { row[j] = value; });
         for (int j = 0; j < columns; ++j)
           output.write(first + i * pitch + j * filters + lane, row[j] + bias, present - lane);
       }
