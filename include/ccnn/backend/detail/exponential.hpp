@@ -16,7 +16,7 @@ CCNN_HD CCNN_INLINE Floats exp2_of_negative(Floats x) {
   Floats series = r * 0.0013264739F + 0.00967151672F;  // The least relative error on −½ … ½.
   series = series * r + 0.0555073358F;
   series = series * r + 0.240222424F;
-  series = series * r + 0.693147004F;
+  series = series * r + 0.693147004F;  // NOLINT(modernize-use-std-numbers): fitted, not ln 2.
   series = series * r + 1;
   if constexpr (std::same_as<Floats, float>) {
     std::uint32_t const kept = 0U - static_cast<std::uint32_t>(x > -90);

@@ -20,6 +20,9 @@ class Strassen {
   static constexpr int products = 7;
   static constexpr int strip = 2 * Panel::filters;
   static constexpr Index most_pairs = 11 * Panel::rows;
+  static constexpr Index line = alignment / sizeof(T);
+  static constexpr Index ahead =
+      2 * Panel::rows * stride;  ///< Of the inputs, in the level-1 cache.
 
  public:
   /// It does not depend on the batch, so neither does a sample's rounding.
@@ -70,7 +73,7 @@ class Strassen {
         pairs_(call.samples * divide_up(positions_, 2)) {
     int const threads = scratch.backend().threads();
     block_ = Panel::even_block(pairs_, std::min(most_pairs, divide_up(pairs_, threads)));
-    inputs_ = scratch.take<T>(threads, products, most_pairs * depth_ + stride);
+    inputs_ = scratch.take<T>(threads, products, most_pairs * depth_ + ahead + line);
     sums_ = scratch.take<T>(threads, most_pairs, products * Panel::filters);
     spans_ = scratch.take<Span>(threads, 6 * most_pairs);
   }
@@ -199,6 +202,9 @@ class Strassen {
       for (T const* panel = filters; panel != end; panel += stride * Panel::filters) {
         weights.advance();
         features.advance();
+        CCNN_UNROLL
+        for (Index i = 0; i < Panel::rows * stride; i += line)
+          __builtin_prefetch(inputs + ahead + i);
         T const* rows[Panel::rows];
         CCNN_UNROLL
         for (T const*& start : rows) start = std::exchange(inputs, inputs + stride);
