@@ -35,7 +35,7 @@ endfunction()
 set(only_on_checking ccnn/backend/checking_test.cpp ccnn/backend/counts_test.cpp)
 set(only_on_cpu ccnn/backend/cpu_test.cpp)
 set(only_on_cuda ccnn/backend/cuda_test.cu)
-set(grassmann_on_cpu grassmann/manifold/kernels_test.cpp)
+set(grassmann_on_cpu grassmann/svd/small_sides_test.cpp grassmann/manifold/kernels_test.cpp)
 
 # The suites that every backend runs, once for each variant; see support/backend_under_test.hpp.
 function(add_backend_tests backend extension)

@@ -97,6 +97,8 @@ inline void bind_pairs(nb::module_& module) {
     });
   };
   of_pairs("projection_distance", "projection_distance", Gives::number, core::ProjectionDistance{});
+  of_pairs("projection_distance_by_residual", "projection_distance", Gives::number,
+           core::ProjectionDistance{.may_take_cosines = false});
   of_pairs("projection_distance_with_gradients", "projection_distance",
            Gives::two_matrices_and_a_row, DistanceWithGradients{});
   of_pairs("geodesic_distance", "geodesic_distance", Gives::number, core::GeodesicDistance{});

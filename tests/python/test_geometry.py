@@ -94,6 +94,7 @@ class Geometry(unittest.TestCase):
         a, b = (torch.tensor(self.points(n, 6, 2), requires_grad=True) for n in (3, 4))
         for distance in (
             lambda x, y: geometry.projection_distance(x[:, None], y),
+            lambda x, y: geometry.projection_distance(x, y[:3]),
             geometry.pairwise_projection_distances,
         ):
             with mock.patch("ccnn._torch.distances.MOST_COSINES", 32):
@@ -117,6 +118,20 @@ class Geometry(unittest.TestCase):
         assert_close(*through_qr)
         [at_itself] = torch.autograd.grad(geometry.projection_distance(a, a.detach()).sum(), a)
         agree(at_itself, 0)
+
+    def test_all_pairs_have_their_gradient_by_the_projectors(self):
+        a, b = (torch.tensor(self.points(n, 4, 2), requires_grad=True) for n in (3, 4))
+        self.assertTrue(torch.autograd.gradcheck(geometry.pairwise_projection_distances, (a, b)))
+
+    def test_any_layout_in_memory_gives_the_same(self):
+        a, b = self.points(20, 70, 3), self.points(20, 70, 3)
+        expected = np.stack(list(map(geometry.log_map, a, b)))
+        misaligned = np.frombuffer(b" " + a.tobytes(), offset=1).reshape(a.shape)
+        backwards = a[::-1, ::-1, ::-1].copy()[::-1, ::-1, ::-1]
+        spaced = np.repeat(a, 2, axis=2)[..., ::2]
+        for given in (a, np.asfortranarray(a), a.astype(">f8"), misaligned, backwards, spaced):
+            agree(geometry.log_map(given, b), expected)
+            agree(geometry.log_map(given[3], b[3]), expected[3])
 
     def test_the_precision_follows_the_arguments(self):
         a = self.points(5, 2).astype(np.float32)

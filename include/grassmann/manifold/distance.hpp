@@ -1,99 +1,17 @@
 // Angles and distances between subspaces, which are given by bases (n, c, k). The bases must be
-// orthonormal, or the results mean nothing: checking would cost as much again, and a wait for the
+// orthonormal, or the results mean nothing: checking can cost as much again, and a wait for the
 // backend. orthonormalise() makes them so, and the functions of matrices.hpp do check.
 //
 //   projection distance   Σ sin² θ = k − ‖AᵀB‖², Eq. (2) of the pooling paper; its root is a metric
 //   geodesic distance     √(Σ θ²)
 #pragma once
 
-#include "grassmann/manifold/detail/apply.hpp"
-
-#if !defined(__CUDACC__)
-#include "grassmann/manifold/detail/cpu/pairs.hpp"
-#endif
+#include "grassmann/manifold/detail/pairs.hpp"
 
 namespace grassmann {
-namespace detail {
-
-/// scores(i, j) = offset + scale · the squared norm of the k × k block (i, j) of `cosines`. With
-/// an offset of k and a scale of −1, that is Eq. (2) of the pooling paper.
-template <class Space, Real T>
-struct SumBlockSquares {
-  View<T const, 2, Space> cosines;
-  View<T, 2, Space> scores;
-  Index k;
-  T scale;
-  T offset = 0;
-
-  CCNN_HD void operator()(Index row, Index column) const {
-    constexpr int lanes = 8;  // Separate sums, which vectorise.
-    T sums[lanes]{};
-    for (Index i = 0; i < k; ++i) {
-      T const* const block_row = &cosines(row * k + i, column * k);
-      Index j = 0;
-      for (; j + lanes <= k; j += lanes) {
-        for (int lane = 0; lane < lanes; ++lane) sums[lane] += square(block_row[j + lane]);
-      }
-      for (; j < k; ++j) sums[0] += square(block_row[j]);
-    }
-    for (int lane = 1; lane < lanes; ++lane) sums[0] += sums[lane];
-    scores(row, column) = offset + scale * sums[0];
-  }
-};
-
-/// Bases (n, c, k) as one row for each basis vector.
-template <Real T, Backend B>
-Out<B, T, 2> stacked(In<B, T, 3> bases, Workspace<B>& memory) {
-  auto const rows = memory.template take<T>(bases.transposed().shape());
-#if !defined(__CUDACC__)
-  if constexpr (std::same_as<B, ccnn::Cpu>) {
-    for (Index n = 0; n < bases.extent(0); ++n)
-      dense::copy(dense::writable(bases[n]).transposed(), rows[n]);
-    return rows.reshaped(bases.extent(0) * bases.extent(2), bases.extent(1));
-  }
-#endif
-  ccnn::assign(memory.backend(), rows, bases.transposed());
-  return rows.reshaped(bases.extent(0) * bases.extent(2), bases.extent(1));
-}
-
-template <Backend B, Real T>
-void measure_in_blocks(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 2> distances) {
-  Index const k = a.extent(2);
-  // A host's cosines stay in its cache; a device's are enough to keep it busy.
-  Index const side = std::same_as<typename B::Space, ccnn::Host> ? 768 : 8192;
-  Index const block = std::max<Index>(1, side / k);
-  Workspace scratch(backend);
-  auto const left = stacked<T>(a, scratch);
-  auto const right = stacked<T>(b, scratch);
-  auto const room =
-      scratch.template take<T>(std::min(block, a.extent(0)) * k, std::min(block, b.extent(0)) * k);
-  for (Index i = 0; i < a.extent(0); i += block) {
-    for (Index j = 0; j < b.extent(0); j += block) {
-      Index const rows = std::min(block, a.extent(0) - i);
-      Index const columns = std::min(block, b.extent(0) - j);
-      auto const cosines = room.slice(0, 0, rows * k).slice(1, 0, columns * k);
-      ccnn::matmul(backend, left.slice(0, i * k, rows * k),
-                   right.slice(0, j * k, columns * k).transposed(), cosines);
-      backend.for_each(
-          rows, columns,
-          SumBlockSquares<typename B::Space, T>{
-              cosines, distances.slice(0, i, rows).slice(1, j, columns), k, -1, static_cast<T>(k)});
-    }
-  }
-  ccnn::assign(backend, distances, maximum(distances, 0));
-}
-
-inline void require_all_pairs(std::string_view operation, Shape<3> a, Shape<3> b, Shape<2> result) {
-  require_points(operation, a);
-  require_shape(operation, "b", b, a.with(0, b[0]), "a", a);
-  require<ShapeError>(result == Shape{a[0], b[0]}, operation, ": the result has shape ", result,
-                      ", but a has shape ", a, " and b ", b);
-}
-
-}  // namespace detail
 
 /// The k angles between bases a[i] and b[i] (n, c, k), rising, into (n, k). They come from sines
-/// and cosines together, so they keep their digits near 0 and near π/2.
+/// near 0 and from cosines near π/2, so they keep their digits there.
 template <Backend B, Real T>
 void principal_angles(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 2> angles) {
   detail::require_points("principal_angles", a.shape(), b);
@@ -137,19 +55,7 @@ void pairwise_projection_distances(B& backend, In<B, T, 3> a, In<B, T, 3> b,
                                    Out<B, T, 2> distances) {
   detail::require_all_pairs("pairwise_projection_distances", a.shape(), b.shape(),
                             distances.shape());
-  if (distances.empty()) return;
-#if !defined(__CUDACC__)
-  if constexpr (std::same_as<B, ccnn::Cpu>) {
-    if (a.extent(0) > b.extent(0))
-      return pairwise_projection_distances(backend, b, a, distances.transposed());
-    if (detail::dense::AllPairs<T> const pairs(a, b, distances); pairs.pays())
-      return pairs.run(backend);
-    for (Index i = 0; i < a.extent(0); ++i)
-      projection_distance(backend, a[i].repeated(b.extent(0)), b, distances[i]);
-    return;
-  }
-#endif
-  detail::measure_in_blocks(backend, a, b, distances);
+  if (!distances.empty()) detail::measure_all_pairs(backend, a, b, distances);
 }
 
 /// √(Σ θ²) between every basis of a (n, c, k) and of b (m, c, k), into (n, m).

@@ -171,9 +171,9 @@ void spread_gradient(B& backend, Summary const* summaries, In<B, T, 3> maps, In<
 }
 
 template <class Solver, Backend B, Real T>
-void differentiate(B& backend, Spectrum<typename B::Space, T> const& spectrum, In<B, T, 3> maps,
+void pool_backward(B& backend, Spectrum<typename B::Space, T> const& spectrum, In<B, T, 3> maps,
                    In<B, T, 3> subspaces, In<B, T, 3> gradient, Out<B, T, 3> maps_gradient,
-                   In<B, T, 2> values_gradient) {
+                   In<B, T, 2> values_gradient = {}) {
   using Space = typename B::Space;
   auto const shape = subspaces.shape();
   Index const count = shape[0];
@@ -211,10 +211,10 @@ void differentiate(B& backend, Spectrum<typename B::Space, T> const& spectrum, I
 
 #if !defined(__CUDACC__)
 template <class Solver, Real T>
-void differentiate_on_cpu(ccnn::Cpu& backend, Spectrum<ccnn::Host, T> const& spectrum,
-                          View<T const, 3> maps, View<T const, 3> subspaces,
-                          View<T const, 3> gradient, View<T, 3> maps_gradient,
-                          View<T const, 2> values_gradient) {
+void pool_backward(ccnn::Cpu& backend, Spectrum<ccnn::Host, T> const& spectrum,
+                   In<ccnn::Cpu, T, 3> maps, In<ccnn::Cpu, T, 3> subspaces,
+                   In<ccnn::Cpu, T, 3> gradient, View<T, 3> maps_gradient,
+                   In<ccnn::Cpu, T, 2> values_gradient = {}) {
   auto const differentiate_one = [&](Index n) {
     auto const one = [n](auto batch) { return batch.empty() ? batch : batch.slice(0, n, 1); };
     auto sample = spectrum.samples(n, 1);
@@ -235,8 +235,8 @@ void differentiate_on_cpu(ccnn::Cpu& backend, Spectrum<ccnn::Host, T> const& spe
       sample.summaries = memory.template take<Summary>(1).data();
       decompose<Solver>(backend, sample);
     }
-    differentiate<Solver>(backend, sample, one(maps), one(subspaces), one(gradient),
-                          one(maps_gradient), one(values_gradient));
+    pool_backward<Solver, ccnn::Cpu, T>(backend, sample, one(maps), one(subspaces), one(gradient),
+                                        one(maps_gradient), one(values_gradient));
   };
   if constexpr (std::same_as<Solver, TopK>) {
     if (spectrum.side() <= dense::most_small_side) {
@@ -248,19 +248,6 @@ void differentiate_on_cpu(ccnn::Cpu& backend, Spectrum<ccnn::Host, T> const& spe
   for (Index n = 0; n < spectrum.count(); ++n) differentiate_one(n);
 }
 #endif
-
-template <class Solver, Backend B, Real T>
-void pool_backward(B& backend, Spectrum<typename B::Space, T> const& spectrum, In<B, T, 3> maps,
-                   In<B, T, 3> subspaces, In<B, T, 3> gradient, Out<B, T, 3> maps_gradient,
-                   In<B, T, 2> values_gradient = {}) {
-#if !defined(__CUDACC__)
-  if constexpr (std::same_as<B, ccnn::Cpu>)
-    return differentiate_on_cpu<Solver>(backend, spectrum, maps, subspaces, gradient, maps_gradient,
-                                        values_gradient);
-#endif
-  differentiate<Solver>(backend, spectrum, maps, subspaces, gradient, maps_gradient,
-                        values_gradient);
-}
 
 }  // namespace detail
 

@@ -124,7 +124,7 @@ CCNN_HD inline int refinements_needed(double const* values, int k, double reach,
   double const shrinkage = 4 * epsilon<double> * reach / (values[k - 1] - values[k]);
   double excess = reach / std::sqrt(values[0] * values[k - 1]);
   int rounds = 1;
-  while (rounds < most_refinements && (excess *= shrinkage) > 1) ++rounds;
+  while (rounds < most_refinements && (excess *= shrinkage) > most_coarseness / 2) ++rounds;
   return rounds;
 }
 

@@ -169,8 +169,8 @@ void finish_subspaces(B& backend, Spectrum<typename B::Space, T> const& spectrum
 
 #if !defined(__CUDACC__)
 template <class Solver, Real T>
-void pool_on_cpu(ccnn::Cpu& backend, Spectrum<ccnn::Host, T> const& spectrum, View<T, 3> subspaces,
-                 Status* status, bool tall) {
+void pool(ccnn::Cpu& backend, Spectrum<ccnn::Host, T> const& spectrum, View<T, 3> subspaces,
+          Status* status, bool tall) {
   auto const pool_one = [&](Index n) {
     auto const sample = spectrum.samples(n, 1);
     decompose<Solver>(backend, sample);
@@ -196,10 +196,6 @@ void pool_on_cpu(ccnn::Cpu& backend, Spectrum<ccnn::Host, T> const& spectrum, Vi
 template <class Solver, Backend B, Real T>
 void pool(B& backend, Spectrum<typename B::Space, T> const& spectrum, Out<B, T, 3> subspaces,
           Status* status, bool tall) {
-#if !defined(__CUDACC__)
-  if constexpr (std::same_as<B, ccnn::Cpu>)
-    return pool_on_cpu<Solver>(backend, spectrum, subspaces, status, tall);
-#endif
   decompose<Solver>(backend, spectrum);
   finish_subspaces(backend, spectrum, subspaces, status, tall);
 }

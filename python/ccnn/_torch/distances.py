@@ -110,7 +110,7 @@ def one_by_one(operator: Function, info: Any, axes: Any, a: Tensor, b: Tensor) -
 projection_distance = define(
     "projection_distance",
     "(Tensor a, Tensor b) -> Tensor",
-    kernel=lambda a, b: compute("projection_distance", a, b),
+    kernel=lambda a, b: compute("projection_distance_by_residual", a, b),
     fake=lambda a, b: a.new_empty(a.shape[0]),
     save=save,
     backward=backward,

@@ -1,5 +1,8 @@
 // The CPU's kernels against the generic operations in double: singly and in groups, in both
 // layouts, and on input for which they must not give up.
+#include <array>
+#include <numbers>
+
 #include "grassmann/manifold/mean.hpp"
 #include "support/pooling_checks.hpp"
 
@@ -7,6 +10,7 @@ namespace ccnn::testing {
 namespace {
 
 using Batch = Tensor<double, 3>;
+using Shape4 = std::array<Index, 4>;
 using grassmann::Geometry;
 
 /// In a layout of its own, with the values that T can hold.
@@ -136,6 +140,63 @@ TEST_CASE_TEMPLATE("thin products agree with the plain one in every layout", T, 
     Reference host;
     matmul(host, a, b, expected.view(), {.scale = -2, .accumulate = true});
     CHECK(difference(converted<double>(found.view), expected) < 64 * detail::epsilon<T>);
+  }
+}
+
+TEST_CASE_TEMPLATE("each way to all pairs agrees with the generic one", T, float, double) {
+  Cpu backend({.threads = 3});
+  Reference host;
+  // By projectors, by cosines, and pair by pair, with the longer batch on either side.
+  for (auto const [n, m, c, k] :
+       {Shape4{70, 210, 7, 6}, {90, 5, 33, 2}, {4, 220, 9, 1}, {2, 19, 6, 3}}) {
+    Batch a({n, c, k});
+    Batch b({m, c, k});
+    grassmann::detail::random_points(host, a.view(), Random(1));
+    grassmann::detail::random_points(host, b.view(), Random(2));
+    Matrix expected({n, m});
+    grassmann::pairwise_projection_distances(host, a, b, expected.view());
+    for (bool const by_columns : {false, true}) {
+      INFO(a.shape(), std::string(by_columns ? " by columns" : ""));
+      Tensor<T, 2> found({n, m});
+      grassmann::pairwise_projection_distances(backend, Stored<T>(a, by_columns).view,
+                                               Stored<T>(b, by_columns).view, found.view());
+      Matrix const widened = converted<double>(found);
+      CHECK(largest(widened - expected) < 32 * detail::epsilon<T>);
+    }
+  }
+}
+
+TEST_CASE_TEMPLATE("angles keep their digits when they repeat, vanish or are right", T, float,
+                   double) {
+  constexpr double right = std::numbers::pi / 2;
+  Cpu backend;
+  for (auto const& angles :
+       {std::vector{0.0, 0.0, 1e-5, 0.3, 0.3, 0.3, 1.0, right - 1e-5, right, right},
+        std::vector(6, 0.5), std::vector{1e-6, 1e-4, 1e-2, 1e-2, 0.1}}) {
+    auto const k = std::ssize(angles);
+    Matrix const axes = random_basis(2 * k + 1, 2 * k, 1);
+    Matrix mixed({2 * k, k});
+    for (Index j = 0; j < k; ++j) {
+      mixed(j, j) = std::cos(angles.data()[j]);
+      mixed(k + j, j) = std::sin(angles.data()[j]);
+    }
+    Tensor<T, 3> others({24, 2 * k + 1, k});
+    for (Index n = 0; n < others.extent(0); ++n) {
+      Matrix const turn = random_basis(k, k, 2 + static_cast<std::uint64_t>(n));
+      Matrix const weights = product(mixed, turn);
+      Matrix const other = product(axes, weights);
+      assign(backend, others.view()[n], other);
+    }
+    auto const a = converted<T>(axes.view().slice(1, 0, k));
+    for (Index const count : {1, 24}) {  // Singly, and in groups.
+      Tensor<T, 2> found({24, k});
+      for (Index n = 0; n < 24; n += count)
+        grassmann::principal_angles(backend, a.view().repeated(count),
+                                    others.view().slice(0, n, count),
+                                    found.view().slice(0, n, count));
+      Matrix const widened = converted<double>(found);
+      CHECK(largest(widened - view_of(angles)) < 24 * detail::epsilon<T>);
+    }
   }
 }
 

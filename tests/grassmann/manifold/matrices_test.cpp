@@ -189,6 +189,28 @@ TEST_CASE("the functions on Eigen matrices name what is wrong with their input")
   CHECK_REFUSED(grassmann::projection_mean(Bases({plane, plane.leftCols(1)})), "(3, 1)", "(3, 2)");
 }
 
+TEST_CASE(
+    "a fault in any pair of columns of a large matrix is found, and one within bounds is not") {
+  MatrixXd const axes = grassmann::random_point<double>(60, 12, 1);
+  MatrixXd const step = grassmann::random_tangent(axes, 2);
+  for (Index i = 0; i < 12; ++i) {
+    for (Index j = 0; j <= i; ++j) {
+      MatrixXd bent = axes;
+      bent.col(i) += 1.2e-4 * axes.col(j);
+      CHECK_REFUSED(grassmann::projection_distance(axes, bent), "not orthonormal");
+      bent = step;
+      bent.col(i) += 2.5e-3 * axes.col(j);
+      CHECK_REFUSED(grassmann::retract(axes, bent), "not tangent");
+      CHECK_REFUSED(grassmann::retract(axes, bent, Geometry::stiefel), "not tangent");
+    }
+  }
+  CHECK(grassmann::projection_distance(axes, 1.000048 * axes) < 1e-6);
+  MatrixXd broken = axes;
+  broken(59, 11) = NAN;
+  CHECK_REFUSED(grassmann::log_map(axes, broken), "row 59 and column 11");
+  CHECK_REFUSED(grassmann::retract(axes, broken), "row 59 and column 11");
+}
+
 TEST_CASE("each optimiser finds the nearest orthonormal Eigen matrix") {
   MatrixXd const answer = tilted(1);
   MatrixXd const target = 3 * answer;

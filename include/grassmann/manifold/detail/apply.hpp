@@ -13,22 +13,26 @@
 
 namespace grassmann::detail {
 
-template <Backend B, Real T, class... Others>
-void apply_operation(B& backend, auto const& operation, Out<B, T, 3> results, In<B, T, 3> first,
-                     Others const&... others) {
-#if !defined(__CUDACC__)
-  if constexpr (std::same_as<B, ccnn::Cpu>) {
-    auto const kernel = [&](auto const&... matrices) {
-      return dense::compute(operation, matrices...);
-    };
-    auto const otherwise = [&](B& own, Index n) {
-      operation(own, results.slice(0, n, 1), first.slice(0, n, 1), others.slice(0, n, 1)...);
-    };
-    if (!first.empty())
-      return dense::for_each_sample<T>(backend, kernel, otherwise, results, first, others...);
-  }
-#endif
+template <Backend B, Real T, class Operation, class... Others>
+void apply_operation(B& backend, Operation const& operation, Out<B, T, 3> results,
+                     In<B, T, 3> first, Others const&... others) {
   operation(backend, results, first, others...);
 }
+
+#if !defined(__CUDACC__)
+template <Backend B, Real T, class Operation, class... Others>
+  requires std::same_as<B, ccnn::Cpu>
+void apply_operation(B& backend, Operation const& operation, Out<B, T, 3> results,
+                     In<B, T, 3> first, Others const&... others) {
+  if (first.empty()) return operation(backend, results, first, others...);
+  auto const kernel = [&](auto const&... matrices) {
+    return dense::compute(operation, matrices...);
+  };
+  auto const otherwise = [&](B& own, Index n) {
+    operation(own, results.slice(0, n, 1), first.slice(0, n, 1), others.slice(0, n, 1)...);
+  };
+  dense::for_each_sample<T>(backend, kernel, otherwise, results, first, others...);
+}
+#endif
 
 }  // namespace grassmann::detail

@@ -82,6 +82,8 @@ struct GeodesicDistance {
 
 /// ‖B − A AᵀB‖², which is never negative and keeps its digits when the subspaces are close.
 struct ProjectionDistance {
+  /// Whether a kernel may take k − ‖AᵀB‖² for far subspaces, which differs off the manifold.
+  bool may_take_cosines = true;
   template <Backend B, Real T>
   void operator()(B& backend, Out<B, T, 3> result, In<B, T, 3> a, In<B, T, 3> b) const {
     Algebra<B, T> algebra(backend);

@@ -51,12 +51,13 @@ struct TwoSubspaces {
 };
 
 template <class E>
-Mask<E> compute(ProjectionDistance /*operation*/, Scratch<E> scratch, Matrix<E> const& result,
+Mask<E> compute(ProjectionDistance operation, Scratch<E> scratch, Matrix<E> const& result,
                 Matrix<E> const& a, Matrix<E> const& b) {
   TwoSubspaces<E> const pair(scratch, a, b);
   result(0, 0) = pair.squared_sines;
-  if (!all(pair.are_far()))
-    result(0, 0) = pair.are_far() ? pair.squared_sines : squared_norm(pair.residual(scratch));
+  Mask<E> const by_cosines = operation.may_take_cosines ? pair.are_far() : Mask<E>{};
+  if (!all(by_cosines))
+    result(0, 0) = by_cosines ? pair.squared_sines : squared_norm(pair.residual(scratch));
   return for_all<E>();
 }
 

@@ -137,14 +137,13 @@ void bidiagonalise(Scratch<E> scratch, Matrix<E> const m, E* squares) {
   auto const vectors = scratch.padded(3, side);
   E* const down = &vectors(0, 0);
   for (Index j = 0; j < side; ++j) {
-    // Before column j, the packs hold only rounding.
     Index const first = j & -entries_in_pack<E>;
     Index const length = pitch - first;
     E* const u = &m(j, first);
     E* const along = &vectors(1 + j % 2, first);
     E* const next = &vectors(2 - j % 2, first);
     subtract(length, u, down[j], along);
-    if (j > first) m(j, j - 1) = E{};
+    std::fill(u, &m(j, j), E{});  // The reflection must leave the finished columns alone.
     squares[2 * j] = dot(length, u, u);
     if (j + 1 == side) break;
     E const right = form_reflection(m(j, j), squares[2 * j]);
