@@ -63,7 +63,8 @@ def describe_machine(worker: Path) -> str:
     return (
         f"{processor_name()}: ccnn with {instruction_set}, "
         f"PyTorch {torch.__version__} with {torch.backends.cpu.get_cpu_capability()}, "
-        f"ONNX Runtime {version('onnxruntime')} and SciPy {version('scipy')}."
+        f"ONNX Runtime {version('onnxruntime')}, OpenVINO {version('openvino')} "
+        f"and SciPy {version('scipy')}."
     )
 
 

@@ -38,12 +38,9 @@ void pack_rows(View<Source const, 2> source, T* panel, Index pitch) {
     for (Index column = 0; column < whole; column += width)
       simd::store(panel + column, simd::load_as<T>(simd::in_own_register(values + column)));
     if (rest == 0) continue;
-    if constexpr (std::same_as<T, Source>) {
-      simd::store(panel + whole, simd::load_first(values + whole, rest));
-    } else {
-      for (Index lane = 0; lane < width; ++lane)
-        panel[whole + lane] = lane < rest ? values[whole + lane] : 0;
-    }
+    Source padded[simd::width<Source>];
+    simd::store(padded, simd::load_first(values + whole, rest));
+    simd::store(panel + whole, simd::load_as<T>(padded));
   }
 }
 

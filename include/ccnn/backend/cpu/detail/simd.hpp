@@ -70,6 +70,13 @@ CCNN_INLINE Pack<T, Lanes> load(T const* source) {
 template <class T, class Source>
 CCNN_INLINE Pack<T> load_as(Source const* source) {
   auto const values = load<Source, width<T>>(source);
+  // g++ 12 would widen each half by itself.
+  [[maybe_unused]] constexpr bool widens = std::same_as<Source, float> && std::same_as<T, double>;
+#if defined(__AVX512F__)
+  if constexpr (widens) return _mm512_maskz_cvtps_pd(0xFF, values);
+#elif defined(__AVX__)
+  if constexpr (widens) return _mm256_cvtps_pd(values);
+#endif
   return __builtin_convertvector(values, Pack<T>);
 }
 
@@ -169,45 +176,47 @@ CCNN_INLINE auto pick(Vector a, Vector b, std::integer_sequence<int, Lane...> /*
   return __builtin_shufflevector(a, b, (First + Step * Lane)...);
 }
 
-/// The sum of the lanes, by halving.
-template <class Vector>
-CCNN_INLINE auto sum(Vector pack) {
-  constexpr int half = sizeof pack / sizeof pack[0] / 2;
-  if constexpr (half == 1) {
-    return pack[0] + pack[1];
-  } else {
-    constexpr auto lanes = std::make_integer_sequence<int, half>{};
-    return sum(pick<0, 1>(pack, pack, lanes) + pick<half, 1>(pack, pack, lanes));
-  }
-}
-
-/// Lane i of the result is the sum of lanes 2i and 2i + 1 of `a` followed by `b`.
-template <int Lanes, class Vector>
-CCNN_INLINE auto add_pairs(Vector a, Vector b) {
-  constexpr auto lanes = std::make_integer_sequence<int, Lanes>{};
-  return pick<0, 2>(a, b, lanes) + pick<1, 2>(a, b, lanes);
-}
-
-/// The sums of `Count` equal runs of lanes.
+/// Adds the upper half of the lanes to the lower, until `Count` are left.
 template <int Count, class Vector>
-CCNN_INLINE auto sum_runs(Vector pack) {
-  constexpr int size = sizeof pack / sizeof pack[0];
-  if constexpr (size == Count) {
+CCNN_INLINE auto fold(Vector pack) {
+  constexpr int half = sizeof pack / sizeof pack[0] / 2;
+  if constexpr (half < Count) {
     return pack;
   } else {
-    return sum_runs<Count>(add_pairs<size / 2>(pack, pack));
+    constexpr auto lanes = std::make_integer_sequence<int, half>{};
+    return fold<Count>(pick<0, 1>(pack, pack, lanes) + pick<half, 1>(pack, pack, lanes));
   }
+}
+
+template <class Vector>
+CCNN_INLINE auto sum(Vector pack) {
+  auto const two = fold<2>(pack);
+  return two[0] + two[1];
+}
+
+/// The lower (0) or upper (1) halves of a and b, interleaved in units of `Unit` lanes, within each
+/// run of `Run` lanes.
+template <int Half, int Unit, int Run, class Vector, int... Lane>
+CCNN_INLINE Vector zip(Vector a, Vector b, std::integer_sequence<int, Lane...> /*lanes*/) {
+  return __builtin_shufflevector(
+      a, b,
+      (Lane / Unit % 2 * sizeof...(Lane) + Lane / Run * Run + Half * Run / 2 +
+       Lane % Run / (2 * Unit) * Unit + Lane % Unit)...);
 }
 
 /// Lane i is the sum of the lanes of packs[i], for two packs or four, which share their additions.
 template <int Count, class Vector>
 CCNN_INLINE auto sums(Vector const (&packs)[Count]) {
-  constexpr int size = sizeof(Vector) / sizeof packs[0][0];
-  Vector const first = add_pairs<size>(packs[0], packs[1]);
+  constexpr int block = 16 / sizeof packs[0][0];
+  constexpr auto lanes = std::make_integer_sequence<int, sizeof(Vector) / sizeof packs[0][0]>{};
+  Vector const first =
+      zip<0, 1, block>(packs[0], packs[1], lanes) + zip<1, 1, block>(packs[0], packs[1], lanes);
   if constexpr (Count == 2) {
-    return sum_runs<2>(first);
+    return fold<2>(first);
   } else {
-    return sum_runs<4>(add_pairs<size>(first, add_pairs<size>(packs[2], packs[3])));
+    Vector const second =
+        zip<0, 1, block>(packs[2], packs[3], lanes) + zip<1, 1, block>(packs[2], packs[3], lanes);
+    return fold<4>(zip<0, 2, 4>(first, second, lanes) + zip<1, 2, 4>(first, second, lanes));
   }
 }
 
@@ -261,16 +270,6 @@ CCNN_INLINE bool any(Mask mask) {
 template <class Vector>
 CCNN_INLINE Vector larger_magnitude(Vector largest, Vector pack) {
   return largest < magnitude(pack) ? magnitude(pack) : largest;
-}
-
-/// The lower (0) or upper (1) halves of a and b, interleaved in units of `Unit` lanes, within each
-/// run of `Run` lanes.
-template <int Half, int Unit, int Run, class Vector, int... Lane>
-CCNN_INLINE Vector zip(Vector a, Vector b, std::integer_sequence<int, Lane...> /*lanes*/) {
-  return __builtin_shufflevector(
-      a, b,
-      (Lane / Unit % 2 * sizeof...(Lane) + Lane / Run * Run + Half * Run / 2 +
-       Lane % Run / (2 * Unit) * Unit + Lane % Unit)...);
 }
 
 /// Transposes the squares of Run / Unit units that rows `Unit` apart make.

@@ -5,6 +5,8 @@
 // that fails.
 #pragma once
 
+#include <array>
+
 #include "grassmann/manifold/kinds.hpp"
 #include "grassmann/svd/detail/cpu/dense/cholesky.hpp"
 
@@ -18,21 +20,29 @@ inline constexpr double tangent_tolerance = 1e-3;
 inline namespace CCNN_ISA {
 namespace dense {
 
-template <class E>
-bool is_worth_probing(Matrix<E> const& x) {
-  return Real<E> && x.extent(1) > 8 && x.size() > 400;
+template <Real T>
+bool is_worth_probing(Matrix<T> const& x) {
+  return x.extent(1) > (runs_by_columns(x) ? 4 : 8) && x.size() > 200;
 }
 
 /// (2, k), with magnitudes from 1 to 2 that follow no pattern.
-template <class E>
-Matrix<E> probes(Scratch<E>& scratch, Index k) {
+template <Real T>
+Matrix<T> probes(Scratch<T>& scratch, Index k) {
+  static constexpr auto table = [] {
+    std::array<T, 521> values{};
+    std::uint32_t state = 1;
+    for (T& value : values) {
+      state = state * 1664525 + 1013904223;
+      T const drawn = static_cast<T>(state >> 8) / (1 << 23) - 1;
+      value = drawn < 0 ? drawn - 1 : drawn + 1;
+    }
+    return values;
+  }();
   auto const rows = scratch.take(2, k);
-  std::uint32_t state = 1;
-  for (Index i = 0; i < rows.size(); ++i) {
-    state = state * 1664525 + 1013904223;
-    rows.data()[i] =
-        constant<E>(from_bits<float>((state & 0x80000000) | 0x3F800000 | (state << 1 >> 9)));
-  }
+  for (Index first = 0; first < 2 * k; first += std::ssize(table))
+    transform(
+        std::min<Index>(2 * k - first, std::ssize(table)), rows.data() + first,
+        [](auto x) { return x; }, table.data());
   return rows;
 }
 
@@ -42,12 +52,31 @@ Mask<E> are_within(Matrix<E> const& m, E bound) {
   return sum_of(m.size(), beyond, m.data()) == 0;
 }
 
+template <Real T>
+bool maps_probes_to_themselves(Scratch<T> scratch, Matrix<T> const& x) {
+  auto const v = probes(scratch, x.extent(1));
+  multiply(product(scratch, v, x.transposed()), x, v, -1, v.data());
+  return are_within(v, constant<T>(orthonormal_tolerance / 4));
+}
+
+/// Whether XᵀH, or on Stiefel XᵀH + HᵀX, maps them to nearly nothing.
+template <Real T>
+bool cancels_probes(Scratch<T> scratch, Geometry geometry, Matrix<T> const& x, Matrix<T> const& h,
+                    T allowed) {
+  auto const v = probes(scratch, x.extent(1));
+  auto const image = product(scratch, v, h.transposed());
+  auto const along = product(scratch, image, x);
+  if (geometry == Geometry::stiefel) {
+    multiply(v, x.transposed(), image);
+    multiply(image, h, along, 1, along.data());
+  }
+  return are_within(along, allowed / 4);
+}
+
 template <class E>
 Mask<E> seems_orthonormal(Scratch<E> scratch, Matrix<E> const& x) {
-  if (is_worth_probing(x)) {
-    auto const v = probes(scratch, x.extent(1));
-    multiply(product(scratch, v, x.transposed()), x, v, -1, v.data());
-    if (all(are_within(v, constant<E>(orthonormal_tolerance / 4)))) return for_all<E>();
+  if constexpr (Real<E>) {
+    if (is_worth_probing(x) && maps_probes_to_themselves(scratch, x)) return true;
   }
   return is_identity(gram(scratch, x), 0.9 * orthonormal_tolerance);
 }
@@ -65,15 +94,8 @@ Mask<E> seems_tangent(Scratch<E> scratch, Geometry geometry, Matrix<E> const& x,
   Mask<E> const is_finite = squares < largest_finite<Scalar<E>>;
   E const allowed =
       constant<E>(tangent_tolerance) * root(squares) + constant<E>(orthonormal_tolerance);
-  if (is_worth_probing(x)) {
-    auto const v = probes(scratch, x.extent(1));
-    auto const image = product(scratch, v, h.transposed());
-    auto const along = product(scratch, image, x);
-    if (geometry == Geometry::stiefel) {
-      multiply(v, x.transposed(), image);
-      multiply(image, h, along, 1, along.data());
-    }
-    if (all(are_within(along, allowed / 4))) return is_finite;
+  if constexpr (Real<E>) {
+    if (is_worth_probing(x) && cancels_probes(scratch, geometry, x, h, allowed)) return is_finite;
   }
   auto const along = product(scratch, x.transposed(), h);
   if (geometry == Geometry::stiefel) symmetrise(scratch, along);

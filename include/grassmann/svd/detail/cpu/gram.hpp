@@ -116,8 +116,8 @@ class SimdGram {
     W* const left = factor_ + Index{rank_} * gram_.padded;
     if (rank_ < 2) return false;
     for (int i = 0; i < side; ++i) left[i] = gram_.row(i)[i];
-    W const fall = std::pow(least_share, W{0.5} / static_cast<W>(rank_));
-    W expected = 2 * std::accumulate(left, left + side, W{0});
+    W const fall = std::pow(least_share, W(0.6) / static_cast<W>(rank_));
+    W expected = W(1.1) * std::accumulate(left, left + side, W{0});
     W top = 0;
     for (int step = 0; step + 1 < rank_; ++step, expected *= fall) {
       auto const pivot = static_cast<int>(std::max_element(left, left + side) - left);

@@ -8,6 +8,42 @@
 namespace grassmann::detail {
 inline namespace CCNN_ISA {
 
+/// Takes a few packs of columns through all the reflections, so that they stay in cache, and each
+/// entry of a reflector that is loaded serves them all.
+template <int Packs, Real W>
+void reflect_strip(W const* reflectors, W* columns, int side, Index pitch, bool transposed) {
+  using Layout = ReflectorLayout<most_grouped>;
+  using Pack = simd::Pack<W>;
+  int const groups = Layout::groups(side);
+  for (int step = 0; step < groups; ++step) {
+    int const group = transposed ? groups - 1 - step : step;
+    Index const length = Layout::length(group);
+    W const* const first = reflectors + Layout::start(group);
+    Pack amounts[Packs][most_grouped]{};
+    auto const visit_rows = [&]<bool Subtracts>() __attribute__((always_inline)) {
+      for (Index row = 0; row < std::min<Index>(length, side); ++row) {
+        W* const entries = columns + row * pitch;
+        Pack x[Packs];
+        CCNN_UNROLL
+        for (int j = 0; j < Packs; ++j) x[j] = simd::load(entries + j * simd::width<W>);
+        CCNN_UNROLL
+        for (int i = 0; i < most_grouped * Packs; ++i) {
+          W const u = first[i / Packs * length + row];
+          Pack& amount = amounts[i % Packs][i / Packs];
+          Subtracts ? x[i % Packs] -= u* amount : amount += u * x[i % Packs];
+        }
+        CCNN_UNROLL
+        for (int j = 0; j < Packs && Subtracts; ++j)
+          simd::store(entries + j * simd::width<W>, x[j]);
+      }
+    };
+    visit_rows.template operator()<false>();
+    CCNN_UNROLL
+    for (auto& of_pack : amounts) Layout::couple(reflectors, group, transposed, of_pack);
+    visit_rows.template operator()<true>();
+  }
+}
+
 template <Real W>
 struct SimdLanes {
   using Scalar = W;
@@ -30,12 +66,19 @@ struct SimdLanes {
     dense::multiply(kept, along, columns, -1, columns.data());
   }
 
-  /// In place of BasisChange, where there are registers for it.
-  static void reflect(W const* reflectors, auto const& block, int side, bool transposed)
-    requires(simd::registers == 32 && width >= 8)
-  {
-    for (int column = 0; column < block.pitch(); column += width)
-      QuadReflections<W>(block.at(0, column), side, block.pitch()).apply(reflectors, transposed);
+  /// In place of BasisChange.
+  static void reflect(W const* reflectors, auto const& block, int side, bool transposed) {
+    if constexpr (simd::registers == 32 && width >= 8) {
+      for (int column = 0; column < block.pitch(); column += width)
+        QuadReflections<W>(block.at(0, column), side, block.pitch()).apply(reflectors, transposed);
+    } else {
+      constexpr int most_packs = 3;
+      for (int column = 0; column < block.pitch(); column += most_packs * width) {
+        simd::with_constant<most_packs>((block.pitch() - column) / width, [&]<int Packs>() {
+          reflect_strip<Packs>(reflectors, block.at(0, column), side, block.pitch(), transposed);
+        });
+      }
+    }
   }
 };
 
