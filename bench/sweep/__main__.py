@@ -136,7 +136,7 @@ def main() -> int:
     else:
         drawn = options.row or cases.draw(options.seed, options.rows)
         if not (chosen := [case for case in drawn if only.search(case.name)]):
-            raise ValueError(f"--only: no row's name matches {only.pattern}; --list names them")
+            raise ValueError(f"--only: no row's name matches {only.pattern!r}; --list names them")
         if options.list:
             print(*(case.name for case in chosen), sep="\n")
             return 0

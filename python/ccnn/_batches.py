@@ -87,7 +87,7 @@ def compute_as_given(
 ) -> Any:
     """The same in a few microseconds, or None unless the arguments need nothing done to them."""
     first = given[0]
-    if type(first) is np.ndarray:
+    if type(first) is type(given[-1]) is np.ndarray:
         return on_threads(getattr(mathematics, name), threads, *given, *options)
     if not is_tensor(first):
         return None

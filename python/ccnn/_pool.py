@@ -9,7 +9,7 @@ from ccnn._arguments import Array, as_maps, checked_choice, checked_threads, wid
 from ccnn._batches import compute_as_given
 from ccnn._native import mathematics
 from ccnn._native.threads import on_threads
-from ccnn._state import state_size
+from ccnn._state import MOST_SIDE, state_size
 
 Solver = Literal["auto", "top_k", "gram_eigen", "jacobi"]
 SOLVERS = get_args(Solver)
@@ -77,7 +77,7 @@ def _pool(
     """The bases, or in full the bases, the singular values and the statuses."""
     maps = as_maps("grassmann_pool", x, channels_last)
     rank, threads = operator.index(rank), checked_threads(threads)
-    if solver == "auto" and not in_full:
+    if solver == "auto" and not in_full and 0 < rank <= MOST_SIDE:
         bases = compute_as_given("pool_forward", (maps,), (rank,), threads)
         if bases is not None:
             return bases

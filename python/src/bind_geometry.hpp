@@ -45,7 +45,9 @@ nb::object map_over(int threads, Gives gives, Checked const& checked, Buffers co
     }
     if (count > 0) checked.require_shapes(first[0].shape(), others[0].shape()...);
     Index const c = first.extent(1);
-    Index const rows = gives == Gives::matrix ? c : gives < Gives::matrix ? 1 : 2 * c + 1;
+    Index const rows = gives == Gives::two_matrices_and_a_row ? 2 * c + 1
+                       : gives == Gives::matrix               ? c
+                                                              : 1;
     Index const columns = gives == Gives::number ? 1 : first.extent(2);
     Index const extents[] = {count, gives == Gives::row ? columns : rows, columns};
     auto const axes = std::span(extents).first(gives == Gives::number ? 1
@@ -98,7 +100,7 @@ inline void bind_pairs(nb::module_& module) {
   };
   of_pairs("projection_distance", "projection_distance", Gives::number, core::ProjectionDistance{});
   of_pairs("projection_distance_by_residual", "projection_distance", Gives::number,
-           core::ProjectionDistance{.may_take_cosines = false});
+           core::ProjectionDistance{core::ProjectionDistance::Formula::residual});
   of_pairs("projection_distance_with_gradients", "projection_distance",
            Gives::two_matrices_and_a_row, DistanceWithGradients{});
   of_pairs("geodesic_distance", "geodesic_distance", Gives::number, core::GeodesicDistance{});

@@ -10,7 +10,7 @@ nb::object pool_forward(int threads, nb::handle given, Index rank) {
   Buffer const buffer(given);
   auto const run = [&]<class T>(ccnn::View<T const, 3> maps) -> nb::object {
     Index const side = std::min(maps.extent(1), maps.extent(2));
-    if (!buffer.is_batch() || rank < 1 || rank > side || side > core::most_side) return nb::none();
+    if (!buffer.is_batch() || rank > side || side > core::most_side) return nb::none();
     Index const extents[] = {maps.extent(0), maps.extent(1), rank};
     NewArray<T> const bases(extents);
     {

@@ -195,8 +195,19 @@ TEST_CASE_TEMPLATE("angles keep their digits when they repeat, vanish or are rig
                                     others.view().slice(0, n, count),
                                     found.view().slice(0, n, count));
       Matrix const widened = converted<double>(found);
+      for (Index n = 0; n < 24; ++n) CHECK(std::is_sorted(&found(n, 0), &found(n, 0) + k));
       CHECK(largest(widened - view_of(angles)) < 24 * detail::epsilon<T>);
     }
+  }
+}
+
+TEST_CASE("a very long matrix of two levels comes out orthonormal") {
+  Cpu backend;
+  for (Index const k : {1, 3}) {
+    Tensor<float, 3> matrix({1, 300000, k});
+    for (Index i = 0; i < matrix.size(); ++i) matrix.data()[i] = i % 7 < 3 ? 0.3F : 1.1F;
+    grassmann::orthonormalise(backend, matrix.view());
+    CHECK(drift(converted<double>(matrix.view()[0])) < 2e-5);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <list>
 #include <numbers>
+#include <thread>
 #include <vector>
 
 #include "grassmann/manifold/matrix_geometry.hpp"
@@ -209,6 +210,19 @@ TEST_CASE(
   broken(59, 11) = NAN;
   CHECK_REFUSED(grassmann::log_map(axes, broken), "row 59 and column 11");
   CHECK_REFUSED(grassmann::retract(axes, broken), "row 59 and column 11");
+}
+
+TEST_CASE("a destructor may call the library after its thread's memory is gone") {
+  struct Late {
+    double& found;
+    ~Late() { found = grassmann::singular_values(known_map(), 1)(0); }
+  };
+  double found = 0;
+  std::thread([&] {
+    thread_local Late const late{found};
+    static_cast<void>(grassmann::top_subspace(known_map(), 1));
+  }).join();
+  CHECK(found == doctest::Approx(3));
 }
 
 TEST_CASE("each optimiser finds the nearest orthonormal Eigen matrix") {

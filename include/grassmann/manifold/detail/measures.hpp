@@ -82,8 +82,10 @@ struct GeodesicDistance {
 
 /// ‖B − A AᵀB‖², which is never negative and keeps its digits when the subspaces are close.
 struct ProjectionDistance {
-  /// Whether a kernel may take k − ‖AᵀB‖² for far subspaces, which differs off the manifold.
-  bool may_take_cosines = true;
+  /// A kernel may take k − ‖AᵀB‖² instead. That is cheaper, but has an error of some roundings of
+  /// k,
+  /// and differs off the manifold.
+  enum class Formula { cosines_if_far, cosines, residual } formula = Formula::cosines_if_far;
   template <Backend B, Real T>
   void operator()(B& backend, Out<B, T, 3> result, In<B, T, 3> a, In<B, T, 3> b) const {
     Algebra<B, T> algebra(backend);

@@ -89,8 +89,8 @@ void measure_all_pairs(ccnn::Cpu& backend, In<ccnn::Cpu, T, 3> a, In<ccnn::Cpu, 
   if (a.extent(0) > b.extent(0)) return measure_all_pairs(backend, b, a, distances.transposed());
   if (dense::AllPairs<T> const pairs(a, b, distances); pairs.pays()) return pairs.run(backend);
   for (Index i = 0; i < a.extent(0); ++i)
-    apply_operation(backend, ProjectionDistance{}, as_results(distances[i]),
-                    a[i].repeated(b.extent(0)), b);
+    apply_operation(backend, ProjectionDistance{ProjectionDistance::Formula::cosines},
+                    as_results(distances[i]), a[i].repeated(b.extent(0)), b);
 }
 #endif
 

@@ -102,12 +102,20 @@ class ThreadBackend {
   [[nodiscard]] ccnn::Cpu& get() const { return backend_; }
 
  private:
-  static ccnn::Cpu& of_this_thread() {
-    thread_local ccnn::Cpu backend({.threads = 1});
-    return backend;
+  /// A static object's destructor may call after the thread's own objects are gone.
+  ccnn::Cpu& choose() {
+    thread_local bool is_gone = false;
+    struct Kept {
+      ccnn::Cpu backend{{.threads = 1}};
+      ~Kept() { is_gone = true; }
+    };
+    if (is_gone) return *(own_ = std::make_unique<ccnn::Cpu>(ccnn::Cpu::Options{.threads = 1}));
+    thread_local Kept kept;
+    return kept.backend;
   }
 
-  ccnn::Cpu& backend_ = of_this_thread();
+  std::unique_ptr<ccnn::Cpu> own_;
+  ccnn::Cpu& backend_ = choose();
 };
 
 /// The temporary memory of one call: on the stack if it is little.

@@ -11,7 +11,8 @@
 namespace grassmann::detail {
 
 /// With a map and a gradient in this range, the smallest gap cannot overflow a float.
-CCNN_HD inline bool is_usual(double size) { return 0x1p-20 <= size && size <= 0x1p20; }
+inline constexpr double most_usual = 0x1p20;
+CCNN_HD inline bool is_usual(double size) { return 1 / most_usual <= size && size <= most_usual; }
 
 /// Multiplies by 2ᵉ, which itself may fit no type.
 struct TimesPowerOfTwo {

@@ -7,8 +7,7 @@
 
 #include <array>
 
-#include "grassmann/manifold/kinds.hpp"
-#include "grassmann/svd/detail/cpu/dense/cholesky.hpp"
+#include "grassmann/manifold/detail/cpu/curves.hpp"
 
 namespace grassmann::detail {
 
@@ -48,8 +47,7 @@ Matrix<T> probes(Scratch<T>& scratch, Index k) {
 
 template <class E>
 Mask<E> are_within(Matrix<E> const& m, E bound) {
-  auto const beyond = [=](auto x) { return magnitude(x) <= bound ? Pack<E>{} : Pack<E>{} + 1; };
-  return sum_of(m.size(), beyond, m.data()) == 0;
+  return count_beyond(m, bound) == 0;
 }
 
 template <Real T>
@@ -97,8 +95,7 @@ Mask<E> seems_tangent(Scratch<E> scratch, Geometry geometry, Matrix<E> const& x,
   if constexpr (Real<E>) {
     if (is_worth_probing(x) && cancels_probes(scratch, geometry, x, h, allowed)) return is_finite;
   }
-  auto const along = product(scratch, x.transposed(), h);
-  if (geometry == Geometry::stiefel) symmetrise(scratch, along);
+  auto const along = normal_coordinates(scratch, geometry, x, h);
   return is_finite && are_within(along, constant<E>(0.9) * allowed);
 }
 

@@ -96,7 +96,7 @@ Mask<E> compute(Step<Retraction::cayley> operation, Scratch<E> scratch, Matrix<E
     invert(own, system);
     transform(outer, [](auto n, auto point) { return 2 * point + n; }, normal, x);
     multiply(outer, system, result, -1, x.data());
-    scale(result, constant<E>(-1));
+    scale(result, constant<E>(-1));  // A product adds its addend, and cannot subtract it.
   }
   return holds && cholesky_qr(scratch, result, result);
 }
@@ -132,8 +132,7 @@ Mask<E> stiefel_exp(Scratch<E> scratch, Matrix<E> const& result, Matrix<E> const
   Mask<E> const holds = back.holds && bounds <= 32;
   if (!any(holds)) return holds;
   double bound = largest_of(holds ? bounds : E{});
-  int squarings = 0;
-  for (; bound > 0.6; bound /= 2) ++squarings;
+  int squarings = reduce_to(0.6, 2, bound);
 
   auto const left = [&](Matrix<E> const& m) { return block(m, 0, 0, k, k); };
   auto const right = [&](Matrix<E> const& m) { return block(m, 0, k, k, k); };

@@ -54,10 +54,11 @@ template <class E>
 Mask<E> compute(ProjectionDistance operation, Scratch<E> scratch, Matrix<E> const& result,
                 Matrix<E> const& a, Matrix<E> const& b) {
   TwoSubspaces<E> const pair(scratch, a, b);
-  result(0, 0) = pair.squared_sines;
-  Mask<E> const by_cosines = operation.may_take_cosines ? pair.are_far() : Mask<E>{};
-  if (!all(by_cosines))
-    result(0, 0) = by_cosines ? pair.squared_sines : squared_norm(pair.residual(scratch));
+  using Formula = ProjectionDistance::Formula;
+  result(0, 0) = larger(pair.squared_sines, E{});
+  if (operation.formula == Formula::cosines) return for_all<E>();
+  Mask<E> const is_done = operation.formula == Formula::residual ? Mask<E>{} : pair.are_far();
+  if (!all(is_done)) result(0, 0) = is_done ? result(0, 0) : squared_norm(pair.residual(scratch));
   return for_all<E>();
 }
 
@@ -69,23 +70,26 @@ Mask<E> compute(ProjectionGradient /*operation*/, Scratch<E> scratch, Matrix<E> 
   return for_all<E>();
 }
 
-/// The singular values of a residual, falling. Those of its Gram matrix are their squares, to
-/// within a rounding of the largest, which serves unless the last that `counts` is far below that.
-/// With 0 it is not tried.
+/// The singular values of a residual, falling, each to within a rounding of the largest.
 template <class E>
-Matrix<E> sines_of(Scratch<E>& scratch, Matrix<E> const& residual, Index counts) {
+Matrix<E> exact_sines(Scratch<E>& scratch, Matrix<E> const& residual) {
   Index const k = residual.extent(1);
-  if (counts > 0) {
-    auto const sines = singular_values(scratch, gram(scratch, residual));
-    transform(sines, [](auto x) { return root(x); }, sines);
-    E const top = square(sines(0, 0));
-    if (all(16 * sines(0, counts - 1) >= top && top > constant<E>(1e-14))) return sines;
-  }
   auto const rows = scratch.padded(k, residual.extent(0));
   auto const reduced = scratch.take(k, k);
   copy(residual.transposed(), rows);
   reduce_rows(rows, reduced);
   return singular_values(scratch, reduced);
+}
+
+/// The same from their squares, unless the last of the `needed` ones is too small for that.
+template <class E>
+Matrix<E> sines_of(Scratch<E>& scratch, Matrix<E> const& residual, Index needed) {
+  auto const sines = singular_values(scratch, gram(scratch, residual));
+  transform(sines, [](auto x) { return root(x); }, sines);
+  E const top = square(sines(0, 0));
+  return all(16 * sines(0, needed - 1) >= top && top > constant<E>(1e-14))
+             ? sines
+             : exact_sines(scratch, residual);
 }
 
 /// The angle from 0 to π/2 with a sine and a cosine in this ratio. Halving it thrice leaves a
@@ -123,10 +127,9 @@ Mask<E> find_angles(Scratch<E> scratch, Matrix<E> const& angles, TwoSubspaces<E>
     cosines = singular_values(scratch, pair.overlap);
   if (cosines.empty() ||
       !all(cosines(0, shared) <= most || (each_counts ? Mask<E>{} : pair.are_far()))) {
-    sines = sines_of(scratch, pair.residual(scratch),
-                     !cosines.empty() ? 0
-                     : each_counts    ? k - shared
-                                      : 1);
+    auto const residual = pair.residual(scratch);
+    sines = cosines.empty() ? sines_of(scratch, residual, each_counts ? k - shared : 1)
+                            : exact_sines(scratch, residual);
     holds = holds && sines(0, 0) > constant<E>(std::same_as<T, float> ? 1e-8 : 1e-100);
     if (cosines.empty() && !all(sines(0, 0) <= most))
       cosines = singular_values(scratch, pair.overlap);
@@ -141,6 +144,8 @@ Mask<E> find_angles(Scratch<E> scratch, Matrix<E> const& angles, TwoSubspaces<E>
   if (cosines.empty()) cosines = from(sines);
   transform(angles, [](auto sine, auto cosine) { return angle_of(sine, cosine); }, sines, cosines);
   std::fill_n(angles.data(), shared, E{});
+  // Angles that are equal to rounding may come in either order.
+  for (Index j = 1; j < k; ++j) angles(0, j) = larger(angles(0, j), angles(0, j - 1));
   return holds;
 }
 

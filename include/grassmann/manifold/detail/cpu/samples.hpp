@@ -10,7 +10,8 @@
 
 namespace grassmann::detail::inline CCNN_ISA::dense {
 
-/// What the hungriest kernel takes for points of this shape, with copies of its arguments.
+/// Room for copies of the arguments and of the result, two more matrices like them, and the k × k
+/// ones of the hungriest kernel, which is the exponential on Stiefel.
 template <class E>
 Index scratch_bytes(Shape<2> shape, Index arguments) {
   Index const side = std::min(shape[0], shape[1]);

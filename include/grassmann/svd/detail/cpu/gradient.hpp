@@ -6,8 +6,15 @@
 #pragma once
 
 #include "grassmann/svd/detail/cpu/finish.hpp"
+#include "grassmann/svd/detail/unit_range.hpp"
 
 namespace grassmann::detail::inline CCNN_ISA::dense {
+
+/// is_usual(), of a size's square.
+template <class E>
+Mask<E> is_usual_square(E x) {
+  return constant<E>(1 / square(most_usual)) <= x && x <= constant<E>(square(most_usual));
+}
 
 template <class E>
 struct PlainGradient {
@@ -40,9 +47,9 @@ struct PlainGradient {
   }
 
   static Mask<E> is_usual_or_zero(Index count, E const* entries, E squares) {
-    Mask<E> const is_usual = constant<E>(0x1p-40) <= squares && squares <= constant<E>(0x1p40);
-    if (all(is_usual)) return is_usual;
-    return is_usual || sum_of(count, [](auto x) { return magnitude(x); }, entries) == 0;
+    Mask<E> const holds = is_usual_square(squares);
+    if (all(holds)) return holds;
+    return holds || sum_of(count, [](auto x) { return magnitude(x); }, entries) == 0;
   }
 
   /// What is only rounding is dropped, or a small gap would magnify it.

@@ -117,7 +117,8 @@ class SimdGram {
     if (rank_ < 2) return false;
     for (int i = 0; i < side; ++i) left[i] = gram_.row(i)[i];
     W const fall = std::pow(least_share, W(0.6) / static_cast<W>(rank_));
-    W expected = W(1.1) * std::accumulate(left, left + side, W{0});
+    auto const find_trace = [&] { return dense::sum_of(side, [](auto x) { return x; }, left); };
+    W expected = W(1.1) * find_trace();
     W top = 0;
     for (int step = 0; step + 1 < rank_; ++step, expected *= fall) {
       auto const pivot = static_cast<int>(std::max_element(left, left + side) - left);
@@ -129,7 +130,7 @@ class SimdGram {
       dense::scale<W>({column, {1, side}}, 1 / std::sqrt(left[pivot]));
       dense::transform(side, left, [](auto x, auto y) { return x - y * y; }, left, column);
       top = larger(top, dense::dot(side, column, column));
-      W const trace = dense::sum_of(side, [](auto x) { return x; }, left);
+      W const trace = find_trace();
       if (trace < least_share * top * (top / (top + spike))) return true;
       if (!(trace < expected)) break;
     }

@@ -36,7 +36,8 @@ T const* singular_values_of(Scratch<T>& scratch, Spectrum<ccnn::Host, T> const& 
   return values;
 }
 
-/// Enough for either pass.
+/// Enough for either pass: up to 8 matrices like a basis or a small map, and 12 along the shorter
+/// side.
 template <class E, Real T>
 Scratch<E> reserve_for(Workspace<ccnn::Cpu>& memory, Spectrum<ccnn::Host, T> const& spectrum) {
   Index const k = spectrum.k();

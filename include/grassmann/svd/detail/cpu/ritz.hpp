@@ -37,6 +37,7 @@ bool turn_to_first_order(ccnn::Cpu& backend, Matrix<T> const& along, Matrix<T> c
   Matrix<T> const places[] = {scratch.like(v), scratch.like(v)};
   T* const roots = scratch.entries(k);
   for (int round = 0; round < most_rounds; ++round) {
+    symmetrise(scratch, g);  // To the bit, or a small gap would make the turn far from skew.
     for (Index i = 0; i < k; ++i) roots[i] = std::sqrt(g(i, i));
     for (Index i = 0; i < k; ++i) {
       auto const angle = [own = roots[i], noise = epsilon<T> * roots[0] / 4](auto entry,
@@ -60,7 +61,6 @@ bool turn_to_first_order(ccnn::Cpu& backend, Matrix<T> const& along, Matrix<T> c
     turned = places[round % 2];
     multiply(g, turn, spare);
     multiply_symmetric(turn.transposed(), spare, g);
-    symmetrise(scratch, g);
   }
   return false;
 }

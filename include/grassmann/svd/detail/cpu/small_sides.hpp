@@ -7,6 +7,7 @@
 // that is graded, and holds every singular value to within a rounding of the largest.
 #pragma once
 
+#include "grassmann/svd/detail/cpu/dense/groups.hpp"
 #include "grassmann/svd/detail/cpu/dense/singular_values.hpp"
 #include "grassmann/svd/detail/cpu/plain_maps.hpp"
 
@@ -53,6 +54,7 @@ class SmallSides {
   using E = Pack<T>;
   using Samples = Spectrum<ccnn::Host, T>;
   static constexpr int width = simd::width<T>;
+  static constexpr Index most_tiny = 64;  ///< The entries of a map that stays in the lanes.
 
  public:
   SmallSides(ccnn::Cpu& backend, Samples const& spectrum, bool tall)
@@ -63,7 +65,7 @@ class SmallSides {
         k_(spectrum.k()),
         depth_(spectrum.rows.extent(2)),
         tall_(tall),
-        is_tiny_(side_ * depth_ <= 64 && depth_ <= 24),
+        is_tiny_(side_ * depth_ <= most_tiny && depth_ <= 24),
         lanes_(is_tiny_ ? reserve_for<E>(memory_, spectrum)
                         : reserve<E>(memory_, 6, {side_ + 1, side_}, 0, {})),
         alone_(is_tiny_ ? Scratch<T>(nullptr, 0) : reserve_for<T>(memory_, spectrum)) {}
@@ -128,7 +130,7 @@ class SmallSides {
   [[nodiscard]] View<T, 3> states(Index first, Index count) const {
     return {reinterpret_cast<T*>(&spectrum_.state(first, 0)),
             {count, side_ + 1, side_},
-            {spectrum_.state.stride(0) * Index{sizeof(double) / sizeof(T)}, side_, 1}};
+            {spectrum_.state.stride(0) * (std::same_as<T, float> ? 2 : 1), side_, 1}};
   }
 
   template <class Entry>
@@ -157,7 +159,7 @@ class SmallSides {
   void find_grams(View<T, 3> const& maps, Matrix<E> const& tiny, Matrix<E> const& rows,
                   Mask<E> chosen, Matrix<E> const& g) const {
     if (is_tiny_) {
-      E turned[64];
+      E turned[most_tiny];
       auto const x = rows.empty() ? tiny : Matrix<E>(turned, tiny.shape());
       if (!rows.empty()) multiply(rows, tiny, x);
       return multiply_symmetric(x, x.transposed(), g);
@@ -186,12 +188,11 @@ class SmallSides {
     auto const shift = static_cast<T>(8 + side_) * eps;
     find_grams(maps, tiny, {}, for_all<E>(), rows);
     solve_gram(rows, values, shift);
-    Mask<E> const is_usual = constant<E>(0x1p-40) <= values[0] &&
-                             values[0] <= constant<E>(0x1p40) &&
-                             simd::counting_from<T>(0) < static_cast<T>(maps.extent(0));
+    Mask<E> const is_wanted =
+        is_usual_square(values[0]) && simd::counting_from<T>(0) < static_cast<T>(maps.extent(0));
     Mask<E> const is_coarse =
-        is_usual && !(static_cast<T>(square(most_coarseness)) * values[k_ - 1] > values[0] &&
-                      are_apart(values, 256 * eps * values[0]));
+        is_wanted && !(static_cast<T>(square(most_coarseness)) * values[k_ - 1] > values[0] &&
+                       are_apart(values, 256 * eps * values[0]));
     if (any(is_coarse)) {
       auto const second = scratch.like(state);
       auto const turn = scratch.like(rows);
@@ -201,7 +202,7 @@ class SmallSides {
       transform(state, [=](E x, E y) { return is_coarse ? y : x; }, state, second);
     }
     for (Index i = 0; i < side_; ++i) values[i] = root(values[i]);
-    return is_usual && are_apart(values, 64 * eps * values[0]);
+    return is_wanted && are_apart(values, 64 * eps * values[0]);
   }
 
   [[nodiscard]] Mask<E> pool_group(Index first, Index count, View<T, 3> const& subspaces) const {

@@ -78,10 +78,7 @@ E inverse_cholesky(Scratch<E> scratch, Matrix<E> const& g, Matrix<E> const& inve
 /// Whether every entry of a square matrix is within a bound of the identity's.
 template <class E>
 Mask<E> is_identity(Matrix<E> const& m, double bound) {
-  auto const beyond = [limit = static_cast<Scalar<E>>(bound)](auto x) {
-    return magnitude(x) <= limit ? Pack<E>{} : Pack<E>{} + 1;
-  };
-  Mask<E> holds = sum_of(m.size(), beyond, m.data()) == static_cast<Scalar<E>>(m.extent(0));
+  Mask<E> holds = count_beyond(m, constant<E>(bound)) == static_cast<Scalar<E>>(m.extent(0));
   for (Index i = 0; i < m.extent(0); ++i)
     holds = holds && magnitude(m(i, i) - 1) <= static_cast<Scalar<E>>(bound);
   return holds;

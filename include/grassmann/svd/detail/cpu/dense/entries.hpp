@@ -102,7 +102,8 @@ CCNN_INLINE E sum_entries(Pack<E> pack) {
 /// Whether a sum of squares is so far within its type's range that no term which counts was lost.
 template <class E>
 CCNN_INLINE Mask<E> is_in_range(E squares) {
-  return constant<E>(1e-20) < squares && squares < constant<E>(1e20);
+  constexpr double most = std::same_as<Scalar<E>, float> ? 1e20 : 1e150;
+  return constant<E>(1 / most) < squares && squares < constant<E>(most);
 }
 
 }  // namespace grassmann::detail::inline CCNN_ISA::dense

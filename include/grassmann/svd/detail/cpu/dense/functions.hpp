@@ -25,9 +25,11 @@ struct Series {
   template <Real T>
   [[nodiscard]] int terms(double bound) const {
     int n = 2;
-    for (double power = square(bound); std::abs((*this)[n]) * power > epsilon<T> / 4;
-         power *= bound)
-      if (++n + 1 == std::ssize(coefficients)) break;
+    double power = square(bound);
+    while (std::abs((*this)[n]) * power > epsilon<T> / 4 && n + 1 < std::ssize(coefficients)) {
+      power *= bound;
+      ++n;
+    }
     return n;
   }
 };
@@ -71,6 +73,13 @@ class Powers {
   Matrix<E> spare_;
 };
 
+/// Divides a bound until it is at most the limit, and returns how often.
+inline int reduce_to(double limit, double divisor, double& bound) {
+  int count = 0;
+  for (; bound > limit; ++count) bound /= divisor;
+  return count;
+}
+
 /// Of Θ = √s.
 template <class E>
 struct Turn {
@@ -89,8 +98,7 @@ Turn<E> turn_by_root(Scratch<E>& results, Matrix<E> const& s) {
   Turn<E> const turn{results.like(s), results.like(s), bounds <= 256};
   if (!any(turn.holds)) return turn;
   double bound = largest_of(turn.holds ? bounds : E{});
-  int doublings = 0;
-  for (; bound > 4; bound /= 4) ++doublings;
+  int doublings = reduce_to(4, 4, bound);
   if (doublings > 0) scale(s, constant<E>(1.0 / (1 << 2 * doublings)));
 
   Scratch<E> scratch = results;

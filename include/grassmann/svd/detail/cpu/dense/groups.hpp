@@ -1,24 +1,9 @@
 // Moves a group of samples into the lanes, one in each, and back.
 #pragma once
 
-#include "grassmann/svd/detail/cpu/dense/copy.hpp"
+#include "grassmann/svd/detail/cpu/dense/staging.hpp"
 
 namespace grassmann::detail::inline CCNN_ISA::dense {
-
-/// The dense algebra has one type of matrix, and writes to no argument.
-template <class T, int Rank>
-CCNN_INLINE auto writable(View<T, Rank> const& view) {
-  using Value = std::remove_const_t<T>;
-  return View<Value, Rank>(const_cast<Value*>(view.data()), view.shape(), view.strides());
-}
-
-/// Whether a matrix lies as laid_out() would put it.
-template <class T>
-CCNN_INLINE bool lies(View<T, 2> const& m, bool by_columns) {
-  int const inner = by_columns ? 0 : 1;
-  return (m.extent(inner) == 1 || m.stride(inner) == 1) &&
-         (m.extent(1 - inner) == 1 || m.stride(1 - inner) == m.extent(inner));
-}
 
 template <class E>
 CCNN_INLINE Matrix<Scalar<E>> one_lane(Matrix<E> const& m, int lane) {

@@ -1,6 +1,9 @@
 // Matrices of entries, their memory, and what is done to them entry by entry.
 #pragma once
 
+#include <algorithm>
+#include <functional>
+
 #include "grassmann/svd/detail/cpu/dense/entries.hpp"
 
 namespace grassmann::detail::inline CCNN_ISA::dense {
@@ -49,7 +52,7 @@ class Scratch {
 
   /// Zeros, in rows of whole packs.
   Matrix<E> padded(Index rows, Index columns) {
-    Index const pitch = round_up(columns, entries_in_pack<E>);
+    auto const pitch = round_up(columns, entries_in_pack<E>);
     E* const first = entries(rows * pitch);
     for (Index i = 0; i < rows * pitch; i += entries_in_pack<E>)
       simd::store(simd::in_own_register(first + i), Pack<E>{});
@@ -122,13 +125,13 @@ CCNN_INLINE E sum_of(Index count, auto term, E const* first, Others const*... ot
   }
   Pack<E> sum{};
   Index i = 0;
-  if (count >= 4 * step) {
+  while (i + 4 * step <= count) {  // In slabs, so that a long sum keeps its digits.
     Pack<E> sums[4]{};
-    for (; i + 4 * step <= count; i += 4 * step) {
+    for (Index const end = std::min(count, i + 512 * step); i + 4 * step <= end; i += 4 * step) {
       CCNN_UNROLL
       for (int chain = 0; chain < 4; ++chain) sums[chain] += at(i + chain * step, step);
     }
-    sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    sum += (sums[0] + sums[1]) + (sums[2] + sums[3]);
   }
   for (; i < count; i += step) sum += at(i, count - i);
   return sum_entries<E>(sum);
@@ -148,6 +151,13 @@ CCNN_INLINE void subtract(Index count, E* target, E factor, E const* source) {
 template <class E>
 E squared_norm(Matrix<E> const& m) {
   return dot(m.size(), m.data(), m.data());
+}
+
+/// How many entries have a magnitude over the bound, or are NaN.
+template <class E>
+E count_beyond(Matrix<E> const& m, E bound) {
+  auto const is_beyond = [=](auto x) { return magnitude(x) <= bound ? Pack<E>{} : Pack<E>{} + 1; };
+  return sum_of(m.size(), is_beyond, m.data());
 }
 
 template <class E>

@@ -35,6 +35,7 @@ class ThinProduct {
   static constexpr int width = simd::width<T>;
   static constexpr int most_packs = simd::registers / 8;
   static constexpr Index strip = most_packs * width;
+  static constexpr Index small_result = 256;
   static constexpr Index cached_values = 16384 / sizeof(T);  ///< Of a factor, in the level-1 cache.
 
  public:
@@ -44,13 +45,14 @@ class ThinProduct {
     Index const rows = p.rows();
     Index const columns = p.columns();
     Index const depth = p.depth();
+    if (depth > 8 * cached_values && p.c.size() <= small_result) return by_halves(p);
     bool const has_dots = p.a.stride(1) == 1 && p.b.stride(0) == 1;
     if (has_dots && (p.b.stride(1) != 1 || columns == 1) &&
         (rows <= 4 || (depth >= 8 * width && std::min(rows, columns) <= short_side / 2))) {
       return p.in_slabs(cached_values / 4, by_dots);
     }
     bool const is_thin = (rows <= short_side) + (columns <= short_side) + (depth <= short_side) > 1;
-    if ((p.b.stride(1) != 1 && columns > 1) || !(is_thin || rows <= 8 || columns <= strip))
+    if ((p.b.stride(1) != 1 && columns > 1) || (!is_thin && rows > 8 && columns > strip))
       return by_packing(p);
     if (depth <= 32) return by_rows(p);
     // A slab of b stays in cache for all the rows, or else is few enough streams to be prefetched.
@@ -62,6 +64,17 @@ class ThinProduct {
  private:
   /// Independent sums to run side by side, so that a small tile does not wait for its own.
   static constexpr int chains_for(int sums) { return sums > 4 ? 1 : sums > 2 ? 2 : 4; }
+
+  /// A long sum is added up in pairs, so that it keeps its digits.
+  __attribute__((noinline)) static void by_halves(Multiplication<T> const& p) {
+    T room[small_result];
+    Matrix<T> const second(room, p.c.shape());
+    Index const half = p.depth() / 2;
+    Index const rest = p.depth() - half;
+    run({p.a.slice(1, 0, half), p.b.slice(0, 0, half), p.c, p.scale, p.addend});
+    run({p.a.slice(1, half, rest), p.b.slice(0, half, rest), second, p.scale, nullptr});
+    for (Index i = 0; i < p.rows(); ++i) subtract(p.columns(), &p.c(i, 0), T{-1}, &second(i, 0));
+  }
 
   /// b has dense rows, which are added up with a's entries as the weights.
   static void by_rows(Multiplication<T> const& p) {
