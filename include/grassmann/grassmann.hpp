@@ -26,27 +26,27 @@
 #endif
 
 #ifdef CCNN_COMPILED_CPU
-#define GRASSMANN_LAYERS(declare)                                                         \
-  declare void detail::pool<TopK>(ccnn::Cpu&, detail::Spectrum<ccnn::Host, float> const&, \
-                                  View<float, 3>, Status*, bool);                         \
-  declare void detail::pool_backward<TopK>(                                               \
-      ccnn::Cpu&, detail::Spectrum<ccnn::Host, float> const&, View<float const, 3>,       \
-      View<float const, 3>, View<float const, 3>, View<float, 3>, View<float const, 2>);  \
-  declare class Pooling<ccnn::Cpu>;                                                       \
-  declare class Projection<ccnn::Cpu>;                                                    \
-  declare class Classifier<ccnn::Cpu>;                                                    \
-  declare class SubspaceEmbedding<ccnn::Cpu>;                                             \
-  declare class SecondMoments<ccnn::Cpu>;                                                 \
-  declare class Bilinear<ccnn::Cpu>;                                                      \
-  declare class Triangle<ccnn::Cpu>;                                                      \
-  declare class LowRankBilinear<ccnn::Cpu>;                                               \
-  declare class NewtonSchulz<ccnn::Cpu>;                                                  \
-  declare class RootBilinear<ccnn::Cpu>;                                                  \
-  declare class SignedSqrt<ccnn::Cpu>;                                                    \
-  declare class L2Normalise<ccnn::Cpu>;                                                   \
-  declare class RandomMaclaurin<ccnn::Cpu>;                                               \
-  declare class TensorSketch<ccnn::Cpu>;                                                  \
-  declare class detail::ClassToken<ccnn::Cpu>;                                            \
+#define GRASSMANN_LAYERS(declare)                                                                \
+  declare void detail::pool<TopK, float>(ccnn::Cpu&, detail::Spectrum<ccnn::Host, float> const&, \
+                                         View<float, 3>, Status*, bool);                         \
+  declare void detail::pool_backward<TopK, float>(                                               \
+      ccnn::Cpu&, detail::Spectrum<ccnn::Host, float> const&, View<float const, 3>,              \
+      View<float const, 3>, View<float const, 3>, View<float, 3>, View<float const, 2>);         \
+  declare class Pooling<ccnn::Cpu>;                                                              \
+  declare class Projection<ccnn::Cpu>;                                                           \
+  declare class Classifier<ccnn::Cpu>;                                                           \
+  declare class SubspaceEmbedding<ccnn::Cpu>;                                                    \
+  declare class SecondMoments<ccnn::Cpu>;                                                        \
+  declare class Bilinear<ccnn::Cpu>;                                                             \
+  declare class Triangle<ccnn::Cpu>;                                                             \
+  declare class LowRankBilinear<ccnn::Cpu>;                                                      \
+  declare class NewtonSchulz<ccnn::Cpu>;                                                         \
+  declare class RootBilinear<ccnn::Cpu>;                                                         \
+  declare class SignedSqrt<ccnn::Cpu>;                                                           \
+  declare class L2Normalise<ccnn::Cpu>;                                                          \
+  declare class RandomMaclaurin<ccnn::Cpu>;                                                      \
+  declare class TensorSketch<ccnn::Cpu>;                                                         \
+  declare class detail::ClassToken<ccnn::Cpu>;                                                   \
   declare class detail::WeighTokens<ccnn::Cpu>
 
 namespace grassmann {

@@ -70,6 +70,10 @@ Mask<E> compute(ProjectionGradient /*operation*/, Scratch<E> scratch, Matrix<E> 
   return for_all<E>();
 }
 
+/// The fourth powers of smaller sines vanish. Well under it, the generic form takes over.
+template <class E>
+inline constexpr double least_sine = std::same_as<Scalar<E>, float> ? 1e-7 : 1e-70;
+
 /// The singular values of a residual, falling, each to within a rounding of the largest.
 template <class E>
 Matrix<E> exact_sines(Scratch<E>& scratch, Matrix<E> const& residual) {
@@ -87,7 +91,7 @@ Matrix<E> sines_of(Scratch<E>& scratch, Matrix<E> const& residual, Index needed)
   auto const sines = singular_values(scratch, gram(scratch, residual));
   transform(sines, [](auto x) { return root(x); }, sines);
   E const top = square(sines(0, 0));
-  return all(16 * sines(0, needed - 1) >= top && top > constant<E>(1e-14))
+  return all(16 * sines(0, needed - 1) >= top && sines(0, 0) > constant<E>(least_sine<E>))
              ? sines
              : exact_sines(scratch, residual);
 }
@@ -130,7 +134,7 @@ Mask<E> find_angles(Scratch<E> scratch, Matrix<E> const& angles, TwoSubspaces<E>
     auto const residual = pair.residual(scratch);
     sines = cosines.empty() ? sines_of(scratch, residual, each_counts ? k - shared : 1)
                             : exact_sines(scratch, residual);
-    holds = holds && sines(0, 0) > constant<E>(std::same_as<T, float> ? 1e-8 : 1e-100);
+    holds = holds && sines(0, 0) > constant<E>(least_sine<E> / 16);
     if (cosines.empty() && !all(sines(0, 0) <= most))
       cosines = singular_values(scratch, pair.overlap);
     std::reverse(sines.data(), sines.data() + k);
@@ -171,7 +175,7 @@ Mask<E> compute(GeodesicDistance /*operation*/, Scratch<E> scratch, Matrix<E> co
     E trace{};
     for (Index i = 0; i < a.extent(1); ++i) trace += series(i, i);
     result(0, 0) = root(trace);
-    return trace > constant<E>(std::same_as<Scalar<E>, float> ? 1e-16 : 1e-200);
+    return trace > constant<E>(square(least_sine<E> / 16));
   }
   auto const angles = scratch.take(1, a.extent(1));
   Mask<E> const holds = find_angles(scratch, angles, pair, /*each_counts=*/false);
