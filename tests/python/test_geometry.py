@@ -105,7 +105,7 @@ class Geometry(unittest.TestCase):
                 torch.autograd.functional.jacobian(distance, (a, b))[0],
             )
             stack = torch.stack([a, a.flip(0)])
-            assert_close(torch.vmap(distance, (0, None))(stack, b)[1], distance(a, b).flip(0))
+            assert_close(torch.vmap(distance, (0, None))(stack, b)[1], distance(a.flip(0), b))
         free = torch.randn(3, 6, 2, dtype=torch.float64, requires_grad=True)
         assert_close(geometry.orthonormalised(free), geometry.orthonormalised(free.detach()))
         through_qr = [
