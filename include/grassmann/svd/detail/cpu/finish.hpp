@@ -69,9 +69,10 @@ void find_signs(Scratch<E> scratch, Matrix<E> const& m, E* signs) {
   }
 }
 
-/// Makes the largest entry of each column of U positive, and writes the signs that it took.
+/// Makes the largest entry of each column of U positive, and returns the signs that it took.
 template <class E>
-void orient_columns(Scratch<E> scratch, Matrix<E> const& u, E* signs) {
+E const* orient_columns(Scratch<E>& scratch, Matrix<E> const& u) {
+  E* const signs = scratch.entries(u.extent(1));
   if (runs_by_columns(u)) {
     for (Index j = 0; j < u.extent(1); ++j)
       find_signs(scratch, {&u(0, j), {u.extent(0), 1}}, signs + j);
@@ -79,6 +80,7 @@ void orient_columns(Scratch<E> scratch, Matrix<E> const& u, E* signs) {
     find_signs(scratch, u, signs);
   }
   scale_columns(u, signs);
+  return signs;
 }
 
 /// One round of Gram–Schmidt, for columns that are nearly orthogonal.
@@ -118,8 +120,7 @@ Mask<E> find_tall_basis(ccnn::Cpu const& backend, Scratch<E> scratch, Matrix<E> 
     multiply_on(backend, a, shrunk, rough);
     holds = cholesky_qr(scratch, rough, u);
   }
-  orient_columns(scratch, u, factors);
-  scale_columns(v, factors);
+  scale_columns(v, orient_columns(scratch, u));
   return holds;
 }
 

@@ -53,7 +53,7 @@ bool finish_plain_map(ccnn::Cpu const& backend, Scratch<T> scratch,
                       Spectrum<ccnn::Host, T> const& sample, Matrix<T> const& basis, bool tall) {
   auto const u = tall ? stand_in_for(scratch, basis) : without_gaps(scratch, basis);
   if (!tall) {
-    orient_columns(scratch, u, scratch.entries(sample.k()));
+    orient_columns(scratch, u);
   } else if (auto const* const values = singular_values_of(scratch, sample);
              !find_tall_basis(backend, scratch, in_long_runs(scratch, sample.rows[0].transposed()),
                               sample.vectors[0], values, u, is_flat(sample))) {

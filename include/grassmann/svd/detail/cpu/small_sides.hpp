@@ -216,7 +216,7 @@ class SmallSides {
     if (!tall_) {
       auto const u = laid_out(scratch.entries(v.size()), v.shape(), runs_by_columns(subspaces[0]));
       copy(v, u);
-      orient_columns(scratch, u, scratch.entries(k_));
+      orient_columns(scratch, u);
       scatter(u, subspaces);
     } else if (is_tiny_ && spectrum_.wants_vectors) {
       auto const u =

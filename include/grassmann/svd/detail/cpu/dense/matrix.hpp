@@ -30,7 +30,7 @@ CCNN_INLINE Matrix<E> laid_out(E* entries, Shape<2> shape, bool by_columns) {
 }
 
 /// Hands out matrices from one block. It is passed by value, so what a function takes is free again
-/// when it returns.
+/// when it returns. So no argument beside it may take from it.
 template <class E>
 class Scratch {
  public:
