@@ -54,10 +54,11 @@ bool finish_plain_map(ccnn::Cpu const& backend, Scratch<T> scratch,
   auto const u = tall ? stand_in_for(scratch, basis) : without_gaps(scratch, basis);
   if (!tall) {
     orient_columns(scratch, u);
-  } else if (auto const* const values = singular_values_of(scratch, sample);
-             !find_tall_basis(backend, scratch, in_long_runs(scratch, sample.rows[0].transposed()),
-                              sample.vectors[0], values, u, is_flat(sample))) {
-    return false;
+  } else {
+    auto const map = in_long_runs(scratch, sample.rows[0].transposed());
+    auto const* const values = singular_values_of(scratch, sample);
+    if (!find_tall_basis(backend, scratch, map, sample.vectors[0], values, u, is_flat(sample)))
+      return false;
   }
   if (u.data() != basis.data()) copy(u, basis);
   return true;
