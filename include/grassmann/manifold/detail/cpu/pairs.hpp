@@ -28,19 +28,24 @@ class AllPairs {
     Index const rows = by_projectors_ ? 1 : k_;  // Of the left factor, for each basis.
     Index const depth = by_projectors_ ? triangle() : c_;
     Index const band = std::min(a_.extent(0), std::max<Index>(64, most_values / (rows * depth)));
-    Index const strip =
-        std::min(b_.extent(0), round_up(divide_up(Index{192}, rows), simd::width<T>));
+    // An even number of equal strips, for the threads.
+    Index const strips = round_up(divide_up(b_.extent(0) * rows, 192), 2);
+    Index const strip = round_up(divide_up(b_.extent(0), strips), simd::width<T>);
+    Index const part = divide_up(Index{1} << 16, rows * depth);
     Workspace scratch(backend);
     auto const left = scratch.template take<T>(band * rows, depth);
     for (Index first = 0; first < a_.extent(0); first += band) {
       Index const count = std::min(band, a_.extent(0) - first);
       auto const factor = block(left, 0, 0, count * rows, depth);
-      if (by_projectors_) {
-        write_triangles(backend, a_.slice(0, first, count), factor, 2);
-      } else {
-        for (Index n = 0; n < count; ++n)
-          copy(a_[first + n].transposed(), block(left, n * k_, 0, k_, c_));
-      }
+      on_thread_backends(
+          backend, divide_up(count, part), [&](ccnn::Cpu& own, Index begin, Index end) {
+            Index const size = std::min(end * part, count) - begin * part;
+            auto const bases = a_.slice(0, first + begin * part, size);
+            auto const target = block(left, begin * part * rows, 0, size * rows, depth);
+            if (by_projectors_) return write_triangles(own, bases, target, 2);
+            for (Index n = 0; n < size; ++n)
+              copy(bases[n].transposed(), block(target, n * k_, 0, k_, c_));
+          });
       auto const run_strips = [&](ccnn::Cpu& own, Index begin, Index end) {
         for (Index j = begin * strip; j < std::min(end * strip, b_.extent(0)); j += strip) {
           Index const size = std::min(strip, b_.extent(0) - j);
@@ -78,9 +83,12 @@ class AllPairs {
     // The columns are in the order (column of the basis, basis), so sums over a pair run down.
     Matrix<T> right = scratch.template take<T>(depth, side * count);
     if (by_projectors_) {
-      auto const rows = scratch.template take<T>(count, depth);
+      auto const rows =
+          depth < 64 ? scratch.template take<T>(count, depth) : right.reshaped(count, depth);
       write_triangles(backend, bases, rows, 1);
-      copy(rows.transposed(), right);
+      // Long rows are packed by the product itself.
+      if (depth < 64) copy(rows.transposed(), right);
+      if (depth >= 64) right = rows.transposed();
     } else if (lies(bases[0], /*by_columns=*/false)) {
       copy<T>({bases.data(), {c_ * k_, count}, {1, bases.stride(0)}},
               right.reshaped(c_ * k_, count));
