@@ -1,7 +1,6 @@
 // The tuned solver, which never computes a dropped eigenvector: the centred Gram matrix,
-// Householder tridiagonalisation, bisection for the top eigenvalues, and inverse iteration for
-// their vectors. It works in the input's precision, and redoes in double a float sample whose gap
-// is too small.
+// Householder tridiagonalisation, and then only the top eigenvalues and their vectors. It works in
+// the input's precision, and redoes in double a float sample whose gap is too small.
 #pragma once
 
 #include "grassmann/svd/detail/cuda/tuning.hpp"

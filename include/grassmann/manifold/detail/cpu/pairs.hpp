@@ -30,7 +30,7 @@ class AllPairs {
     Index const band = std::min(a_.extent(0), std::max<Index>(64, most_values / (rows * depth)));
     // An even number of equal strips, for the threads.
     Index const strips = round_up(divide_up(b_.extent(0) * rows, 192), 2);
-    Index const strip = round_up(divide_up(b_.extent(0), strips), simd::width<T>);
+    auto const strip = round_up(divide_up(b_.extent(0), strips), simd::width<T>);
     Index const part = divide_up(Index{1} << 16, rows * depth);
     Workspace scratch(backend);
     auto const left = scratch.template take<T>(band * rows, depth);
