@@ -14,7 +14,7 @@ struct ExtractorOptions {
   /// A saved model that has a Pooling layer, or a pretrained backbone's weights. A model fixes the
   /// other three.
   std::filesystem::path model{};
-  std::optional<Index> rank{};  ///< 16 by default, or for a transformer 4.
+  std::optional<Index> rank{};  ///< By default a store's, or 16, or for a transformer 4.
   std::optional<Index> size{};  ///< The side of the images, by default the backbone's own.
   std::string layer{};          ///< The backbone's layer whose output is pooled.
 };
@@ -30,7 +30,58 @@ struct Extractor {
   ccnn::Sequential<B> net;  ///< From images in `format` to subspaces (n, 1, channels, rank).
   ccnn::ImageFormat format;
 
-  Extractor(B& backend, ExtractorOptions const& options, Context const& context = {}) {
+  Extractor(B& backend, ExtractorOptions const& options, Context const& context = {})
+      : Extractor(backend, options, context, std::nullopt) {}
+
+  /// Of each subspace: (channels, rank).
+  [[nodiscard]] Shape<2> shape() const {
+    auto const output = net.output_shape({1, format.size, format.size, format.channels});
+    return {output[2], output[3]};
+  }
+
+  /// The store's own. An empty store takes on `options.model`; any other must match it, if given.
+  [[nodiscard]] static Extractor of_store(B& backend, SubspaceStore<B> const& store,
+                                          ExtractorOptions options = {},
+                                          Context const& context = {}) {
+    auto const copy = store.folder() / "extractor.safetensors";
+    bool const has_one = exists(copy);
+    detail::require_of_file(has_one || store.size() == 0, store.folder(),
+                            "this store was made from npy files; give feature maps as npy");
+    detail::require_of_file(has_one || !options.model.empty(), store.folder(),
+                            "a new store of images needs `model`");
+    if (options.model.empty()) {
+      options.model = copy;
+      return {backend, options, context};
+    }
+    if (store.size() == 0) {
+      Extractor given(backend, options, context);
+      static_cast<void>(given.shape());  // One that cannot run is not to be kept.
+      detail::create_folder(store.folder());
+      ccnn::save_model(copy, backend, given.net, {{}, given.format});
+      return given;
+    }
+    Extractor given(backend, options, context, store.shape()[1]);
+    Extractor kept(backend, {copy}, context);
+    detail::require_of_file(
+        kept.format.size == given.format.size &&
+            detail::fingerprint_of(backend, kept.net) == detail::fingerprint_of(backend, given.net),
+        store.folder(), "this store was made with another model or other options; leave them out");
+    return kept;
+  }
+
+  /// The subspaces (n, channels, rank) of these rows of the images, which are in `format`.
+  [[nodiscard]] ccnn::TensorOn<B, float, 3> pool(B& backend, ccnn::SampleSource const& images,
+                                                 ccnn::Selection const& rows,
+                                                 int readers = 1) const {
+    ccnn::Stream<B> batches(backend, images, rows,
+                            {.batch = detail::inference_batch(images.shape())}, nullptr, readers);
+    auto const pooled = ccnn::outputs_of(backend, net, batches);
+    return ccnn::upload(backend, pooled.view().reshaped(rows.size(), shape()[0], shape()[1]));
+  }
+
+ private:
+  Extractor(B& backend, ExtractorOptions const& options, Context const& context,
+            std::optional<Index> stored_rank) {
     auto const& path = options.model;
     ccnn::SafetensorsFile const weights(path);
     if (auto metadata = weights.metadata(); metadata["format"] != "ccnn-model") {
@@ -39,8 +90,8 @@ struct Extractor {
       backbone.require_size(format.size);
       net.add("features", ccnn::load_backbone(backend, path, options.layer, context.backbones));
       if (backbone.has_class_token) net.add("weigh", detail::WeighTokens<B>());
-      net.add("pooling",
-              Pooling<B>({.rank = options.rank.value_or(backbone.has_class_token ? 4 : 16)}));
+      Index const usual_rank = stored_rank.value_or(backbone.has_class_token ? 4 : 16);
+      net.add("pooling", Pooling<B>({.rank = options.rank.value_or(usual_rank)}));
       net.initialise(backend, 0);
       return;
     }
@@ -63,51 +114,6 @@ struct Extractor {
     Index const rank = shape()[1];
     detail::require_of_file(options.rank.value_or(rank) == rank, path, "this model pools to rank ",
                             rank, "; leave `rank` out");
-  }
-
-  /// Of each subspace: (channels, rank).
-  [[nodiscard]] Shape<2> shape() const {
-    auto const output = net.output_shape({1, format.size, format.size, format.channels});
-    return {output[2], output[3]};
-  }
-
-  /// The store's own. An empty store takes on `options.model`; any other must match it, if given.
-  [[nodiscard]] static Extractor of_store(B& backend, SubspaceStore<B> const& store,
-                                          ExtractorOptions options = {},
-                                          Context const& context = {}) {
-    auto const copy = store.folder() / "extractor.safetensors";
-    bool const has_one = exists(copy);
-    detail::require_of_file(has_one || store.size() == 0, store.folder(),
-                            "this store was made from npy files; give feature maps as npy");
-    detail::require_of_file(has_one || !options.model.empty(), store.folder(),
-                            "a new store of images needs `model`");
-    if (options.model.empty()) {
-      options.model = copy;
-      return {backend, options, context};
-    }
-    Extractor given(backend, options, context);
-    if (store.size() == 0) {
-      static_cast<void>(given.shape());  // One that cannot run is not to be kept.
-      detail::create_folder(store.folder());
-      ccnn::save_model(copy, backend, given.net, {{}, given.format});
-      return given;
-    }
-    Extractor kept(backend, {copy}, context);
-    detail::require_of_file(
-        kept.format.size == given.format.size &&
-            detail::fingerprint_of(backend, kept.net) == detail::fingerprint_of(backend, given.net),
-        store.folder(), "this store was made with another model or other options; leave them out");
-    return kept;
-  }
-
-  /// The subspaces (n, channels, rank) of these rows of the images, which are in `format`.
-  [[nodiscard]] ccnn::TensorOn<B, float, 3> pool(B& backend, ccnn::SampleSource const& images,
-                                                 ccnn::Selection const& rows,
-                                                 int readers = 1) const {
-    ccnn::Stream<B> batches(backend, images, rows,
-                            {.batch = detail::inference_batch(images.shape())}, nullptr, readers);
-    auto const pooled = ccnn::outputs_of(backend, net, batches);
-    return ccnn::upload(backend, pooled.view().reshaped(rows.size(), shape()[0], shape()[1]));
   }
 };
 
