@@ -1,7 +1,7 @@
 // PNG, through libpng.
 #pragma once
 
-#include <png.h>
+#include <png.h>  // If it is missing, on Debian or Ubuntu: sudo apt install libpng-dev
 
 #include <zlib.h>
 
