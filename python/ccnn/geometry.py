@@ -50,7 +50,7 @@ def projection_distance(a: Array, b: Array) -> Array:
 
         distances = operator(flattened(first), flattened(second)).reshape(first.shape[:-2])
     else:
-        distances = _for_each("projection_distance", (first, second))
+        distances = _for_each_broadcast("projection_distance", [first, second])
     return distances
 
 
@@ -105,7 +105,7 @@ def orthonormalised(matrix: Array) -> Array:
 
         point = q_of(given)
     else:
-        point = _for_each("orthonormalised", (given,))
+        point = _for_each_broadcast("orthonormalised", [given])
     return point
 
 
@@ -165,7 +165,10 @@ def _for_each(name: str, given: tuple[Any, ...], options: tuple[int, ...] = ()) 
     result = _batches.compute_as_given(name, given, options)
     if result is not None:
         return result
-    arrays = _batches.broadcast(name, *given)
+    return _for_each_broadcast(name, _batches.broadcast(name, *given), options)
+
+
+def _for_each_broadcast(name: str, arrays: list[Any], options: tuple[int, ...] = ()) -> Any:
     _batches.refuse_gradients(name, *arrays)
     result = _batches.compute(name, *map(flattened, arrays), options=options)
     # NumPy's array of no axes becomes a number.

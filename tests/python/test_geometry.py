@@ -160,3 +160,4 @@ class Geometry(unittest.TestCase):
         self.assertRaisesRegex(RuntimeError, "no derivative", geometry.geodesic_distance, a, learnt)
         with torch.no_grad():
             agree(geometry.geodesic_distance(a, learnt), 0)
+            agree(geometry.projection_distance(torch.tensor(a), learnt), 0)

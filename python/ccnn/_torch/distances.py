@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ccnn._batches import compute
+from ccnn._batches import compute, compute_as_given
 from ccnn._native import mathematics
 from ccnn._native.threads import on_threads
 from ccnn._torch.eager import as_plain_arrays
@@ -91,6 +91,8 @@ class AllPairs(torch.autograd.Function):
 
 def under_autograd(name: str, a: Any, b: Any) -> Any:
     """Either distance of plain tensors that need nothing done to them, or None."""
+    if not torch.is_grad_enabled():
+        return compute_as_given(name, (a, b))
     is_pairwise = name.startswith("pairwise")
     arrays = as_plain_arrays((a, b), detached=True)
     if not arrays or not (is_pairwise or a.shape == b.shape):
