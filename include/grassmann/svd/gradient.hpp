@@ -72,8 +72,7 @@ struct TurnWithinSubspace {
     double const top = spectrum.values(n, 0);
     double const upper = spectrum.values(n, smaller(i, j));
     double const lower = spectrum.values(n, larger(i, j));
-    bool const tied = upper - lower < known_gap * spectrum.summaries[n].noise ||
-                      are_equal_in<T>(upper, lower, top);
+    bool const tied = lack_known_gap<T>(upper, lower, top, spectrum.summaries[n].noise);
     double const gap = spectrum.values(n, i) - spectrum.values(n, j);
     turns(n, j, i) = static_cast<T>(twist * damped_inverse(gap, tied ? tie_damping * top : 0));
   }

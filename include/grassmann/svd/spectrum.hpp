@@ -98,6 +98,12 @@ CCNN_HD bool are_tied(double upper, double lower, double top, double noise) {
 /// A gap between kept eigenvalues is known if it is this many times the solver's noise.
 inline constexpr double known_gap = 32;
 
+/// Whether two kept eigenvalues are too close for the gradient to divide by their gap.
+template <Real T>
+CCNN_HD bool lack_known_gap(double upper, double lower, double top, double noise) {
+  return upper - lower < known_gap * noise || are_equal_in<T>(upper, lower, top);
+}
+
 /// The factor by which a Gram matrix's errors may pass those that the map's own rounding allows.
 inline constexpr double most_coarseness = 16;
 

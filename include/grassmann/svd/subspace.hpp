@@ -4,6 +4,7 @@
 // the pooling paper: A Aᵀ = Σ σᵢ² uᵢ uᵢᵀ, so its eigenvectors are A's left singular vectors.
 #pragma once
 
+#include "ccnn/core/detail/function_ref.hpp"
 #include "grassmann/svd/detail/default_solver.hpp"
 #include "grassmann/svd/detail/gram_schmidt.hpp"
 #include "grassmann/svd/detail/refinement.hpp"
@@ -61,14 +62,16 @@ inline void require_rank(std::string_view operation, Index rank, Index channels,
 /// Calls body(backend, first sample, size) for each portion of `maps`: by default, for the whole.
 /// A sample's result does not depend on the cut.
 template <Backend B>
-void in_portions(B& backend, Shape<3> maps, auto const& body) {
-  if (maps[0] > 0) body(backend, Index{0}, maps[0]);
+void in_portions(B& backend, Shape<3> maps,
+                 FunctionRef<std::type_identity_t<B>&, Index, Index> body) {
+  if (maps[0] > 0) body(backend, 0, maps[0]);
 }
 
 #if !defined(__CUDACC__)
 /// Each thread takes portions that fit in its cache. Large maps that would leave half of the
 /// threads idle come last, one at a time, with all threads on each.
-void in_portions(ccnn::Cpu& backend, Shape<3> maps, auto const& body) {
+inline void in_portions(ccnn::Cpu& backend, Shape<3> maps,
+                        FunctionRef<ccnn::Cpu&, Index, Index> body) {
   constexpr Index portion_values = 8192;
   constexpr Index large_values = 65536;
   Index const values = maps[1] * maps[2];
@@ -79,16 +82,11 @@ void in_portions(ccnn::Cpu& backend, Shape<3> maps, auto const& body) {
   Index const left_over = maps[0] % backend.threads();
   Index const shared = values >= large_values && 2 * left_over <= backend.threads() ? left_over : 0;
   Index const count = maps[0] - shared;
-  if (0 < count && count <= size) {
-    body(backend, Index{0}, count);
-  } else {
-    on_thread_backends(
-        backend, divide_up(count, size), [&](ccnn::Cpu& own, Index begin, Index end) {
-          for (Index first = begin * size; first < std::min(count, end * size); first += size)
-            body(own, first, std::min(size, count - first));
-        });
-  }
-  for (Index sample = maps[0] - shared; sample < maps[0]; ++sample) body(backend, sample, Index{1});
+  on_thread_backends(backend, divide_up(count, size), [&](ccnn::Cpu& own, Index begin, Index end) {
+    for (Index first = begin * size; first < std::min(count, end * size); first += size)
+      body(own, first, std::min(size, count - first));
+  });
+  for (Index sample = maps[0] - shared; sample < maps[0]; ++sample) body(backend, sample, 1);
 }
 #endif
 

@@ -22,8 +22,7 @@ class TopKLaunches {
     using Tuning = TopKTuning<typename B::Tuning, B>;
     int const workers = Tuning::decompose_workers(spectrum.side());
     run<W>(backend, spectrum.count(), workers, [&]<bool Spills>() {
-      return DecomposeTeams<Tuning, typename B::Space, T, W, Spills>{
-          spectrum, Tuning::probe_workers(workers)};
+      return DecomposeTeams<Tuning, typename B::Space, T, W, Spills>{spectrum, workers};
     });
   }
 

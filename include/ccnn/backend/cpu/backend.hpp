@@ -13,6 +13,7 @@
 #include "ccnn/backend/detail/host_memory.hpp"
 #include "ccnn/backend/detail/team.hpp"
 #include "ccnn/backend/workspace.hpp"
+#include "ccnn/core/detail/function_ref.hpp"
 
 namespace ccnn::inline CCNN_ISA {
 
@@ -51,10 +52,7 @@ class Cpu : public detail::HostBackend {
   /// Cuts 0 … count into one range for each thread and calls body(begin, end, part) on those that
   /// are not empty. The cut depends on the thread count alone, so sums repeat to the bit. While
   /// other processes keep the cores busy, one thread may take all the ranges in turn.
-  template <class Body>
-  void in_parallel(Index count, Body const& body) const {
-    run_parts(count, threads_, &body, call_body<Body>);
-  }
+  void in_parallel(Index count, auto const& body) const { run_parts(count, threads_, body); }
 
   template <class Kernel>
   void for_each(Index rows, Index columns, Kernel const& kernel) const {
@@ -144,6 +142,8 @@ class Cpu : public detail::HostBackend {
   }
 
  private:
+  using Parts = detail::FunctionRef<Index, Index, int>;
+
   /// One thread. A team that is the only one of its launch can call on the idle threads.
   class Team : public detail::SoloTeam<Cpu> {
    public:
@@ -163,27 +163,19 @@ class Cpu : public detail::HostBackend {
   };
 
   /// Waking the threads costs about as much as a few thousand simple operations.
-  template <class Body>
-  void in_parallel_if_large(Index count, Index cost_each, Body const& body) const {
+  void in_parallel_if_large(Index count, Index cost_each, Parts body) const {
     constexpr Index worthwhile = 8192;
-    run_parts(count, count * cost_each >= worthwhile ? threads_ : 1, &body, call_body<Body>);
+    run_parts(count, count * cost_each >= worthwhile ? threads_ : 1, body);
   }
 
-  template <class Body>
-  static void call_body(void const* body, Index begin, Index end, int part) {
-    (*static_cast<Body const*>(body))(begin, end, part);
-  }
-
-  /// The body's type is erased, so that its loops are compiled once, and not again for one thread.
-  __attribute__((noinline)) void run_parts(Index count, int threads, void const* body,
-                                           void (*call)(void const*, Index, Index, int)) const {
+  __attribute__((noinline)) void run_parts(Index count, int threads, Parts body) const {
     using detail::Contention;
     if (count <= 0) return;
-    if (threads == 1 || count == 1) return call(body, 0, count, 0);
+    if (threads == 1 || count == 1) return body(0, count, 0);
     auto const run = [&](int part) {
       Index const begin = count * part / threads;
       Index const end = count * (part + 1) / threads;
-      if (begin < end) call(body, begin, end, part);
+      if (begin < end) body(begin, end, part);
     };
     double const start = Contention::now();
     if (!contention_.allows_threads(start)) {

@@ -110,9 +110,10 @@ class Checked {
   dense::Mask<E> operator()(dense::Scratch<E> scratch, dense::Matrix<E> const& result,
                             Arguments const&... arguments) const {
     auto const& point = std::get<0>(std::tie(arguments...));
-    dense::Mask<E> const passes = std::apply(
-        [&](auto const&... roles) { return (roles.passes(scratch, point, arguments) && ...); },
-        roles_);
+    auto const test = [&](auto const&... roles) {
+      return (roles.passes(scratch, point, arguments) && ...);
+    };
+    dense::Mask<E> const passes = was_examined_ ? dense::for_all<E>() : std::apply(test, roles_);
     if constexpr (std::same_as<Operation, NoOperation>) {
       return passes;
     } else {
@@ -124,16 +125,14 @@ class Checked {
   /// For matrices on which the kernel does not hold.
   template <Real T, class... Arguments>
   __attribute__((noinline)) void examine_and_run([[maybe_unused]] ccnn::Cpu& backend,
-                                                 [[maybe_unused]] View<T, 2> result,
-                                                 Arguments... arguments) const {
+                                                 View<T, 2> result, Arguments... arguments) const {
     auto const point = std::get<0>(std::tie(arguments...));
     std::apply(
         [&](auto const&... roles) { (roles.template examine<T>(name_, point, arguments), ...); },
         roles_);
-    auto const unchecked = [&](auto const&... all) { return compute(operation_, all...); };
-    if constexpr (!std::same_as<Operation, NoOperation>) {
-      if (run_alone<T>(unchecked, result, arguments...)) return;
-    }
+    Checked examined = *this;
+    examined.was_examined_ = true;
+    if (examined.template run_alone<T>(result, arguments...)) return;
     // An operation whose kernel always holds needs no generic form.
     if constexpr (requires { operation_(backend, result.repeated(1), arguments.repeated(1)...); })
       operation_(backend, result.repeated(1), arguments.repeated(1)...);
@@ -141,23 +140,24 @@ class Checked {
 
   template <Real T, class... Arguments>
   void run(View<T, 2> result, Arguments const&... arguments) const {
-    if (!run_alone<T>(*this, result, arguments...))
+    if (!run_alone<T>(result, arguments...))
       examine_and_run<T>(ThreadBackend().get(), result, arguments...);
   }
 
  private:
   template <Real T, class... Others>
-  static bool run_alone(auto const& kernel, View<T, 2> result, View<T const, 2> const& first,
-                        Others const&... others) {
+  [[nodiscard]] bool run_alone(View<T, 2> result, View<T const, 2> const& first,
+                               Others const&... others) const {
     Index const bytes = dense::scratch_bytes<T>(first.shape(), 1 + sizeof...(Others));
     CallMemory memory(bytes);
-    return dense::run_on_one<T>(kernel, {memory.data(), bytes}, result, dense::writable(first),
+    return dense::run_on_one<T>(*this, {memory.data(), bytes}, result, dense::writable(first),
                                 dense::writable(others)...);
   }
 
   std::string_view name_;
   Operation operation_;
   std::tuple<Roles...> roles_;
+  bool was_examined_ = false;
 };
 
 template <class Operation>

@@ -7,6 +7,13 @@
 
 namespace ccnn::detail::inline CCNN_ISA {
 
+/// Part of a matrix, without the checks of slice().
+template <class T>
+CCNN_INLINE View<T, 2> block(View<T, 2> const& m, Index row, Index column, Index rows,
+                             Index columns) {
+  return {m.data() + row * m.stride(0) + column * m.stride(1), {rows, columns}, m.strides()};
+}
+
 /// pack_panel for a source whose columns are dense: whole squares are transposed in registers.
 template <class T, class Source>
 void pack_transposed(View<Source const, 2> source, T* panel, Index pitch) {
@@ -117,8 +124,8 @@ class Gemm {
       for (Index k = 0; k < b.extent(0); k += depth) {
         Shape const shape{std::min(rows, c.extent(0) - row), std::min(depth, b.extent(0) - k)};
         (copies ? multiply_copy : multiply_part)(
-            part(a, row, k, shape[0], shape[1]), part(b, k, 0, shape[1], b.extent(1)),
-            part(c, row, 0, shape[0], c.extent(1)),
+            block(a, row, k, shape[0], shape[1]), block(b, k, 0, shape[1], b.extent(1)),
+            block(c, row, 0, shape[0], c.extent(1)),
             {.scale = product.scale, .accumulate = product.accumulate || k > 0}, panel);
       }
     }
@@ -149,8 +156,8 @@ class Gemm {
       Index const columns = std::min(column_block, c.extent(1) - column);
       Index const following = std::min(column_block, c.extent(1) - column - columns);
       simd::with_constant<most_packs>(divide_up(columns, width), [&]<int Packs>() {
-        multiply_block<Packs>(a, part(b, 0, column, b.extent(0), columns),
-                              part(c, 0, column, c.extent(0), columns), following, product, panel);
+        multiply_block<Packs>(a, block(b, 0, column, b.extent(0), columns),
+                              block(c, 0, column, c.extent(0), columns), following, product, panel);
       });
     }
   }
@@ -177,7 +184,7 @@ class Gemm {
     for (Index k = 0; k < b.extent(0); k += slab) {
       Index const depth = std::min(slab, b.extent(0) - k);
       bool const is_packed = columns == pitch && b.stride(0) == pitch && b.stride(1) == 1;
-      if (!is_packed) pack_panel<T, T>(part(b, k, 0, depth, columns), panel, pitch);
+      if (!is_packed) pack_panel<T, T>(block(b, k, 0, depth, columns), panel, pitch);
       Sweep sweep{{&a(0, k), {a.extent(0), depth}, a.strides()},
                   is_packed ? &b(k, 0) : panel,
                   c,
@@ -186,10 +193,10 @@ class Gemm {
                   {},
                   {}};
       if (Index const left = b.extent(0) - k - depth; left > 0) {
-        sweep.next_b = Prefetcher(part(b, k + depth, 0, std::min(slab, left), columns));
+        sweep.next_b = Prefetcher(block(b, k + depth, 0, std::min(slab, left), columns));
       } else if (following > 0) {
-        sweep.next_b = Prefetcher(part(b, 0, columns, slab, following));
-        sweep.next_c = Prefetcher(part(c, 0, columns, c.extent(0), following));
+        sweep.next_b = Prefetcher(block(b, 0, columns, slab, following));
+        sweep.next_c = Prefetcher(block(c, 0, columns, c.extent(0), following));
       }
       Index row = 0;
       if constexpr (Packs == 1 && simd::has_masks) {
@@ -200,12 +207,6 @@ class Gemm {
       if (row + 1 < c.extent(0)) row = multiply_rows<2, Packs>(sweep, row);
       if (row < c.extent(0)) multiply_rows<1, Packs>(sweep, row);
     }
-  }
-
-  template <class Value>
-  static View<Value, 2> part(View<Value, 2> matrix, Index row, Index column, Index rows,
-                             Index columns) {
-    return {&matrix(row, column), {rows, columns}, matrix.strides()};
   }
 
   /// Takes tiles from `row` on while they fit, and returns where it stopped. Inlined, it would lose
@@ -280,7 +281,7 @@ class Gemm {
 
   template <int Rows, int Packs>
   CCNN_INLINE static void write(Pack const (&tile)[Rows][Packs], Sweep const& sweep, Index row) {
-    View<T, 2> const c = part(sweep.c, row, 0, Rows, sweep.c.extent(1));
+    View<T, 2> const c = block(sweep.c, row, 0, Rows, sweep.c.extent(1));
     T const scale = sweep.scale;
     bool const accumulate = sweep.accumulate;
     if (c.stride(1) == 1 && (simd::has_masks || c.extent(1) == Packs * width)) {

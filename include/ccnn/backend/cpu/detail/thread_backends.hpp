@@ -9,9 +9,10 @@
 namespace ccnn::detail::inline CCNN_ISA {
 
 /// Calls body(thread's backend, begin, end) on runs that cover 0 … count, and whose cut depends on
-/// the timing. If any throw, the earliest one's exception is passed on.
-void on_thread_backends(Cpu& backend, Index count, auto const& body) {
-  if (backend.threads() == 1) return body(backend, Index{0}, count);
+/// the timing. A single item gets the caller's backend, with all its threads. If any runs throw,
+/// the earliest one's exception is passed on.
+inline void on_thread_backends(Cpu& backend, Index count, FunctionRef<Cpu&, Index, Index> body) {
+  if (backend.threads() == 1 || count == 1) return body(backend, 0, count);
   auto& pools = backend.arenas().of_threads;
   while (std::ssize(pools) < backend.threads())
     pools.push_back({.recycle = backend.arenas().recycle});

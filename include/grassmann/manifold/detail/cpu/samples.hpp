@@ -87,27 +87,26 @@ void for_each_sample(ccnn::Cpu& backend, auto const& kernel, auto const& otherwi
   Index const portion = round_up(divide_up(portion_cost, cost), in_groups ? width : 1);
   Index const bytes = in_groups ? scratch_bytes<Pack<T>>(shape, 1 + sizeof...(Others))
                                 : scratch_bytes<T>(shape, 1 + sizeof...(Others));
-  auto const run_portions = [&](ccnn::Cpu& own, Index begin, Index end) {
-    Workspace workspace(own);
-    std::byte* const memory = workspace.template take<std::byte>(bytes).data();
-    end = std::min(end * portion, count);
-    for (Index n = begin * portion; n < end && !in_groups; ++n) {
-      if (!run_on_one<T>(kernel, {memory, bytes}, results[n], writable(first[n]),
-                         writable(others[n])...))
-        otherwise(own, n);
-    }
-    for (Index n = begin * portion; n < end && in_groups; n += width) {
-      Index const size = std::min(width, end - n);
-      auto const group = [&](auto const& batch) { return writable(batch.slice(0, n, size)); };
-      auto const holds =
-          run_on_group<T>(kernel, {memory, bytes}, group(results), group(first), group(others)...);
-      for (int lane = 0; lane < size && !all(holds); ++lane) {
-        if (holds[lane] == 0) otherwise(own, n + lane);
-      }
-    }
-  };
-  if (count <= portion) return run_portions(backend, 0, 1);
-  on_thread_backends(backend, divide_up(count, portion), run_portions);
+  on_thread_backends(
+      backend, divide_up(count, portion), [&](ccnn::Cpu& own, Index begin, Index end) {
+        Workspace workspace(own);
+        std::byte* const memory = workspace.template take<std::byte>(bytes).data();
+        end = std::min(end * portion, count);
+        for (Index n = begin * portion; n < end && !in_groups; ++n) {
+          if (!run_on_one<T>(kernel, {memory, bytes}, results[n], writable(first[n]),
+                             writable(others[n])...))
+            otherwise(own, n);
+        }
+        for (Index n = begin * portion; n < end && in_groups; n += width) {
+          Index const size = std::min(width, end - n);
+          auto const group = [&](auto const& batch) { return writable(batch.slice(0, n, size)); };
+          auto const holds = run_on_group<T>(kernel, {memory, bytes}, group(results), group(first),
+                                             group(others)...);
+          for (int lane = 0; lane < size && !all(holds); ++lane) {
+            if (holds[lane] == 0) otherwise(own, n + lane);
+          }
+        }
+      });
 }
 
 }  // namespace grassmann::detail::inline CCNN_ISA::dense

@@ -13,9 +13,7 @@ bool is_plain(Spectrum<ccnn::Host, T> const& sample) {
   double const* const values = sample.values.data();
   if (summary.status != Status::ok || !is_usual(summary.scale)) return false;
   for (int i = 1; i < sample.k(); ++i) {
-    if (values[i - 1] - values[i] < known_gap * summary.noise ||
-        are_equal_in<T>(values[i - 1], values[i], values[0]))
-      return false;
+    if (lack_known_gap<T>(values[i - 1], values[i], values[0], summary.noise)) return false;
   }
   return true;
 }

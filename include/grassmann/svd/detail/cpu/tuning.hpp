@@ -49,14 +49,12 @@ struct SimdLanes {
   using Scalar = W;
   using Vector = simd::Pack<W>;
   static constexpr int width = simd::width<W>;
-  static constexpr int chains = 4;
   static constexpr int slices = 1;
   static constexpr int group = most_grouped;
   static constexpr bool stages_reflectors = false;
 
   CCNN_INLINE static Vector load(W const* source) { return simd::load(source); }
   CCNN_INLINE static void store(W* target, Vector values) { simd::store(target, values); }
-  CCNN_INLINE static Vector magnitude(Vector values) { return simd::magnitude(values); }
   CCNN_INLINE static Vector counting_from(int first) { return simd::counting_from<W>(first); }
 
   /// In place of VectorBlock::remove().
@@ -133,7 +131,6 @@ struct TopKTuning<SimdTuning, B> {
   static constexpr int most_workers = 1;
 
   static int decompose_workers(int /*side*/) { return 1; }
-  static int probe_workers(int /*workers*/) { return 1; }
   static int resolve_workers(int /*k*/) { return 1; }
 };
 

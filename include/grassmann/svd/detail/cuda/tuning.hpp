@@ -3,8 +3,8 @@
 #pragma once
 
 #include "ccnn/backend/detail/team_memory.hpp"
+#include "grassmann/svd/detail/cuda/bisection.hpp"
 #include "grassmann/svd/detail/cuda/householder.hpp"
-#include "grassmann/svd/detail/tridiagonal/bisection.hpp"
 
 namespace grassmann::detail {
 
@@ -13,14 +13,12 @@ struct WorkerLanes {
   using Scalar = W;
   using Vector = W;
   static constexpr int width = 1;
-  static constexpr int chains = 1;
   static constexpr int slices = 16;
   static constexpr int group = 1;
   static constexpr bool stages_reflectors = true;
 
   CCNN_HD static W load(W const* source) { return *source; }
   CCNN_HD static void store(W* target, W value) { *target = value; }
-  CCNN_HD static W magnitude(W value) { return std::abs(value); }
   CCNN_HD static W counting_from(int first) { return static_cast<W>(first); }
 };
 
@@ -55,7 +53,7 @@ struct TopKTuning<BlockTuning, B> {
   template <Real W>
   using Lanes = WorkerLanes<W>;
   template <Real W>
-  using Eigenvalues = Bisection<Lanes<W>>;
+  using Eigenvalues = Bisection<W>;
   template <Real W>
   using SeparateVectors = ByInverseIteration;
   template <Real W>
@@ -65,7 +63,6 @@ struct TopKTuning<BlockTuning, B> {
   static constexpr int most_workers = std::same_as<W, float> ? 512 : 384;
 
   static int decompose_workers(int side) { return std::clamp(4 * side, 128, 512); }
-  static int probe_workers(int workers) { return workers; }
   static int resolve_workers(int k) { return std::max(128, k * WorkerLanes<float>::slices); }
 };
 

@@ -1,5 +1,6 @@
-// The forward kernel: tridiagonalisation, bisection for the top eigenvalues, and inverse iteration
-// for their vectors, which the reflections then take back to the map's own axes.
+// The forward kernel: tridiagonalisation, then the top eigenvalues and their vectors, which the
+// reflections take back to the map's own axes. The Tuning has the method for each step. Where it
+// has none for the vectors, or the values cluster, they come from inverse iteration.
 #pragma once
 
 #include "grassmann/svd/detail/tridiagonal/factors.hpp"

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "ccnn/backend/cpu/detail/gemm.hpp"
 #include "grassmann/svd/detail/cpu/dense/entries.hpp"
 
 namespace grassmann::detail::inline CCNN_ISA::dense {
@@ -12,11 +13,7 @@ namespace grassmann::detail::inline CCNN_ISA::dense {
 template <class E>
 using Matrix = View<E, 2>;
 
-template <class E>
-CCNN_INLINE Matrix<E> block(Matrix<E> const& m, Index row, Index column, Index rows,
-                            Index columns) {
-  return {m.data() + row * m.stride(0) + column * m.stride(1), {rows, columns}, m.strides()};
-}
+using ccnn::detail::block;
 
 /// Whether neighbours in a column are neighbours in memory, as those of a single column may be.
 template <class E>

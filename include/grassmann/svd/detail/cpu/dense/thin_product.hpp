@@ -2,7 +2,6 @@
 // Gemm does, pays only if it is then read many times.
 #pragma once
 
-#include "ccnn/backend/cpu/detail/gemm.hpp"
 #include "grassmann/svd/detail/cpu/dense/copy.hpp"
 
 namespace grassmann::detail::inline CCNN_ISA::dense {

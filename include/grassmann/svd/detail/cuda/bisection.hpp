@@ -1,17 +1,13 @@
 // The top eigenvalues of a tridiagonal matrix by multisection on Sturm counts. All eigenvalues and
-// several probes of each share the lanes or the workers.
+// several probes of each share the workers.
 #pragma once
 
 #include "grassmann/svd/detail/tridiagonal/reflection.hpp"
 
 namespace grassmann::detail {
 
-template <class Lanes>
+template <Real W>
 class Bisection {
-  using W = typename Lanes::Scalar;
-  using V = typename Lanes::Vector;
-  static constexpr int group = Lanes::chains * Lanes::width;  ///< The probes of one worker.
-
   /// The minors are brought back to size after this many rows. With the bound at `unit` and the
   /// first eigenvalue under 2¹⁷ bounds, that many can neither overflow nor vanish in float.
   static constexpr int run_of_rows = 4;
@@ -20,12 +16,10 @@ class Bisection {
  public:
   CCNN_HD Bisection(auto& memory, int side, int wanted, int workers)
       : wanted_(wanted),
-        probes_(larger(1, workers * group / wanted)),
-        lanes_(round_up(wanted * probes_, group)),
+        probes_(larger(1, workers / wanted)),
         diagonal_(memory.template take<W>(side)),
         squares_(memory.template take<W>(side)),
-        shifts_(memory.template take<W>(lanes_)),
-        counts_(memory.template take<W>(lanes_)) {}
+        counts_(memory.template take<int>(wanted * probes_)) {}
 
   /// The first eigenvalue lies in spike … spike + bound and, by interlacing, the rest in 0 … bound.
   CCNN_HD void run(auto& team, Tridiagonal<W> const& t, W spike, W bound, W* values) const {
@@ -37,19 +31,18 @@ class Bisection {
       squares_[i] = i == 0 ? 0 : larger(square(scale * t.off_diagonal[i - 1]), floor);
     });
     team.each(wanted_, [&](int i) { values[i] = i == 0 ? spike : 0; });
-    team.each(lanes_, [&](int lane) { shifts_[lane] = unit; });
 
     W step = bound;
     while (step > epsilon<W> * bound / 2) {
       step /= static_cast<W>(probes_ + 1);
       team.each(probes_, wanted_, [&](int probe, int i) {
-        shifts_[probe * wanted_ + i] = scale * (values[i] + step * static_cast<W>(probe + 1));
+        counts_[probe * wanted_ + i] =
+            count_above(t.side, scale * (values[i] + step * static_cast<W>(probe + 1)));
       });
-      team.each(lanes_ / group, [&](int worker) { count_above(t.side, worker * group); });
       team.each(wanted_, [&](int i) {
         int passed = 0;
         for (int probe = 0; probe < probes_; ++probe)
-          passed += counts_[probe * wanted_ + i] > static_cast<W>(i) ? 1 : 0;
+          passed += counts_[probe * wanted_ + i] > i ? 1 : 0;
         values[i] += step * static_cast<W>(passed);
       });
     }
@@ -57,45 +50,31 @@ class Bisection {
 
  private:
   /// The eigenvalues above a shift number as many as the leading minors of T − shift that have the
-  /// sign of the one before. Each minor waits for the last, so independent chains run side by side.
-  CCNN_HD void count_above(int side, int first) const {
-    struct Chain {
-      V shift, minor, previous, sign;
-      V balance;  ///< The agreements less the changes.
-    };
-    Chain chains[Lanes::chains];
-    CCNN_UNROLL
-    for (int c = 0; c < Lanes::chains; ++c)
-      chains[c] = {Lanes::load(shifts_ + first + c * Lanes::width), V{} + 1, V{}, V{} + 1, V{}};
+  /// sign of the one before.
+  [[nodiscard]] CCNN_HD int count_above(int side, W shift) const {
+    W minor = 1;
+    W previous = 0;
+    bool is_negative = false;  // Even if the minor has underflowed since.
+    int count = 0;
     for (int i = 0; i < side; ++i) {
-      CCNN_UNROLL
-      for (Chain& chain : chains) {
-        V const next = (diagonal_[i] - chain.shift) * chain.minor - squares_[i] * chain.previous;
-        V const sign = next < 0 ? V{} - 1 : V{} + 1;
-        chain = {chain.shift, next, chain.minor, sign, chain.balance + sign * chain.sign};
-      }
+      W const next = (diagonal_[i] - shift) * minor - squares_[i] * previous;
+      count += (next < 0) == is_negative ? 1 : 0;
+      is_negative = next < 0;
+      previous = minor;
+      minor = next;
       if (i % run_of_rows != run_of_rows - 1) continue;
-      CCNN_UNROLL
-      for (Chain& chain : chains) {
-        V const inverse = 1 / (chain.sign * chain.minor + Lanes::magnitude(chain.previous));
-        chain.minor *= inverse;
-        chain.previous *= inverse;
-      }
+      W const inverse = 1 / (std::abs(minor) + std::abs(previous));
+      minor *= inverse;
+      previous *= inverse;
     }
-    CCNN_UNROLL
-    for (int c = 0; c < Lanes::chains; ++c) {
-      Lanes::store(counts_ + first + c * Lanes::width,
-                   (chains[c].balance + static_cast<W>(side)) / 2);
-    }
+    return count;
   }
 
   int wanted_;
   int probes_;  ///< For each eigenvalue.
-  int lanes_;
   W* diagonal_;
   W* squares_;
-  W* shifts_;
-  W* counts_;
+  int* counts_;
 };
 
 }  // namespace grassmann::detail
