@@ -39,6 +39,16 @@ TEST_CASE("the cut of a range stays the same while the threads rest") {
   for (int i = 0; i < 3; ++i) CHECK(cut() == first);
 }
 
+TEST_CASE("an exception leaves a parallel loop, and it is the first range's") {
+  for (int const threads : {1, 3}) {
+    Cpu const backend({.threads = threads});
+    auto const fail_from_item_two = [](Index begin, Index end, int /*part*/) {
+      for (Index i = begin; i < end; ++i) detail::require(i < 2, "item ", i, '.');
+    };
+    check_mentions(message_of([&] { backend.in_parallel(6, fail_from_item_two); }), {"item 2."});
+  }
+}
+
 TEST_CASE("the threads' backends take each item once, and pass on the earliest failure") {
   Cpu backend({.threads = 3});
   for (Index const count : {1, 2, 3, 7, 100}) {

@@ -7,6 +7,7 @@
 
 #include "ccnn/backend/cpu/detail/contention.hpp"
 #include "ccnn/backend/cpu/detail/crew.hpp"
+#include "ccnn/backend/cpu/detail/first_failure.hpp"
 #include "ccnn/backend/cpu/detail/gemm.hpp"
 #include "ccnn/backend/cpu/detail/huge_pages.hpp"
 #include "ccnn/backend/cpu/eigen.hpp"
@@ -51,7 +52,8 @@ class Cpu : public detail::HostBackend {
 
   /// Cuts 0 … count into one range for each thread and calls body(begin, end, part) on those that
   /// are not empty. The cut depends on the thread count alone, so sums repeat to the bit. While
-  /// other processes keep the cores busy, one thread may take all the ranges in turn.
+  /// other processes keep the cores busy, one thread may take all the ranges in turn. If any
+  /// throw, the first range's exception is passed on.
   void in_parallel(Index count, auto const& body) const { run_parts(count, threads_, body); }
 
   template <class Kernel>
@@ -182,6 +184,7 @@ class Cpu : public detail::HostBackend {
       for (int part = 0; part < threads; ++part) run(part);
       return;
     }
+    detail::FirstFailure failure;
     double worked = 0;
     double slowness = 1;  // Of the calling thread, whose own core may be the busy one.
 #if defined(_OPENMP)
@@ -190,12 +193,13 @@ class Cpu : public detail::HostBackend {
     for (int part = 0; part < threads; ++part) {
       double const began = Contention::now();
       double const before = Contention::thread_time();
-      run(part);
+      failure.attempt(part, [&] { run(part); });
       double const spent = Contention::thread_time() - before;
       worked += spent;
       if (part == 0 && spent > 0) slowness = (Contention::now() - began) / spent;
     }
     contention_.record(start, Contention::now(), worked * slowness);
+    failure.rethrow();
   }
 
   int threads_ = 1;

@@ -5,9 +5,11 @@
 
 #include <algorithm>
 #include <atomic>
+#include <optional>
 #include <thread>
 
 #include "ccnn/backend/cpu/detail/simd.hpp"
+#include "ccnn/core/detail/function_ref.hpp"
 
 namespace ccnn::detail::inline CCNN_ISA {
 
@@ -21,17 +23,13 @@ class Crew {
 
   /// The leader calls body(part) for each part, or has a helper call it. Thread t has the first
   /// claim on the parts t, t + threads, …, so that their data stays in its cache.
-  template <class Body>
-  void share(int parts, Body const& body) {
+  void share(int parts, auto const& body) {
     if (threads_ == 1 || parts == 1) {
       for (int part = 0; part < parts; ++part) body(part);
       return;
     }
     for (int part = 0; part < parts; ++part) {
-      slots_[part].body = &body;
-      slots_[part].call = [](void const* erased, int index) {
-        (*static_cast<Body const*>(erased))(index);
-      };
+      slots_[part].body.emplace(body);
       slots_[part].state.store(State::open, std::memory_order_release);
     }
     for (int part = 0; part < parts; part += threads_) try_to_do(part);
@@ -40,8 +38,9 @@ class Crew {
       spin_until([&] { return slots_[part].state.load(std::memory_order_acquire) == State::done; });
   }
 
-  /// Thread 0 runs lead(), which must not throw, and the others help until it returns.
-  void join(int thread, auto const& lead) {
+  /// Thread 0 runs lead(), and the others help until it returns. If it threw, they would wait
+  /// forever.
+  void join(int thread, auto const& lead) noexcept {
     if (thread == 0) {
       lead();
       return dismissed_.store(true, std::memory_order_relaxed);
@@ -57,8 +56,7 @@ class Crew {
 
   struct alignas(64) Slot {
     std::atomic<State> state = State::done;
-    void const* body = nullptr;
-    void (*call)(void const*, int) = nullptr;
+    std::optional<FunctionRef<int>> body;
   };
 
   void try_to_do(int part) {
@@ -67,7 +65,7 @@ class Crew {
     if (slot.state.load(std::memory_order_relaxed) != expected ||
         !slot.state.compare_exchange_strong(expected, State::taken, std::memory_order_acquire))
       return;
-    slot.call(slot.body, part);
+    (*slot.body)(part);
     slot.state.store(State::done, std::memory_order_release);
   }
 
