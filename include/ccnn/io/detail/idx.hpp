@@ -1,7 +1,7 @@
 // The IDX files of MNIST and Fashion-MNIST, compressed or not.
 #pragma once
 
-#include <zlib.h>
+#include <zlib.h>  // On Debian or Ubuntu: sudo apt install zlib1g-dev
 
 #include "ccnn/data/image_set.hpp"
 #include "ccnn/data/preprocess.hpp"

@@ -2,7 +2,7 @@
 // UTF-8.
 #pragma once
 
-#include <nlohmann/json.hpp>
+#include <nlohmann/json.hpp>  // On Debian or Ubuntu: sudo apt install nlohmann-json3-dev
 
 #include "ccnn/io/files/detail/file.hpp"
 

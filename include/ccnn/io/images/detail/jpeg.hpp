@@ -1,7 +1,7 @@
 // JPEG, through libjpeg-turbo.
 #pragma once
 
-#include <jpeglib.h>  // If it is missing, on Debian or Ubuntu: sudo apt install libjpeg-dev
+#include <jpeglib.h>  // On Debian or Ubuntu: sudo apt install libjpeg-dev
 // It needs jpeglib.h first.
 #include <jerror.h>
 

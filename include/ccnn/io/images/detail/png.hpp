@@ -1,7 +1,7 @@
 // PNG, through libpng.
 #pragma once
 
-#include <png.h>  // If it is missing, on Debian or Ubuntu: sudo apt install libpng-dev
+#include <png.h>  // On Debian or Ubuntu: sudo apt install libpng-dev
 
 #include <zlib.h>
 
