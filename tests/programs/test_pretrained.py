@@ -75,12 +75,12 @@ class Pretrained(PhotoTest):
         self.assertEqual(self.report("grassmann_classify --prune-cache 0")["removed_bytes"], size)
         self.assertEqual(list((self.folder / "ccnn").iterdir()), [])
 
-    def test_a_backbone_that_is_named_again_takes_the_rank_of_the_store(self):
+    def test_a_backbone_that_is_named_again_takes_the_size_and_rank_of_the_store(self):
         save_file(self.weights, self.folder / "w.safetensors")
-        add = "grassmann_retrieve add store --model w.safetensors --size 32 --layer layer2"
-        self.report(f"{add} {self.photos[0]} --rank 2")
+        add = "grassmann_retrieve add store --model w.safetensors --layer layer2"
+        self.report(f"{add} {self.photos[0]} --size 32 --rank 2")
         self.assertEqual(self.report(f"{add} {self.photos[1]}")["stored"], 2)
-        self.check_refused(f"{add} {self.photos[2]} --rank 3", 1, "other options")
+        self.check_refused(f"{add} {self.photos[2]} --rank 3", 1, "size 32 and rank 2")
 
     def test_wrapped_compiled_and_renamed_weights_give_the_same_model(self):
         def stored(rename):

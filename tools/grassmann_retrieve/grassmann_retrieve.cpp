@@ -198,8 +198,8 @@ int run_grassmann_retrieve(int argc, char** argv) {
         "What turns images into subspaces: a model from grassmann_classify --head gp,\n"
         "or a backbone's weights. The store keeps a copy, so only the first add needs it.");
     app.add_option("--size", extractor.size,
-                   "For a backbone, resize each image to this many pixels a side; default: 448, or "
-                   "for DINOv2 224")
+                   "For a backbone, resize each image to this many pixels a side; default: the "
+                   "store's, or for a new store 448, or with DINOv2 224")
         ->check(within(1, 4096));
     app.add_option("--layer", extractor.layer,
                    "The backbone's layer whose output is pooled; default: its last feature map");

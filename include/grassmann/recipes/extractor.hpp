@@ -15,7 +15,7 @@ struct ExtractorOptions {
   /// other three.
   std::filesystem::path model{};
   std::optional<Index> rank{};  ///< By default a store's, or 16, or for a transformer 4.
-  std::optional<Index> size{};  ///< The side of the images, by default the backbone's own.
+  std::optional<Index> size{};  ///< The images' side; by default a store's or the backbone's.
   std::string layer{};          ///< The backbone's layer whose output is pooled.
 };
 
@@ -31,7 +31,7 @@ struct Extractor {
   ccnn::ImageFormat format;
 
   Extractor(B& backend, ExtractorOptions const& options, Context const& context = {})
-      : Extractor(backend, options, context, std::nullopt) {}
+      : Extractor(backend, options, context, nullptr) {}
 
   /// Of each subspace: (channels, rank).
   [[nodiscard]] Shape<2> shape() const {
@@ -60,12 +60,13 @@ struct Extractor {
       ccnn::save_model(copy, backend, given.net, {{}, given.format});
       return given;
     }
-    Extractor given(backend, options, context, store.shape()[1]);
     Extractor kept(backend, {copy}, context);
+    Extractor given(backend, options, context, &kept);
     detail::require_of_file(
         kept.format.size == given.format.size &&
             detail::fingerprint_of(backend, kept.net) == detail::fingerprint_of(backend, given.net),
-        store.folder(), "this store was made with another model or other options; leave them out");
+        store.folder(), "this store was made with another model or other options, at size ",
+        kept.format.size, " and rank ", kept.shape()[1], "; leave out `model` and its options");
     return kept;
   }
 
@@ -80,17 +81,19 @@ struct Extractor {
   }
 
  private:
+  /// A backbone's size and rank are by default those of `usual`, if there is one.
   Extractor(B& backend, ExtractorOptions const& options, Context const& context,
-            std::optional<Index> stored_rank) {
+            Extractor const* usual) {
     auto const& path = options.model;
     ccnn::SafetensorsFile const weights(path);
     if (auto metadata = weights.metadata(); metadata["format"] != "ccnn-model") {
       auto const backbone = detail::backbone_in(weights, context.backbones);
-      format = {options.size.value_or(backbone.size), backbone.crop, 3};
+      format = {options.size.value_or(usual ? usual->format.size : backbone.size), backbone.crop,
+                3};
       backbone.require_size(format.size);
       net.add("features", ccnn::load_backbone(backend, path, options.layer, context.backbones));
       if (backbone.has_class_token) net.add("weigh", detail::WeighTokens<B>());
-      Index const usual_rank = stored_rank.value_or(backbone.has_class_token ? 4 : 16);
+      Index const usual_rank = usual ? usual->shape()[1] : backbone.has_class_token ? 4 : 16;
       net.add("pooling", Pooling<B>({.rank = options.rank.value_or(usual_rank)}));
       net.initialise(backend, 0);
       return;
