@@ -100,12 +100,16 @@ def orthonormalised(matrix: Array) -> Array:
     if point is not None:
         return point
     [given] = _batches.matrices("orthonormalised", matrix)
-    if is_tensor(given) and given.requires_grad and given.shape[-1] <= given.shape[-2]:
+    if is_tensor(given):
+        from ccnn._torch.eager import is_plain
         from ccnn._torch.qr import q_of
 
-        point = q_of(given)
-    else:
-        point = _for_each_broadcast("orthonormalised", [given])
+        if given.shape[-1] > given.shape[-2]:
+            given = given.detach()  # The error is then about its shape.
+        elif given.requires_grad or not is_plain(given):
+            point = q_of(given)
+            return point
+    point = _for_each_broadcast("orthonormalised", [given])
     return point
 
 

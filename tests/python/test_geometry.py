@@ -64,6 +64,13 @@ class Geometry(unittest.TestCase):
             for result, wanted in zip(np.asarray(results), expected, strict=True):
                 agree(read(result), read(wanted[key]), err_msg=key)
 
+    def test_orthonormalised_is_mapped_and_compiled_without_a_gradient_too(self):
+        free = torch.tensor(self.random.standard_normal((3, 6, 2)))
+        compiled = torch.compile(geometry.orthonormalised, backend="eager", fullgraph=True)
+        for transformed in (torch.vmap(geometry.orthonormalised), compiled):
+            with torch.no_grad():
+                assert_close(transformed(free), geometry.orthonormalised(free))
+
     def test_all_pairs_agree_with_pymanopt_and_with_broadcasting(self):
         a, b = self.points(4, 10, 3), self.points(6, 10, 3)
         lengths = [[Grassmann(10, 3).dist(one, other) for other in b] for one in a]
@@ -157,6 +164,7 @@ class Geometry(unittest.TestCase):
         ]:
             self.assertRaisesRegex(ValueError, message, function, *arguments)
         learnt = torch.tensor(a, requires_grad=True)
+        self.assertRaisesRegex(ValueError, "no more columns", geometry.orthonormalised, learnt.mT)
         self.assertRaisesRegex(RuntimeError, "no derivative", geometry.geodesic_distance, a, learnt)
         with torch.no_grad():
             agree(geometry.geodesic_distance(a, learnt), 0)
