@@ -51,21 +51,35 @@ struct SimdLanes {
   static constexpr int width = simd::width<W>;
   static constexpr int slices = 1;
   static constexpr int group = most_grouped;
-  static constexpr bool stages_reflectors = false;
 
   CCNN_INLINE static Vector load(W const* source) { return simd::load(source); }
   CCNN_INLINE static void store(W* target, Vector values) { simd::store(target, values); }
   CCNN_INLINE static Vector counting_from(int first) { return simd::counting_from<W>(first); }
+};
 
-  /// In place of VectorBlock::remove().
-  static void remove(View<W, 2> const& kept, View<W, 2> const& columns, W* overlap) {
+template <Real W>
+struct SimdRemoval {
+  W* overlap;
+
+  SimdRemoval(auto& memory, int k)
+      : overlap(memory.template take<W>(k * round_up(k, simd::width<W>))) {}
+
+  void run(auto& /*team*/, View<W, 2> const& kept, auto const& block) const {
+    View<W, 2> const columns = block.view();
     View<W, 2> const along(overlap, {kept.extent(1), columns.extent(1)});
     dense::multiply(kept.transposed(), columns, along);
     dense::multiply(kept, along, columns, -1, columns.data());
   }
+};
 
-  /// In place of BasisChange.
-  static void reflect(W const* reflectors, auto const& block, int side, bool transposed) {
+template <Real W>
+struct SimdBasisChange {
+  int side;
+
+  SimdBasisChange(auto& /*memory*/, int size) : side(size) {}
+
+  void run(auto& /*team*/, W const* reflectors, auto const& block, bool transposed) const {
+    constexpr int width = simd::width<W>;
     if constexpr (simd::registers == 32 && width >= 8) {
       for (int column = 0; column < block.pitch(); column += width)
         QuadReflections<W>(block.at(0, column), side, block.pitch()).apply(reflectors, transposed);
@@ -127,6 +141,10 @@ struct TopKTuning<SimdTuning, B> {
   using Eigenvalues = SimdEigenvalues<W>;
   template <Real W>
   using SeparateVectors = TwistedVectors<W>;
+  template <Real W>
+  using BasisChange = SimdBasisChange<W>;
+  template <Real W>
+  using Removal = SimdRemoval<W>;
   template <Real W>
   static constexpr int most_workers = 1;
 

@@ -15,11 +15,43 @@ struct WorkerLanes {
   static constexpr int width = 1;
   static constexpr int slices = 16;
   static constexpr int group = 1;
-  static constexpr bool stages_reflectors = true;
 
   CCNN_HD static W load(W const* source) { return *source; }
   CCNN_HD static void store(W* target, W value) { *target = value; }
   CCNN_HD static W counting_from(int first) { return static_cast<W>(first); }
+};
+
+template <Real W>
+struct BlockRemoval {
+  CCNN_HD BlockRemoval(auto& /*memory*/, int /*k*/) {}
+
+  CCNN_HD static void run(auto& team, View<W, 2> const& kept, auto const& block) {
+    for (int j = 0; j < kept.extent(1); ++j) {
+      block.deflate(team, static_cast<int>(kept.extent(0)),
+                    [column = kept.data() + j, pitch = kept.stride(0)](int row) {
+                      return column[row * pitch];
+                    });
+    }
+  }
+};
+
+template <Real W>
+struct BlockBasisChange {
+  using Layout = ReflectorLayout<1>;
+  int side;
+  W* staged;
+
+  CCNN_HD BlockBasisChange(auto& memory, int size)
+      : side(size), staged(memory.template take<W>(Layout::size(size))) {}
+
+  CCNN_HD void run(auto& team, W const* reflectors, auto const& block, bool transposed) const {
+    team.each(Layout::size(side), [&](int i) { staged[i] = reflectors[i]; });
+    for (int step = 0; step < side; ++step) {
+      int const length = transposed ? side - step : step + 1;
+      block.deflate(team, length,
+                    [u = staged + Layout::vector(length)](int row) { return u[row]; });
+    }
+  }
 };
 
 template <Real W>
@@ -58,6 +90,10 @@ struct TopKTuning<BlockTuning, B> {
   using SeparateVectors = ByInverseIteration;
   template <Real W>
   using FrontEnd = BlockFrontEnd<W>;
+  template <Real W>
+  using BasisChange = BlockBasisChange<W>;
+  template <Real W>
+  using Removal = BlockRemoval<W>;
   /// With more, each has too few registers and spills.
   template <Real W>
   static constexpr int most_workers = std::same_as<W, float> ? 512 : 384;

@@ -12,15 +12,14 @@ class VectorBlock {
   using V = typename Lanes::Vector;
   static constexpr int width = Lanes::width;
   static constexpr int slices = Lanes::slices;  ///< The workers that share one column's rows.
-  static constexpr int group = Lanes::group;
 
  public:
   CCNN_HD VectorBlock(auto& memory, int rows, int columns)
       : rows_(rows),
         columns_(columns),
         pitch_(round_up(columns, width)),
-        values_(memory.template take<W>(round_up(rows, group) * pitch_)),
-        dots_(memory.template take<W>(group * slices * pitch_)) {}
+        values_(memory.template take<W>(round_up(rows, Lanes::group) * pitch_)),
+        dots_(memory.template take<W>(slices * pitch_)) {}
 
   [[nodiscard]] CCNN_HD int pitch() const { return pitch_; }
   [[nodiscard]] CCNN_HD W* at(int row, int column) const { return values_ + row * pitch_ + column; }
@@ -35,47 +34,26 @@ class VectorBlock {
     });
   }
 
-  /// x −= Σ uᵢ aᵢ over the first `length` rows, for a group of vectors with entries u(i, row).
-  /// adjust(a) turns the products uᵢᵀx into the amounts aᵢ.
-  CCNN_HD CCNN_INLINE void deflate(auto& team, int length, auto const& u,
-                                   auto const& adjust) const {
-    find_dots<group>(team, length, 0, [&](int member, int row, V /*x*/) { return u(member, row); });
-    subtract<group>(team, length, 0, u,
-                    [&](int /*column*/, V(&amounts)[group]) { adjust(amounts); });
-  }
-
-  /// Removes what lies along the first `count` columns of an orthonormal matrix.
-  CCNN_HD void remove(auto& team, W const* matrix, int pitch, int count) const {
-    for (int first = 0; first < count; first += group) {
-      deflate(
-          team, rows_,
-          [=](int member, int row) {
-            return matrix[Index{row} * pitch + smaller(first + member, count - 1)];
-          },
-          [=](V(&amounts)[group]) {
-            CCNN_UNROLL
-            for (int member = 1; member < group; ++member) {
-              if (first + member >= count) amounts[member] = V{};
-            }
-          });
-    }
+  /// x −= u · (uᵀx) over the first `length` rows, for the vector with entries u(row).
+  CCNN_HD CCNN_INLINE void deflate(auto& team, int length, auto const& u) const {
+    find_dots(team, length, 0, [&](int row, V /*x*/) { return u(row); });
+    subtract(team, length, 0, u, [](int /*column*/, V dot) { return dot; });
   }
 
   /// Modified Gram–Schmidt.
   CCNN_HD void orthonormalise(auto& team) const {
     for (int j = 0; j + 1 < columns_; ++j) {
-      auto const u = [entries = at(0, j), pitch = Index{pitch_}](int /*member*/, int row) {
+      auto const u = [entries = at(0, j), pitch = Index{pitch_}](int row) {
         return entries[row * pitch];
       };
-      find_dots<1>(team, rows_, j, [&](int member, int row, V /*x*/) { return u(member, row); });
-      subtract<1>(team, rows_, j + 1, u, [&](int column, V(&amounts)[1]) {
+      find_dots(team, rows_, j, [&](int row, V /*x*/) { return u(row); });
+      subtract(team, rows_, j + 1, u, [&](int column, V dot) {
         W squared_norm = smallest_normal<W>;
         for (int slice = 0; slice < slices; ++slice) squared_norm += dots_[slice * pitch_ + j];
-        amounts[0] =
-            Lanes::counting_from(column) > static_cast<W>(j) ? amounts[0] / squared_norm : V{};
+        return Lanes::counting_from(column) > static_cast<W>(j) ? dot / squared_norm : V{};
       });
     }
-    find_dots<1>(team, rows_, 0, [](int /*member*/, int /*row*/, V x) { return x; });
+    find_dots(team, rows_, 0, [](int /*row*/, V x) { return x; });
     team.each(pitch_, [&](int column) {
       W squared_norm = smallest_normal<W>;
       for (int slice = 0; slice < slices; ++slice) squared_norm += dots_[slice * pitch_ + column];
@@ -88,24 +66,17 @@ class VectorBlock {
   }
 
  private:
-  [[nodiscard]] CCNN_HD W* dots(int member, int slice, int column) const {
-    return dots_ + (member * slices + slice) * pitch_ + column;
-  }
-
-  /// Each slice's part of Σ factor(member, row, x) · x, for the columns from `first` on.
-  template <int Members>
+  /// Each slice's part of Σ factor(row, x) · x, for the columns from `first` on.
   CCNN_HD CCNN_INLINE void find_dots(auto& team, int length, int first, auto const& factor) const {
-    constexpr int chains = Members == 1 ? 4 : 2;
+    constexpr int chains = 4;
     team.each(slices, pitch_ / width - first / width, [&](int slice, int pack) {
       int const column = (first / width + pack) * width;
       W const* const entries = at(0, column);
       Index const pitch = pitch_;
-      V sums[chains][Members]{};
-      auto const add = [&](int row, V(&chain)[Members]) {
+      V sums[chains]{};
+      auto const add = [&](int row, V& sum) {
         V const x = Lanes::load(entries + row * pitch);
-        CCNN_UNROLL
-        for (int member = 0; member < Members; ++member)
-          chain[member] += factor(member, row, x) * x;
+        sum += factor(row, x) * x;
       };
       int row = slice;
       for (; row + (chains - 1) * slices < length; row += chains * slices) {
@@ -113,39 +84,26 @@ class VectorBlock {
         for (int c = 0; c < chains; ++c) add(row + c * slices, sums[c]);
       }
       for (; row < length; row += slices) add(row, sums[0]);
-      CCNN_UNROLL
-      for (int member = 0; member < Members; ++member) {
-        CCNN_UNROLL
-        for (int c = 1; c < chains; ++c) sums[0][member] += sums[c][member];
-        Lanes::store(dots(member, slice, column), sums[0][member]);
-      }
+      Lanes::store(dots_ + slice * pitch_ + column, sums[0] + sums[1] + sums[2] + sums[3]);
     });
   }
 
-  /// x −= Σ u(member, row) · amount, for the columns from `first` on. The amounts are the dots, as
-  /// adjust(column, amounts) leaves them.
-  template <int Members>
+  /// x −= u(row) · amount_of(column, dot), for the columns from `first` on.
   CCNN_HD CCNN_INLINE void subtract(auto& team, int length, int first, auto const& u,
-                                    auto const& adjust) const {
+                                    auto const& amount_of) const {
     team.each(slices, pitch_ / width - first / width, [&](int slice, int pack) {
       int const column = (first / width + pack) * width;
-      V amounts[Members];
+      V dot = Lanes::load(dots_ + column);
       CCNN_UNROLL
-      for (int member = 0; member < Members; ++member) {
-        amounts[member] = Lanes::load(dots(member, 0, column));
-        CCNN_UNROLL
-        for (int other = 1; other < slices; ++other)
-          amounts[member] += Lanes::load(dots(member, other, column));
-      }
-      adjust(column, amounts);
+      for (int other = 1; other < slices; ++other)
+        dot += Lanes::load(dots_ + other * pitch_ + column);
+      V const amount = amount_of(column, dot);
       auto const entry = u;  // No store can alias a local.
       W* const entries = at(0, column);
       Index const pitch = pitch_;
       for (int row = slice; row < length; row += slices) {
-        V x = Lanes::load(entries + row * pitch);
-        CCNN_UNROLL
-        for (int member = 0; member < Members; ++member) x -= entry(member, row) * amounts[member];
-        Lanes::store(entries + row * pitch, x);
+        W* const x = entries + row * pitch;
+        Lanes::store(x, Lanes::load(x) - entry(row) * amount);
       }
     });
   }
@@ -154,7 +112,7 @@ class VectorBlock {
   int columns_;
   int pitch_;
   W* values_;  ///< (rows, pitch)
-  W* dots_;    ///< (group, slices, pitch)
+  W* dots_;    ///< (slices, pitch)
 };
 
 }  // namespace grassmann::detail

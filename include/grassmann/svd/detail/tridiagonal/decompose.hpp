@@ -9,7 +9,6 @@ namespace grassmann::detail {
 
 template <class Tuning, class Space, Real T, Real W, bool Spills>
 struct DecomposeTeams {
-  using Lanes = typename Tuning::template Lanes<W>;
   using FrontEnd = typename Tuning::template FrontEnd<W>;
   using SeparateVectors = typename Tuning::template SeparateVectors<W>;
   static constexpr int most_workers = Tuning::template most_workers<W>;
@@ -21,7 +20,7 @@ struct DecomposeTeams {
   struct Arrays {
     Tridiagonal<W> t;
     FrontEnd front_end;
-    EigenArrays<Lanes> eigen;
+    EigenArrays<Tuning, W> eigen;
     typename Tuning::template Eigenvalues<W> eigenvalues;
     SeparateVectors separate;
 

@@ -1,6 +1,6 @@
 // The factors G = Q T Qᵀ that the tuned solver's two kernels share. In each, one team takes one
-// matrix from start to finish, in the working precision W. `Tuning` supplies the lanes and the
-// front end, which are all that differs between a CPU and a GPU.
+// matrix from start to finish, in the working precision W. `Tuning` supplies the lanes, and a
+// class for each step that differs between a CPU and a GPU.
 #pragma once
 
 #include "ccnn/backend/detail/team_memory.hpp"
@@ -27,60 +27,23 @@ struct SavedFactors {
         reflectors(vectors + side * k) {}
 };
 
-/// Applies Q or Qᵀ to a block.
-template <class Lanes>
-class BasisChange {
-  using W = typename Lanes::Scalar;
-  using V = typename Lanes::Vector;
-  static constexpr int group = Lanes::group;
-  using Layout = ReflectorLayout<group>;
-
- public:
-  CCNN_HD BasisChange(auto& memory, int side)
-      : side_(side),
-        staged_(Lanes::stages_reflectors ? memory.template take<W>(Layout::size(side)) : nullptr) {}
-
-  CCNN_HD void run(auto& team, W const* reflectors, VectorBlock<Lanes> const& block,
-                   bool transposed) const {
-    if constexpr (Lanes::stages_reflectors) {
-      team.each(Layout::size(side_), [&](int i) { staged_[i] = reflectors[i]; });
-      reflectors = staged_;
-    }
-    if constexpr (requires { Lanes::reflect(reflectors, block, side_, transposed); })
-      return Lanes::reflect(reflectors, block, side_, transposed);
-    int const groups = Layout::groups(side_);
-    for (int step = 0; step < groups; ++step) {
-      int const index = transposed ? groups - 1 - step : step;
-      int const length = Layout::length(index);
-      W const* const first = reflectors + Layout::start(index);
-      block.deflate(
-          team, smaller(length, side_),
-          [=](int member, int row) { return first[member * length + row]; },
-          [=](V(&amounts)[group]) { Layout::couple(reflectors, index, transposed, amounts); });
-    }
-  }
-
- private:
-  int side_;
-  W* staged_;
-};
-
 /// The arrays that both kernels use once T is known.
-template <class Lanes>
+template <class Tuning, Real W>
 struct EigenArrays {
-  using W = typename Lanes::Scalar;
+  using Lanes = typename Tuning::template Lanes<W>;
+  using BasisChange = typename Tuning::template BasisChange<W>;
   VectorBlock<Lanes> block;
   W* values;
   W* dampings;
   ShiftedSolve<Lanes> solve;
-  BasisChange<Lanes> basis;
+  BasisChange basis;  ///< Applies Q or Qᵀ to the block.
 
   CCNN_HD EigenArrays(auto& memory, int side, int k)
       : block(memory, side, k),
         values(memory.template take<W>(block.pitch() + 1)),
         dampings(memory.template take<W>(block.pitch())),
         solve(stage_in<ShiftedSolve<Lanes>>(memory, side, block.pitch())),
-        basis(stage_in<BasisChange<Lanes>>(memory, side)) {}
+        basis(stage_in<BasisChange>(memory, side)) {}
 };
 
 }  // namespace grassmann::detail

@@ -7,9 +7,7 @@ namespace grassmann::detail {
 
 template <class Tuning, class Space, Real T, Real W, bool Spills>
 struct ResolveTeams {
-  using Lanes = typename Tuning::template Lanes<W>;
   static constexpr int most_workers = Tuning::template most_workers<W>;
-  static constexpr bool removes_by_products = requires { &Lanes::remove; };
 
   Spectrum<Space, T> spectrum;
   View<T, 3, Space> columns;
@@ -19,16 +17,13 @@ struct ResolveTeams {
   struct Arrays {
     Tridiagonal<W> t;
     W* kept;
-    W* overlap;
-    EigenArrays<Lanes> eigen;
+    typename Tuning::template Removal<W> removal;  ///< Of what lies along the kept vectors.
+    EigenArrays<Tuning, W> eigen;
 
     CCNN_HD Arrays(auto memory, ResolveTeams const& kernel)
         : t(memory, kernel.spectrum.side()),
           kept(memory.template take<W>(t.side * kernel.spectrum.k())),
-          overlap(memory.template take<W>(removes_by_products
-                                              ? kernel.spectrum.k() *
-                                                    round_up(kernel.spectrum.k(), Lanes::width)
-                                              : 0)),
+          removal(memory, kernel.spectrum.k()),
           eigen(memory, t.side, kernel.spectrum.k()) {}
   };
 
@@ -57,12 +52,7 @@ struct ResolveTeams {
 
     // The solve blows up whatever rounding leaves along the kept vectors, hence the second removal.
     auto const remove_kept = [&] {
-      if constexpr (removes_by_products) {
-        Lanes::remove({arrays.kept, {t.side, summary.rank}, {k, 1}}, eigen.block.view(),
-                      arrays.overlap);
-      } else {
-        eigen.block.remove(team, arrays.kept, k, summary.rank);
-      }
+      arrays.removal.run(team, {arrays.kept, {t.side, summary.rank}, {k, 1}}, eigen.block);
     };
     eigen.basis.run(team, saved.reflectors, eigen.block, /*transposed=*/true);
     remove_kept();
