@@ -9,15 +9,19 @@
 
 namespace ccnn::detail {
 
+/// They are mapped directly, because so large an alignment would leave holes in the heap.
 inline Allocation allocate_in_huge_pages(Index bytes) {
 #if defined(MADV_HUGEPAGE)
   constexpr std::size_t page = std::size_t{2} << 20;
   auto const size = static_cast<std::size_t>(bytes);
-  if (void* const memory =
-          size < page ? nullptr : ::operator new(size, std::align_val_t{page}, std::nothrow)) {
-    ::madvise(memory, size / page * page, MADV_HUGEPAGE);  // Only advice, so it may fail.
-    return {static_cast<std::byte*>(memory),
-            [](std::byte* pointer) { ::operator delete(pointer, std::align_val_t{page}); }};
+  if (size < page) return allocate_on_host(bytes);
+  std::size_t room = size + page;  // What is never touched takes no memory.
+  void* const mapped =
+      ::mmap(nullptr, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (void* start = mapped; mapped != MAP_FAILED && std::align(page, size, start, room)) {
+    ::madvise(start, size / page * page, MADV_HUGEPAGE);  // Only advice, so it may fail.
+    return {static_cast<std::byte*>(start),
+            [=](std::byte* /*start*/) { ::munmap(mapped, size + page); }};
   }
 #endif
   return allocate_on_host(bytes);
