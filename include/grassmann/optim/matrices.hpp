@@ -4,12 +4,15 @@
 //   cost(x)         returns a number
 //   gradient(x)     returns the cost's Euclidean gradient (c × k), as if x were unconstrained
 //   hessian(x, h)   returns the derivative (c × k) of that gradient along h
+//   callback(s)     gets the Solution so far after each iteration, and may return true to stop
 #pragma once
 
 #include <functional>
 
 #include "grassmann/manifold/detail/checked_matrices.hpp"
+#include "grassmann/optim/check_gradient.hpp"
 #include "grassmann/optim/conjugate_gradient.hpp"
+#include "grassmann/optim/lbfgs.hpp"
 #include "grassmann/optim/trust_region.hpp"
 
 namespace grassmann {
@@ -18,7 +21,7 @@ namespace grassmann {
 template <Real T>
 struct Solution {
   Eigen::MatrixX<T> point;  ///< c × k, with orthonormal columns.
-  Minimum minimum;          ///< The cost there, and whether the optimiser converged.
+  Minimum minimum;          ///< The cost there, and why the optimiser stopped.
 };
 
 namespace detail::inline CCNN_ISA {
@@ -40,39 +43,54 @@ class MatrixProblem {
   using Matrix = Eigen::MatrixX<T>;
   using Given = View<T const, 3>;
   using Result = View<T, 3>;
+  using Watcher = Callback<Solution<T>>;
 
  public:
   using Hessian = std::function<Matrix(Matrix const&, Matrix const&)>;
 
   template <class X, class Cost, class Gradient>
   MatrixProblem(std::string_view operation, Geometry geometry, Eigen::EigenBase<X> const& start,
-                Cost const& cost, Gradient const& gradient)
+                Cost const& cost, Gradient const& gradient,
+                std::string_view name_of_start = "the starting point")
       : operation_(operation),
         geometry_(geometry),
         point_(evaluated<T>(start)),
         cost_([&cost](Matrix const& point) -> double { return cost(point); }),
         gradient_(returning_matrix<T>(gradient)) {
-    require_basis<T>(operation, "the starting point", ccnn::view_of(point_));
+    require_basis<T>(operation, name_of_start, ccnn::view_of(point_));
     // A start that was rounded could cost less than any point, and then no step would be taken.
     orthonormalise(backend_, batch_of_one(point_));
   }
 
-  Solution<T> by_conjugate_gradient(ConjugateGradientOptions const& options) {
+  Solution<T> by_conjugate_gradient(ConjugateGradientOptions const& options,
+                                    Watcher const& watcher) {
+    return solution(conjugate_gradient(backend_, manifold(), batch_of_one(point_), cost(), options,
+                                       showing(watcher)));
+  }
+
+  Solution<T> by_lbfgs(LbfgsOptions const& options, Watcher const& watcher) {
     return solution(
-        conjugate_gradient(backend_, manifold(), batch_of_one(point_), cost(), options));
+        lbfgs(backend_, manifold(), batch_of_one(point_), cost(), options, showing(watcher)));
   }
 
-  Solution<T> by_trust_region(TrustRegionOptions const& options) {
-    return solution(trust_region(backend_, manifold(), batch_of_one(point_), cost(), options));
+  Solution<T> by_trust_region(TrustRegionOptions const& options, Watcher const& watcher) {
+    return solution(trust_region(backend_, manifold(), batch_of_one(point_), cost(), options,
+                                 showing(watcher)));
   }
 
-  Solution<T> by_trust_region(Hessian const& hessian, TrustRegionOptions const& options) {
+  Solution<T> by_trust_region(Hessian const& hessian, TrustRegionOptions const& options,
+                              Watcher const& watcher) {
     auto const batched = [&](Given at, Given tangent, Result result) {
       write("the Hessian's result", hessian(read(at), read(tangent)), result);
     };
     return solution(on_manifold<T>(geometry_, [&](auto const& chosen) {
-      return trust_region(backend_, chosen, batch_of_one(point_), cost(), batched, options);
+      return trust_region(backend_, chosen, batch_of_one(point_), cost(), batched, options,
+                          showing(watcher));
     }));
+  }
+
+  GradientCheck checked() {
+    return check_gradient(backend_, manifold(), batch_of_one(point_), cost());
   }
 
  private:
@@ -87,6 +105,12 @@ class MatrixProblem {
       double const value = cost_(point);
       write("the gradient", gradient_(point), gradient);
       return value;
+    };
+  }
+
+  std::function<bool(Minimum const&)> showing(Watcher const& watcher) const {
+    return [this, &watcher](Minimum const& so_far) {
+      return !watcher.empty() && watcher.stops_at(solution(so_far));  // A solution is a copy.
     };
   }
 
@@ -121,36 +145,58 @@ inline namespace CCNN_ISA {
 template <class X, class Cost, class Gradient>
 [[nodiscard]] Solution<detail::ScalarOf<X>> conjugate_gradient(
     Geometry geometry, Eigen::EigenBase<X> const& start, Cost const& cost, Gradient const& gradient,
-    ConjugateGradientOptions const& options = {}) {
+    ConjugateGradientOptions const& options = {},
+    detail::Callback<Solution<detail::ScalarOf<X>>> const& callback = {}) {
   return detail::MatrixProblem<detail::ScalarOf<X>>("conjugate_gradient", geometry, start, cost,
                                                     gradient)
-      .by_conjugate_gradient(options);
+      .by_conjugate_gradient(options, callback);
+}
+
+/// A local minimum of cost(x) near `start` (c × k), by L-BFGS. gradient(x) returns the Euclidean
+/// gradient (c × k). On Grassmann, the cost must depend only on the span of x.
+template <class X, class Cost, class Gradient>
+[[nodiscard]] Solution<detail::ScalarOf<X>> lbfgs(
+    Geometry geometry, Eigen::EigenBase<X> const& start, Cost const& cost, Gradient const& gradient,
+    LbfgsOptions const& options = {},
+    detail::Callback<Solution<detail::ScalarOf<X>>> const& callback = {}) {
+  return detail::MatrixProblem<detail::ScalarOf<X>>("lbfgs", geometry, start, cost, gradient)
+      .by_lbfgs(options, callback);
 }
 
 /// A local minimum of cost(x) near `start` (c × k), by the trust-region method. gradient(x) returns
 /// the Euclidean gradient (c × k), and the Hessian comes from its differences. On Grassmann, the
 /// cost must depend only on the span of x.
 template <class X, class Cost, class Gradient>
-[[nodiscard]] Solution<detail::ScalarOf<X>> trust_region(Geometry geometry,
-                                                         Eigen::EigenBase<X> const& start,
-                                                         Cost const& cost, Gradient const& gradient,
-                                                         TrustRegionOptions const& options = {}) {
+[[nodiscard]] Solution<detail::ScalarOf<X>> trust_region(
+    Geometry geometry, Eigen::EigenBase<X> const& start, Cost const& cost, Gradient const& gradient,
+    TrustRegionOptions const& options = {},
+    detail::Callback<Solution<detail::ScalarOf<X>>> const& callback = {}) {
   return detail::MatrixProblem<detail::ScalarOf<X>>("trust_region", geometry, start, cost, gradient)
-      .by_trust_region(options);
+      .by_trust_region(options, callback);
 }
 
 /// The same with your own Hessian: hessian(x, h) returns the derivative (c × k) of the Euclidean
 /// gradient at x along h.
 template <class X, class Cost, class Gradient, class Hessian>
   requires(!std::same_as<Hessian, TrustRegionOptions>)
-[[nodiscard]] Solution<detail::ScalarOf<X>> trust_region(Geometry geometry,
-                                                         Eigen::EigenBase<X> const& start,
-                                                         Cost const& cost, Gradient const& gradient,
-                                                         Hessian const& hessian,
-                                                         TrustRegionOptions const& options = {}) {
+[[nodiscard]] Solution<detail::ScalarOf<X>> trust_region(
+    Geometry geometry, Eigen::EigenBase<X> const& start, Cost const& cost, Gradient const& gradient,
+    Hessian const& hessian, TrustRegionOptions const& options = {},
+    detail::Callback<Solution<detail::ScalarOf<X>>> const& callback = {}) {
   using T = detail::ScalarOf<X>;
   return detail::MatrixProblem<T>("trust_region", geometry, start, cost, gradient)
-      .by_trust_region(detail::returning_matrix<T>(hessian), options);
+      .by_trust_region(detail::returning_matrix<T>(hessian), options, callback);
+}
+
+/// How far the tangent part of gradient(x) is from central differences of cost(x), at `point`
+/// (c × k). Where it is too small to judge, as at a minimum, a point nearby is checked too. It
+/// calls both a few hundred times.
+template <class X, class Cost, class Gradient>
+[[nodiscard]] GradientCheck check_gradient(Geometry geometry, Eigen::EigenBase<X> const& point,
+                                           Cost const& cost, Gradient const& gradient) {
+  return detail::MatrixProblem<detail::ScalarOf<X>>("check_gradient", geometry, point, cost,
+                                                    gradient, "the point")
+      .checked();
 }
 
 }  // namespace CCNN_ISA

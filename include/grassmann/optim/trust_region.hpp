@@ -26,12 +26,13 @@ class TrustRegion {
 
  public:
   TrustRegion(B& backend, ccnn::Manifold<B, T> const& manifold, Array points, Cost const& cost,
-              TrustRegionOptions const& options)
+              TrustRegionOptions const& options, Callback<Minimum> const& callback)
       : backend_(backend),
         manifold_(manifold),
         options_(checked(options)),
         descent_("trust_region", backend, manifold, points, cost, options.iterations,
-                 options.tolerance > 0 ? std::optional(options.tolerance) : std::nullopt) {}
+                 options.tolerance == 0 ? std::nullopt : std::optional(options.tolerance),
+                 callback) {}
 
   [[nodiscard]] In<B, T, 3> euclidean_gradient() const { return descent_.here().euclidean; }
 
@@ -64,9 +65,10 @@ class TrustRegion {
 
  private:
   static TrustRegionOptions checked(TrustRegionOptions const& options) {
-    require(options.iterations >= 0 && options.tolerance >= 0 && options.inner_iterations >= 0 &&
-                options.largest_radius >= 0 && std::isfinite(options.largest_radius),
-            "trust_region: the options must not be negative or NaN, nor the radius infinite");
+    require_not_negative("trust_region", "inner_iterations", options.inner_iterations);
+    require_not_negative("trust_region", "largest_radius", options.largest_radius);
+    require(std::isfinite(options.largest_radius),
+            "trust_region: the option largest_radius is infinite");
     return options;
   }
 
@@ -114,11 +116,13 @@ class TrustRegion {
 /// Minimises over all the matrices of `points` (n, rows, k) together, starting from where they are.
 /// cost(points, gradient) returns the cost and writes its Euclidean gradient (n, rows, k). The
 /// Hessian comes from differences of that gradient. A step to where either is NaN or infinite is
-/// refused, and a shorter one tried. Waits.
+/// refused, and a shorter one tried. callback(minimum) is called after each iteration, and may
+/// return true to stop. Waits.
 template <Backend B, Real T, class Cost>
 Minimum trust_region(B& backend, ccnn::Manifold<B, T> const& manifold, Out<B, T, 3> points,
-                     Cost const& cost, TrustRegionOptions const& options = {}) {
-  detail::TrustRegion<B, T, Cost> method(backend, manifold, points, cost, options);
+                     Cost const& cost, TrustRegionOptions const& options = {},
+                     detail::Callback<Minimum> const& callback = {}) {
+  detail::TrustRegion<B, T, Cost> method(backend, manifold, points, cost, options, callback);
   return method.run([&](Out<B, T, 3> tangent, Out<B, T, 3> result) {
     method.difference_of_gradients(tangent, result);
   });
@@ -131,8 +135,9 @@ template <Backend B, Real T, std::derived_from<ccnn::Manifold<B, T>> Manifold, c
           class Hessian>
   requires(!std::same_as<Hessian, TrustRegionOptions>)
 Minimum trust_region(B& backend, Manifold const& manifold, Out<B, T, 3> points, Cost const& cost,
-                     Hessian const& hessian, TrustRegionOptions const& options = {}) {
-  detail::TrustRegion<B, T, Cost> method(backend, manifold, points, cost, options);
+                     Hessian const& hessian, TrustRegionOptions const& options = {},
+                     detail::Callback<Minimum> const& callback = {}) {
+  detail::TrustRegion<B, T, Cost> method(backend, manifold, points, cost, options, callback);
   auto const riemannian = [&](In<B, T, 3> tangent, Out<B, T, 3> result) {
     hessian(In<B, T, 3>(points), tangent, result);
     manifold.euclidean_to_riemannian_hessian(backend, points, method.euclidean_gradient(), result,

@@ -5,25 +5,16 @@
 
 #include <optional>
 
-#include "ccnn/backend/detail/scaling.hpp"
 #include "ccnn/backend/manifold.hpp"
+#include "grassmann/optim/detail/callback.hpp"
+#include "grassmann/optim/detail/vectors.hpp"
 #include "grassmann/optim/minimum.hpp"
 
 namespace grassmann::detail {
 
-template <Backend B, class Array>
-double inner_product_of(B& backend, Array const& a, Array const& b) {
-  return ccnn::total(backend, a * b);
-}
-
-template <Backend B, Real T>
-double norm_of(B& backend, Out<B, T, 3> dense) {
-  Workspace scratch(backend);
-  auto const there = scratch.template take<T>(1);
-  find_norms(backend, dense.reshaped(1, 1, dense.size()), there);
-  T norm = 0;
-  backend.download(&norm, there.data(), sizeof norm);
-  return norm;
+void require_not_negative(std::string_view operation, std::string_view option, auto value) {
+  require(value >= 0, operation, ": the option ", option, " is ", value,
+          ", but must not be negative or NaN");
 }
 
 template <Backend B, Real T, class Cost>
@@ -42,17 +33,21 @@ class Descent {
 
   /// Without a tolerance, the gradient is to fall to its own rounding error.
   Descent(std::string_view operation, B& backend, ccnn::Manifold<B, T> const& manifold,
-          Array points, Cost const& cost, Index iterations, std::optional<double> tolerance)
+          Array points, Cost const& cost, Index iterations, std::optional<double> tolerance,
+          Callback<Minimum> const& callback)
       : backend_(backend),
         manifold_(manifold),
         cost_(cost),
+        callback_(callback),
         memory_(backend),
         most_iterations_(iterations),
         tolerance_(tolerance),
-        size_(std::sqrt(static_cast<double>(points.extent(0) * points.extent(2)))),
+        size_(size_of_points(points.shape())),
         here_{points, like(points), like(points)},
         trial_{like(points), like(points), like(points)},
         step_(like(points)) {
+    require_not_negative(operation, "iterations", iterations);
+    require_not_negative(operation, "tolerance", tolerance.value_or(0));
     require<ccnn::NumericError>(
         evaluate(here_), operation,
         ": the cost or its gradient is NaN or infinite at the starting point");
@@ -66,6 +61,10 @@ class Descent {
   /// The norm of orthonormal points.
   [[nodiscard]] double size() const { return size_; }
   [[nodiscard]] Index iteration() const { return iteration_; }
+
+  /// What a trial must not exceed by more than the noise. Against the last cost alone, a wrong
+  /// gradient could lead uphill by many small steps.
+  [[nodiscard]] double lowest_cost() const { return lowest_cost_; }
 
   /// The gradient's norm at which nothing is left to do.
   [[nodiscard]] double goal() const {
@@ -81,11 +80,17 @@ class Descent {
   /// Whether the points could hold a step of this length.
   [[nodiscard]] bool can_move_by(double length) const { return length > epsilon<T> * size_ / 4; }
 
+  /// Whether nothing is left to gain, if the minimum is thought to be this far away. It may
+  /// overwrite the step and the trial.
+  bool has_arrived(double distance) {
+    return !tolerance_ && distance <= 2 * epsilon<T> * size_ && is_small_enough();
+  }
+
   /// Starts an iteration, unless it is time to stop. `patience` of them in a row may lower neither
   /// the cost nor the gradient, or a quarter as many once the gradient is near its rounding error.
   bool goes_on(Index patience) {
     if (!tolerance_ && is_near_rounding()) patience /= 4;
-    if (here_.gradient_norm <= goal() || iteration_ >= most_iterations_ ||
+    if (is_stopped() || here_.gradient_norm <= goal() || iteration_ >= most_iterations_ ||
         iteration_ - last_progress_ >= patience)
       return false;
     ++iteration_;
@@ -103,6 +108,7 @@ class Descent {
   double decrease() {
     double const measured = here_.cost - trial_.cost;
     if (std::abs(measured) > cost_noise()) return measured;
+    if (trial_.cost > lowest_cost_ + cost_noise()) return lowest_cost_ - trial_.cost;
     double const estimate = -(inner_product_of(backend_, here_.gradient, step_) +
                               inner_product_of(backend_, trial_.gradient, step_)) /
                             2;
@@ -111,7 +117,9 @@ class Descent {
 
   void move_to_trial(double decrease) {
     fallen_ += decrease;
-    fallen_lately_ += decrease;
+    lowest_cost_ = std::min(lowest_cost_, trial_.cost);
+    // Among points that differ only by rounding, the slopes can promise a fall for ever.
+    if (norm_of(backend_, step_) > few_roundings * size_) fallen_lately_ += decrease;
     if (fallen_lately_ > cost_of_rounding() || trial_.gradient_norm < 0.9 * lowest_norm_) {
       fallen_lately_ = 0;
       lowest_norm_ = trial_.gradient_norm;
@@ -129,19 +137,21 @@ class Descent {
       descend(iterate);
       return outcome();
     }
-    Minimum const at_start = outcome();
+    Minimum at_start = outcome();
     Array const start = like(step_);
     ccnn::assign(backend_, start, here_.points);
     ccnn::fill_normal(backend_, step_, ccnn::Random().fork("beside the start"));
     double const length = std::pow(double{epsilon<T>}, 0.25) * size_;
     ccnn::assign(backend_, step_, length / norm_of(backend_, step_) * step_);
     manifold_.projection(backend_, here_.points, step_, step_);
-    if (!try_step()) return at_start;
-    double const first = decrease();
-    move_to_trial(first);
-    descend(iterate);
-    if (fallen_ > 2 * std::abs(first) + cost_of_rounding()) return outcome();
-    ccnn::assign(backend_, here_.points, start);
+    if (try_step()) {
+      double const first = decrease();
+      move_to_trial(first);
+      descend(iterate);
+      if (stopped_ || fallen_ > 2 * std::abs(first) + cost_of_rounding()) return outcome();
+      ccnn::assign(backend_, here_.points, start);
+    }
+    at_start.cost_calls = cost_calls_;
     return at_start;
   }
 
@@ -152,6 +162,7 @@ class Descent {
 
   void start_over() {
     first_euclidean_norm_ = here_.euclidean_norm;
+    lowest_cost_ = here_.cost;
     lowest_norm_ = here_.gradient_norm;
     last_progress_ = iteration_;
   }
@@ -162,11 +173,21 @@ class Descent {
     do {
       start_over();
       iterate();
-    } while (here_.gradient_norm > tolerance_.value_or(few_roundings * here_.euclidean_norm) &&
-             16 * here_.euclidean_norm < first_euclidean_norm_ && iteration_ < most_iterations_);
+    } while (!is_stopped() &&
+             here_.gradient_norm > tolerance_.value_or(few_roundings * here_.euclidean_norm) &&
+             16 * here_.euclidean_norm < first_euclidean_norm_ && iteration_ < most_iterations_ &&
+             (tolerance_ || !is_only_noise()));
+  }
+
+  /// Shows the callback the last iteration, unless it has seen it.
+  bool is_stopped() {
+    if (std::exchange(last_shown_, iteration_) < iteration_)
+      stopped_ = callback_.stops_at(minimum(StopReason::stopped_by_callback));
+    return stopped_;
   }
 
   bool evaluate(Place& place) {
+    ++cost_calls_;
     place.cost = cost_(In<B, T, 3>(place.points), place.euclidean);
     manifold_.projection(backend_, place.points, place.euclidean, place.gradient);
     // Near a minimum, the rounding that one projection leaves is as large as the tangent part.
@@ -200,15 +221,26 @@ class Descent {
     return true;
   }
 
+  bool is_small_enough() {
+    return tolerance_ ? here_.gradient_norm <= *tolerance_ : is_near_rounding() || is_only_noise();
+  }
+
+  [[nodiscard]] Minimum minimum(StopReason reason) const {
+    bool const converged = reason == StopReason::converged;
+    return {here_.cost, here_.gradient_norm, iteration_, converged, cost_calls_, reason};
+  }
+
   Minimum outcome() {
-    bool const converged =
-        tolerance_ ? here_.gradient_norm <= *tolerance_ : is_near_rounding() || is_only_noise();
-    return {here_.cost, here_.gradient_norm, iteration_, converged};
+    if (stopped_) return minimum(StopReason::stopped_by_callback);
+    if (is_small_enough()) return minimum(StopReason::converged);
+    return minimum(iteration_ < most_iterations_ ? StopReason::stalled
+                                                 : StopReason::out_of_iterations);
   }
 
   B& backend_;
   ccnn::Manifold<B, T> const& manifold_;
   Cost const& cost_;
+  Callback<Minimum> const& callback_;
   Workspace<B> memory_;
   Index most_iterations_;
   std::optional<double> tolerance_;
@@ -217,11 +249,15 @@ class Descent {
   Place trial_;
   Array step_;
   double first_euclidean_norm_ = 0;
+  double lowest_cost_ = 0;
   double lowest_norm_ = 0;
   double fallen_ = 0;
   double fallen_lately_ = 0;  ///< Since the last progress.
   Index iteration_ = 0;
   Index last_progress_ = 0;
+  Index last_shown_ = 0;
+  Index cost_calls_ = 0;
+  bool stopped_ = false;
 };
 
 }  // namespace grassmann::detail
