@@ -19,7 +19,7 @@ build_wheel() {
 
 run_python_tests() {
   (cd tests && CCNN_PROGRAMS=$PWD/../build/test/bin ../.venv/bin/python -m unittest --buffer \
-    python.test_{pooling,transforms,geometry,nn,models} "$@")
+    python.test_{pooling,transforms,linalg,geometry,sets,nn,models} "$@")
 }
 
 # The quick part, on one unoptimised set of kernels.

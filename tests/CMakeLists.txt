@@ -51,10 +51,11 @@ function(add_backend_tests backend extension)
     ccnn/tree/variants_test.cpp ccnn/tree/wide_test.cpp ccnn/io/stream_test.cpp ${only_on_${backend}})
   add_as_one_file(${target} grassmann.${extension}
     grassmann/svd/hard_cases_test.cpp grassmann/svd/property_test.cpp grassmann/svd/sweep_test.cpp
-    grassmann/svd/packed_test.cpp grassmann/svd/scale_test.cpp
+    grassmann/svd/packed_test.cpp grassmann/svd/scale_test.cpp grassmann/svd/truncated_test.cpp
+    grassmann/svd/eigenpairs_test.cpp grassmann/svd/tracking_test.cpp grassmann/manifold/sets_test.cpp
     grassmann/manifold/scale_test.cpp grassmann/nn/scale_test.cpp
     grassmann/manifold/manifold_test.cpp grassmann/manifold/geometry_test.cpp ${grassmann_on_${backend}}
-    grassmann/nn/grassmann_layers_test.cpp grassmann/nn/baselines_test.cpp)
+    grassmann/optim/optimisers_test.cpp grassmann/nn/grassmann_layers_test.cpp grassmann/nn/baselines_test.cpp)
   add_suite_run(${backend} ${target} "" $<$<BOOL:${CCNN_SANITIZE}>:--test-suite-exclude=large>)
   foreach(variant IN LISTS ARGN)  # The counts use backends of their own, whatever the variant.
     add_suite_run(${backend}.${variant} ${target} ${variant} --test-suite-exclude=large
@@ -99,6 +100,8 @@ else()
     ccnn/io/dataset_test.cpp ccnn/io/model_file_test.cpp ccnn/io/protocols_test.cpp
     ccnn/io/leaks_test.cpp ccnn/io/manifest_test.cpp ccnn/io/pairs_test.cpp ccnn/io/cache_test.cpp
     ccnn/io/portions_test.cpp grassmann/manifold/matrices_test.cpp grassmann/manifold/stopping_test.cpp
+    grassmann/svd/matrix_decompositions_test.cpp grassmann/svd/tracker_test.cpp
+    grassmann/manifold/ranges_test.cpp grassmann/optim/check_gradient_test.cpp
     grassmann/io/trained_head_test.cpp ccnn/io/own_stb_test.cpp ccnn/backend/threads_test.cpp)
   # The sanitizers get it header-only, and so without the recipes.
   target_link_libraries(test_host PRIVATE test_main $<IF:$<BOOL:${CCNN_SANITIZE}>,ccnn::images,ccnn::compiled>)

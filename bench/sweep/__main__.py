@@ -27,7 +27,7 @@ INSTRUCTION_SETS = {"avx2": "AVX2", "avx512": "AVX-512"}
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "./run bench",
-        description="Times pooling and geometry against their peers, on work that is drawn from a "
+        description="Times the mathematics against their peers, on work that is drawn from a "
         "seed. docs/performance.md gives the method.",
         allow_abbrev=False,
     )
@@ -45,7 +45,7 @@ def parse_options() -> argparse.Namespace:
     add(
         "--rows",
         type=within(int, 1, math.inf),
-        default=480,
+        default=80 * len(cases.GROUPS),
         metavar="N",
         help="how many to draw (%(default)s)",
     )

@@ -10,9 +10,11 @@ import numpy as np
 import torch
 
 from sweep.cases import Case
+from sweep.factors_peers import Eigh, Svd, approximation_gradients
 from sweep.geometry_peers import TorchGeometry, forms_of, with_gradients
 from sweep.inputs import LENGTHS, Array, epsilon
 from sweep.pooling_peers import svd_gradient
+from sweep.sets_peers import Lloyd, track_by_svd
 
 ROUNDINGS = 100
 
@@ -112,13 +114,65 @@ def geometry_errors(case: Case, *inputs: Array) -> tuple[list[Array], Errors]:
     return truths, errors
 
 
+def factors_errors(case: Case, a: Array, cotangent: Array = None) -> tuple[list[Array], Errors]:
+    """The same bounds. The loss is the cotangent's product with the approximation of rank k."""
+    k, is_svd = case.rank, case.function.startswith("svd")
+    every = np.linalg.svdvals(a) if is_svd else np.linalg.eigvalsh(a)[:, ::-1]
+    largest = abs(every).max(1)
+    gap = -np.diff(every, append=0 if is_svd else -np.inf)[:, :k].max(1)
+    oracle = Svd(np, "svd") if is_svd else Eigh(np)
+    factors = oracle.forward(a, k)
+    if cotangent is not None:
+        true = oracle.backward(a, *approximation_gradients(cotangent, *factors), k)
+        return [true], lambda found: iter(
+            [norms(found - true) / norms(true) * np.minimum(gap / largest, 1)]
+        )
+
+    def errors(u: Array, values: Array, v: Array = None) -> Iterator[Array]:
+        yield abs(np.sort(values)[:, ::-1] - every[:, :k]).max(1) / largest
+        for found, true in ((u, factors[0]), (v, factors[-1]))[: 1 + is_svd]:
+            yield outside(true, found) * np.minimum(gap / largest, 1)
+        yield (
+            norms(a @ (v if is_svd else u) - u * values[:, None])
+            * np.minimum(gap / largest, 1)
+            / largest
+        )
+
+    return list(factors), errors
+
+
+def sets_error(case: Case, given: Array) -> Callable[[Array], float]:
+    """Of a stream's last basis, or of how far centres are from a fixed point of Lloyd's step."""
+    if case.function == "track":
+        true = track_by_svd(given, case.rank)
+        return lambda found: float(outside(true, found.reshape(true.shape)) / case.count)
+    lloyd = Lloyd(given)
+
+    def error(centres: Array) -> float:
+        # What one more step gains. Unlike the centres, that is well defined at a tie.
+        distances = lloyd.distances(centres)
+        means = np.stack([lloyd.mean(distances.argmin(0) == j) for j in range(len(centres))])
+        return float((distances.min(0) - lloyd.distances(means).min(0)).mean() / case.rank)
+
+    return error
+
+
+def in_bounds(case: Case, error: float) -> float:
+    return float(np.nan_to_num(error / (ROUNDINGS * epsilon(case)), nan=1e300))
+
+
 def check_of(case: Case, inputs: list[Array]) -> Callable[[Any], float]:
     n = case.count
+    if case.subject == "sets":
+        error_of = sets_error(case, inputs[0].astype(np.float64))
+        return lambda result: in_bounds(case, error_of(as_arrays(result)[-1].astype(np.float64)))
     # A mean or a sum over all pairs needs the whole batch. The samples include the last one,
     # which a vectorised kernel treats on its own.
     whole = case.is_mean or (case.is_pairwise and case.function.endswith("backward"))
     samples = np.linspace(0, n - 1, n if whole else min(n, max(3, n // 16)), dtype=int)
-    errors_of = pooling_errors if case.subject == "pooling" else geometry_errors
+    errors_of: Any = {"pooling": pooling_errors, "factors": factors_errors}.get(
+        case.subject, geometry_errors
+    )
     truths, errors = errors_of(case, *(array[samples].astype(np.float64) for array in inputs))
 
     def sampled(found: Array, true: Array) -> Array:
@@ -131,7 +185,6 @@ def check_of(case: Case, inputs: list[Array]) -> Callable[[Any], float]:
     def check(result: Any) -> float:
         pairs = zip(as_arrays(result), truths, strict=True)
         found = errors(*(sampled(part, true).astype(np.float64) for part, true in pairs))
-        worst = np.max([np.max(error) for error in found])
-        return float(np.nan_to_num(worst / (ROUNDINGS * epsilon(case)), nan=1e300))
+        return in_bounds(case, np.max([np.max(error) for error in found]))
 
     return check

@@ -27,8 +27,8 @@ def build(folder: Path, options: list[str], targets: list[str]) -> None:
 
 
 def build_libraries(cases: list[Case], preset: str, folder: Path) -> dict[str, Library]:
-    names = {case.subject for case in cases if case.interface in ("batched", "eigen")}
-    if any(case.subject == "pooling" or case.interface == "eigen" for case in cases):
+    names = {case.subject for case in cases if case.interface not in ("python", "numpy")}
+    if any(case.is_spectral or case.interface == "eigen" for case in cases):
         names.add("eigen_peers")
     if names:
         build(folder, [f"--preset={preset}"], [f"sweep_{name}" for name in sorted(names)])

@@ -28,7 +28,7 @@ class Geometry {
   void offer(OnMatrices<T>& on) const {
     on.offer("projection_distance", [&](Given a, Given b) {
       Matrix<T> const m = overlap(a, b);
-      return uses_sines_ ? minus(b, a, m).squaredNorm() : T(a.cols()) - m.squaredNorm();
+      return uses_sines_ ? minus(b, a, m).squaredNorm() : T(b.cols()) - m.squaredNorm();
     });
     on.offer("projection_distance_gradient", [](Given a, Given b) -> Matrix<T> {
       Matrix<T> const m = overlap(a, b);

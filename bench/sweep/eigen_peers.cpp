@@ -1,4 +1,5 @@
 // The peers in plain Eigen. They share one file because Eigen's SVD is slow to compile.
+#include "eigen_factors_peers.hpp"
 #include "eigen_geometry_peers.hpp"
 #include "eigen_pooling_peers.hpp"
 
@@ -9,6 +10,7 @@ template <class T>
 void time_peer(Work& work) {
   OnMatrices<T> on(work);
   plain::offer_pooling(on, work.form, work.rank);
+  plain::offer_factors(on, work.form, work.rank);
   plain::Geometry<T>(work.form).offer(on);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "eigen_decompositions.hpp"
+#include "streams.hpp"
 
 namespace sweep::plain {
 
@@ -122,6 +123,12 @@ void offer_pooling_by(OnMatrices<T>& on, Index rank, auto... for_backward) {
   on.offer("forward", [&](Given a) { return Method(a, rank).basis(); });
   on.offer("backward",
            [&](Given a, Given g) { return Method(a, rank, for_backward...).backward(g); });
+  on.offer_for_all("track", [&](auto const& stream, auto const& /*none*/) {
+    return track_by_pooling(stream, rank, [&](Given joined) {
+      Method const pooled(joined, rank);
+      return std::pair(pooled.basis(), pooled.values());
+    });
+  });
   on.offer("singular_values", [&](Given a) { return Method::values_alone(a, rank); });
   on.offer("top_spectrum", [&](Given a) {
     Method const pooled(a, rank);

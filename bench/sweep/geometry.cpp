@@ -32,8 +32,14 @@ class Batched {
     offer("log", [&] { Subspaces::log(on_, a_, b_, result_); });
     offer("geodesic", [&] { Subspaces::geodesic(on_, a_, b_, geodesic_fraction, result_); });
     offer("parallel_transport", [&] { Subspaces::parallel_transport(on_, a_, b_, c_, result_); });
-    offer("projection_mean", [&] { grassmann::projection_mean(on_, a_, result_[0]); });
-    offer("karcher_mean", [&] { grassmann::karcher_mean(on_, a_, result_[0]); });
+    offer("projection_mean", [&] {
+      weights_.empty() ? grassmann::projection_mean(on_, a_, result_[0])
+                       : grassmann::projection_mean(on_, a_, weights_, result_[0]);
+    });
+    offer("karcher_mean", [&] {
+      weights_.empty() ? grassmann::karcher_mean(on_, a_, result_[0])
+                       : grassmann::karcher_mean(on_, a_, weights_, result_[0]);
+    });
   }
 
  private:
@@ -73,6 +79,7 @@ class Batched {
   ccnn::View<T const, 3> b_ = view_of<T const>(work_.inputs[1]);
   ccnn::View<T const, 3> c_ = view_of<T const>(work_.inputs[2]);
   ccnn::View<T const, 3> d_ = view_of<T const>(work_.inputs[3]);
+  ccnn::View<T const, 1> weights_{b_.data(), {b_.extent(0)}};
   ccnn::View<T, 3> result_ = view_of<T>(work_.results[0]);
   ccnn::View<T, 2> table_{result_.data(), {result_.extent(0), result_.extent(1)}};
   ccnn::View<T, 1> numbers_{result_.data(), {result_.extent(0)}};
@@ -113,6 +120,10 @@ void time_geometry(Work& work) {
            [](Given x, Given y) { return grassmann::geodesic(x, y, geodesic_fraction); });
   on.offer("parallel_transport",
            [](Given x, Given h, Given d) { return grassmann::parallel_transport(x, h, d); });
+  on.offer_for_all("pairwise_projection_distances",
+                   [](Bases a, Bases b) { return grassmann::pairwise_projection_distances(a, b); });
+  on.offer_for_all("pairwise_geodesic_distances",
+                   [](Bases a, Bases b) { return grassmann::pairwise_geodesic_distances(a, b); });
   on.offer("projection_mean", [](Bases bases) { return grassmann::projection_mean(bases); });
   on.offer("karcher_mean", [](Bases bases) { return grassmann::karcher_mean(bases); });
 }

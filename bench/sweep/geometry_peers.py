@@ -107,7 +107,7 @@ class Geometry:
 
     def projection_distance(self, a: Array, b: Array) -> Array:
         if self.form == "cosines":
-            return a.shape[-1] - self._squares(a.mT @ b)
+            return b.shape[-1] - self._squares(a.mT @ b)
         return self._squares(self._minus(b, a, a.mT @ b))
 
     def projection_distance_gradient(self, a: Array, b: Array) -> Array:
@@ -238,31 +238,38 @@ class TorchGeometry(Geometry):
         return torch.linalg.solve_triangular(lower.mT, a, upper=True, left=False)
 
     def _all_overlaps(self, a: Array, b: Array) -> Array:
-        """(n, k, m, k), by one large product."""
+        """(n, k, m, rank of b), by one large product."""
         (n, c, k), m = a.shape, len(b)
-        return (a.mT.reshape(-1, c) @ b.mT.reshape(-1, c).T).view(n, k, m, k)
+        return (a.mT.reshape(-1, c) @ b.mT.reshape(-1, c).T).view(n, k, m, -1)
 
     def pairwise_projection_distances(self, a: Array, b: Array) -> Array:
         if self.form == "projectors":
-            return a.shape[-1] - (a @ a.mT).flatten(1) @ (b @ b.mT).flatten(1).T
+            return b.shape[-1] - (a @ a.mT).flatten(1) @ (b @ b.mT).flatten(1).T
         overlaps = self._all_overlaps(a, b)
         squares = overlaps.square() if a.requires_grad else overlaps.square_()
-        return a.shape[-1] - squares.sum(1).sum(-1)
+        return b.shape[-1] - squares.sum(1).sum(-1)
 
     def pairwise_geodesic_distances(self, a: Array, b: Array) -> Array:
         overlaps = self._all_overlaps(a, b).transpose(1, 2)
         return torch.linalg.vector_norm(self._angles(a[:, None], b[None], overlaps), dim=-1)
 
-    def projection_mean(self, bases: Array) -> Array:
+    def projection_mean(self, bases: Array, weights: Array = None) -> Array:
+        if weights is not None:
+            bases = bases * weights.sqrt()[:, None, None]
         return ByGram(torch).forward(bases.transpose(0, 1).flatten(1), bases.shape[-1])
 
-    def karcher_mean(self, bases: Array) -> Array:
+    def karcher_mean(self, bases: Array, weights: Array = None) -> Array:
         """To ccnn's tolerance. In a cluster, momentum would gain nothing."""
-        mean = self.projection_mean(bases)[None]
+        mean = self.projection_mean(bases, weights)[None]
         tolerance = 100 * torch.finfo(bases.dtype).eps * math.sqrt(bases.shape[-1])
         for _ in range(100):
-            pull = self.log(mean.expand_as(bases), bases).mean(0, keepdim=True)
-            pull = self.grassmann_projection(mean, pull)
+            logs = self.log(mean.expand_as(bases), bases)
+            pull = (
+                logs.mean(0)
+                if weights is None
+                else torch.tensordot(weights / weights.sum(), logs, 1)
+            )
+            pull = self.grassmann_projection(mean, pull[None])
             if torch.linalg.vector_norm(pull) <= tolerance:
                 break
             mean = self.grassmann_exp(mean, pull)

@@ -26,7 +26,7 @@ class Work(ctypes.Structure):
         ("rank", ctypes.c_ssize_t),
         ("repeats", ctypes.c_ssize_t),
         ("inputs", NativeArray * 4),
-        ("results", NativeArray * 2),
+        ("results", NativeArray * 3),
         ("seconds", ctypes.c_double),
     ]
 
@@ -40,7 +40,13 @@ def result_shapes(case: Case) -> list[tuple[int, ...]]:
     others: dict[str, list[tuple[int, ...]]] = {
         "backward": [(n, c, case.columns)],
         "singular_values": [(n, k)],
-        "principal_angles": [(n, k)],
+        "principal_angles": [(n, case.other_rank)],
+        "svd": [(n, c, k), (n, k), (n, case.columns, k)],
+        "svd_backward": [(n, c, case.columns)],
+        "eigh": [(n, c, k), (n, k)],
+        "eigh_backward": [(n, c, c)],
+        "k_means": [(case.clusters, c, k)],
+        "track": [(1, c, k)],
         "top_spectrum": [(n, c, k), (n, k)],
     }
     return others.get(case.function, [(n, c, k)])
@@ -60,7 +66,8 @@ class Library:
 
         def step(repeats: int) -> tuple[float, Any]:
             is_double = case.scalar == "double"
-            work = Work(case.function.encode(), form.encode(), is_double, case.rank, repeats)
+            rank = case.clusters if case.function == "k_means" else case.rank
+            work = Work(case.function.encode(), form.encode(), is_double, rank, repeats)
             for slots, arrays in ((work.inputs, inputs), (work.results, results)):
                 for i, array in enumerate(arrays):
                     slots[i] = NativeArray(array.ctypes.data, *(*array.shape, 1, 1)[:3])

@@ -4,6 +4,7 @@
 #include <Eigen/Core>
 #include <concepts>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -23,14 +24,20 @@ class OnMatrices {
 
  public:
   explicit OnMatrices(Work& work)
-      : work_(work), a_(read(work.inputs[0])), b_(read(work.inputs[1])), c_(read(work.inputs[2])) {}
+      : work_(work),
+        a_(read(work.inputs[0])),
+        b_(read(work.inputs[1])),
+        c_(read(work.inputs[2])),
+        d_(read(work.inputs[3])) {}
 
   /// Times the function if the work names it. It takes one matrix of each input, or a whole batch.
   template <class Function>
   void offer(std::string_view name, Function const& function) {
     if (name != work_.function) return;
     auto const call = [&](std::size_t n) {
-      if constexpr (std::invocable<Function, One, One, One>) {
+      if constexpr (std::invocable<Function, One, One, One, One>) {
+        return function(a_[n], b_[n], c_[n], d_[n]);
+      } else if constexpr (std::invocable<Function, One, One, One>) {
         return function(a_[n], b_[n], c_[n]);
       } else if constexpr (std::invocable<Function, One, One>) {
         return function(a_[n], b_[n]);
@@ -45,6 +52,20 @@ class OnMatrices {
       for (std::size_t n = 0; n < results.size(); ++n) results[n] = call(n);
     });
     for (Index n = 0; auto const& result : results) write(result, work_.results, n++);
+  }
+
+  /// The same for a function of the first two inputs' whole batches, with one result for them all.
+  template <class Function>
+  void offer_for_all(std::string_view name, Function const& function) {
+    if (name != work_.function) return;
+    decltype(function(a_, b_)) result;
+    time_steps(work_, [&] { result = function(a_, b_); });
+    if constexpr (std::same_as<decltype(result), Batch>) {
+      for (Index n = 0; One matrix : result) write(matrix, work_.results, n++);
+    } else {
+      Array const& to = work_.results[0];
+      at({to.data, 1, result.rows(), result.cols()}, 0) = result;
+    }
   }
 
  private:
@@ -66,11 +87,16 @@ class OnMatrices {
     write(two.first, to, n);
     write(two.second, to + 1, n);
   }
+  static void write(std::tuple<Matrix<T>, Vector<T>, Matrix<T>> const& three, Array const* to,
+                    Index n) {
+    std::apply([&](auto const&... parts) { (write(parts, to++, n), ...); }, three);
+  }
 
   Work& work_;
   Batch a_;
   Batch b_;
   Batch c_;
+  Batch d_;
 };
 
 }  // namespace sweep

@@ -29,6 +29,10 @@ void time_pooling(Work& work) {
   using Given = Matrix<T> const&;
   Index const rank = work.rank;
   OnMatrices<T> on(work);
+  if (std::string_view(work.form) == "range")
+    return on.offer_for_all("forward", [&](auto const& maps, auto const& /*none*/) {
+      return grassmann::top_subspace(maps, rank);
+    });
   on.offer("forward", [&](Given a) { return grassmann::top_subspace(a, rank); });
   on.offer("backward", [](Given a, Given g) { return grassmann::top_subspace_gradient(a, g); });
   on.offer("singular_values", [&](Given a) { return grassmann::singular_values(a, rank); });

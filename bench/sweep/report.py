@@ -1,6 +1,7 @@
 """A sweep as Markdown tables."""
 
 from markdown_tables import number, print_header, print_row
+from sweep.cases import FUNCTIONS
 from sweep.results import Outcome, Summary, Sweep
 
 WORST_ROWS = 10
@@ -44,7 +45,7 @@ def print_report(sweep: Sweep) -> None:
     for group, one in groups.items():
         ratios = number(one.geometric_mean), number(one.worst.ratio)
         print_row(group, len(one.rows), *ratios, one.slower, f"`{one.worst.name}`")
-    for subject in ("pooling", "geometry"):
+    for subject in FUNCTIONS:
         print_functions(sweep, subject)
     for group, one in groups.items():
         print_header(f"{group}, the worst rows:", "Row", "ccnn", "Peer", "Its time", "Ratio")

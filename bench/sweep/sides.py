@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from sweep import factors_peers, sets_peers
 from sweep.accuracy import as_arrays, loss_gradient
 from sweep.cases import Case
 from sweep.geometry_peers import NumpyGeometry, TorchGeometry, forms_of, with_gradients
@@ -35,6 +36,12 @@ class Form:
             maps, weights = inputs
             [bases] = as_arrays(self.make(replace(case, function="forward"), [maps])(1)[1])
             inputs = [maps, loss_gradient(weights, bases)]
+        if case.subject == "factors" and case.function.endswith("backward"):
+            a, cotangent = inputs
+            forward = replace(case, function=case.function.removesuffix("_backward"))
+            factors = as_arrays(self.make(forward, [a])(1)[1])
+            gradients = factors_peers.approximation_gradients(cotangent, *factors)
+            inputs = [a, *map(np.ascontiguousarray, gradients)]
         return self.make(case, inputs)
 
 
@@ -75,10 +82,55 @@ def package_pooling(case: Case, inputs: list[Array]) -> Step:
     return timed(lambda: torch.autograd.grad(pool(maps, case.rank), maps, gradient))
 
 
+def package_factors(case: Case, inputs: list[Array]) -> Step:
+    linalg = importlib.import_module("ccnn.linalg")
+    is_svd = case.function.startswith("svd")
+    function = linalg.truncated_svd if is_svd else linalg.top_eigh
+    a, *gradients = inputs if case.interface == "numpy" else tensors(inputs)
+
+    def reordered(
+        parts: Any,
+    ) -> tuple[Array, ...]:  # Either way, between the peers' order and ccnn's.
+        return (*parts[:2], parts[2].mT) if is_svd else tuple(parts[::-1])
+
+    if gradients:
+        a.requires_grad_()
+        incoming = reordered(gradients)
+        return timed(lambda: torch.autograd.grad(function(a, case.rank), a, incoming))
+    step = timed(function, a, case.rank)
+
+    def reordering(repeats: int) -> tuple[float, Any]:
+        seconds, result = step(repeats)
+        return seconds, reordered(result)
+
+    return reordering
+
+
+def package_sets(case: Case, inputs: list[Array]) -> Step:
+    geometry, [given] = importlib.import_module("ccnn.geometry"), inputs
+    if case.function == "k_means":
+        return timed(partial(geometry.k_means, restarts=sets_peers.RESTARTS), given, case.clusters)
+
+    def track() -> Array:
+        tracker = geometry.SubspaceTracker(case.rows, case.rank, sets_peers.FORGETTING)
+        tracker.update(given[: case.rank, :, 0].T)
+        for column in given[case.rank :]:
+            tracker.update(column)
+        return tracker.basis
+
+    return timed(track)
+
+
 def ours(case: Case, libraries: dict[str, Library]) -> Form:
-    if case.interface in ("batched", "eigen"):
+    if case.interface not in ("python", "numpy"):
         return Form("ccnn", partial(libraries[case.subject].step, case.interface))
-    return Form("ccnn", package_pooling if case.subject == "pooling" else package_geometry)
+    packages = {
+        "pooling": package_pooling,
+        "geometry": package_geometry,
+        "factors": package_factors,
+        "sets": package_sets,
+    }
+    return Form("ccnn", packages[case.subject])
 
 
 def pooling_step(method: Any, case: Case, inputs: list[Array]) -> Step:
@@ -113,7 +165,54 @@ def pooling_peers(case: Case, eigen: Library) -> list[Form]:
     return forms + in_all("svd", BySvd, 2 * is_large)
 
 
+def factors_step(method: Any, case: Case, inputs: list[Array]) -> Step:
+    function = method.backward if case.function.endswith("backward") else method.forward
+    return timed(function, *(tensors(inputs) if method.xp is torch else inputs), case.rank)
+
+
+def scipy_step(form: str, case: Case, inputs: list[Array]) -> Step:
+    return timed(factors_peers.by_scipy, case.function, form, inputs[0], case.rank)
+
+
+def peers_of_factors(case: Case, libraries: dict[str, Library]) -> list[Form]:
+    side, is_svd = min(case.rows, case.columns), case.function.startswith("svd")
+    tiers = {"eigh": 0, "svd": 2 * (side > 16)} if is_svd else {"eigh": 0}
+    if is_svd and case.scalar == "float":
+        tiers["eigh in double"] = side > 16
+    forms = []
+    for name, tier in tiers.items():
+        for library, xp in (("PyTorch", torch), ("NumPy", np))[: 2 - (case.interface == "python")]:
+            method = factors_peers.Svd(xp, name) if is_svd else factors_peers.Eigh(xp)
+            forms.append(Form(f"{library}, {name}", partial(factors_step, method), tier))
+        if case.interface in ("batched", "eigen"):
+            forms.append(Form(f"Eigen, {name}", partial(libraries["eigen_peers"].step, name), tier))
+    if case.interface != "python" and not case.function.endswith("backward"):
+        suit = {"subset": case.count <= side**2, "iterative": side >= max(64, 8 * case.rank)}
+        forms += (Form(f"SciPy, {name}", partial(scipy_step, name)) for name in suit if suit[name])
+    return forms
+
+
+def peers_of_sets(case: Case, libraries: dict[str, Library]) -> list[Form]:
+    def in_numpy(name: str, function: Callable[[Array, int], Array], number: int) -> Form:
+        return Form(f"NumPy, {name}", lambda _, inputs: timed(function, inputs[0], number))
+
+    if case.function == "k_means":
+        return [in_numpy("the same loop", sets_peers.k_means, case.clusters)]
+    forms = [
+        in_numpy("eigh", sets_peers.track_by_gram, case.rank),
+        in_numpy("svd", sets_peers.track_by_svd, case.rank),
+    ]
+    if case.interface == "eigen":
+        forms.append(Form("ccnn, pooling again", partial(libraries["sets"].step, "pooling again")))
+        forms.append(Form("Eigen, eigh", partial(libraries["eigen_peers"].step, "eigh")))
+    return forms
+
+
 def peers(case: Case, libraries: dict[str, Library]) -> list[Form]:
+    if case.subject == "factors":
+        return peers_of_factors(case, libraries)
+    if case.subject == "sets":
+        return peers_of_sets(case, libraries)
     if case.subject == "pooling":
         return pooling_peers(case, libraries["eigen_peers"])
     forms = forms_of(case)

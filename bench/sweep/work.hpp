@@ -24,10 +24,10 @@ struct Work {
   char const* function;
   char const* form;  ///< ccnn's interface, or the peer's method.
   bool is_double;
-  Index rank;
+  Index rank;  ///< Or the clusters.
   Index repeats;
   Array inputs[4];
-  Array results[2];
+  Array results[3];
   double seconds;  ///< For all the repeats.
 };
 

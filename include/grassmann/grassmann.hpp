@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ccnn/ccnn.hpp"
+#include "grassmann/manifold/k_means.hpp"
 #include "grassmann/manifold/mean.hpp"
 #include "grassmann/nn/classifier.hpp"
 #include "grassmann/nn/detail/tokens.hpp"
@@ -13,9 +14,14 @@
 #include "grassmann/nn/projection.hpp"
 #include "grassmann/nn/root_bilinear.hpp"
 #include "grassmann/nn/sketches.hpp"
+#include "grassmann/optim/check_gradient.hpp"
 #include "grassmann/optim/conjugate_gradient.hpp"
+#include "grassmann/optim/lbfgs.hpp"
 #include "grassmann/optim/trust_region.hpp"
+#include "grassmann/svd/eigenpairs.hpp"
 #include "grassmann/svd/gradient.hpp"
+#include "grassmann/svd/tracking.hpp"
+#include "grassmann/svd/truncated.hpp"
 
 #if !defined(__CUDACC__)
 #include "grassmann/manifold/matrices.hpp"
@@ -23,6 +29,8 @@
 #include "grassmann/manifold/matrix_means.hpp"
 #include "grassmann/optim/matrices.hpp"
 #include "grassmann/svd/matrices.hpp"
+#include "grassmann/svd/matrix_decompositions.hpp"
+#include "grassmann/svd/tracker.hpp"
 #endif
 
 #ifdef CCNN_COMPILED_CPU

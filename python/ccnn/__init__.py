@@ -1,14 +1,14 @@
 """Grassmann pooling, the geometry of subspaces, and saved ccnn models, for PyTorch and NumPy.
 
-`ccnn.nn` has the modules for PyTorch, and `ccnn.geometry` the distances, curves and means. Only
-`ccnn.nn` needs PyTorch to be installed.
+`ccnn.nn` has the modules for PyTorch, `ccnn.linalg` the truncated SVD and the top eigenpairs, and
+`ccnn.geometry` the distances, curves, means and clusters. Only `ccnn.nn` needs PyTorch.
 """
 
 import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from ccnn import geometry
+from ccnn import geometry, linalg
 from ccnn._model import Model, Prediction, load
 from ccnn._native import instruction_set, release_cuda_memory
 from ccnn._pool import (
@@ -27,6 +27,7 @@ __all__ = [
     "grassmann_pool_with_status",
     "grassmann_pool_with_values",
     "instruction_set",
+    "linalg",
     "load",
     "release_cuda_memory",
 ]

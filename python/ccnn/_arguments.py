@@ -54,7 +54,7 @@ def widened(operation: str, x: Any) -> Any:
         return np.require(x, np.float64 if x.itemsize == 8 else np.float32, "A")
     if is_tensor(x) and x.is_floating_point():
         return x if x.element_size() >= 4 else x.float()
-    raise TypeError(f"{operation}: x is {x.dtype}; convert it to float32 or float64")
+    raise TypeError(f"{operation}: the input is {x.dtype}; convert it to float32 or float64")
 
 
 def as_numpy(x: Any) -> NDArray[Any]:
@@ -68,3 +68,14 @@ def as_numpy(x: Any) -> NDArray[Any]:
 def flattened(x: Any) -> Any:
     """Matrices (..., c, k) as (n, c, k)."""
     return x.reshape(math.prod(x.shape[:-2]), *x.shape[-2:])
+
+
+def as_real(operation: str, given: Any) -> Any:
+    """As widened(), of anything like an array. Integers become float64."""
+    if is_tensor(given):
+        is_whole = not (given.is_floating_point() or given.is_complex())
+        return given.double() if is_whole else widened(operation, given)
+    if isinstance(given, list | tuple) and any(map(is_tensor, given)):
+        return as_real(operation, sys.modules["torch"].stack(list(given)))
+    array = np.asarray(given)
+    return array.astype(np.float64) if array.dtype.kind in "biu" else widened(operation, array)

@@ -5,17 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from ccnn._arguments import as_numpy, described, is_tensor, widened
+from ccnn._arguments import as_numpy, as_real, described, is_tensor
+from ccnn._lists import differ_in_shape
 from ccnn._native import mathematics
 from ccnn._native.threads import on_threads
 
 
 def matrices(operation: str, *given: Any) -> list[Any]:
-    """The arguments in one kind and precision, each (..., c, k) with the same c and k."""
-    arrays = [_real(operation, one) for one in given]
-    if any(one.ndim < 2 or one.shape[-2:] != arrays[0].shape[-2:] for one in arrays):
+    """The arguments in one kind and precision, each (..., c, k).
+
+    They have the same c, and unless the operation measures angles or distances, the same k.
+    """
+    arrays = [as_real(operation, one) for one in given]
+    same = slice(-2, -1 if "distance" in operation or "angles" in operation else None)
+    if any(one.ndim < 2 or one.shape[same] != arrays[0].shape[same] for one in arrays):
         shapes = " and ".join(map(described, arrays))
-        raise ValueError(f"{operation}: it takes matrices (..., c, k) of one size, not {shapes}")
+        size = "c" if same.stop else "size"
+        raise ValueError(f"{operation}: it takes matrices (..., c, k) of one {size}, not {shapes}")
     tensors = [one for one in arrays if is_tensor(one)]
     if not tensors:
         return [one.astype(np.result_type(*arrays), copy=False) for one in arrays]
@@ -26,23 +32,13 @@ def matrices(operation: str, *given: Any) -> list[Any]:
     return [one.to(dtype) for one in arrays]
 
 
-def _real(operation: str, given: Any) -> Any:
-    if is_tensor(given):
-        is_whole = not (given.is_floating_point() or given.is_complex())
-        return given.double() if is_whole else widened(operation, given)
-    if isinstance(given, list | tuple) and any(map(is_tensor, given)):
-        return _real(operation, sys.modules["torch"].stack(list(given)))
-    array = np.asarray(given)
-    return array.astype(np.float64) if array.dtype.kind in "biu" else widened(operation, array)
-
-
 def broadcast(operation: str, *given: Any) -> list[Any]:
     """The same, and with the same axes before the matrices."""
     arrays = matrices(operation, *given)
+    library = sys.modules["torch"] if is_tensor(arrays[0]) else np
     try:
-        if is_tensor(arrays[0]):
-            return list(sys.modules["torch"].broadcast_tensors(*arrays))
-        return list(np.broadcast_arrays(*arrays))
+        batch = library.broadcast_shapes(*(one.shape[:-2] for one in arrays))
+        return [library.broadcast_to(one, (*batch, *one.shape[-2:])) for one in arrays]
     except (RuntimeError, ValueError):
         shapes = " and ".join(map(described, arrays))
         raise ValueError(f"{operation}: the batches {shapes} do not broadcast") from None
@@ -50,6 +46,12 @@ def broadcast(operation: str, *given: Any) -> list[Any]:
 
 def batches(operation: str, *given: Any) -> list[Any]:
     """As matrices(), but each is (n, c, k), with an n of its own."""
+    for one in given:
+        if isinstance(one, list | tuple) and (not one or differ_in_shape(one)):
+            cause = "differ in shape" if one else "is empty"
+            raise ValueError(
+                f"{operation}: the {'listed bases' if one else 'list of bases'} {cause}"
+            )
     arrays = matrices(operation, *given)
     for one in arrays:
         if one.ndim != 3:

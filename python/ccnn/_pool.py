@@ -7,13 +7,13 @@ import numpy as np
 
 from ccnn._arguments import Array, as_maps, checked_choice, checked_threads, widened
 from ccnn._batches import compute_as_given
+from ccnn._lists import by_shape, in_order, of_each_group
 from ccnn._native import mathematics
 from ccnn._native.threads import on_threads
-from ccnn._state import MOST_SIDE, state_size
+from ccnn._state import MOST_SIDE, STATUSES, state_size
 
 Solver = Literal["auto", "top_k", "gram_eigen", "jacobi"]
 SOLVERS = get_args(Solver)
-STATUSES = ("ok", "tied", "rank_deficient")
 
 
 def grassmann_pool(
@@ -31,7 +31,8 @@ def grassmann_pool(
 
     Args:
         x: A tensor or an array of maps, (n, c, h, w) or (n, c, hw), with any strides. A type
-            shorter than float32 is pooled in float32, and gives that.
+            shorter than float32 is pooled in float32, and gives that. A list of single maps may
+            differ in their positions.
         rank: From 1 to the smaller of the channels and the positions.
         channels_last: Whether x is (n, h, w, c) or (n, hw, c) instead, as tokens are.
         solver: "top_k" finds only the vectors that are kept, and is what "auto" takes on a CPU.
@@ -75,6 +76,8 @@ def _pool(
     x: Any, rank: int, channels_last: bool, solver: str, threads: int | None, in_full: bool
 ) -> Any:
     """The bases, or in full the bases, the singular values and the statuses."""
+    if isinstance(x, list | tuple):
+        return _pool_list(x, rank, channels_last, solver, threads, in_full)
     maps = as_maps("grassmann_pool", x, channels_last)
     rank, threads = operator.index(rank), checked_threads(threads)
     if solver == "auto" and not in_full and 0 < rank <= MOST_SIDE:
@@ -95,3 +98,14 @@ def _pool(
     state = np.empty((count, size), np.int64)
     on_threads(mathematics.pool, threads, solver, maps, bases, state, values, status)
     return (bases, values, status) if in_full else bases
+
+
+def _pool_list(x: Any, *options: Any) -> Any:
+    """The maps of each shape are pooled together."""
+    groups = by_shape("grassmann_pool", "x", x)
+    results = of_each_group(lambda maps: _pool(maps, *options), x, groups)
+    parts = list(zip(*results, strict=True)) if isinstance(results[0], tuple) else [results]
+    if len({bases.shape[1] for bases in parts[0]}) > 1:
+        raise ValueError("grassmann_pool: the maps of x differ in their channels")
+    joined = tuple(in_order(list(part), groups) for part in parts)
+    return joined if len(joined) > 1 else joined[0]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from ccnn._native import mathematics
 
 MOST_SIDE: int = mathematics.most_side
+STATUSES = ("ok", "tied", "rank_deficient")  # In the order of the C++ enumeration.
 
 
 def state_size(

@@ -1,9 +1,10 @@
-"""Distances, curves and means of subspaces, for NumPy's arrays and PyTorch's tensors.
+"""Distances, curves, means and clusters of subspaces, for NumPy's arrays and PyTorch's tensors.
 
 A point is a matrix (c, k) with orthonormal columns. On the Grassmann manifold it stands for their
 span, and on the Stiefel manifold for itself. Axes before the last two are a batch, and broadcast
 unless a function asks for (n, c, k).
 A point that is not orthonormal, or a step that is not tangent, raises a ValueError.
+In angles and distances the two ranks may differ, and there are as many angles as the lower.
 
 The projection distances and orthonormalised() can be differentiated. Only the tangent part of a
 distance's gradient has a meaning, and only that part passes through orthonormalised() or pooling.
@@ -11,16 +12,33 @@ The other functions refuse a tensor that needs a gradient, and cannot be mapped 
 compute on the CPU, in float64 if an argument is so, and otherwise in float32.
 """
 
-from typing import Any, Literal, get_args
+import operator
+import sys
+from typing import Any, Literal, NamedTuple, get_args
+
+import numpy as np
 
 from ccnn import _batches
-from ccnn._arguments import Array, checked_choice, flattened, is_tensor
+from ccnn._arguments import (
+    Array,
+    as_numpy,
+    as_real,
+    checked_choice,
+    described,
+    flattened,
+    is_tensor,
+)
+from ccnn._lists import by_shape, differ_in_shape, in_order, of_each_group
+from ccnn._tracker import SubspaceTracker
 
 __all__ = [
+    "Clusters",
     "Manifold",
     "Retraction",
+    "SubspaceTracker",
     "exp_map",
     "geodesic_distance",
+    "k_means",
     "karcher_mean",
     "log_map",
     "orthonormalised",
@@ -46,9 +64,9 @@ def projection_distance(a: Array, b: Array) -> Array:
         return distances
     first, second = _batches.broadcast("projection_distance", a, b)
     if is_tensor(first):
-        from ccnn._torch.distances import projection_distance as operator
+        from ccnn._torch.distances import projection_distance as of_tensors
 
-        distances = operator(flattened(first), flattened(second)).reshape(first.shape[:-2])
+        distances = of_tensors(flattened(first), flattened(second)).reshape(first.shape[:-2])
     else:
         distances = _for_each_broadcast("projection_distance", [first, second])
     return distances
@@ -70,24 +88,31 @@ def pairwise_projection_distances(a: Array, b: Array) -> Array:
     """(n, m), between every basis of a (n, c, k) and of b (m, c, k). It has a gradient.
 
     It is made of large matrix products, so its error is k roundings, however small the distance.
+    Either may be a list of bases of different ranks.
     """
     name = "pairwise_projection_distances"
     distances: Array = _distances_as_given(name, a, b)
     if distances is not None:
         return distances
+    if differ_in_shape(a) or differ_in_shape(b):
+        distances = _of_mixed_ranks(pairwise_projection_distances, a, b)
+        return distances
     first, second = _batches.batches(name, a, b)
     if is_tensor(first):
-        from ccnn._torch.distances import pairwise_projection_distances as operator
+        from ccnn._torch.distances import pairwise_projection_distances as of_tensors
 
-        distances = operator(first, second)
+        distances = of_tensors(first, second)
     else:
         distances = _batches.compute(name, first, second)
     return distances
 
 
 def pairwise_geodesic_distances(a: Array, b: Array) -> Array:
-    """(n, m), between every basis of a (n, c, k) and of b (m, c, k)."""
-    distances: Array = _of_batches("pairwise_geodesic_distances", (a, b))
+    """(n, m), between every basis of a (n, c, k) and of b (m, c, k), or of lists of any ranks."""
+    if differ_in_shape(a) or differ_in_shape(b):
+        distances: Array = _of_mixed_ranks(pairwise_geodesic_distances, a, b)
+    else:
+        distances = _of_batches("pairwise_geodesic_distances", (a, b))
     return distances
 
 
@@ -139,26 +164,80 @@ def log_map(start: Array, end: Array) -> Array:
     return tangent
 
 
-def projection_mean(bases: Array) -> Array:
-    """A subspace (c, k) with the least summed projection distance to the bases (n, c, k)."""
-    mean: Array = _of_batches("projection_mean", (bases,))
+def projection_mean(bases: Array, weights: Any = None) -> Array:
+    """A subspace (c, k) with the least summed projection distance to the bases (n, c, k).
+
+    `weights` (n,) multiply the distances. None may be negative, and their sum need not be 1.
+    """
+    mean: Array = _of_batches("projection_mean", (bases,), (_weights("projection_mean", weights),))
     return mean
 
 
-def karcher_mean(bases: Array, *, tolerance: float | None = None, iterations: int = 5000) -> Array:
+def karcher_mean(
+    bases: Array, weights: Any = None, *, tolerance: float | None = None, iterations: int = 5000
+) -> Array:
     """A subspace (c, k) with a locally least sum of squared geodesic distances to bases (n, c, k).
 
     It steps from the projection mean until the mean tangent is no longer than `tolerance`, which
     by default is a few hundred roundings. If the iterations run out, it raises a ValueError.
+    `weights` are as in projection_mean().
     """
     if tolerance is not None and not tolerance > 0:
         raise ValueError(f"karcher_mean: the tolerance must be positive, not {tolerance}")
-    mean: Array = _of_batches("karcher_mean", (bases,), (float(tolerance or 0), iterations))
+    options = _weights("karcher_mean", weights), float(tolerance or 0), iterations
+    mean: Array = _of_batches("karcher_mean", (bases,), options)
     return mean
 
 
+class Clusters(NamedTuple):
+    labels: Any
+    """(n,), in int64. The clusters are numbered in the order of their first members."""
+    centres: Any
+    """(clusters, c, k): the projection mean of each."""
+
+
+def k_means(
+    bases: Any, clusters: int, seed: int = 0, *, restarts: int = 10, iterations: int = 300
+) -> Clusters:
+    """Divides bases (n, c, k) into clusters, none of them empty, under the projection distance.
+
+    Each restart begins with k-means++, and takes Lloyd's steps until no label changes or the
+    iterations run out. The one with the least summed distance to the centres is kept.
+    """
+    if not 0 <= seed < 2**64:
+        raise ValueError(f"k_means: the seed must be from 0 to 2**64 - 1, not {seed}")
+    [batch] = _batches.batches("k_means", bases)
+    _batches.refuse_gradients("k_means", batch)
+    labels = np.empty(len(batch), np.int32)
+    options = labels, *map(operator.index, (clusters, seed, restarts, iterations))
+    centres = _batches.compute("k_means", batch, options=options)
+    wide = labels.astype(np.int64)
+    return Clusters(
+        sys.modules["torch"].from_numpy(wide).to(batch.device) if is_tensor(batch) else wide,
+        centres,
+    )
+
+
+def _weights(name: str, given: Any) -> Any:
+    if given is None:
+        return None
+    weights = as_real(name, given)
+    if weights.ndim != 1:
+        raise ValueError(f"{name}: weights must be (n,), not {described(weights)}")
+    _batches.refuse_gradients(name, weights)
+    return np.ascontiguousarray(as_numpy(weights), np.float64)
+
+
+def _of_mixed_ranks(all_pairs: Any, a: Any, b: Any) -> Any:
+    if not differ_in_shape(a):
+        return all_pairs(b, a).T
+    groups = by_shape(all_pairs.__name__, "of bases", a)
+    return in_order(of_each_group(lambda batch: all_pairs(batch, b), a, groups), groups)
+
+
 def _distances_as_given(name: str, a: Any, b: Any) -> Any:
-    if not (getattr(a, "requires_grad", False) or getattr(b, "requires_grad", False)):
+    has_gradient = getattr(a, "requires_grad", False) or getattr(b, "requires_grad", False)
+    if not (has_gradient and sys.modules["torch"].is_grad_enabled()):
         return _batches.compute_as_given(name, (a, b))
     import ccnn._torch.distances
 
@@ -179,7 +258,7 @@ def _for_each_broadcast(name: str, arrays: list[Any], options: tuple[int, ...] =
     return result.reshape((*arrays[0].shape[:-2], *result.shape[1:]))[()]
 
 
-def _of_batches(name: str, given: tuple[Any, ...], options: tuple[float, ...] = ()) -> Any:
+def _of_batches(name: str, given: tuple[Any, ...], options: tuple[Any, ...] = ()) -> Any:
     result = _batches.compute_as_given(name, given, options)
     if result is not None:
         return result

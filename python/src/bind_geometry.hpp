@@ -1,10 +1,11 @@
 // The geometry, with the checks of the functions on Eigen matrices. Each function takes the
 // threads, its arrays and its options, and returns a new array. It returns None unless the arrays
-// are matrices (c, k) or batches (n, c, k) of one type and size, which Python then makes them.
+// are matrices (c, k) or batches (n, c, k) of one type and fitting sizes, which Python then makes
+// them.
 #pragma once
 
 #include "buffers.hpp"
-#include "grassmann/manifold/matrix_means.hpp"
+#include "grassmann/manifold/detail/checked_matrices.hpp"
 
 namespace binding {
 
@@ -37,6 +38,8 @@ template <class Checked, class... Buffers>
 nb::object map_over(int threads, Gives gives, Checked const& checked, Buffers const&... buffers) {
   bool const is_batch = (buffers.is_batch() || ...);
   auto const run = [&]<class T>(ccnn::View<T const, 3> first, auto... others) -> nb::object {
+    if (!Checked::takes_any_ranks && ((others.extent(2) != first.extent(2)) || ...))
+      return nb::none();
     Index count = first.extent(0);
     ((count = count == 1 ? others.extent(0) : count), ...);
     for (auto* const view : {&first, &others...}) {
@@ -48,7 +51,8 @@ nb::object map_over(int threads, Gives gives, Checked const& checked, Buffers co
     Index const rows = gives == Gives::two_matrices_and_a_row ? 2 * c + 1
                        : gives == Gives::matrix               ? c
                                                               : 1;
-    Index const columns = gives == Gives::number ? 1 : first.extent(2);
+    Index const columns =
+        gives == Gives::number ? 1 : std::min({first.extent(2), others.extent(2)...});
     Index const extents[] = {count, gives == Gives::row ? columns : rows, columns};
     auto const axes = std::span(extents).first(gives == Gives::number ? 1
                                                : gives == Gives::row  ? 2
@@ -144,27 +148,6 @@ inline void bind_steps(nb::module_& module) {
   module.def("retract", [](int threads, nb::handle x, nb::handle h, int manifold, int kind) {
     return core::with_retraction(Geometry{manifold}, Retraction{kind}, [&](auto const& step) {
       return map_over(threads, Gives::matrix, step, Buffer(x), Buffer(h));
-    });
-  });
-}
-
-nb::object mean_of(int threads, std::string_view name, nb::handle given, auto const& find) {
-  auto const fill = [&](ccnn::Cpu& backend, auto mean, auto bases) {
-    require(bases.extent(0) > 0, name, ": there are no subspaces");
-    core::require_bases(backend, name, bases, [](Index n) { return core::text("matrix ", n); });
-    find(backend, bases, mean);
-  };
-  return reduce_batches(threads, [](auto bases) { return bases[0].shape(); }, fill, Buffer(given));
-}
-
-inline void bind_means(nb::module_& module) {
-  module.def("projection_mean", [](int threads, nb::handle bases) {
-    return mean_of(threads, "projection_mean", bases,
-                   [](auto& on, auto... arrays) { grassmann::projection_mean(on, arrays...); });
-  });
-  module.def("karcher_mean", [](int threads, nb::handle bases, double tolerance, Index iterations) {
-    return mean_of(threads, "karcher_mean", bases, [&](auto& on, auto... arrays) {
-      core::require_converged(grassmann::karcher_mean(on, arrays..., {tolerance, iterations}));
     });
   });
 }

@@ -17,12 +17,21 @@ class BesideMaps {
  public:
   explicit BesideMaps(AnyArray<3> const& maps) : maps_(maps) {}
 
+  [[nodiscard]] bool in_double() const {
+    if (maps_.dtype() != nb::dtype<double>() && maps_.dtype() != nb::dtype<float>())
+      throw nb::type_error("ccnn: the input must be float32 or float64");
+    return maps_.dtype() == nb::dtype<double>();
+  }
+
   [[nodiscard]] Pooled pooled(std::string_view solver, AnyArray<3> const& bases,
                               AnyArray<2> const& state) const {
-    bool const in_double = maps_.dtype() == nb::dtype<double>();
-    if (!in_double && maps_.dtype() != nb::dtype<float>())
-      throw nb::type_error("grassmann_pool: the maps must be float32 or float64");
-    return {in_double, solver, real(maps_), real(bases), of_type(nb::dtype<std::int64_t>(), state)};
+    return {in_double(), solver, real(maps_), real(bases),
+            of_type(nb::dtype<std::int64_t>(), state)};
+  }
+
+  template <class Given>
+  [[nodiscard]] auto real(std::optional<Given> const& array) const {
+    return array ? real(*array) : decltype(real(*array))();
   }
 
   template <auto... Extents, int Rank = sizeof...(Extents)>
@@ -35,7 +44,7 @@ class BesideMaps {
                                     nb::ndarray<nb::shape<Extents...>, nb::ro> const& array) const {
     if (array.dtype() != type || array.device_type() != maps_.device_type() ||
         array.device_id() != maps_.device_id())
-      throw nb::type_error("grassmann_pool: an array does not go with the maps' type and device");
+      throw nb::type_error("ccnn: an array does not go with the input's type and device");
     return {const_cast<void*>(array.data()), shape_from<Rank>(array.shape_ptr()),
             shape_from<Rank>(array.stride_ptr())};
   }
@@ -54,7 +63,7 @@ void bind_pooling(nb::module_& module, auto run) {
             std::optional<AnyArray<1>> const& status) {
         BesideMaps const arrays(maps);
         Forward const pass{
-            arrays.pooled(solver, bases, state), values ? arrays.real(*values) : Array<2>(),
+            arrays.pooled(solver, bases, state), arrays.real(values),
             status ? arrays.of_type(nb::dtype<std::uint8_t>(), *status) : Array<1>()};
         nb::gil_scoped_release const released;
         run(place, pass);
@@ -68,8 +77,7 @@ void bind_pooling(nb::module_& module, auto run) {
             AnyArray<3> const& bases_gradient, std::optional<AnyArray<2>> const& values_gradient) {
         BesideMaps const arrays(maps);
         Backward const pass{arrays.pooled(solver, bases, state), arrays.real(bases_gradient),
-                            values_gradient ? arrays.real(*values_gradient) : Array<2>(),
-                            arrays.real(maps_gradient)};
+                            arrays.real(values_gradient), arrays.real(maps_gradient)};
         nb::gil_scoped_release const released;
         run(place, pass);
       },

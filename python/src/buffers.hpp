@@ -76,11 +76,11 @@ class NewArray {
   bool has_axes_;
 };
 
-/// Returns action(views...) if all the arrays hold matrices of one size, in float or in double.
+/// Returns action(views...) if all the arrays hold matrices of as many rows, in float or in double.
 nb::object with_views(auto const& action, Buffer const& first, auto const&... others) {
   auto const in = [&]<ccnn::Real T>(T /*type*/) -> nb::object {
     if (!(first.holds_matrices_of<T>() && ... && others.template holds_matrices_of<T>()) ||
-        ((others.template view<T>()[0].shape() != first.view<T>()[0].shape()) || ...))
+        ((others.template view<T>().extent(1) != first.view<T>().extent(1)) || ...))
       return nb::none();
     return action(first.view<T>(), others.template view<T>()...);
   };

@@ -1,10 +1,10 @@
-// Pooling on a stream of PyTorch's.
+// Pooling and the decompositions on a stream of PyTorch's.
 #include <map>
 #include <memory>
 #include <mutex>
 
 #include "ccnn/backend/cuda/cuda.cuh"
-#include "pooling.hpp"
+#include "decompositions.hpp"
 
 namespace binding {
 namespace {
@@ -36,6 +36,12 @@ std::shared_ptr<ccnn::Cuda> borrow_backend(CudaPlace place) {
 
 void run_on_cuda(CudaPlace place, Forward const& pass) { run_pass(*borrow_backend(place), pass); }
 void run_on_cuda(CudaPlace place, Backward const& pass) { run_pass(*borrow_backend(place), pass); }
+void run_on_cuda(CudaPlace place, Decompose const& pass) {
+  run_decomposition(*borrow_backend(place), pass);
+}
+void run_on_cuda(CudaPlace place, Differentiate const& pass) {
+  run_decomposition(*borrow_backend(place), pass);
+}
 
 void release_cuda_memory() {
   std::scoped_lock const lock(shelf().mutex);

@@ -1,6 +1,7 @@
-// The module for pooling and geometry on the CPU.
+// The module for pooling, the decompositions and geometry on the CPU.
+#include "bind_decompositions.hpp"
 #include "bind_geometry.hpp"
-#include "bind_pooling.hpp"
+#include "bind_sets.hpp"
 
 namespace binding {
 namespace {
@@ -35,7 +36,11 @@ NB_MODULE(mathematics, module) {
     run_pass(binding::backend_with(threads), pass);
   });
   module.def("pool_forward", binding::pool_forward);
+  binding::bind_decompositions<int>(module, [](int threads, auto const& pass) {
+    run_decomposition(binding::backend_with(threads), pass);
+  });
   binding::bind_pairs(module);
   binding::bind_steps(module);
   binding::bind_means(module);
+  binding::bind_tracker(module);
 }

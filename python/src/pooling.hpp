@@ -48,7 +48,7 @@ struct Forward {
     grassmann::detail::pool_packed<Solver>(on, pooled.maps.on<T>(on), pooled.bases.on<T>(on),
                                            values.on<T>(on), statuses.data(),
                                            pooled.state.on<double>(on));
-    grassmann::detail::finite_statuses(on, statuses);
+    grassmann::detail::checked_statuses("top_subspace", "", on, statuses);
   }
 };
 

@@ -57,18 +57,21 @@ class Intervals(unittest.TestCase):
 
 class Sweeps(unittest.TestCase):
     def test_the_seed_decides_the_rows_and_they_cover_the_ranges(self) -> None:
-        drawn = cases.draw(1, 1200)
+        drawn = cases.draw(1, 200 * len(cases.GROUPS))
         self.assertEqual(drawn[:50], cases.draw(1, 50))
         self.assertNotEqual(drawn[:50], cases.draw(2, 50))
         self.assertEqual(drawn, [cases.Case.parse(case.name) for case in drawn])
         self.assertEqual(Counter(case.group for case in drawn), dict.fromkeys(cases.GROUPS, 200))
-        self.assertEqual({case.function for case in drawn}, {*cases.POOLING, *cases.GEOMETRY})
+        self.assertEqual({case.function for case in drawn}, set().union(*cases.FUNCTIONS.values()))
         for axis, least, most in (("rows", 2, 2048), ("count", 1, 10_000)):
             sizes = [getattr(case, axis) for case in drawn]
             self.assertEqual(min(sizes), least)
             self.assertTrue(0.8 * most < max(sizes) <= most, axis)
         self.assertTrue(any(case.rank == case.full_rank > 100 for case in drawn))
-        self.assertLessEqual(max(case.seconds() for case in drawn), cases.MOST_SECONDS)
+        self.assertLessEqual(max(case.seconds() for case in drawn), cases.MOST_SECONDS_TO_DECOMPOSE)
+        decomposed = [case for case in drawn if case.subject == "factors"]
+        self.assertGreater(max(case.full_rank for case in decomposed), 900)
+        self.assertTrue(all(case.rank <= max(1, case.full_rank / 4) for case in decomposed))
 
     def test_a_name_that_no_row_can_have_is_refused(self) -> None:
         for name in (

@@ -73,6 +73,12 @@ class Examples(PrintingTest):
     def test_geometry(self):
         self.assertTrue(self.output_of("geometry"))
 
+    def test_image_sets(self):
+        recognised, clustered, *video = self.output_of("image_sets").splitlines()
+        for line in (recognised, clustered):
+            self.assertGreaterEqual(int(line.split()[1]), 76, line)
+        self.assertEqual([line[-1] for line in video], ["2", "6"])
+
     def test_optimise(self):
         self.assertTrue(self.output_of("optimise"))
 

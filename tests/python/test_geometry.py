@@ -156,7 +156,7 @@ class Geometry(unittest.TestCase):
             ("not orthonormal", geometry.projection_distance, torch.tensor(stretched), a),
             ("not tangent", geometry.exp_map, a, a),
             ("NaN", geometry.orthonormalised, a * np.nan),
-            (r"\(3, 6, 2\) and \(3, 6, 1\)", geometry.principal_angles, a, a[..., :1]),
+            (r"\(3, 6, 2\) and \(3, 6, 1\)", geometry.log_map, a, a[..., :1]),
             ("do not broadcast", geometry.geodesic_distance, a, a[:2]),
             ("no subspaces", geometry.projection_mean, a[:0]),
             ("after 1 iterations", partial(geometry.karcher_mean, iterations=1), a),

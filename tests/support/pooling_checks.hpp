@@ -14,14 +14,21 @@ using grassmann::Status;
 using Matrix = Tensor<double, 2>;
 using MatrixView = View<double const, 2>;
 
-inline Matrix product(MatrixView a, MatrixView b) {
+/// An argument that may be a temporary.
+struct Operand : MatrixView {
+  Operand(Matrix const& matrix) : MatrixView(matrix.view()) {}
+  template <class T>
+  Operand(View<T, 2> view) : MatrixView(view) {}
+};
+
+inline Matrix product(Operand a, Operand b) {
   Reference host;
   Matrix result({a.extent(0), b.extent(1)});
   matmul(host, a, b, result.view());
   return result;
 }
 
-inline Matrix projector(MatrixView basis) { return product(basis, basis.transposed()); }
+inline Matrix projector(Operand basis) { return product(basis, basis.transposed()); }
 
 inline Matrix diagonal(std::vector<double> const& entries) {
   Matrix matrix({entries.size(), entries.size()});

@@ -4,6 +4,9 @@
 //
 //   projection distance   Σ sin² θ = k − ‖AᵀB‖², Eq. (2) of the pooling paper; its root is a metric
 //   geodesic distance     √(Σ θ²)
+//
+// The ranks of a and b may differ. There are then as many angles as the lower rank, which is the k
+// above, and a distance is 0 if one subspace lies within the other.
 #pragma once
 
 #include "grassmann/manifold/detail/pairs.hpp"
@@ -14,16 +17,16 @@ namespace grassmann {
 /// near 0 and from cosines near π/2, so they keep their digits there.
 template <Backend B, Real T>
 void principal_angles(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 2> angles) {
-  detail::require_points("principal_angles", a.shape(), b);
-  detail::require_shape("principal_angles", "angles", angles.shape(), {a.extent(0), a.extent(2)},
-                        "a", a.shape());
+  Index const k = detail::require_pairs("principal_angles", a.shape(), b.shape());
+  detail::require_shape("principal_angles", "angles", angles.shape(), {a.extent(0), k}, "a",
+                        a.shape());
   detail::apply_operation(backend, detail::PrincipalAngles{}, detail::as_results(angles), a, b);
 }
 
 /// √(Σ θ²) between bases a[i] and b[i] (n, c, k), into (n).
 template <Backend B, Real T>
 void geodesic_distance(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 1> distances) {
-  detail::require_points("geodesic_distance", a.shape(), b);
+  detail::require_pairs("geodesic_distance", a.shape(), b.shape());
   detail::require_shape("geodesic_distance", "distances", distances.shape(), {a.extent(0)}, "a",
                         a.shape());
   detail::apply_operation(backend, detail::GeodesicDistance{}, detail::as_results(distances), a, b);
@@ -33,7 +36,7 @@ void geodesic_distance(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 1> di
 /// negative, and keeps its digits when the subspaces are close.
 template <Backend B, Real T>
 void projection_distance(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 1> distances) {
-  detail::require_points("projection_distance", a.shape(), b);
+  detail::require_pairs("projection_distance", a.shape(), b.shape());
   detail::require_shape("projection_distance", "distances", distances.shape(), {a.extent(0)}, "a",
                         a.shape());
   detail::apply_operation(backend, detail::ProjectionDistance{}, detail::as_results(distances), a,
@@ -41,10 +44,11 @@ void projection_distance(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 1> 
 }
 
 /// The gradient of Eq. (2) of the pooling paper with respect to a[i], tangent there:
-/// −2 (I − AAᵀ) B BᵀA. All three arrays are (n, c, k). Swap the arguments for b's.
+/// −2 (I − AAᵀ) B BᵀA. It has a's shape (n, c, k). Swap the arguments for b's.
 template <Backend B, Real T>
 void projection_distance_gradient(B& backend, In<B, T, 3> a, In<B, T, 3> b, Out<B, T, 3> gradient) {
-  detail::require_points("projection_distance_gradient", a.shape(), b, gradient);
+  detail::require_pairs("projection_distance_gradient", a.shape(), b.shape());
+  detail::require_points("projection_distance_gradient", a.shape(), gradient);
   detail::apply_operation(backend, detail::ProjectionGradient{}, gradient, a, b);
 }
 

@@ -1,8 +1,9 @@
 // Angles and distances between two subspaces that are given as Eigen matrices (c × k) with
-// orthonormal columns. Unlike the batched functions, these check that they are.
+// orthonormal columns. Unlike the batched functions, these check that they are. Their ranks may
+// differ, and there are then as many angles as the lower rank.
 #pragma once
 
-#include "grassmann/manifold/detail/checked_matrices.hpp"
+#include "grassmann/manifold/detail/ranges_of_bases.hpp"
 
 namespace grassmann::inline CCNN_ISA {
 
@@ -36,6 +37,25 @@ template <class A, class Other>
                                                           Eigen::EigenBase<Other> const& b) {
   return detail::checked_result<detail::VectorOf<A, Other>>(
       detail::of_two_bases("principal_angles", detail::PrincipalAngles{}), a, b);
+}
+
+/// The projection distance (n × m) between every basis of two ranges of n and of m, such as
+/// std::vectors, on all cores. Its error is about k · eps, however small the distance.
+template <detail::RangeOfMatrices A, detail::RangeOfMatrices Other>
+[[nodiscard]] detail::MatrixIn<A, Other> pairwise_projection_distances(A&& a, Other&& b) {
+  return detail::between_all_pairs("pairwise_projection_distances", a, b,
+                                   [](ccnn::Cpu& backend, auto... arrays) {
+                                     grassmann::pairwise_projection_distances(backend, arrays...);
+                                   });
+}
+
+/// The geodesic distance (n × m) between every basis of two ranges of n and of m, on all cores.
+template <detail::RangeOfMatrices A, detail::RangeOfMatrices Other>
+[[nodiscard]] detail::MatrixIn<A, Other> pairwise_geodesic_distances(A&& a, Other&& b) {
+  return detail::between_all_pairs("pairwise_geodesic_distances", a, b,
+                                   [](ccnn::Cpu& backend, auto... arrays) {
+                                     grassmann::pairwise_geodesic_distances(backend, arrays...);
+                                   });
 }
 
 }  // namespace grassmann::inline CCNN_ISA

@@ -1,46 +1,60 @@
-// Means of subspaces that are given as Eigen matrices (c × k) with orthonormal columns, in a
-// std::vector, a std::array or any other range that can be read twice.
+// Means and clusters of subspaces that are given as Eigen matrices (c × k) with orthonormal
+// columns, in a std::vector or any other range. They use all cores.
 #pragma once
 
-#include <iterator>
-
-#include "grassmann/manifold/detail/checked_matrices.hpp"
+#include "grassmann/manifold/detail/ranges_of_bases.hpp"
+#include "grassmann/manifold/k_means.hpp"
 #include "grassmann/manifold/mean.hpp"
 
 namespace grassmann {
+
+/// What k_means() makes of n bases.
+template <Real T>
+struct Clusters {
+  std::vector<std::int32_t> labels;        ///< n, each from 0 to one less than the clusters.
+  std::vector<Eigen::MatrixX<T>> centres;  ///< c × k: the projection mean of each cluster.
+  KMeansResult result;                     ///< The cost, and whether the labels had settled.
+};
+
 namespace detail::inline CCNN_ISA {
 
 template <class Range>
-using ItemOf = std::remove_cvref_t<decltype(*std::begin(std::declval<Range&>()))>;
+concept RangeOfNumbers = std::is_arithmetic_v<ItemOf<Range const>>;
 
-/// The bases of a range, checked, as one batch (n, c, k) that lies by columns as they do.
-template <Real T, class Range>
-View<T, 3> checked_batch(std::string_view operation, Range& bases, Workspace<ccnn::Cpu>& memory) {
-  Index count = 0;
-  for ([[maybe_unused]] auto const& basis : bases) ++count;
-  require<ShapeError>(count > 0, operation, ": there are no subspaces");
-  View<T, 3> batch;
-  Index n = 0;
-  for (auto const& item : bases) {
-    Argument<T> const basis(item);
-    auto const shape = basis.view().shape();
-    if (n == 0) batch = memory.template take<T>(count, shape[1], shape[0]).transposed();
-    if (shape != batch[0].shape() || shape[1] == 0 || shape[1] > shape[0]) {
-      require_basis_shape(operation, text("matrix ", n), shape);
-      require_shape(operation, text("matrix ", n), shape, batch[0].shape(), "matrix 0",
-                    batch[0].shape());
-    }
-    dense::copy(dense::writable(basis.view()), batch[n++]);
+struct EqualWeights {};
+
+/// find(backend, bases, shares, mean) is the batched function.
+template <class Range, class Weights>
+MatrixIn<Range> mean_of(std::string_view operation, Range& bases, Weights const& weights,
+                        auto const& find) {
+  ThreadBackend const backend(Cores::all);
+  Workspace memory(backend.get());
+  auto const batch = checked_batch(operation, bases, memory);
+  std::vector<double> shares;
+  if constexpr (!std::same_as<Weights, EqualWeights>) {
+    for (auto const weight : weights) shares.push_back(static_cast<double>(weight));
+    shares = shares_of(operation, std::move(shares), batch.extent(0));
   }
-  require_bases<T>(memory.backend(), operation, batch,
-                   [](Index item) { return text("matrix ", item); });
-  return batch;
+  MatrixIn<Range> mean(batch.extent(1), batch.extent(2));
+  find(backend.get(), batch, shares, ccnn::view_of(mean));
+  return mean;
 }
 
-inline void require_converged(KarcherResult const& found) {
-  require(found.converged, "karcher_mean: the gradient's norm is still ", found.gradient_norm,
-          " after ", found.iterations,
-          " iterations; allow more, raise the tolerance, or take projection_mean()");
+inline auto by_projection(Status* status) {
+  return [=](auto&&... arguments) {
+    Status const found = find_projection_mean(arguments...);
+    if (status != nullptr) *status = found;
+  };
+}
+
+inline auto by_karcher(KarcherOptions const& options, KarcherResult* result) {
+  return [=](auto&&... arguments) {
+    KarcherResult const found = find_karcher_mean(arguments..., options);
+    if (result != nullptr) *result = found;
+    require(found.converged || result != nullptr, "karcher_mean: the gradient's norm is still ",
+            found.gradient_norm, " after ", found.iterations,
+            " iterations; allow more, raise the tolerance, or take projection_mean()");
+  };
 }
 
 }  // namespace detail::inline CCNN_ISA
@@ -49,33 +63,57 @@ inline namespace CCNN_ISA {
 
 /// The subspace (c × k) with the least summed projection distance to the bases (each c × k).
 /// `status`, if given, becomes `tied` where that is not unique.
-template <class Range>
-[[nodiscard]] detail::MatrixOf<detail::ItemOf<Range>> projection_mean(Range&& bases,
-                                                                      Status* status = nullptr) {
-  using T = detail::ScalarOf<detail::ItemOf<Range>>;
-  detail::ThreadBackend const backend;
-  Workspace memory(backend.get());
-  auto const batch = detail::checked_batch<T>("projection_mean", bases, memory);
-  Eigen::MatrixX<T> mean(batch.extent(1), batch.extent(2));
-  Status const found = grassmann::projection_mean(backend.get(), batch, ccnn::view_of(mean));
-  if (status != nullptr) *status = found;
-  return mean;
+template <detail::RangeOfMatrices Range>
+[[nodiscard]] detail::MatrixIn<Range> projection_mean(Range&& bases, Status* status = nullptr) {
+  return detail::mean_of("projection_mean", bases, detail::EqualWeights{},
+                         detail::by_projection(status));
+}
+
+/// The same with a weight on each distance, in an Eigen vector or a range of numbers. None may be
+/// negative, and their sum need not be 1.
+template <detail::RangeOfMatrices Range, detail::RangeOfNumbers Weights>
+[[nodiscard]] detail::MatrixIn<Range> projection_mean(Range&& bases, Weights const& weights,
+                                                      Status* status = nullptr) {
+  return detail::mean_of("projection_mean", bases, weights, detail::by_projection(status));
 }
 
 /// A subspace (c × k) with a locally least sum of squared geodesic distances to the bases (each
 /// c × k). If the iterations run out it throws, unless `result` is given to receive that news.
-template <class Range>
-[[nodiscard]] detail::MatrixOf<detail::ItemOf<Range>> karcher_mean(
-    Range&& bases, KarcherOptions const& options = {}, KarcherResult* result = nullptr) {
-  using T = detail::ScalarOf<detail::ItemOf<Range>>;
-  detail::ThreadBackend const backend;
+template <detail::RangeOfMatrices Range>
+[[nodiscard]] detail::MatrixIn<Range> karcher_mean(Range&& bases,
+                                                   KarcherOptions const& options = {},
+                                                   KarcherResult* result = nullptr) {
+  return detail::mean_of("karcher_mean", bases, detail::EqualWeights{},
+                         detail::by_karcher(options, result));
+}
+
+/// The same with a weight on each squared distance.
+template <detail::RangeOfMatrices Range, detail::RangeOfNumbers Weights>
+[[nodiscard]] detail::MatrixIn<Range> karcher_mean(Range&& bases, Weights const& weights,
+                                                   KarcherOptions const& options = {},
+                                                   KarcherResult* result = nullptr) {
+  return detail::mean_of("karcher_mean", bases, weights, detail::by_karcher(options, result));
+}
+
+/// Divides the bases (each c × k) into clusters, none of them empty, with a low sum of projection
+/// distances from each basis to its cluster's centre.
+template <detail::RangeOfMatrices Range>
+[[nodiscard]] Clusters<detail::ScalarInRange<Range>> k_means(Range&& bases, Index clusters,
+                                                             KMeansOptions const& options = {}) {
+  using T = detail::ScalarInRange<Range>;
+  detail::ThreadBackend const backend(detail::Cores::all);
   Workspace memory(backend.get());
-  auto const batch = detail::checked_batch<T>("karcher_mean", bases, memory);
-  Eigen::MatrixX<T> mean(batch.extent(1), batch.extent(2));
-  auto const found = grassmann::karcher_mean(backend.get(), batch, ccnn::view_of(mean), options);
-  if (result == nullptr) detail::require_converged(found);
-  if (result != nullptr) *result = found;
-  return mean;
+  auto const batch = detail::checked_batch("k_means", bases, memory);
+  detail::require_clusters(clusters, batch.extent(0));
+  auto const centres = memory.template take<T>(clusters, batch.extent(2), batch.extent(1));
+  Clusters<T> found;
+  found.labels.resize(static_cast<std::size_t>(batch.extent(0)));
+  found.result = grassmann::k_means(backend.get(), batch, ccnn::view_of(found.labels),
+                                    centres.transposed(), options);
+  for (Index j = 0; j < clusters; ++j)
+    found.centres.emplace_back(
+        Eigen::Map<Eigen::MatrixX<T>>(centres[j].data(), batch.extent(1), batch.extent(2)));
+  return found;
 }
 
 }  // namespace CCNN_ISA

@@ -88,7 +88,7 @@ class Classifier final : public ccnn::Layer<B, T> {
     ccnn::matmul(pass.backend(), record.samples, record.classes.transposed(), record.cosines);
     pass.backend().for_each(
         input.extent(0), shape_[0],
-        detail::SumBlockSquares<typename B::Space, T>{record.cosines, scores.rows(), k, scale_});
+        detail::SumBlockSquares<typename B::Space, T>{record.cosines, scores.rows(), k, k, scale_});
     pass.save(record);
     return scores;
   }

@@ -169,21 +169,27 @@ void spread_gradient(B& backend, Summary const* summaries, In<B, T, 3> maps, In<
   ccnn::matmul(backend, joined.slice(2, k, 2 * k), along.transposed(), maps_gradient);
 }
 
-template <class Solver, Backend B, Real T>
-void pool_backward(B& backend, Spectrum<typename B::Space, T> const& spectrum, In<B, T, 3> maps,
-                   In<B, T, 3> subspaces, In<B, T, 3> gradient, Out<B, T, 3> maps_gradient,
-                   In<B, T, 2> values_gradient = {}) {
-  using Space = typename B::Space;
-  auto const shape = subspaces.shape();
-  Index const count = shape[0];
-  Index const k = shape[2];
-  Workspace scratch(backend);
+template <class Space, Real T>
+struct Turns {
+  View<T, 3, Space> overlap;  ///< M
+  View<T, 3, Space> turns;    ///< The coefficients of the second term, and of σ̄.
+  GradientSize* sizes;
+};
 
-  auto const u = scratch.template take<T>(shape);
-  auto const z = scratch.template take<T>(shape);
-  auto const overlap = scratch.template take<T>(count, k, k);
-  auto const turns = scratch.template take<T>(count, k, k);
-  GradientSize* const sizes = scratch.template take<GradientSize>(count).data();
+/// The first steps of a backward pass. `u` and `z` get TakeLiveColumns' copies, which may be made
+/// in place.
+template <Real T, Backend B>
+Turns<typename B::Space, T> find_turns(Spectrum<typename B::Space, T> const& spectrum,
+                                       In<B, T, 3> subspaces, In<B, T, 3> gradient,
+                                       In<B, T, 2> values_gradient, Out<B, T, 3> u, Out<B, T, 3> z,
+                                       Workspace<B>& memory) {
+  using Space = typename B::Space;
+  B& backend = memory.backend();
+  Index const count = spectrum.count();
+  Index const k = spectrum.k();
+  auto const overlap = memory.template take<T>(count, k, k);
+  auto const turns = memory.template take<T>(count, k, k);
+  GradientSize* const sizes = memory.template take<GradientSize>(count).data();
   backend.for_each_team({count, 256},
                         TakeLiveColumns<Space, T>{subspaces, gradient, values_gradient,
                                                   spectrum.summaries, u, z, sizes});
@@ -193,7 +199,18 @@ void pool_backward(B& backend, Spectrum<typename B::Space, T> const& spectrum, I
     backend.for_each(count, k,
                      StretchAlongVectors<Space, T>{spectrum, values_gradient, sizes, turns});
   }
+  return {overlap, turns, sizes};
+}
 
+template <class Solver, Backend B, Real T>
+void pool_backward(B& backend, Spectrum<typename B::Space, T> const& spectrum, In<B, T, 3> maps,
+                   In<B, T, 3> subspaces, In<B, T, 3> gradient, Out<B, T, 3> maps_gradient,
+                   In<B, T, 2> values_gradient = {}) {
+  Workspace scratch(backend);
+  auto const u = scratch.template take<T>(subspaces.shape());
+  auto const z = scratch.template take<T>(subspaces.shape());
+  auto const [overlap, turns, sizes] =
+      find_turns<T>(spectrum, subspaces, gradient, values_gradient, u, z, scratch);
   auto const usual = at_usual_scale(spectrum, scratch);
   bool const tall = is_tall(maps.shape());
   if (tall) {
@@ -204,18 +221,18 @@ void pool_backward(B& backend, Spectrum<typename B::Space, T> const& spectrum, I
   ccnn::matmul(backend, u, turns, z, {.accumulate = true});
   spread_gradient(backend, usual.summaries, tall ? usual.rows.transposed() : usual.rows,
                   In<B, T, 3>(u), In<B, T, 3>(z), maps_gradient);
-  backend.for_each_team({count, 256},
-                        RestoreScale<Space, T>{spectrum.summaries, sizes, maps_gradient});
+  backend.for_each_team({spectrum.count(), 256}, RestoreScale<typename B::Space, T>{
+                                                     spectrum.summaries, sizes, maps_gradient});
 }
 
 #if !defined(__CUDACC__)
+/// Takes each sample through the CPU's kernels, or else calls generic(its spectrum, n).
 template <class Solver, Real T>
-void pool_backward(ccnn::Cpu& backend, Spectrum<ccnn::Host, T> const& spectrum,
-                   In<ccnn::Cpu, T, 3> maps, In<ccnn::Cpu, T, 3> subspaces,
-                   In<ccnn::Cpu, T, 3> gradient, View<T, 3> maps_gradient,
-                   In<ccnn::Cpu, T, 2> values_gradient = {}) {
+void differentiate_samples(
+    ccnn::Cpu& backend, Spectrum<ccnn::Host, T> const& spectrum, View<T const, 3> maps,
+    View<T const, 3> subspaces, dense::Incoming<T> const& incoming, View<T, 3> maps_gradient,
+    std::type_identity_t<FunctionRef<Spectrum<ccnn::Host, T> const&, Index>> generic) {
   auto const differentiate_one = [&](Index n) {
-    auto const one = [n](auto batch) { return batch.empty() ? batch : batch.slice(0, n, 1); };
     auto sample = spectrum.samples(n, 1);
     auto const resolve_unscaled = [&](View<T, 2> columns) {
       dense::scale(columns, static_cast<T>(square(sample.summaries->scale)));
@@ -224,8 +241,8 @@ void pool_backward(ccnn::Cpu& backend, Spectrum<ccnn::Host, T> const& spectrum,
     Workspace memory(backend);
     if (sample.summaries->route == Route::plain &&
         dense::differentiate_plain_map(backend, dense::reserve_for<T>(memory, sample), sample,
-                                       maps[n], subspaces[n], gradient[n], one(values_gradient),
-                                       maps_gradient[n], resolve_unscaled))
+                                       maps[n], subspaces[n], incoming, n, maps_gradient[n],
+                                       resolve_unscaled))
       return;
     if (sample.summaries->route == Route::small) {  // The solver has yet to see it.
       sample.vectors = memory.template take<T>(sample.vectors.shape());
@@ -234,17 +251,29 @@ void pool_backward(ccnn::Cpu& backend, Spectrum<ccnn::Host, T> const& spectrum,
       sample.summaries = memory.template take<Summary>(1).data();
       decompose<Solver>(backend, sample);
     }
-    pool_backward<Solver, ccnn::Cpu, T>(backend, sample, one(maps), one(subspaces), one(gradient),
-                                        one(maps_gradient), one(values_gradient));
+    generic(sample, n);
   };
   if constexpr (std::same_as<Solver, TopK>) {
     if (spectrum.side() <= dense::most_small_side) {
       return dense::SmallSides<T>(backend, spectrum, is_tall(maps.shape()))
-          .differentiate(maps, subspaces, gradient, values_gradient, maps_gradient,
-                         differentiate_one);
+          .differentiate(maps, subspaces, incoming, maps_gradient, differentiate_one);
     }
   }
   for (Index n = 0; n < spectrum.count(); ++n) differentiate_one(n);
+}
+
+template <class Solver, Real T>
+void pool_backward(ccnn::Cpu& backend, Spectrum<ccnn::Host, T> const& spectrum,
+                   In<ccnn::Cpu, T, 3> maps, In<ccnn::Cpu, T, 3> subspaces,
+                   In<ccnn::Cpu, T, 3> gradient, View<T, 3> maps_gradient,
+                   In<ccnn::Cpu, T, 2> values_gradient = {}) {
+  auto const generic = [&](Spectrum<ccnn::Host, T> const& sample, Index n) {
+    Portion const one{n, 1};
+    pool_backward<Solver, ccnn::Cpu, T>(backend, sample, one(maps), one(subspaces), one(gradient),
+                                        one(maps_gradient), one(values_gradient));
+  };
+  differentiate_samples<Solver, T>(backend, spectrum, maps, subspaces, {gradient, values_gradient},
+                                   maps_gradient, generic);
 }
 #endif
 
@@ -261,7 +290,7 @@ void top_subspace_backward(B& backend, Decomposition<B, T, Solver> const& forwar
   detail::require_shape("top_subspace_backward", "maps_gradient", maps_gradient.shape(),
                         forward.maps.shape(), "maps", forward.maps.shape());
   detail::in_portions(backend, forward.maps.shape(), [&](B& worker, Index first, Index size) {
-    auto const portion = [&](auto batch) { return batch.slice(0, first, size); };
+    detail::Portion const portion{first, size};
     detail::pool_backward<Solver>(worker, forward.spectrum.samples(first, size),
                                   portion(forward.maps), portion(forward.subspaces),
                                   portion(gradient), portion(maps_gradient));

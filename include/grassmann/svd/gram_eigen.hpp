@@ -46,8 +46,16 @@ struct SummariseSpectra {
     for (int i = 0; i <= spectrum.k(); ++i)
       spectrum.values(n, i) = i < spectrum.side() ? all_values(n, i) : 0;
     Summary& summary = spectrum.summaries[n];
+    double* const values = &spectrum.values(n, 0);
+    if (spectrum.is_symmetric) {
+      double const depth = larger(0.0, -double{all_values(n, spectrum.side() - 1)});
+      double const radius = larger(larger(values[0], depth), 1.0);  // An entry is at least 1.
+      double const shift = shift_for(radius, depth);
+      for (int i = 0; i <= spectrum.k(); ++i) values[i] += shift;
+      summary = summarise_symmetric<T>(values, spectrum.k(), spectrum.side(), radius, shift);
+      return;
+    }
     if (summary.status != Status::ok) return;
-    double const* const values = &spectrum.values(n, 0);
     // Rotations round σ and not σ², which serves if they are in the map's precision or better.
     bool const squares = from_gram_matrix || sizeof(Work) < sizeof(T);
     double const noise = (squares ? 1 : epsilon<Work>)*epsilon<Work> * values[0];
@@ -107,9 +115,15 @@ class FullSpectrum {
   static void decompose(B& backend, Spectrum<typename B::Space, T> const& spectrum) {
     using Space = typename B::Space;
     Workspace scratch(backend);
-    find_scales(backend, spectrum);
-    Method::template find<B, Work>(scaled_copy<Work>(spectrum, scratch), all_values(spectrum),
-                                   all_vectors(spectrum), scratch);
+    if (spectrum.is_symmetric) {
+      auto const converted = scratch.template take<Work>(spectrum.rows.shape());
+      ccnn::assign(backend, converted, spectrum.rows);
+      ccnn::top_eigenpairs(backend, converted, all_values(spectrum), all_vectors(spectrum));
+    } else {
+      find_scales(backend, spectrum);
+      Method::template find<B, Work>(scaled_copy<Work>(spectrum, scratch), all_values(spectrum),
+                                     all_vectors(spectrum), scratch);
+    }
     ccnn::for_each(backend, spectrum.count(),
                    SummariseSpectra<Space, T, Work>{spectrum, all_values(spectrum),
                                                     std::same_as<Method, ByGramMatrix>});

@@ -1,8 +1,10 @@
-// Grassmann pooling of one Eigen matrix, and its gradient. The arguments are any Eigen expressions
-// of float or double. NaN or infinity in one throws a NumericError, and a wrong shape a ShapeError.
+// Grassmann pooling of an Eigen matrix or a range of them, and its gradient. The arguments are any
+// Eigen expressions of float or double. NaN or infinity in one throws a NumericError, and a wrong
+// shape a ShapeError.
 #pragma once
 
-#include "grassmann/svd/detail/eigen_arguments.hpp"
+#include "grassmann/svd/detail/eigen_checks.hpp"
+#include "grassmann/svd/detail/eigen_ranges.hpp"
 #include "grassmann/svd/gradient.hpp"
 
 namespace grassmann {
@@ -21,10 +23,8 @@ namespace detail::inline CCNN_ISA {
 template <Real T>
 class PooledMatrix {
  public:
-  template <class A>
-  PooledMatrix(std::string_view operation, Eigen::EigenBase<A> const& map, Index rank,
-               bool wants_vectors = true)
-      : operation_(operation), map_(map), forward_(pool(rank, wants_vectors)) {}
+  PooledMatrix(Subject subject, View<T const, 2> map, Index rank, bool wants_vectors = true)
+      : subject_(subject), map_(map), forward_(pool(rank, wants_vectors)) {}
 
   Eigen::MatrixX<T> subspace() && { return std::move(subspace_); }
 
@@ -40,12 +40,9 @@ class PooledMatrix {
   }
 
   Eigen::MatrixX<T> gradient(View<T const, 2> subspace_gradient) {
-    require_shape(operation_, "the subspace's gradient", subspace_gradient.shape(),
-                  shape_of(subspace_), "the matrix", map_.view().shape());
-    if (!dense::lies(subspace_gradient, true) ||
-        !is_finite(dense::squared_norm(dense::writable(subspace_gradient))))
-      require_finite_entries(operation_, "the subspace's gradient", subspace_gradient);
-    Eigen::MatrixX<T> result(map_.view().extent(0), map_.view().extent(1));
+    require_gradient(subject_, "the subspace's gradient", subspace_gradient, shape_of(subspace_),
+                     map_.shape());
+    Eigen::MatrixX<T> result(map_.extent(0), map_.extent(1));
     top_subspace_backward(backend_.get(), forward_, subspace_gradient.repeated(1),
                           batch_of_one(result));
     return result;
@@ -53,22 +50,19 @@ class PooledMatrix {
 
  private:
   Decomposition<ccnn::Cpu, T> pool(Index rank, bool wants_vectors) {
-    auto const& map = map_.view();
-    require_rank(operation_, rank, map.extent(0), map.extent(1));
-    subspace_.resize(map.extent(0), rank);
-    auto const forward = pool_in_portions<TopK>(backend_.get(), map.repeated(1),
+    if (!is_possible_rank(rank, map_.shape()))
+      require_rank(subject_.place(), rank, map_.extent(0), map_.extent(1));
+    subspace_.resize(map_.extent(0), rank);
+    auto const forward = pool_in_portions<TopK>(backend_.get(), map_.repeated(1),
                                                 batch_of_one(subspace_), workspace_, wants_vectors);
-    if (forward.status(0) == Status::non_finite) {
-      require_finite_entries(operation_, "the matrix", map);
-      read_status(backend_.get(), forward);  // Throws, since the solver failed.
-    }
+    require_solved(subject_, forward.status(0), map_);
     return forward;
   }
 
-  std::string_view operation_;
+  Subject subject_;
   ThreadBackend backend_;
   Workspace<ccnn::Cpu> workspace_{backend_.get()};
-  Argument<T> map_;
+  View<T const, 2> map_;
   Eigen::MatrixX<T> subspace_;
   Decomposition<ccnn::Cpu, T> forward_;
 };
@@ -81,14 +75,26 @@ inline namespace CCNN_ISA {
 /// value, and the largest entry of each is positive. The rank is from 1 to min(c, hw).
 template <class A>
 [[nodiscard]] detail::MatrixOf<A> top_subspace(Eigen::EigenBase<A> const& a, Index rank) {
-  return detail::PooledMatrix<detail::ScalarOf<A>>("top_subspace", a, rank).subspace();
+  using T = detail::ScalarOf<A>;
+  return detail::PooledMatrix<T>({"top_subspace"}, detail::Argument<T>(a).view(), rank).subspace();
+}
+
+/// The same for each matrix of a std::vector or another range, on all cores. Their shapes may
+/// differ.
+template <detail::RangeOfMatrices Range>
+[[nodiscard]] std::vector<detail::MatrixIn<Range>> top_subspace(Range&& maps, Index rank) {
+  return detail::for_each_matrix("top_subspace", maps,
+                                 [=]<class T>(detail::Subject subject, View<T const, 2> map) {
+                                   return detail::PooledMatrix<T>(subject, map, rank).subspace();
+                                 });
 }
 
 /// The `count` largest singular values of a matrix (c × hw), falling.
 template <class A>
 [[nodiscard]] detail::VectorOf<A> singular_values(Eigen::EigenBase<A> const& a, Index count) {
-  return detail::PooledMatrix<detail::ScalarOf<A>>("singular_values", a, count,
-                                                   /*wants_vectors=*/false)
+  using T = detail::ScalarOf<A>;
+  return detail::PooledMatrix<T>({"singular_values"}, detail::Argument<T>(a).view(), count,
+                                 /*wants_vectors=*/false)
       .values();
 }
 
@@ -96,7 +102,18 @@ template <class A>
 template <class A>
 [[nodiscard]] TopSpectrum<detail::ScalarOf<A>> top_spectrum(Eigen::EigenBase<A> const& a,
                                                             Index rank) {
-  return detail::PooledMatrix<detail::ScalarOf<A>>("top_spectrum", a, rank).spectrum();
+  using T = detail::ScalarOf<A>;
+  return detail::PooledMatrix<T>({"top_spectrum"}, detail::Argument<T>(a).view(), rank).spectrum();
+}
+
+/// The same for each matrix of a range, on all cores.
+template <detail::RangeOfMatrices Range>
+[[nodiscard]] std::vector<TopSpectrum<detail::ScalarInRange<Range>>> top_spectrum(Range&& maps,
+                                                                                  Index rank) {
+  return detail::for_each_matrix("top_spectrum", maps,
+                                 [=]<class T>(detail::Subject subject, View<T const, 2> map) {
+                                   return detail::PooledMatrix<T>(subject, map, rank).spectrum();
+                                 });
 }
 
 /// The gradient (c × hw) of a loss with respect to `a` (c × hw), given its gradient (c × k) with
@@ -105,7 +122,8 @@ template <class A, class G>
 [[nodiscard]] detail::MatrixOf<A, G> top_subspace_gradient(
     Eigen::EigenBase<A> const& a, Eigen::EigenBase<G> const& subspace_gradient) {
   using T = detail::ScalarOf<A, G>;
-  return detail::PooledMatrix<T>("top_subspace_gradient", a, subspace_gradient.cols())
+  return detail::PooledMatrix<T>({"top_subspace_gradient"}, detail::Argument<T>(a).view(),
+                                 subspace_gradient.cols())
       .gradient(detail::Argument<T>(subspace_gradient).view());
 }
 

@@ -7,6 +7,9 @@
 //   resolve(backend, spectrum, columns, over_shift)
 //                                 replaces each column rᵢ by Re[ω (μᵢ − G)⁻¹] (I − VVᵀ) rᵢ, where
 //                                 μᵢ = λᵢ + i·damping and ω is 1, or 1/μᵢ with `over_shift`
+//
+// If the spectrum `is_symmetric`, X is finite, symmetric and already scaled, and G = X + shift · I
+// for a shift that the solver picks to make G positive definite.
 #pragma once
 
 #include "ccnn/backend/detail/scaling.hpp"
@@ -20,18 +23,25 @@ enum class Status : std::uint8_t {
   tied,            ///< σₖ and σₖ₊₁ are equal to rounding. The gradient is damped.
   rank_deficient,  ///< Fewer than k singular values stand out of the noise.
   non_finite,      ///< The input holds NaN or infinity, or the solver failed. The output is NaN.
+  not_symmetric,   ///< The input of top_eigenpairs() is not symmetric. The output is NaN.
 };
 
 /// The name of a status, as it is spelt in the code.
 [[nodiscard]] constexpr std::string_view to_string(Status status) {
-  constexpr std::string_view names[] = {"ok", "tied", "rank_deficient", "non_finite"};
+  constexpr std::string_view names[] = {"ok", "tied", "rank_deficient", "non_finite",
+                                        "not_symmetric"};
   return names[static_cast<int>(status)];
 }
 
 namespace detail {
 
+CCNN_HD inline bool is_failure(Status status) { return status >= Status::non_finite; }
+
 /// A gap with no derivative is divided by as g / (g² + ε²), with ε this fraction of λ₁.
 inline constexpr double tie_damping = 1e-3;
+
+/// Mirrored entries may differ by this fraction of the largest, so a product in float passes.
+inline constexpr double symmetry_tolerance = 1e-4;
 
 /// The kernels that finished a sample, and so take its backward pass.
 enum class Route : std::uint8_t {
@@ -50,6 +60,7 @@ struct Summary {
   int refinements = 0;        ///< The rounds that a double map needs, beyond its Gram matrix.
   bool by_rotations = false;  ///< Whether a double map is too steep for its Gram matrix.
   Route route = Route::generic;
+  double shift = 0;  ///< Of a symmetric matrix. The backward pass does not need it.
 };
 
 template <class Space, Real T>
@@ -60,6 +71,7 @@ struct Spectrum {
   View<double, 2, Space> state;
   Summary* summaries = nullptr;
   bool wants_vectors = true;  ///< If not, a solver may leave them out, and U is not written.
+  bool is_symmetric = false;
 
   [[nodiscard]] CCNN_HD Index count() const { return rows.extent(0); }
   [[nodiscard]] CCNN_HD int side() const { return static_cast<int>(rows.extent(1)); }
@@ -71,7 +83,8 @@ struct Spectrum {
             values.slice(0, first, size),
             state.slice(0, first, size),
             summaries + first,
-            wants_vectors};
+            wants_vectors,
+            is_symmetric};
   }
 };
 
@@ -178,6 +191,27 @@ CCNN_HD Summary summarise(double const* values, int k, double scale, double nois
   }
   if (summary.status == Status::ok) summary.damping = noise;
   return summary;
+}
+
+/// For a symmetric matrix whose eigenvalues are within `radius` of 0, and at least −`depth`.
+template <class Number>
+CCNN_HD Number shift_for(Number radius, Number depth) {
+  return depth + radius / 8;
+}
+
+/// Nothing was squared, so the matrix's own precision serves. The values include the shift.
+template <Real T>
+CCNN_HD Summary summarise_symmetric(double const* values, int k, int side, double radius,
+                                    double shift) {
+  if (!is_finite(values[0])) return blank_summary(false);
+  double const noise = epsilon<T> * larger(radius, values[0]);
+  bool const tied = k < side && values[k - 1] - values[k] < known_gap * noise;
+  return {.noise = noise,
+          .damping = tied ? tie_damping * values[0] : noise,
+          .rank = k,
+          .status = tied ? Status::tied : Status::ok,
+          .in_double = std::same_as<T, double>,
+          .shift = shift};
 }
 
 /// Re 1/(gap + iε): 1/gap, bent smoothly to 0 where the gap is under ε.

@@ -6,7 +6,7 @@
 
 #include "ccnn/core/detail/function_ref.hpp"
 #include "grassmann/svd/detail/default_solver.hpp"
-#include "grassmann/svd/detail/gram_schmidt.hpp"
+#include "grassmann/svd/detail/finish.hpp"
 #include "grassmann/svd/detail/refinement.hpp"
 
 #if !defined(__CUDACC__)
@@ -15,6 +15,14 @@
 #endif
 
 namespace grassmann {
+namespace detail {
+
+inline void require_live(std::string_view operation, Lease const& lease) {
+  require(lease.is_live(), operation,
+          ": the workspace of this decomposition is gone; keep it alive until now");
+}
+
+}  // namespace detail
 
 /// What the backward pass needs. It refers to the maps and the subspaces, which must stay
 /// unchanged, and to memory in the workspace that was given to top_subspace().
@@ -26,10 +34,7 @@ struct Decomposition {
   detail::Spectrum<typename B::Space, T> spectrum;  ///< Internal.
   detail::Lease lease;                              ///< Internal.
 
-  void require_live(std::string_view operation) const {
-    detail::require(lease.is_live(), operation,
-                    ": the workspace of this decomposition is gone; keep it alive until now");
-  }
+  void require_live(std::string_view operation) const { detail::require_live(operation, lease); }
 };
 
 }  // namespace grassmann
@@ -49,15 +54,38 @@ inline constexpr Index most_side = 16384;
 
 inline bool is_tall(Shape<3> maps) { return maps[2] < maps[1]; }
 
-inline void require_rank(std::string_view operation, Index rank, Index channels, Index positions) {
-  require<ShapeError>(0 < rank && rank <= std::min(channels, positions), operation, ": the rank ",
-                      rank, " must be from 1 to ", std::min(channels, positions),
-                      ", the smaller of the ", channels, " channels and the ", positions,
-                      " positions");
-  require<ShapeError>(std::min(channels, positions) <= most_side, operation, ": a map of ",
-                      channels, " channels and ", positions, " positions passes the limit of ",
-                      most_side, " on its shorter side");
+/// The words in which an error speaks of the input.
+enum class Called { map, matrix };
+
+inline bool is_possible_rank(Index rank, Shape<2> matrix) {
+  Index const side = std::min(matrix[0], matrix[1]);
+  return 0 < rank && rank <= side && side <= most_side;
 }
+
+inline void require_rank(std::string_view operation, Index rank, Index rows, Index columns,
+                         Called called = Called::map) {
+  if (is_possible_rank(rank, {rows, columns})) return;
+  Index const side = std::min(rows, columns);
+  bool const is_map = called == Called::map;
+  char const* const of_rows = is_map ? " channels and " : " rows and ";
+  char const* const of_columns = is_map ? " positions" : " columns";
+  require<ShapeError>(0 < rank && rank <= side, operation, ": the rank ", rank,
+                      " must be from 1 to ", side, ", the smaller of the ", rows, of_rows, "the ",
+                      columns, of_columns);
+  fail<ShapeError>(operation, is_map ? ": a map of " : ": a matrix of ", rows, of_rows, columns,
+                   of_columns, " passes the limit of ", most_side, " on its shorter side");
+}
+
+/// Cuts the same samples out of several batches. One that is empty stands for none, and stays so.
+struct Portion {
+  Index first;
+  Index size;
+
+  template <class Batch>
+  Batch operator()(Batch const& batch) const {
+    return batch.empty() ? batch : batch.slice(0, first, size);
+  }
+};
 
 /// Calls body(backend, first sample, size) for each portion of `maps`: by default, for the whole.
 /// A sample's result does not depend on the cut.
@@ -114,41 +142,6 @@ void apply_scale(B& backend, In<B, T, 3> source, Out<B, T, 3> target, Summary co
                         ApplyScale<typename B::Space, T>{source.rows(), target.rows(), summaries});
 }
 
-/// Makes the basis orthonormal and complete, and the largest entry of each column positive.
-template <class Space, Real T>
-struct FinishSubspaces {
-  View<T, 3, Space> subspaces;
-  Summary const* summaries;
-  Status* status;
-  bool tall;
-  TeamMemoryPlan plan;
-
-  CCNN_HD void operator()(auto& team) const {
-    Summary const summary = summaries[team.index()];
-    auto const basis = subspaces[team.index()];
-    auto const rows = static_cast<int>(basis.extent(0));
-    auto const k = static_cast<int>(basis.extent(1));
-    TeamMemory<true> memory(plan, team);
-    if (tall || summary.rank < k)
-      stage_in<GramSchmidt<T>>(memory, rows, k).run(team, basis, summary.rank);
-
-    T* const signs = memory.template take<T>(k);  // No more than GramSchmidt's first array.
-    team.each(k, [&](int j) {
-      T highest = 0;
-      T lowest = 0;
-      for (int i = 0; i < rows; ++i) {
-        highest = larger(highest, basis(i, j));
-        lowest = smaller(lowest, basis(i, j));
-      }
-      signs[j] = summary.status == Status::non_finite ? not_a_number<T>
-                 : highest < -lowest                  ? -1
-                                                      : 1;
-      if (j == 0) status[team.index()] = summary.status;
-    });
-    team.each(rows, k, [&](int i, int j) { basis(i, j) *= signs[j]; });
-  }
-};
-
 /// From the solver's vectors to the bases.
 template <Backend B, Real T>
 void finish_subspaces(B& backend, Spectrum<typename B::Space, T> const& spectrum,
@@ -159,10 +152,11 @@ void finish_subspaces(B& backend, Spectrum<typename B::Space, T> const& spectrum
     apply_scale(backend, spectrum.vectors, scaled, spectrum.summaries);
     ccnn::matmul(backend, spectrum.rows.transposed(), scaled, subspaces);
   }
-  auto const plan = plan_gram_schmidt<T>(scratch, subspaces.shape());
-  backend.for_each_team(
-      {subspaces.extent(0), 256, plan.shared_bytes},
-      FinishSubspaces<typename B::Space, T>{subspaces, spectrum.summaries, status, tall, plan});
+  finish_bases<T>(backend, {.bases = subspaces,
+                            .partners = tall ? spectrum.vectors : Out<B, T, 3>(),
+                            .summaries = spectrum.summaries,
+                            .status = status,
+                            .are_rough = tall});
 }
 
 #if !defined(__CUDACC__)
@@ -239,15 +233,19 @@ struct TakeSingularValues {
   }
 };
 
+/// Waits. An error counts the samples from `first`, and names the argument unless that is empty.
 template <Backend B>
-std::vector<Status> finite_statuses(B& backend, In<B, Status, 1> there, Index first = 0) {
+std::vector<Status> checked_statuses(std::string_view operation, std::string_view argument,
+                                     B& backend, In<B, Status, 1> there, Index first = 0) {
   std::vector<Status> status(static_cast<std::size_t>(there.size()));
   backend.download(status.data(), there.data(), std::ssize(status));
-  auto const bad = std::find(status.begin(), status.end(), Status::non_finite);
-  require<ccnn::NumericError>(bad == status.end(), "top_subspace: sample ",
-                              first + (bad - status.begin()),
-                              " holds NaN or infinity, or the eigensolver failed on it");
-  return status;
+  auto const bad = std::find_if(status.begin(), status.end(), is_failure);
+  if (bad == status.end()) return status;
+  fail<ccnn::NumericError>(operation, ": sample ", first + (bad - status.begin()),
+                           argument.empty() ? "" : " of ", argument,
+                           *bad == Status::not_symmetric
+                               ? " is not symmetric"
+                               : " holds NaN or infinity, or the eigensolver failed on it");
 }
 
 }  // namespace detail
@@ -280,7 +278,7 @@ template <Backend B, Real T, class Solver>
 std::vector<Status> read_status(B& backend, Decomposition<B, T, Solver> const& decomposition,
                                 Index first = 0) {
   decomposition.require_live("read_status");
-  return detail::finite_statuses(backend, decomposition.status, first);
+  return detail::checked_statuses("top_subspace", "", backend, decomposition.status, first);
 }
 
 /// Pools maps (n, c, hw) into subspaces (n, c, k), with no backward pass to follow. Waits, and

@@ -38,7 +38,7 @@ def cuda() -> ModuleType:
     name = f"{__name__}.common.cuda"
     if name not in sys.modules and not find_spec(name):
         raise RuntimeError(
-            "grassmann_pool: this build cannot reach the maps' device; for CUDA, install it again "
+            "ccnn: this build cannot reach the tensor's device; for CUDA, install it again "
             "with nvcc on the PATH"
         )
     return importlib.import_module(name)

@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ccnn._batches import compute, compute_as_given
+from ccnn._batches import compute
 from ccnn._native import mathematics
 from ccnn._native.threads import on_threads
 from ccnn._torch.eager import as_plain_arrays
@@ -24,8 +24,14 @@ def save(ctx: Any, inputs: tuple[Tensor, Tensor], output: Tensor) -> None:
 
 
 def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
-    """Of ‖R‖², where R = B − A AᵀB."""
     a, b = ctx.saved_tensors[:2]
+    if a.shape[-1] < b.shape[-1]:
+        return of_residual(b, a, gradient)[::-1]
+    return of_residual(a, b, gradient)
+
+
+def of_residual(a: Tensor, b: Tensor, gradient: Tensor) -> tuple[Tensor, Tensor]:
+    """Of ‖R‖², where R = B − A AᵀB, and B has the lower rank."""
     overlap = a.mT @ b
     residual = b - a @ overlap
     leak = a.mT @ residual  # It is 0 if A is orthonormal, but its own derivative is not.
@@ -56,24 +62,24 @@ class WithGradients(torch.autograd.Function):
 def pairwise_backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
     """Of k − ‖AᵢᵀBⱼ‖²."""
     a, b = ctx.saved_tensors
-    (n, c, k), m = a.shape, b.shape[0]
+    (n, c, k), (m, _, j) = a.shape, b.shape
     weights = -2 * gradient
     if (
-        c <= k * k and c <= k * min(n, m) and (n + m) * c * c <= 4 * MOST_COSINES
+        c <= k * j and c <= min(k * n, j * m) and (n + m) * c * c <= 4 * MOST_COSINES
     ):  # By the projectors.
         for_a, for_b = weights @ (b @ b.mT).flatten(1), weights.T @ (a @ a.mT).flatten(1)
         return for_a.reshape(n, c, c) @ a, for_b.reshape(m, c, c) @ b
-    rows = max(1, MOST_COSINES // max(1, m * k * k))
-    right = b.mT.reshape(m * k, c)
+    rows = max(1, MOST_COSINES // max(1, m * k * j))
+    right = b.mT.reshape(m * j, c)
     of_a, of_b = [], torch.zeros_like(right)
     for some, own in zip(a.split(rows), weights.split(rows), strict=True):
         count = some.shape[0]
         left = some.mT.reshape(count * k, c)
-        cosines = (left @ right.T).reshape(count, k, m, k) * own[:, None, :, None]
-        cosines = cosines.reshape(count * k, m * k)
+        cosines = (left @ right.T).reshape(count, k, m, j) * own[:, None, :, None]
+        cosines = cosines.reshape(count * k, m * j)
         of_a.append(cosines @ right)
         of_b = of_b + cosines.T @ left
-    return torch.cat(of_a).reshape(n, k, c).mT, of_b.reshape(m, k, c).mT
+    return torch.cat(of_a).reshape(n, k, c).mT, of_b.reshape(m, j, c).mT
 
 
 class AllPairs(torch.autograd.Function):
@@ -91,8 +97,6 @@ class AllPairs(torch.autograd.Function):
 
 def under_autograd(name: str, a: Any, b: Any) -> Any:
     """Either distance of plain tensors that need nothing done to them, or None."""
-    if not torch.is_grad_enabled():
-        return compute_as_given(name, (a, b))
     is_pairwise = name.startswith("pairwise")
     arrays = as_plain_arrays((a, b), detached=True)
     if not arrays or not (is_pairwise or a.shape == b.shape):

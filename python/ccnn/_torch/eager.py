@@ -102,18 +102,18 @@ class Pool(torch.autograd.Function):
             refuse_tangents("grassmann_pool", arguments)
             return gradient_of_maps(*arguments), None, None, None, None
         if not HAS_EVERY_RULE:
-            refuse_second_derivative()
+            refuse_second_derivative("grassmann_pool")
         from ccnn._torch import pooling
 
         return pooling.pool_backward(*arguments), None, None, None, None
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Any) -> NoReturn:
-        _refuse_forward_mode("grassmann_pool")
+        refuse_forward_mode("grassmann_pool")
 
 
-def refuse_second_derivative(*_: Any) -> NoReturn:
-    raise RuntimeError("grassmann_pool has no second derivative")
+def refuse_second_derivative(name: str) -> NoReturn:
+    raise RuntimeError(f"{name} has no second derivative")
 
 
 def refuse_tangents(name: str, arguments: Any) -> None:
@@ -122,10 +122,10 @@ def refuse_tangents(name: str, arguments: Any) -> None:
     if forward_ad._current_level >= 0:
         for argument in filter(torch.is_tensor, arguments):
             if forward_ad.unpack_dual(argument).tangent is not None:
-                _refuse_forward_mode(name)
+                refuse_forward_mode(name)
 
 
-def _refuse_forward_mode(name: str) -> NoReturn:
+def refuse_forward_mode(name: str) -> NoReturn:
     raise NotImplementedError(
         f"{name} has no forward-mode derivative; use backward(), grad, vjp or jacrev"
     )

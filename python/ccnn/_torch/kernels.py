@@ -1,6 +1,7 @@
-"""The two passes of pooling on real tensors, with no autograd. The maps are (n, c, hw)."""
+"""The passes of pooling and of the decompositions on real tensors, with no autograd."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -27,18 +28,23 @@ def unwritten_outputs(
     return outputs
 
 
-def run(name: str, solver: str, threads: int, maps: Tensor, *others: Tensor) -> None:
-    """Calls pool() or pool_backward() of python/src/bind_pooling.hpp."""
-    arrays = map(to_dlpack, (maps, *others))
-    if maps.is_cuda:
-        with torch.cuda.device_of(maps):
-            place = maps.device.index, torch.cuda.current_stream().cuda_stream
-            getattr(_native.cuda(), name)(place, solver, *arrays)
-    elif maps.device.type == "cpu":
-        function = getattr(_native.mathematics, name)
-        on_threads(function, threads or torch.get_num_threads(), solver, *arrays)
+def on_device(name: str, tensor: Tensor, threads: int, *arguments: Any) -> None:
+    """Calls a function of the compiled module for the tensor's device."""
+    if tensor.is_cuda:
+        with torch.cuda.device_of(tensor):
+            place = tensor.device.index, torch.cuda.current_stream().cuda_stream
+            getattr(_native.cuda(), name)(place, *arguments)
+    elif tensor.is_cpu:
+        on_threads(
+            getattr(_native.mathematics, name), threads or torch.get_num_threads(), *arguments
+        )
     else:
-        raise RuntimeError(f"grassmann_pool: x is on {maps.device}; move it to the CPU or to CUDA")
+        raise RuntimeError(f"ccnn: the input is on {tensor.device}; move it to the CPU or to CUDA")
+
+
+def run(name: str, solver: str, threads: int, maps: Tensor, *others: Tensor) -> None:
+    """Calls pool() or pool_backward() of python/src/bind_pooling.hpp, on maps (n, c, hw)."""
+    on_device(name, maps, threads, solver, *map(to_dlpack, (maps, *others)))
 
 
 def gradient_of_maps(
@@ -54,3 +60,30 @@ def gradient_of_maps(
     given = (of_bases,) if of_values is None else (of_bases, of_values)
     run("pool_backward", solver, threads, maps, bases, state.contiguous(), of_maps, *given)
     return of_maps
+
+
+def unwritten_factors(
+    a: Tensor, k: int, is_symmetric: bool, smaller: Callable[[int, int], int] = min
+) -> list[Tensor]:
+    """The state, the statuses, the values, U and, unless the matrices are symmetric, V."""
+    count, rows, columns = a.shape
+    return [
+        a.new_empty((count, state_size(a.shape, k, a.is_cuda, smaller)), dtype=torch.int64),
+        a.new_empty((count,), dtype=torch.uint8),
+        a.new_empty((count, k)),
+        *(a.new_empty((count, side, k)) for side in (rows, columns)[: 2 - is_symmetric]),
+    ]
+
+
+def decompose(a: Tensor, outputs: list[Tensor]) -> None:
+    on_device("decompose", a, 0, *map(to_dlpack, (a, *outputs)))
+
+
+def gradient_of_matrices(a: Tensor, state: Tensor, *others: Tensor | None) -> Tensor:
+    """The others are the values' gradient, U, its gradient, and for an SVD, V and its gradient."""
+    of_a = torch.empty_like(a)
+    arrays = (
+        one if one is None else to_dlpack(one) for one in (a, of_a, state.contiguous(), *others)
+    )
+    on_device("decompose_backward", a, 0, *arrays)
+    return of_a

@@ -59,6 +59,6 @@ pool_backward = define(
     kernel=gradient_of_maps,
     fake=lambda maps, *_: torch.empty_like(maps),
     save=lambda ctx, inputs, output: None,
-    backward=refuse_second_derivative,
+    backward=lambda *_: refuse_second_derivative("grassmann_pool"),
     vmap=as_one_batch,
 )

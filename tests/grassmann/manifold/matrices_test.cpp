@@ -10,7 +10,7 @@
 #include "grassmann/manifold/matrix_means.hpp"
 #include "grassmann/optim/matrices.hpp"
 #include "grassmann/svd/matrices.hpp"
-#include "support/helpers.hpp"
+#include "support/eigen_helpers.hpp"
 
 namespace ccnn::testing {
 namespace {
@@ -37,12 +37,8 @@ TEST_CASE("Eigen matrices give their angles and distances, unless they are not o
   check_mentions(error_for(turned), {"columns 0 and 1"});
   turned(0, 0) = NAN;
   check_mentions(error_for(turned), {"second", "NaN", "row 0 and column 0"});
-  check_mentions(error_for(plane.leftCols(1)), {"(3, 1)", "(3, 2)"});
+  check_mentions(error_for(plane.topRows(2)), {"(2, 2)", "(3, 2)"});
 }
-
-/// Checks that a call throws, and that the message holds all the parts.
-#define CHECK_REFUSED(call, ...) \
-  check_mentions(message_of([&] { static_cast<void>(call); }), {__VA_ARGS__})
 
 double apart(MatrixXd const& a, MatrixXd const& b) {
   REQUIRE((a.rows() == b.rows() && a.cols() == b.cols()));
@@ -185,7 +181,7 @@ TEST_CASE("the functions on Eigen matrices name what is wrong with their input")
   CHECK_REFUSED(grassmann::parallel_transport(plane, zero, plane), "the vector is not tangent");
   CHECK_REFUSED(grassmann::geodesic(plane, plane, NAN), "fraction");
   using Bases = std::vector<MatrixXd>;
-  CHECK_REFUSED(grassmann::karcher_mean(Bases()), "karcher_mean", "no subspaces");
+  CHECK_REFUSED(grassmann::karcher_mean(Bases()), "karcher_mean", "range of bases is empty");
   CHECK_REFUSED(grassmann::projection_mean(Bases({plane, zero})), "matrix 1", "not orthonormal");
   CHECK_REFUSED(grassmann::projection_mean(Bases({plane, plane.leftCols(1)})), "(3, 1)", "(3, 2)");
 }
@@ -247,8 +243,6 @@ TEST_CASE("each optimiser finds the nearest orthonormal Eigen matrix") {
   CHECK_REFUSED(grassmann::trust_region(stiefel, start, cost, transposed), "gradient", "(2, 3)");
   CHECK_REFUSED(grassmann::trust_region(stiefel, target, cost, gradient), "starting point");
 }
-
-#undef CHECK_REFUSED
 
 }  // namespace
 }  // namespace ccnn::testing

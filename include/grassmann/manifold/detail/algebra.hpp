@@ -130,4 +130,12 @@ void require_points(std::string_view operation, Shape<3> points, Others const&..
   (require_shape(operation, "an argument", others.shape(), points, "the points", points), ...);
 }
 
+/// Requires two batches of points that may differ in rank, and returns the lower.
+inline Index require_pairs(std::string_view operation, Shape<3> a, Shape<3> b) {
+  require_points(operation, a);
+  require_shape(operation, "b", b, a.with(2, b[2]), "a", a);
+  require_points(operation, b);
+  return std::min(a[2], b[2]);
+}
+
 }  // namespace grassmann::detail

@@ -93,6 +93,8 @@ struct NoOperation {};
 template <class Operation, class... Roles>
 class Checked {
  public:
+  static constexpr bool takes_any_ranks = std::derived_from<Operation, OfAnyRanks>;
+
   Checked(std::string_view name, Operation operation, Roles... roles)
       : name_(name), operation_(operation), roles_(roles...) {}
 
@@ -100,7 +102,10 @@ class Checked {
   void require_shapes(Shape<2> first, Others... others) const {
     auto const check = [&](auto const& leader, auto const&... rest) {
       require_basis_shape(name_, leader.name, first);
-      (require_shape(name_, rest.name, others, first, leader.name, first), ...);
+      (require_shape(name_, rest.name, others, takes_any_ranks ? first.with(1, others[1]) : first,
+                     leader.name, first),
+       ...);
+      if constexpr (takes_any_ranks) (require_basis_shape(name_, rest.name, others), ...);
     };
     std::apply(check, roles_);
   }
@@ -148,7 +153,8 @@ class Checked {
   template <Real T, class... Others>
   [[nodiscard]] bool run_alone(View<T, 2> result, View<T const, 2> const& first,
                                Others const&... others) const {
-    Index const bytes = dense::scratch_bytes<T>(first.shape(), 1 + sizeof...(Others));
+    Index const bytes = dense::scratch_bytes<T>(
+        {first.extent(0), std::max({first.extent(1), others.extent(1)...})}, 1 + sizeof...(Others));
     CallMemory memory(bytes);
     return dense::run_on_one<T>(*this, {memory.data(), bytes}, result, dense::writable(first),
                                 dense::writable(others)...);
@@ -210,7 +216,8 @@ void require_bases(ccnn::Cpu& backend, std::string_view operation, View<T const,
       scratch.template take<T>(bases.extent(0), 1, 1), bases);
 }
 
-/// The Result of an operation on Eigen expressions: a matrix like them, a column of k, or a number.
+/// The Result of an operation on Eigen expressions: a matrix like them, a column of the least k, or
+/// a number.
 template <class Result, class... Expressions>
 Result checked_result(auto const& checked, Eigen::EigenBase<Expressions> const&... expressions) {
   using T = ScalarOf<Expressions...>;
@@ -221,7 +228,7 @@ Result checked_result(auto const& checked, Eigen::EigenBase<Expressions> const&.
     if constexpr (Real<Result>) {
       target = {&result, {1, 1}};
     } else if constexpr (Result::IsVectorAtCompileTime) {
-      result.resize(first.extent(1));
+      result.resize(std::min({first.extent(1), others.extent(1)...}));
       target = {result.data(), {1, result.size()}};
     } else {
       result.resize(first.extent(0), first.extent(1));

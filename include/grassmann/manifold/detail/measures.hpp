@@ -1,4 +1,5 @@
 // The operations that measure tangents and subspaces, in the form that operations.hpp describes.
+// Two subspaces may differ in rank. The formulas then take B to be the one of the lower.
 #pragma once
 
 #include "grassmann/manifold/detail/algebra.hpp"
@@ -58,9 +59,13 @@ struct AnglesFromBothSides {
   }
 };
 
-struct PrincipalAngles {
+/// Marks an operation whose two arguments may differ in their columns.
+struct OfAnyRanks {};
+
+struct PrincipalAngles : OfAnyRanks {
   template <Backend B, Real T>
   void operator()(B& backend, Out<B, T, 3> result, In<B, T, 3> a, In<B, T, 3> b) const {
+    if (a.extent(2) < b.extent(2)) std::swap(a, b);
     Algebra<B, T> algebra(backend);
     auto const overlap = algebra.overlap(a, b);
     backend.for_each(result.extent(0), result.extent(2),
@@ -70,24 +75,27 @@ struct PrincipalAngles {
   }
 };
 
-struct GeodesicDistance {
+struct GeodesicDistance : OfAnyRanks {
   template <Backend B, Real T>
   void operator()(B& backend, Out<B, T, 3> result, In<B, T, 3> a, In<B, T, 3> b) const {
     Algebra<B, T> algebra(backend);
-    auto const angles = algebra.blank(a.shape().with(1, 1));
+    auto const angles = algebra.blank({a.extent(0), 1, std::min(a.extent(2), b.extent(2))});
     PrincipalAngles{}(backend, angles, a, b);
     Norm{}(backend, result, angles);
   }
 };
 
 /// ‖B − A AᵀB‖², which is never negative and keeps its digits when the subspaces are close.
-struct ProjectionDistance {
-  /// A kernel may take k − ‖AᵀB‖² instead. That is cheaper, but has an error of some roundings of
-  /// k,
-  /// and differs off the manifold.
-  enum class Formula { cosines_if_far, cosines, residual } formula = Formula::cosines_if_far;
+struct ProjectionDistance : OfAnyRanks {
+  /// A kernel may take k − ‖AᵀB‖² instead. That is cheaper, but its error is some roundings of k,
+  /// and it differs off the manifold.
+  enum class Formula { cosines_if_far, cosines, residual } formula;
+
+  explicit ProjectionDistance(Formula chosen = Formula::cosines_if_far) : formula(chosen) {}
+
   template <Backend B, Real T>
   void operator()(B& backend, Out<B, T, 3> result, In<B, T, 3> a, In<B, T, 3> b) const {
+    if (a.extent(2) < b.extent(2)) std::swap(a, b);
     Algebra<B, T> algebra(backend);
     auto const residual = algebra.plus_product(b, a, algebra.overlap(a, b), -1);
     InnerProduct{}(backend, result, residual, residual);
@@ -95,7 +103,7 @@ struct ProjectionDistance {
 };
 
 /// −2 (I − AAᵀ) B BᵀA
-struct ProjectionGradient {
+struct ProjectionGradient : OfAnyRanks {
   template <Backend B, Real T>
   void operator()(B& backend, Out<B, T, 3> result, In<B, T, 3> a, In<B, T, 3> b) const {
     Algebra<B, T> algebra(backend);

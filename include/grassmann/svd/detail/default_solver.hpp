@@ -19,6 +19,7 @@ struct ByFusedKernelsOption {
   template <class Space, Real T>
   static void decompose(auto& backend, Spectrum<Space, T> const& spectrum) {
     if (backend.uses_fused_kernels()) return TopK::decompose(backend, spectrum);
+    if (spectrum.is_symmetric) return GramEigen<T>::decompose(backend, spectrum);
     ByVendor<T>::decompose(backend, spectrum);
   }
 
@@ -26,6 +27,7 @@ struct ByFusedKernelsOption {
   static void resolve(auto& backend, Spectrum<Space, T> const& spectrum, View<T, 3, Space> columns,
                       bool over_shift) {
     if (backend.uses_fused_kernels()) return TopK::resolve(backend, spectrum, columns, over_shift);
+    if (spectrum.is_symmetric) return GramEigen<T>::resolve(backend, spectrum, columns, over_shift);
     ByVendor<T>::resolve(backend, spectrum, columns, over_shift);
   }
 };

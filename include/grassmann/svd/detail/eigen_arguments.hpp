@@ -2,10 +2,11 @@
 // the numerical code is compiled once for a scalar type, and not once for each kind of expression.
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "ccnn/backend/cpu/cpu.hpp"
-#include "grassmann/common.hpp"
+#include "grassmann/svd/detail/cpu/dense/staging.hpp"
 
 namespace grassmann::detail {
 
@@ -83,6 +84,17 @@ void require_finite_entries(std::string_view operation, std::string_view name,
   }
 }
 
+/// A quick test first.
+template <Real T>
+void require_finite_matrix(std::string_view operation, std::string_view name,
+                           View<T const, 2> matrix) {
+  if (!dense::lies(matrix, dense::runs_by_columns(matrix)) ||
+      !is_finite(dense::squared_norm(dense::writable(matrix))))
+    require_finite_entries(operation, name, matrix);
+}
+
+enum class Cores { one, all };
+
 inline namespace CCNN_ISA {
 
 /// The calling thread's own backend, so calls from several threads do not meet. It keeps its memory
@@ -90,7 +102,7 @@ inline namespace CCNN_ISA {
 /// instruction set, as Cpu does.
 class ThreadBackend {
  public:
-  ThreadBackend() = default;
+  explicit ThreadBackend(Cores cores = Cores::one) : backend_(choose(cores)) {}
   ThreadBackend(ThreadBackend const&) = delete;
   ThreadBackend& operator=(ThreadBackend const&) = delete;
 
@@ -103,19 +115,21 @@ class ThreadBackend {
 
  private:
   /// A static object's destructor may call after the thread's own objects are gone.
-  ccnn::Cpu& choose() {
+  ccnn::Cpu& choose(Cores cores) {
     thread_local bool is_gone = false;
     struct Kept {
       ccnn::Cpu backend{{.threads = 1}};
+      std::map<int, ccnn::Cpu> by_threads;  ///< OpenMP's default may change between calls.
       ~Kept() { is_gone = true; }
     };
     if (is_gone) return *(own_ = std::make_unique<ccnn::Cpu>(ccnn::Cpu::Options{.threads = 1}));
     thread_local Kept kept;
-    return kept.backend;
+    if (cores == Cores::one) return kept.backend;
+    return kept.by_threads.try_emplace(ccnn::Cpu().threads()).first->second;
   }
 
   std::unique_ptr<ccnn::Cpu> own_;
-  ccnn::Cpu& backend_ = choose();
+  ccnn::Cpu& backend_;
 };
 
 /// The temporary memory of one call: on the stack if it is little.

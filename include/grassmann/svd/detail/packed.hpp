@@ -5,6 +5,7 @@
 //   the summary | the k + 1 eigenvalues | the solver's state | for a tall map, V
 #pragma once
 
+#include "grassmann/svd/detail/copies.hpp"
 #include "grassmann/svd/gradient.hpp"
 
 namespace grassmann::detail {
@@ -49,11 +50,29 @@ struct UnpackSummaries {
   }
 };
 
-/// The shortest row for maps of this shape. A longer one does as well.
+/// A Spectrum's views can write, but a backward pass only reads them.
+template <class T, int Rank, class Space>
+View<T, Rank, Space> as_writable(View<T const, Rank, Space> const& view) {
+  return {const_cast<T*>(view.data()), view.shape(), view.strides()};
+}
+
+/// The shortest row, without V. A longer one does as well.
+template <class Solver>
+Index packed_size(Index side, Index k) {
+  return packed_summary_size + k + 1 + Solver::state_size(side, k);
+}
+
+/// The same for pooling maps of this shape.
 template <class Solver>
 Index packed_size(Shape<3> maps, Index k) {
   Index const side = std::min(maps[1], maps[2]);
-  return packed_summary_size + k + 1 + Solver::state_size(side, k) + (is_tall(maps) ? side * k : 0);
+  return packed_size<Solver>(side, k) + (is_tall(maps) ? side * k : 0);
+}
+
+void require_rows(std::string_view operation, auto const& packed, Index count, Index size) {
+  require<ShapeError>(packed.extent(0) == count && packed.extent(1) >= size && packed.is_dense(),
+                      operation, ": the state has shape ", packed.shape(),
+                      ", and must be dense with ", count, " rows of at least ", size);
 }
 
 template <class Solver, class Space>
@@ -62,10 +81,7 @@ void require_packable(std::string_view operation, Shape<3> maps, Shape<3> subspa
   Index const k = subspaces[2];
   require_shape(operation, "subspaces", subspaces, maps.with(2, k), "maps", maps);
   require_rank(operation, k, maps[1], maps[2]);
-  Index const size = packed_size<Solver>(maps, k);
-  require<ShapeError>(packed.extent(0) == maps[0] && packed.extent(1) >= size && packed.is_dense(),
-                      operation, ": the state has shape ", packed.shape(),
-                      ", and must be dense with ", maps[0], " rows of at least ", size);
+  require_rows(operation, packed, maps[0], packed_size<Solver>(maps, k));
 }
 
 inline void require_values_or_none(std::string_view operation, Shape<2> values,
@@ -75,23 +91,30 @@ inline void require_values_or_none(std::string_view operation, Shape<2> values,
                   subspaces);
 }
 
-/// A spectrum that lies in `packed`, but for its summaries, which are unwritten.
+/// A spectrum whose values and state lie in `packed`. Its summaries are unwritten.
+template <class Solver, Real T, Backend B>
+Spectrum<typename B::Space, T> packed_spectrum(Out<B, double, 2> packed, In<B, T, 3> rows,
+                                               Out<B, T, 3> vectors, Workspace<B>& scratch) {
+  Index const k = vectors.extent(2);
+  return {
+      .rows = rows,
+      .vectors = vectors,
+      .values = packed.slice(1, packed_summary_size, k + 1),
+      .state = packed.slice(1, packed_summary_size + k + 1, Solver::state_size(rows.extent(1), k)),
+      .summaries = scratch.template take<Summary>(rows.extent(0)).data()};
+}
+
+/// The same for pooling, which keeps a tall map's V there too.
 template <class Solver, Real T, Backend B>
 Spectrum<typename B::Space, T> spectrum_in(Out<B, double, 2> packed, In<B, T, 3> maps,
                                            Out<B, T, 3> subspaces, Workspace<B>& scratch) {
+  if (!is_tall(maps.shape())) return packed_spectrum<Solver, T>(packed, maps, subspaces, scratch);
   constexpr Index per_double = std::same_as<T, float> ? 2 : 1;
-  bool const tall = is_tall(maps.shape());
-  Index const count = maps.extent(0);
-  Index const side = std::min(maps.extent(1), maps.extent(2));
-  Index const k = subspaces.extent(2);
-  auto const state = packed.slice(1, packed_summary_size + k + 1, Solver::state_size(side, k));
-  Out<B, T, 3> const right(reinterpret_cast<T*>(state.data() + state.extent(1)), {count, side, k},
-                           {packed.stride(0) * per_double, k, 1});
-  return {.rows = tall ? maps.transposed() : maps,
-          .vectors = tall ? right : subspaces,
-          .values = packed.slice(1, packed_summary_size, k + 1),
-          .state = state,
-          .summaries = scratch.template take<Summary>(count).data()};
+  auto const shape = subspaces.shape().with(1, maps.extent(2));
+  Out<B, T, 3> const right(
+      reinterpret_cast<T*>(packed.data() + packed_size<Solver>(shape[1], shape[2])), shape,
+      {packed.stride(0) * per_double, shape[2], 1});
+  return packed_spectrum<Solver, T>(packed, maps.transposed(), right, scratch);
 }
 
 /// As top_subspace(), and unless `values` (n, k) is empty, singular_values(). `packed` is
@@ -104,7 +127,7 @@ void pool_packed(B& backend, In<B, T, 3> maps, Out<B, T, 3> subspaces, Out<B, T,
   require_values_or_none("top_subspace", values.shape(), subspaces.shape());
   bool const tall = is_tall(maps.shape());
   in_portions(backend, maps.shape(), [&](B& worker, Index first, Index size) {
-    auto const portion = [&](auto batch) { return batch.slice(0, first, size); };
+    Portion const portion{first, size};
     Workspace scratch(worker);
     auto spectrum =
         spectrum_in<Solver, T>(portion(packed), portion(maps), portion(subspaces), scratch);
@@ -132,13 +155,10 @@ void pool_packed_backward(B& backend, In<B, T, 3> maps, In<B, T, 3> subspaces,
   require_shape(operation, "maps_gradient", maps_gradient.shape(), maps.shape(), "maps",
                 maps.shape());
   require_values_or_none(operation, values_gradient.shape(), shape);
-  // A Spectrum's views can write, but the backward pass only reads them.
-  Out<B, double, 2> const rows(const_cast<double*>(packed.data()), packed.shape());
-  Out<B, T, 3> const vectors(const_cast<T*>(subspaces.data()), shape, subspaces.strides());
+  auto const rows = as_writable(packed);
+  auto const vectors = as_writable(subspaces);
   in_portions(backend, maps.shape(), [&](B& worker, Index first, Index size) {
-    auto const portion = [&](auto batch) {
-      return batch.empty() ? batch : batch.slice(0, first, size);
-    };
+    Portion const portion{first, size};
     Workspace scratch(worker);
     auto const spectrum =
         spectrum_in<Solver, T>(portion(rows), portion(maps), portion(vectors), scratch);

@@ -36,11 +36,18 @@ struct TwoSubspaces {
       : a(first),
         b(second),
         overlap(product(scratch, a.transposed(), b)),
-        squared_sines(static_cast<Scalar<E>>(a.extent(1)) - squared_norm(overlap)) {}
+        squared_sines(static_cast<Scalar<E>>(b.extent(1)) - squared_norm(overlap)) {}
+
+  /// With the one of the lower rank as b, which all but the residual need.
+  CCNN_INLINE static TwoSubspaces by_rank(Scratch<E>& scratch, Matrix<E> const& first,
+                                          Matrix<E> const& second) {
+    bool const swaps = first.extent(1) < second.extent(1);
+    return {scratch, swaps ? second : first, swaps ? first : second};
+  }
 
   /// Whether a sum over all the angles has its digits from the cosines alone.
   [[nodiscard]] Mask<E> are_far() const {
-    return 16 * squared_sines > static_cast<Scalar<E>>(a.extent(1));
+    return 16 * squared_sines > static_cast<Scalar<E>>(b.extent(1));
   }
 
   Matrix<E> residual(Scratch<E>& scratch) const {
@@ -53,7 +60,7 @@ struct TwoSubspaces {
 template <class E>
 Mask<E> compute(ProjectionDistance operation, Scratch<E> scratch, Matrix<E> const& result,
                 Matrix<E> const& a, Matrix<E> const& b) {
-  TwoSubspaces<E> const pair(scratch, a, b);
+  auto const pair = TwoSubspaces<E>::by_rank(scratch, a, b);
   using Formula = ProjectionDistance::Formula;
   result(0, 0) = larger(pair.squared_sines, E{});
   if (operation.formula == Formula::cosines) return for_all<E>();
@@ -74,18 +81,21 @@ Mask<E> compute(ProjectionGradient /*operation*/, Scratch<E> scratch, Matrix<E> 
 template <class E>
 inline constexpr double least_sine = std::same_as<Scalar<E>, float> ? 1e-7 : 1e-70;
 
-/// The singular values of a residual, falling, each to within a rounding of the largest.
+/// The singular values of a tall or square matrix, falling, each to within a rounding of the
+/// largest.
 template <class E>
-Matrix<E> exact_sines(Scratch<E>& scratch, Matrix<E> const& residual) {
-  Index const k = residual.extent(1);
-  auto const rows = scratch.padded(k, residual.extent(0));
+Matrix<E> exact_values(Scratch<E>& scratch, Matrix<E> const& m) {
+  Index const k = m.extent(1);
+  if (m.extent(0) == k) return singular_values(scratch, m);
+  auto const rows = scratch.padded(k, m.extent(0));
   auto const reduced = scratch.take(k, k);
-  copy(residual.transposed(), rows);
+  copy(m.transposed(), rows);
   reduce_rows(rows, reduced);
   return singular_values(scratch, reduced);
 }
 
-/// The same from their squares, unless the last of the `needed` ones is too small for that.
+/// Those of a residual from their squares, unless the last of the `needed` ones is too small for
+/// that.
 template <class E>
 Matrix<E> sines_of(Scratch<E>& scratch, Matrix<E> const& residual, Index needed) {
   auto const sines = singular_values(scratch, gram(scratch, residual));
@@ -93,7 +103,7 @@ Matrix<E> sines_of(Scratch<E>& scratch, Matrix<E> const& residual, Index needed)
   E const top = square(sines(0, 0));
   return all(16 * sines(0, needed - 1) >= top && sines(0, 0) > constant<E>(least_sine<E>))
              ? sines
-             : exact_sines(scratch, residual);
+             : exact_values(scratch, residual);
 }
 
 /// The angle from 0 to π/2 with a sine and a cosine in this ratio. Halving it thrice leaves a
@@ -119,24 +129,23 @@ Mask<E> find_angles(Scratch<E> scratch, Matrix<E> const& angles, TwoSubspaces<E>
                     bool each_counts) {
   using T = Scalar<E>;
   constexpr auto most = T(0.99);  // Up to this sine or cosine, an angle has 7 times its error.
-  Index const k = pair.a.extent(1);
+  Index const k = pair.b.extent(1);
   // Subspaces of over half of the dimensions share some.
-  Index const shared = std::min(k - 1, std::max<Index>(0, 2 * k - pair.a.extent(0)));
+  Index const shared = std::min(k - 1, std::max<Index>(0, k + pair.a.extent(1) - pair.a.extent(0)));
   Mask<E> holds = magnitude(pair.squared_sines) <= static_cast<T>(k + 1);
   if (!any(holds)) return holds;
   Matrix<E> cosines;
   Matrix<E> sines;
   // The mean squared sine tells which is the likelier to serve alone.
   if (any(4 * pair.squared_sines > static_cast<T>(k - shared)))
-    cosines = singular_values(scratch, pair.overlap);
+    cosines = exact_values(scratch, pair.overlap);
   if (cosines.empty() ||
       !all(cosines(0, shared) <= most || (each_counts ? Mask<E>{} : pair.are_far()))) {
     auto const residual = pair.residual(scratch);
     sines = cosines.empty() ? sines_of(scratch, residual, each_counts ? k - shared : 1)
-                            : exact_sines(scratch, residual);
+                            : exact_values(scratch, residual);
     holds = holds && sines(0, 0) > constant<E>(least_sine<E> / 16);
-    if (cosines.empty() && !all(sines(0, 0) <= most))
-      cosines = singular_values(scratch, pair.overlap);
+    if (cosines.empty() && !all(sines(0, 0) <= most)) cosines = exact_values(scratch, pair.overlap);
     std::reverse(sines.data(), sines.data() + k);
   }
   auto const from = [&](Matrix<E> const& known) {
@@ -156,7 +165,7 @@ Mask<E> find_angles(Scratch<E> scratch, Matrix<E> const& angles, TwoSubspaces<E>
 template <class E>
 Mask<E> compute(PrincipalAngles /*operation*/, Scratch<E> scratch, Matrix<E> const& result,
                 Matrix<E> const& a, Matrix<E> const& b) {
-  TwoSubspaces<E> const pair(scratch, a, b);
+  auto const pair = TwoSubspaces<E>::by_rank(scratch, a, b);
   return find_angles(scratch, result, pair, /*each_counts=*/true);
 }
 
@@ -166,18 +175,19 @@ Mask<E> compute(GeodesicDistance /*operation*/, Scratch<E> scratch, Matrix<E> co
   // θ², in powers of sin² θ.
   static constexpr Series squared_angle(
       [](double n) { return n < 2 ? 1 : 2 * square(n - 1) / (n * (2 * n - 1)); });
-  TwoSubspaces<E> const pair(scratch, a, b);
+  auto const pair = TwoSubspaces<E>::by_rank(scratch, a, b);
+  Index const k = pair.b.extent(1);
   if (all(magnitude(pair.squared_sines) < constant<E>(0.1))) {
     auto const squares = gram(scratch, pair.residual(scratch));
     auto const series = scratch.like(squares);
     int const terms = squared_angle.terms<Scalar<E>>(largest_of(spectral_bound(squares))) + 1;
     Powers<E>(scratch, squares, terms).evaluate(squared_angle, series);
     E trace{};
-    for (Index i = 0; i < a.extent(1); ++i) trace += series(i, i);
+    for (Index i = 0; i < k; ++i) trace += series(i, i);
     result(0, 0) = root(trace);
     return trace > constant<E>(square(least_sine<E> / 16));
   }
-  auto const angles = scratch.take(1, a.extent(1));
+  auto const angles = scratch.take(1, k);
   Mask<E> const holds = find_angles(scratch, angles, pair, /*each_counts=*/false);
   if (any(holds)) result(0, 0) = root(squared_norm(angles));
   return holds;

@@ -1,5 +1,5 @@
 // The projection distance between all pairs on a CPU, as k − ‖AᵀB‖² or as k − ⟨AAᵀ, BBᵀ⟩. The
-// second takes c²/2 products for a pair, and the first c k².
+// second takes c²/2 products for a pair, and the first c k l, for ranks k and l.
 #pragma once
 
 #include "ccnn/backend/cpu/detail/thread_backends.hpp"
@@ -13,15 +13,22 @@ class AllPairs {
  public:
   /// The lanes run along b, so it should be the longer batch.
   AllPairs(View<T const, 3> a, View<T const, 3> b, View<T, 2> distances)
-      : a_(writable(a)), b_(writable(b)), distances_(distances), c_(a.extent(1)), k_(a.extent(2)) {
-    double const for_each_basis = 2 * square(static_cast<double>(c_)) * static_cast<double>(k_ + 8);
+      : a_(writable(a)),
+        b_(writable(b)),
+        distances_(distances),
+        c_(a.extent(1)),
+        k_(a.extent(2)),
+        l_(b.extent(2)) {
+    double const for_each_basis = 2 * square(static_cast<double>(c_)) * static_cast<double>(l_ + 8);
     by_projectors_ = static_cast<double>(triangle()) +
                          (for_each_basis + 2000) / static_cast<double>(a.extent(0)) <
-                     static_cast<double>((c_ + 4) * k_ * k_);
+                     static_cast<double>((c_ + 4) * k_ * l_);
   }
 
   /// Whether large products are faster than one pair after another.
-  [[nodiscard]] bool pays() const { return by_projectors_ || (a_.extent(0) > 2 && k_ < 48); }
+  [[nodiscard]] bool pays() const {
+    return by_projectors_ || (a_.extent(0) > 2 && std::min(k_, l_) < 48);
+  }
 
   void run(ccnn::Cpu& backend) const {
     constexpr Index most_values = 1 << 23;
@@ -29,7 +36,7 @@ class AllPairs {
     Index const depth = by_projectors_ ? triangle() : c_;
     Index const band = std::min(a_.extent(0), std::max<Index>(64, most_values / (rows * depth)));
     // An even number of equal strips, for the threads.
-    Index const strips = round_up(divide_up(b_.extent(0) * rows, 192), 2);
+    Index const strips = round_up(divide_up(b_.extent(0) * (by_projectors_ ? 1 : l_), 192), 2);
     auto const strip = round_up(divide_up(b_.extent(0), strips), simd::width<T>);
     Index const part = divide_up(Index{1} << 16, rows * depth);
     Workspace scratch(backend);
@@ -63,7 +70,7 @@ class AllPairs {
   void write_triangles(ccnn::Cpu& backend, View<T, 3> bases, Matrix<T> rows, T weight) const {
     Workspace scratch(backend);
     auto const projector = scratch.template take<T>(c_, c_);
-    auto const transposed = scratch.template take<T>(k_, c_);
+    auto const transposed = scratch.template take<T>(bases.extent(2), c_);
     for (Index n = 0; n < bases.extent(0); ++n) {
       copy(bases[n].transposed(), transposed);
       multiply_symmetric(bases[n], transposed, projector);
@@ -78,32 +85,34 @@ class AllPairs {
   void measure(ccnn::Cpu& backend, Matrix<T> left, View<T, 3> bases, Matrix<T> distances) const {
     Index const count = bases.extent(0);
     Index const side = by_projectors_ ? 1 : k_;
+    Index const columns = (by_projectors_ ? 1 : l_) * count;
     Index const depth = left.extent(1);
+    bool const is_shallow = depth < 64;
     Workspace scratch(backend);
     // The columns are in the order (column of the basis, basis), so sums over a pair run down.
-    Matrix<T> right = scratch.template take<T>(depth, side * count);
+    Matrix<T> right = scratch.template take<T>(depth, columns);
     if (by_projectors_) {
       auto const rows =
-          depth < 64 ? scratch.template take<T>(count, depth) : right.reshaped(count, depth);
+          is_shallow ? scratch.template take<T>(count, depth) : right.reshaped(count, depth);
       write_triangles(backend, bases, rows, 1);
       // Long rows are packed by the product itself.
-      if (depth < 64) copy(rows.transposed(), right);
-      if (depth >= 64) right = rows.transposed();
+      if (is_shallow) copy(rows.transposed(), right);
+      if (!is_shallow) right = rows.transposed();
     } else if (lies(bases[0], /*by_columns=*/false)) {
-      copy<T>({bases.data(), {c_ * k_, count}, {1, bases.stride(0)}},
-              right.reshaped(c_ * k_, count));
+      copy<T>({bases.data(), {c_ * l_, count}, {1, bases.stride(0)}},
+              right.reshaped(c_ * l_, count));
     } else {
-      for (Index j = 0; j < k_; ++j)
+      for (Index j = 0; j < l_; ++j)
         copy(bases.transposed(0, 2)[j], block(right, 0, j * count, c_, count));
     }
 
-    Index const step = std::min(distances.extent(0), divide_up(depth < 64 ? 48 : Index{384}, side));
-    auto const cosines = scratch.template take<T>(step * side, side * count);
+    Index const step = std::min(distances.extent(0), divide_up(is_shallow ? 48 : Index{384}, side));
+    auto const cosines = scratch.template take<T>(step * side, columns);
     auto const found = scratch.template take<T>(step, count);
     for (Index first = 0; first < distances.extent(0); first += step) {
       Index const size = std::min(step, distances.extent(0) - first);
       multiply(block(left, first * side, 0, size * side, depth), right,
-               block(cosines, 0, 0, size * side, side * count));
+               block(cosines, 0, 0, size * side, columns));
       auto const target = block(distances, first, 0, size, count);
       auto const written = target.stride(1) == 1 ? target : block(found, 0, 0, size, count);
       for (Index n = 0; n < size; ++n) finish(&cosines(n * side, 0), count, &written(n, 0));
@@ -112,7 +121,7 @@ class AllPairs {
   }
 
   void finish(T const* products, Index count, T* distances) const {
-    auto const distance = [k = static_cast<T>(k_)](Pack<T> sum) {
+    auto const distance = [k = static_cast<T>(std::min(k_, l_))](Pack<T> sum) {
       return larger(k - sum, Pack<T>{});
     };
     if (by_projectors_) return transform(count, distances, distance, products);
@@ -121,8 +130,8 @@ class AllPairs {
       Pack<T> sum{};
       for (Index row = 0; row < k_; ++row) {
         Pack<T> of_row{};
-        for (Index i = 0; i < k_; ++i)
-          of_row += square(lanes.load(products + (row * k_ + i) * count + j));
+        for (Index i = 0; i < l_; ++i)
+          of_row += square(lanes.load(products + (row * l_ + i) * count + j));
         sum += of_row;
       }
       simd::store_first(distances + j, distance(sum), count - j);
@@ -134,6 +143,7 @@ class AllPairs {
   Matrix<T> distances_;
   Index c_;
   Index k_;
+  Index l_;
   bool by_projectors_;
 };
 

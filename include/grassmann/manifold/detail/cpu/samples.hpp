@@ -80,9 +80,9 @@ void for_each_sample(ccnn::Cpu& backend, auto const& kernel, auto const& otherwi
   constexpr Index portion_cost = 1 << 17;
   constexpr Index width = simd::width<T>;
   Index const count = first.extent(0);
-  Shape<2> const shape = first[0].shape();
+  Shape<2> const shape{first.extent(1), std::max({first.extent(2), others.extent(2)...})};
   if (count == 0) return;
-  bool const in_groups = suits_groups<T>(first.shape());
+  bool const in_groups = suits_groups<T>({count, shape[0], shape[1]});
   Index const cost = (shape.size() + 16) * (shape[1] + 8);
   Index const portion = round_up(divide_up(portion_cost, cost), in_groups ? width : 1);
   Index const bytes = in_groups ? scratch_bytes<Pack<T>>(shape, 1 + sizeof...(Others))

@@ -3,6 +3,8 @@
 // and tᵢ = (λᵢ − AᵀA)⁺ Aᵀūᵢ off the kept vectors, which saves most of the passes over the map:
 //
 //   Ā = [(Ū + A t) Σ⁻¹ + U (2 T Σ − M Σ⁻¹)] Vᵀ + U tᵀ
+//
+// With a gradient V̄ too, it is the formula of ../triplets.hpp, and a square map counts as tall.
 #pragma once
 
 #include "grassmann/svd/detail/cpu/finish.hpp"
@@ -25,20 +27,28 @@ struct PlainGradient {
   E const* values;           ///< The k singular values.
   Matrix<E> gradient;        ///< Ū, with no gaps.
   E const* values_gradient;  ///< Or null.
+  Matrix<E> right_gradient;  ///< V̄, with no gaps, or empty.
 
   /// resolve(columns) replaces each rᵢ of (side, k) by (λᵢ − G)⁺ rᵢ off the kept vectors. It writes
   /// nothing unless the gradients are of a usual size. The result has a dense axis.
   Mask<E> run(Scratch<E> scratch, auto const& resolve, Matrix<E> const& result) const {
     Index const k = u.extent(1);
-    E const squares = squared_norm(gradient);
+    E squares = squared_norm(gradient);
     Mask<E> holds = is_usual_or_zero(gradient.size(), gradient.data(), squares);
+    if (!right_gradient.empty()) {
+      E const more = squared_norm(right_gradient);
+      holds = holds && is_usual_or_zero(right_gradient.size(), right_gradient.data(), more);
+      squares += more;
+    }
     if (values_gradient != nullptr)
       holds =
           holds && is_usual_or_zero(k, values_gradient, dot(k, values_gradient, values_gradient));
     if (!any(holds)) return holds;
     auto const overlap = product(scratch, u.transposed(), gradient);
-    auto const turns = find_turns(scratch, overlap, 8 * rounding<E> * root(squares));
-    if (a.extent(1) < a.extent(0)) {
+    E const noise = 8 * rounding<E> * root(squares);
+    auto const turns = right_gradient.empty() ? find_turns(scratch, overlap, noise)
+                                              : find_joint_turns(scratch, overlap, noise);
+    if (a.extent(1) < a.extent(0) || !right_gradient.empty()) {
       spread_over_tall(scratch, resolve, overlap, turns, result);
     } else {
       spread_over_wide(scratch, resolve, turns, result);
@@ -64,6 +74,22 @@ struct PlainGradient {
       };
       transform(k, &turns(j, 0), turn, &overlap(j, 0), &turns(j, 0), values);
       if (values_gradient != nullptr) turns(j, j) = values_gradient[j] / (2 * values[j]);
+    }
+    return turns;
+  }
+
+  /// The T for which 2 T Σ is the K of both sides' vectors.
+  Matrix<E> find_joint_turns(Scratch<E>& scratch, Matrix<E> const& overlap, E noise) const {
+    auto const right = product(scratch, v.transposed(), right_gradient);
+    auto const joint = scratch.like(right);
+    transform(joint, [](auto m, auto n) { return m + n; }, overlap, right);
+    auto const turns = find_turns(scratch, joint, noise);
+    symmetrise(scratch, right, -1);
+    for (Index j = 0; j < right.extent(0); ++j) {
+      auto const less = [own = values[j]](auto turn, auto twist, auto other) {
+        return turn - twist / (other * (other + own));
+      };
+      transform(right.extent(1), &turns(j, 0), less, &turns(j, 0), &right(j, 0), values);
     }
     return turns;
   }
@@ -111,7 +137,12 @@ struct PlainGradient {
     copy(v, of_gradient);
     scale_columns(of_gradient, inverses);
     if (k < side) {
-      multiply_on(backend, a.transposed(), gradient, t);
+      if (!right_gradient.empty()) {
+        copy(right_gradient, t);
+        scale_columns(t, values);
+      }
+      multiply_on(backend, a.transposed(), gradient, t, 1,
+                  right_gradient.empty() ? nullptr : t.data());
       resolve(t);
     }
     multiply(v, turns.transposed(), of_basis, 1, k < side ? t.data() : nullptr);

@@ -34,14 +34,14 @@ T const* singular_values_of(Scratch<T>& scratch, Spectrum<ccnn::Host, T> const& 
   return values;
 }
 
-/// Enough for either pass: up to 8 matrices like a basis or a small map, and 12 along the shorter
+/// Enough for either pass: up to 8 matrices like a basis or a small map, and 17 along the shorter
 /// side.
 template <class E, Real T>
 Scratch<E> reserve_for(Workspace<ccnn::Cpu>& memory, Spectrum<ccnn::Host, T> const& spectrum) {
   Index const k = spectrum.k();
   Index const side = spectrum.side();
   // A square of the shorter side is formed only for a high rank, or for a small map.
-  return reserve<E>(memory, 8, {side <= 8 ? side : k, spectrum.rows.extent(2)}, 12,
+  return reserve<E>(memory, 8, {side <= 8 ? side : k, spectrum.rows.extent(2)}, 17,
                     {side, side <= 8 ? side : k + 4});
 }
 
@@ -62,21 +62,30 @@ bool finish_plain_map(ccnn::Cpu const& backend, Scratch<T> scratch,
   return true;
 }
 
-/// Returns false, having written nothing, for gradients of an unusual size.
+/// The gradients that come into a batch's backward pass. Those of σ and of V may be empty.
+template <Real T>
+struct Incoming {
+  View<T const, 3> of_basis;
+  View<T const, 2> of_values;
+  View<T const, 3> of_right{};
+};
+
+/// Of sample n. Returns false, having written nothing, for gradients of an unusual size.
 template <Real T>
 bool differentiate_plain_map(ccnn::Cpu const& backend, Scratch<T> scratch,
                              Spectrum<ccnn::Host, T> const& sample, View<T const, 2> map,
-                             View<T const, 2> basis, View<T const, 2> gradient,
-                             View<T const, 2> values_gradient, Matrix<T> const& map_gradient,
-                             auto const& resolve) {
+                             View<T const, 2> basis, Incoming<T> const& incoming, Index n,
+                             Matrix<T> const& map_gradient, auto const& resolve) {
   PlainGradient<T> const plain{
       backend,
       in_long_runs(scratch, map),
       without_gaps(scratch, basis),
       sample.vectors[0],
       singular_values_of(scratch, sample),
-      without_gaps(scratch, gradient),
-      values_gradient.empty() ? nullptr : without_gaps(scratch, values_gradient).data()};
+      without_gaps(scratch, incoming.of_basis[n]),
+      incoming.of_values.empty() ? nullptr
+                                 : without_gaps(scratch, incoming.of_values.slice(0, n, 1)).data(),
+      incoming.of_right.empty() ? Matrix<T>() : without_gaps(scratch, incoming.of_right[n])};
   auto const result = is_narrow(map_gradient) ? stand_in_for(scratch, map_gradient) : map_gradient;
   if ((result.stride(0) != 1 && result.stride(1) != 1) || !plain.run(scratch, resolve, result))
     return false;

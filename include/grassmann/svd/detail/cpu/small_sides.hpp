@@ -48,6 +48,22 @@ void solve_gram(Matrix<E> const g, E* values, Scalar<E> shift) {
   }
 }
 
+/// A solver's resolve(), given every eigenvector as a row. over_gap(x, i, j) divides the part x of
+/// column i along the dropped vector j by their gap.
+template <class E>
+void resolve_by_rows(Matrix<E> const& rows, Matrix<E> const& columns, auto const& over_gap) {
+  Index const side = columns.extent(0);
+  Index const k = columns.extent(1);
+  E along[most_small_side * most_small_side / 4];
+  Matrix<E> const coefficients(along, {side - k, k});
+  auto const dropped = block(rows, k, 0, side - k, side);
+  multiply(dropped, columns, coefficients);
+  for (Index j = k; j < side; ++j) {
+    for (Index i = 0; i < k; ++i) coefficients(j - k, i) = over_gap(coefficients(j - k, i), i, j);
+  }
+  multiply(dropped.transposed(), coefficients, columns);
+}
+
 /// A sample's state holds its eigenvectors as rows, and then a row of its singular values.
 template <Real T>
 class SmallSides {
@@ -84,18 +100,16 @@ class SmallSides {
 
   /// Calls otherwise(n) for each map that was not pooled here, or has gradients of unusual size.
   void differentiate(View<T const, 3> const& maps, View<T const, 3> const& subspaces,
-                     View<T const, 3> const& gradient, View<T const, 2> const& values_gradient,
-                     View<T, 3> const& maps_gradient, auto const& otherwise) const {
+                     Incoming<T> const& incoming, View<T, 3> const& maps_gradient,
+                     auto const& otherwise) const {
     auto const is_ours = [&](Index n) { return spectrum_.summaries[n].route == Route::small; };
     for (Index n = 0; n < spectrum_.count() && !is_tiny_; ++n) {
       auto const resolve = [&](Matrix<T> const& columns) {
         resolve_with(states(n, 1)[0], columns);
       };
       if (!is_ours(n) ||
-          !differentiate_plain_map(
-              backend_, alone_, spectrum_.samples(n, 1), maps[n], subspaces[n], gradient[n],
-              values_gradient.empty() ? values_gradient : values_gradient.slice(0, n, 1),
-              maps_gradient[n], resolve))
+          !differentiate_plain_map(backend_, alone_, spectrum_.samples(n, 1), maps[n], subspaces[n],
+                                   incoming, n, maps_gradient[n], resolve))
         otherwise(n);
     }
     for (Index first = 0; first < spectrum_.count() && is_tiny_; first += width) {
@@ -105,15 +119,15 @@ class SmallSides {
         return gathered(scratch, writable(batch.slice(0, first, count)));
       };
       auto const state = in_lanes(states(0, spectrum_.count()));
+      auto const& [of_basis, of_values, of_right] = incoming;
       PlainGradient<E> const plain{
-          backend_,
-          in_lanes(maps),
-          in_lanes(subspaces),
-          block(state, 0, 0, k_, side_).transposed(),
-          &state(side_, 0),
-          in_lanes(gradient),
-          values_gradient.empty() ? nullptr
-                                  : in_lanes(values_gradient.repeated(1).transposed(0, 1)).data()};
+          backend_, in_lanes(maps), in_lanes(subspaces),
+          // Triplets may have been given other signs since.
+          of_right.empty() ? block(state, 0, 0, k_, side_).transposed()
+                           : in_lanes(spectrum_.vectors),
+          &state(side_, 0), in_lanes(of_basis),
+          of_values.empty() ? nullptr : in_lanes(of_values.repeated(1).transposed(0, 1)).data(),
+          of_right.empty() ? Matrix<E>() : in_lanes(of_right)};
       auto const result = laid_out(scratch.entries(plain.a.size()), plain.a.shape(),
                                    runs_by_columns(maps_gradient[0]));
       Mask<E> holds = plain.run(
@@ -135,16 +149,10 @@ class SmallSides {
 
   template <class Entry>
   void resolve_with(Matrix<Entry> const& state, Matrix<Entry> const& columns) const {
-    Entry along[most_small_side * most_small_side / 4];
-    Matrix<Entry> const coefficients(along, {side_ - k_, k_});
-    auto const dropped = block(state, k_, 0, side_ - k_, side_);
     Entry const* const values = &state(side_, 0);
-    multiply(dropped, columns, coefficients);
-    for (Index j = k_; j < side_; ++j) {
-      for (Index i = 0; i < k_; ++i)
-        coefficients(j - k_, i) /= (values[i] - values[j]) * (values[i] + values[j]);
-    }
-    multiply(dropped.transposed(), coefficients, columns);
+    resolve_by_rows(block(state, 0, 0, side_, side_), columns, [&](Entry along, Index i, Index j) {
+      return along / ((values[i] - values[j]) * (values[i] + values[j]));
+    });
   }
 
   /// Whether each gap down to the cut passes a bound.

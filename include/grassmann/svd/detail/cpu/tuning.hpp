@@ -104,10 +104,11 @@ class SimdFrontEnd {
         gram_(memory, matrix_, std::same_as<W, float> ? k : 0) {}
 
   template <Real T>
-  Reduction<W> run(auto& team, View<T const, 2> map, Tridiagonal<W> const& t, W* reflectors) const {
+  Reduction<W> run(auto& team, View<T const, 2> map, bool is_symmetric, Tridiagonal<W> const& t,
+                   W* reflectors) const {
     Reduction<W> reduction;
     auto const lead = [&](Crew& crew) {
-      reduction = gram_.run(crew, map, mean_);
+      reduction = is_symmetric ? load(map) : gram_.run(crew, map, mean_);
       if (reduction.scale != 0)
         reduction.spike =
             static_cast<W>(map.extent(1)) * householder_.run(crew, mean_, t, reflectors);
@@ -123,6 +124,19 @@ class SimdFrontEnd {
   }
 
  private:
+  /// The rows are dense.
+  template <Real T>
+  [[nodiscard]] Reduction<W> load(View<T const, 2> symmetric) const {
+    std::fill_n(mean_, matrix_.padded, W{0});
+    for (int i = 0; i < matrix_.padded; ++i) {
+      int const length = round_up(i + 1, matrix_.width);
+      int const given = i < matrix_.side ? std::min(length, matrix_.side) : 0;
+      if (given > 0) std::copy_n(&symmetric(i, 0), given, matrix_.row(i));
+      std::fill(matrix_.row(i) + given, matrix_.row(i) + length, W{0});
+    }
+    return {.scale = 1};
+  }
+
   PackedSymmetric<W> matrix_;
   W* mean_;
   SimdHouseholder<W> householder_;

@@ -64,9 +64,9 @@ class BlockFrontEnd {
         householder_(stage_in<BlockHouseholder<W>>(memory, matrix_)) {}
 
   template <Real T, class Space>
-  CCNN_HD Reduction<W> run(auto& team, View<T const, 2, Space> map, Tridiagonal<W> const& t,
-                           W* reflectors) const {
-    Reduction<W> reduction = gram_.run(team, map, mean_);
+  CCNN_HD Reduction<W> run(auto& team, View<T const, 2, Space> map, bool is_symmetric,
+                           Tridiagonal<W> const& t, W* reflectors) const {
+    Reduction<W> reduction = is_symmetric ? load(team, map) : gram_.run(team, map, mean_);
     if (reduction.scale != 0)
       reduction.spike =
           static_cast<W>(map.extent(1)) * householder_.run(team, mean_, t, reflectors);
@@ -74,6 +74,21 @@ class BlockFrontEnd {
   }
 
  private:
+  CCNN_HD Reduction<W> load(auto& team, auto const& symmetric) const {
+    int const side = matrix_.side;
+    team.each(side, [&](int i) { mean_[i] = 0; });
+    team.each(4, matrix_.tiles, [&](int row, int tile) {
+      int const block_row = matrix_.block_row_of(tile);
+      int const i = 4 * block_row + row;
+      int const first = 4 * (tile - matrix_.tiles_before(block_row));
+      Quad<W> entries{};
+      for (int lane = 0; lane < 4 && i < side && first + lane < side; ++lane)
+        entries.lane[lane] = static_cast<W>(symmetric(i, first + lane));
+      matrix_.row_of(tile, row) = entries;
+    });
+    return {.scale = 1};
+  }
+
   W* mean_;
   TiledSymmetric<W> matrix_;
   BlockGram<W> gram_;

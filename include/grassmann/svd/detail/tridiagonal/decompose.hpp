@@ -43,19 +43,26 @@ struct DecomposeTeams {
     SavedFactors<W> const saved(&spectrum.state(n, 0), t.side, spectrum.k());
 
     Reduction<W> const reduction =
-        arrays.front_end.run(team, spectrum.rows[n], t, saved.reflectors);
+        arrays.front_end.run(team, spectrum.rows[n], spectrum.is_symmetric, t, saved.reflectors);
     if (reduction.is_too_steep) return team.once([&] { summary->in_double = true; });
     if (reduction.scale == 0) return write_blank(team, reduction.finite);
     // Gershgorin's bound on T₀. Its floor keeps the squares of what is derived from it normal.
-    W const bound = larger(reduction.spike / 65536, team.max(t.side, [&](int i) {
-      return std::abs(t.diagonal[i]) + std::abs(t.off_diagonal[i]) +
-             (i > 0 ? std::abs(t.off_diagonal[i - 1]) : 0);
+    W radius = larger(reduction.spike / 65536, team.max(t.side, [&](int i) {
+      return std::abs(t.diagonal[i]) + t.beside_diagonal(i);
     }));
     team.once([&] { t.diagonal[t.side - 1] += reduction.spike; });
+    W shift = 0;
+    if (spectrum.is_symmetric) {
+      if (radius == 0) radius = 1;
+      shift = shift_for(
+          radius, team.max(t.side, [&](int i) { return t.beside_diagonal(i) - t.diagonal[i]; }));
+      team.each(t.side, [&](int i) { t.diagonal[i] += shift; });
+    }
+    W const bound = radius + shift;
 
     team.each(arrays.eigen.block.pitch() + 1, [&](int i) { arrays.eigen.values[i] = 0; });
     arrays.eigenvalues.run(team, t, reduction.spike, bound, arrays.eigen.values);
-    team.once([&] { *summary = judge(n, arrays.eigen.values, reduction.scale, bound); });
+    team.once([&] { *summary = judge(n, arrays.eigen.values, reduction.scale, radius, shift); });
     if (std::same_as<W, float> && team.read(&summary->in_double)) return;
 
     if (!spectrum.wants_vectors && team.read(&summary->refinements) == 0) return;
@@ -82,10 +89,12 @@ struct DecomposeTeams {
     team.once([&] { spectrum.summaries[team.index()] = blank_summary(finite); });
   }
 
-  CCNN_HD Summary judge(Index n, W const* found, W scale, W bound) const {
+  CCNN_HD Summary judge(Index n, W const* found, W scale, W bound, W shift) const {
     int const k = spectrum.k();
     double* const values = &spectrum.values(n, 0);
     for (int i = 0; i <= k; ++i) values[i] = found[i];
+    if (spectrum.is_symmetric)
+      return summarise_symmetric<T>(values, k, spectrum.side(), bound, shift);
     if constexpr (std::same_as<W, double>) {
       Summary summary = summarise<T>(values, k, scale, epsilon<W> * values[0]);
       summary.in_double = true;

@@ -8,6 +8,7 @@
 //   X Xᵀ = Q (T₀ + spike · e eᵀ) Qᵀ,   Q = H(side) … H(1),   H(m) = I − u uᵀ on the first m axes
 //
 // Rounding errors then scale with T₀ and not with λ₁, so float is enough for nearly every sample.
+// A symmetric matrix takes the place of X₀ X₀ᵀ, with a mean of 0.
 #pragma once
 
 #include "grassmann/svd/spectrum.hpp"
@@ -79,6 +80,11 @@ struct Tridiagonal {
       : side(size),
         diagonal(memory.template take<W>(size)),
         off_diagonal(memory.template take<W>(size)) {}
+
+  /// The radius of Gershgorin's disc for a row.
+  [[nodiscard]] CCNN_HD W beside_diagonal(int i) const {
+    return std::abs(off_diagonal[i]) + (i > 0 ? std::abs(off_diagonal[i - 1]) : 0);
+  }
 };
 
 /// What a front end reports. Unless the map has a spectrum, it has written nothing.
