@@ -120,7 +120,7 @@ def factors_errors(case: Case, a: Array, cotangent: Array = None) -> tuple[list[
     every = np.linalg.svdvals(a) if is_svd else np.linalg.eigvalsh(a)[:, ::-1]
     largest = abs(every).max(1)
     gap = -np.diff(every, append=0 if is_svd else -np.inf)[:, :k].max(1)
-    oracle = Svd(np, "svd") if is_svd else Eigh(np)
+    oracle: Any = Svd(np, "svd") if is_svd else Eigh(np)
     factors = oracle.forward(a, k)
     if cotangent is not None:
         true = oracle.backward(a, *approximation_gradients(cotangent, *factors), k)

@@ -15,10 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from ccnn._arguments import Array, as_real, described, flattened
+from ccnn._arguments import Array, as_real, described, flattened, is_tensor
 from ccnn._native import mathematics
 from ccnn._native.threads import on_threads
-from ccnn._state import MOST_SIDE, STATUSES, state_size
+from ccnn._state import MOST_SIDE, STATUSES
 
 __all__ = ["top_eigh", "top_eigh_with_status", "truncated_svd", "truncated_svd_with_status"]
 
@@ -29,14 +29,14 @@ def truncated_svd(a: Array, k: int) -> tuple[Array, Array, Array]:
     It returns u (..., m, k), the falling s (..., k) and vh (..., k, n), as torch.linalg.svd orders
     them. The largest entry of each column of u is positive.
     """
-    _, s, u, v = _factors("truncated_svd", a, k)
-    return u, s, v.swapaxes(-1, -2)
+    s, u, vh, _ = _factors("truncated_svd", a, k)
+    return u, s, vh
 
 
 def truncated_svd_with_status(a: Array, k: int) -> tuple[Array, Array, Array, Any]:
     """As truncated_svd(), and "ok", "tied" or "rank_deficient" for each matrix, in nested lists."""
-    status, s, u, v = _factors("truncated_svd", a, k)
-    return u, s, v.swapaxes(-1, -2), _names(status)
+    s, u, vh, status = _factors("truncated_svd", a, k)
+    return u, s, vh, _names(status, s)
 
 
 def top_eigh(a: Array, k: int) -> tuple[Array, Array]:
@@ -48,23 +48,27 @@ def top_eigh(a: Array, k: int) -> tuple[Array, Array]:
     Both triangles are read and averaged. If they differ by more than 1e-4 of the largest entry, it
     raises a ValueError.
     """
-    _, values, vectors = _factors("top_eigh", a, k)
+    values, vectors, _ = _factors("top_eigh", a, k)
     return values, vectors
 
 
 def top_eigh_with_status(a: Array, k: int) -> tuple[Array, Array, Any]:
     """As top_eigh(), and "ok" or "tied" for each matrix, in nested lists."""
-    status, values, vectors = _factors("top_eigh", a, k)
-    return values, vectors, _names(status)
+    values, vectors, status = _factors("top_eigh", a, k)
+    return values, vectors, _names(status, values)
 
 
-def _names(status: Any) -> Any:
-    return np.asarray(np.take(STATUSES, np.array(status.tolist(), int))).tolist()
+def _names(status: Any, values: Any) -> Any:
+    codes = status if isinstance(status, bytes) else status.tolist()
+    return np.reshape([STATUSES[code] for code in codes], values.shape[:-1]).tolist()
 
 
 def _factors(name: str, given: Any, k: int) -> Sequence[Any]:
-    """The statuses, the values, U and, for an SVD, V."""
-    a, k = as_real(name, given), operator.index(k)
+    """The values, U, any Vᵀ, and a flat run of statuses."""
+    k = operator.index(k)
+    if 0 < k <= MOST_SIDE and (found := _as_given(name, given, k)):
+        return found
+    a = as_real(name, given)
     shape = a.shape
     if len(shape) < 2 or (name == "top_eigh" and shape[-1] != shape[-2]):
         wanted = "square matrices (..., n, n)" if name == "top_eigh" else "matrices (..., m, n)"
@@ -77,19 +81,21 @@ def _factors(name: str, given: Any, k: int) -> Sequence[Any]:
         raise ValueError(
             f"{name}: a is {described(a)}, and its shorter side passes the limit of {MOST_SIDE}"
         )
-    if len(shape) == 3:
-        return _of_batch(name, a, k)
-    return [one.reshape((*shape[:-2], *one.shape[1:])) for one in _of_batch(name, flattened(a), k)]
+    batch = flattened(a)
+    if not (found := _as_given(name, batch, k)):
+        from ccnn._torch.factors import FORWARD
+
+        *factors, _, status = FORWARD[name](batch, k)
+        found = [*factors, status]
+    return [*(one.reshape((*shape[:-2], *one.shape[1:])) for one in found[:-1]), found[-1]]
 
 
-def _of_batch(name: str, a: Any, k: int) -> Sequence[Any]:
-    if not isinstance(a, np.ndarray):
-        import ccnn._torch.eager_factors
+def _as_given(name: str, a: Any, k: int) -> list[Any] | None:
+    if isinstance(a, np.ndarray):
+        found = on_threads(mathematics.factors_of, 0, a, k, name == "top_eigh")
+        return found and [*found[:-2], found[-1]]
+    if not is_tensor(a):
+        return None
+    import ccnn._torch.eager_factors
 
-        return ccnn._torch.eager_factors.factors_of(name, a, k)
-    count, *sides = a.shape
-    outputs = [np.empty(count, np.uint8), np.empty((count, k), a.dtype)]
-    outputs += (np.empty((count, side, k), a.dtype) for side in sides[: 2 - (name == "top_eigh")])
-    state = np.empty((count, state_size(a.shape, k, has_every_vector=False)), np.int64)
-    on_threads(mathematics.decompose, 0, a, state, *outputs)
-    return outputs
+    return ccnn._torch.eager_factors.factors_as_given(name, a, k)

@@ -1,5 +1,5 @@
 // The functions decompose() and decompose_backward() of a module, which write into arrays that
-// Python made. With a `v` they take the truncated SVD, and with None the top eigenpairs.
+// Python made. With a `vh` they take the truncated SVD, and with None the top eigenpairs.
 #pragma once
 
 #include "bind_pooling.hpp"
@@ -11,13 +11,13 @@ template <int Rank>
 using MaybeArray = std::optional<AnyArray<Rank>>;
 
 inline Decomposed decomposed(AnyArray<3> const& matrices, AnyArray<2> const& state, Array<2> values,
-                             AnyArray<3> const& u, MaybeArray<3> const& v) {
+                             AnyArray<3> const& u, MaybeArray<3> const& vh) {
   BesideMaps const arrays(matrices);
   return {arrays.in_double(),
-          !v,
+          !vh,
           arrays.real(matrices),
           arrays.of_type(nb::dtype<std::int64_t>(), state),
-          {values, arrays.real(u), arrays.real(v)}};
+          {values, arrays.real(u), arrays.real(vh)}};
 }
 
 /// run(place, pass) is called without the interpreter's lock.
@@ -27,28 +27,28 @@ void bind_decompositions(nb::module_& module, auto run) {
       "decompose",
       [run](Place place, AnyArray<3> const& matrices, AnyArray<2> const& state,
             AnyArray<1> const& status, AnyArray<2> const& values, AnyArray<3> const& u,
-            MaybeArray<3> const& v) {
+            MaybeArray<3> const& vh) {
         BesideMaps const arrays(matrices);
-        Decompose const pass{decomposed(matrices, state, arrays.real(values), u, v),
+        Decompose const pass{decomposed(matrices, state, arrays.real(values), u, vh),
                              arrays.of_type(nb::dtype<std::uint8_t>(), status)};
         nb::gil_scoped_release const released;
         run(place, pass);
       },
-      nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg("v") = nb::none());
+      nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg("vh") = nb::none());
   module.def(
       "decompose_backward",
       [run](Place place, AnyArray<3> const& matrices, AnyArray<3> const& matrices_gradient,
             AnyArray<2> const& state, MaybeArray<2> const& of_values, AnyArray<3> const& u,
-            MaybeArray<3> const& of_u, MaybeArray<3> const& v, MaybeArray<3> const& of_v) {
+            MaybeArray<3> const& of_u, MaybeArray<3> const& vh, MaybeArray<3> const& of_vh) {
         BesideMaps const arrays(matrices);
-        Differentiate const pass{decomposed(matrices, state, {}, u, v),
-                                 {arrays.real(of_values), arrays.real(of_u), arrays.real(of_v)},
+        Differentiate const pass{decomposed(matrices, state, {}, u, vh),
+                                 {arrays.real(of_values), arrays.real(of_u), arrays.real(of_vh)},
                                  arrays.real(matrices_gradient)};
         nb::gil_scoped_release const released;
         run(place, pass);
       },
       nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(),
-      nb::arg("v") = nb::none(), nb::arg("of_v") = nb::none());
+      nb::arg("vh") = nb::none(), nb::arg("of_vh") = nb::none());
 }
 
 }  // namespace binding

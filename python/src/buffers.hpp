@@ -20,9 +20,14 @@ class Buffer {
 
   /// An array that is misaligned, or in the other byte order, has another format.
   template <ccnn::Real T>
-  [[nodiscard]] bool holds_matrices_of() const {
-    return buffer_.obj != nullptr && (buffer_.ndim == 2 || is_batch()) &&
+  [[nodiscard]] bool holds() const {
+    return buffer_.obj != nullptr && buffer_.ndim <= 3 &&
            std::string_view(buffer_.format) == (std::same_as<T, float> ? "f" : "d");
+  }
+
+  template <ccnn::Real T>
+  [[nodiscard]] bool holds_matrices_of() const {
+    return holds<T>() && buffer_.ndim >= 2;
   }
 
   [[nodiscard]] bool is_batch() const { return buffer_.ndim == 3; }

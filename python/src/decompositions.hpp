@@ -7,15 +7,15 @@
 
 namespace binding {
 
-/// The results, or their gradients. Eigenvectors are `u`, and have no `v`.
+/// The results, or their gradients. Eigenvectors are `u`, and have no `vh`, which is Vᵀ.
 struct Factors {
   Array<2> values;
   Array<3> u;
-  Array<3> v;
+  Array<3> vh;
 
   template <class T, ccnn::Backend B>
   [[nodiscard]] grassmann::detail::Triplets<typename B::Space, T> on(B& backend) const {
-    return {u.on<T>(backend), values.on<T>(backend), v.on<T>(backend)};
+    return {u.on<T>(backend), values.on<T>(backend), vh.on<T>(backend).transposed()};
   }
 };
 

@@ -1,5 +1,6 @@
 // The module for pooling, the decompositions and geometry on the CPU.
 #include "bind_decompositions.hpp"
+#include "bind_factors.hpp"
 #include "bind_geometry.hpp"
 #include "bind_sets.hpp"
 
@@ -39,6 +40,7 @@ NB_MODULE(mathematics, module) {
   binding::bind_decompositions<int>(module, [](int threads, auto const& pass) {
     run_decomposition(binding::backend_with(threads), pass);
   });
+  binding::bind_factors(module);
   binding::bind_pairs(module);
   binding::bind_steps(module);
   binding::bind_means(module);

@@ -131,6 +131,9 @@ class Linalg(unittest.TestCase):
             ):
                 assert_close(torch.autograd.grad(loss(a), a)[0], expected)
             assert_close(func.vmap(func.grad(ours))(a), expected)
+            one = a[0, 0].detach().requires_grad_()
+            twice = torch.autograd.grad(ours(one), one, torch.ones(2), is_grads_batched=True)
+            assert_close(twice[0][1], expected[0, 0])
             assert_close(func.jacrev(ours)(a[0, 0]), expected[0, 0])
             with torch.no_grad():
                 assert_close(compiled(func.vmap(ours))(a).sum(), theirs(a))

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "grassmann/svd/detail/cpu/one_column.hpp"
-#include "grassmann/svd/detail/eigen_arguments.hpp"
 #include "grassmann/svd/tracking.hpp"
 
 namespace grassmann::inline CCNN_ISA {
@@ -64,8 +63,8 @@ class SubspaceTracker {
     detail::require<ShapeError>(columns.extent(0) == channels,
                                 "SubspaceTracker: the columns have shape ", columns.shape(),
                                 ", but must have ", channels, " rows");
+    if (columns.extent(1) == 1 && add_column(columns)) return;
     detail::ThreadBackend const backend;
-    if (columns.extent(1) == 1 && add_column(backend.get(), columns)) return;
     detail::require_finite_matrix("SubspaceTracker", "the matrix of columns", columns);
     Workspace memory(backend.get());
     auto const in_double = memory.template take<double>(columns.shape());
@@ -75,17 +74,18 @@ class SubspaceTracker {
   }
 
   template <Real Given>
-  bool add_column(ccnn::Cpu& backend, View<Given const, 2> column) {
+  bool add_column(View<Given const, 2> column) {
     double* const last = &stack_(0, values_.size());
     if (column.stride(0) == 1) std::copy_n(column.data(), column.size(), last);
     for (Index i = 0; i < column.size() && column.stride(0) != 1; ++i) last[i] = column(i, 0);
-    if (!detail::dense::add_column(backend, ccnn::view_of(stack_), values_.data(),
-                                   std::sqrt(forgetting_), left_of(spare_)))
+    if (!detail::dense::add_column(ccnn::view_of(stack_), values_.data(), std::sqrt(forgetting_),
+                                   left_of(spare_)))
       return false;
     stack_.swap(spare_);
     if (++updates_ == updates_between_repairs) {
       updates_ = 0;
-      Workspace memory(backend);
+      detail::ThreadBackend const backend;
+      Workspace memory(backend.get());
       auto const u = left_of(stack_);
       detail::dense::cholesky_qr(detail::dense::reserve<double>(memory, 1, u.transposed().shape(),
                                                                 8, {u.extent(1), u.extent(1)}),

@@ -4,6 +4,7 @@ A pass leaves the processor's caches cold, and then the way through a registered
 tenth of a small batch's time. So it is taken only when some part of PyTorch has to see the call.
 """
 
+from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -46,19 +47,23 @@ def _is_thread_plain() -> bool:
     return not _keys_of_thread().raw_repr() & _other_keys
 
 
-def as_plain_arrays(given: tuple[Any, ...], detached: bool) -> list[Any]:
+def as_plain_arrays(given: Sequence[Any], detached: bool) -> list[Any]:
     """Arrays that share the memory of plain tensors on the CPU, or none if any is not one.
 
-    Unless they are to be `detached`, none may need a gradient.
+    Unless they are to be `detached`, none may need a gradient. None stays None.
     """
     if not _is_thread_plain() or torch.autograd.forward_ad._current_level >= 0:
         return []
-    arrays = []
+    detaches = torch.is_grad_enabled()  # Otherwise numpy() asks for none.
+    arrays: list[Any] = []
     for one in given:
+        if one is None:
+            arrays.append(None)
+            continue
         if type(one) not in _PLAIN_TYPES or not one.is_cpu or (one.requires_grad and not detached):
             return []
         try:
-            arrays.append((one.detach() if one.requires_grad else one).numpy())
+            arrays.append((one.detach() if one.requires_grad and detaches else one).numpy())
         except (RuntimeError, TypeError):  # It has no memory of its own, or no type that NumPy has.
             return []
     return arrays
@@ -109,7 +114,7 @@ class Pool(torch.autograd.Function):
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Any) -> NoReturn:
-        refuse_forward_mode("grassmann_pool")
+        _refuse_forward_mode("grassmann_pool")
 
 
 def refuse_second_derivative(name: str) -> NoReturn:
@@ -122,10 +127,10 @@ def refuse_tangents(name: str, arguments: Any) -> None:
     if forward_ad._current_level >= 0:
         for argument in filter(torch.is_tensor, arguments):
             if forward_ad.unpack_dual(argument).tangent is not None:
-                refuse_forward_mode(name)
+                _refuse_forward_mode(name)
 
 
-def refuse_forward_mode(name: str) -> NoReturn:
+def _refuse_forward_mode(name: str) -> NoReturn:
     raise NotImplementedError(
         f"{name} has no forward-mode derivative; use backward(), grad, vjp or jacrev"
     )

@@ -1,66 +1,58 @@
-"""The truncated SVD and the top eigenpairs under autograd alone, as eager.py has pooling."""
+"""The truncated SVD and the top eigenpairs of plain tensors on the CPU; eager.py says why."""
 
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from ccnn._native import mathematics
+from ccnn._native.threads import on_threads
 from ccnn._torch import eager
-from ccnn._torch.kernels import decompose, gradient_of_matrices, unwritten_factors
 
 
-def factors_of(name: str, a: Tensor, k: int) -> Sequence[Tensor]:
-    """Of matrices (n, rows, columns): the statuses, the values, U and, for an SVD, V."""
-    if not eager.is_plain(a):
-        from ccnn._torch.factors import FORWARD
-
-        *factors, _, status = FORWARD[name](a, k)
-        outputs: Sequence[Tensor] = status, *factors
-    elif a.requires_grad or torch.autograd.forward_ad._current_level >= 0:
-        outputs = Factors.apply(a, k, name)
-    else:
-        outputs = _decomposed(name, a, k)[1:]
-    return outputs
-
-
-def _decomposed(name: str, a: Tensor, k: int) -> list[Tensor]:
-    outputs = unwritten_factors(a, k, name == "top_eigh")
-    decompose(a, outputs)
-    return outputs
+def factors_as_given(name: str, a: Tensor, k: int) -> list[Any] | None:
+    """The values, U, any Vᵀ and the statuses, or None unless `a` needs nothing done to it."""
+    if not (arrays := eager.as_plain_arrays((a,), detached=True)):
+        return None
+    threads = torch.get_num_threads()
+    found = on_threads(mathematics.factors_of, threads, arrays[0], k, name == "top_eigh")
+    if found is None:
+        return None
+    if a.requires_grad and torch.is_grad_enabled():
+        return [*Factors.apply(a, name, found), found[-1]]
+    return [*map(torch.from_numpy, found[:-2]), found[-1]]
 
 
-def backward_arguments(ctx: Any, of_values: Any, of_vectors: Sequence[Any]) -> list[Any]:
-    """In the order of gradient_of_matrices()."""
+def backward_arguments(ctx: Any, gradients: Sequence[Any]) -> list[Any]:
+    """The matrices, the state, the values' gradient, and then each factor with its gradient."""
     a, state, *vectors = ctx.saved_tensors
-    arguments = [a, state, of_values]
-    for pair in zip(vectors, of_vectors, strict=True):
+    arguments = [a, state, gradients[0]]
+    for pair in zip(vectors, gradients[1:], strict=True):
         arguments += pair
     return arguments
 
 
 class Factors(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, a: Tensor, k: int, name: str) -> tuple[Tensor, ...]:
-        state, status, values, *vectors = _decomposed(name, a, k)
+    def forward(ctx: Any, a: Tensor, name: str, found: list[Any]) -> tuple[Tensor, ...]:
+        values, *vectors, state = map(torch.from_numpy, found[:-1])
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(a, state, *vectors)
         ctx.operation = name
-        return status, values, *vectors
+        return values, *vectors
 
     @staticmethod
-    def backward(ctx: Any, _: Any, of_values: Any, *of_vectors: Any) -> Any:
-        arguments = backward_arguments(ctx, of_values, of_vectors)
-        given = (one for one in (of_values, *of_vectors) if one is not None)
-        if not torch.is_grad_enabled() and all(map(eager.is_plain, given)):
-            eager.refuse_tangents(ctx.operation, arguments)
-            return gradient_of_matrices(*arguments), None, None
+    def backward(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor, None, None]:
+        arguments = backward_arguments(ctx, gradients)
+        if not torch.is_grad_enabled() and (arrays := eager.as_plain_arrays(arguments, True)):
+            of_a = on_threads(mathematics.gradient_of_factors, torch.get_num_threads(), *arrays)
+            return torch.from_numpy(of_a), None, None
         if not eager.HAS_EVERY_RULE:
             eager.refuse_second_derivative(ctx.operation)
         from ccnn._torch.factors import BACKWARD
 
-        return BACKWARD[ctx.operation](*arguments), None, None
-
-    @staticmethod
-    def jvp(ctx: Any, *tangents: Any) -> NoReturn:
-        eager.refuse_forward_mode(ctx.operation)
+        a, state, *_ = arguments
+        batches = [one if one is None or a.ndim == 3 else one[None] for one in arguments]
+        batches[1] = state.view(torch.int64)
+        return BACKWARD[ctx.operation](*batches).reshape(a.shape), None, None

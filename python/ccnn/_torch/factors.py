@@ -1,20 +1,28 @@
 """The operators ccnn::truncated_svd and ccnn::top_eigh on batches, and their backward passes."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils.dlpack import to_dlpack
 
+from ccnn._state import state_size
 from ccnn._torch.eager import refuse_second_derivative
 from ccnn._torch.eager_factors import backward_arguments
-from ccnn._torch.kernels import decompose, gradient_of_matrices, unwritten_factors
+from ccnn._torch.kernels import on_device
 from ccnn._torch.operator import Function, as_one_batch, define
 
-VECTORS = {"truncated_svd": ("u", "v"), "top_eigh": ("u",)}
+VECTORS = {"truncated_svd": ("u", "vh"), "top_eigh": ("u",)}
 
 
-def values_first(outputs: list[Tensor]) -> tuple[Tensor, ...]:
-    return *outputs[2:], *outputs[:2]
+def unwritten(
+    name: str, a: Tensor, k: int, smaller: Callable[[int, int], int] = min
+) -> tuple[Tensor, ...]:
+    count, rows, columns = a.shape
+    shapes = [(count, k), (count, rows, k), (count, k, columns)][: 1 + len(VECTORS[name])]
+    state = a.new_empty((count, state_size(a.shape, k, a.is_cuda, smaller)), dtype=torch.int64)
+    return *(a.new_empty(shape) for shape in shapes), state, a.new_empty(count, dtype=torch.uint8)
 
 
 def save(ctx: Any, inputs: tuple[Tensor, int], output: tuple[Tensor, ...]) -> None:
@@ -25,27 +33,29 @@ def save(ctx: Any, inputs: tuple[Tensor, int], output: tuple[Tensor, ...]) -> No
 
 
 def define_forward(name: str) -> Function:
-    is_symmetric = name == "top_eigh"
-
     def kernel(a: Tensor, k: int) -> tuple[Tensor, ...]:
-        outputs = unwritten_factors(a, k, is_symmetric)
-        outputs[0].zero_()  # The state has gaps, and equal inputs must give equal outputs.
-        decompose(a, outputs)
-        return values_first(outputs)
-
-    def backward(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor, None]:
-        return BACKWARD[name](*backward_arguments(ctx, gradients[0], gradients[1:-2])), None
+        *factors, state, status = outputs = unwritten(name, a, k)
+        state.zero_()  # A solver leaves gaps in it, and equal inputs must give equal outputs.
+        on_device("decompose", a, 0, *map(to_dlpack, (a, state, status, *factors)))
+        return outputs
 
     vectors = "".join(f", Tensor {one}" for one in VECTORS[name])
     return define(
         name,
         f"(Tensor a, int k) -> (Tensor values{vectors}, Tensor state, Tensor status)",
         kernel=kernel,
-        fake=lambda a, k: values_first(unwritten_factors(a, k, is_symmetric, torch.sym_min)),
+        fake=lambda a, k: unwritten(name, a, k, torch.sym_min),
         save=save,
-        backward=backward,
+        backward=lambda ctx, *of: (BACKWARD[name](*backward_arguments(ctx, of[:-2])), None),
         vmap=as_one_batch,
     )
+
+
+def backward_kernel(a: Tensor, state: Tensor, *others: Tensor | None) -> Tensor:
+    of_a = torch.empty_like(a)
+    tensors = a, of_a, state.contiguous(), *others
+    on_device("decompose_backward", a, 0, *(t if t is None else to_dlpack(t) for t in tensors))
+    return of_a
 
 
 def define_backward(name: str) -> Function:
@@ -53,7 +63,7 @@ def define_backward(name: str) -> Function:
     return define(
         f"{name}_backward",
         f"(Tensor a, Tensor state, Tensor? of_values{vectors}) -> Tensor",
-        kernel=gradient_of_matrices,
+        kernel=backward_kernel,
         fake=lambda a, *_: torch.empty_like(a),
         save=lambda ctx, inputs, output: None,
         backward=lambda *_: refuse_second_derivative(name),

@@ -1,4 +1,4 @@
-"""The passes of pooling and of the decompositions on real tensors, with no autograd."""
+"""Calls of the compiled code on real tensors, and the two passes of pooling, with no autograd."""
 
 from collections.abc import Callable
 from typing import Any
@@ -60,30 +60,3 @@ def gradient_of_maps(
     given = (of_bases,) if of_values is None else (of_bases, of_values)
     run("pool_backward", solver, threads, maps, bases, state.contiguous(), of_maps, *given)
     return of_maps
-
-
-def unwritten_factors(
-    a: Tensor, k: int, is_symmetric: bool, smaller: Callable[[int, int], int] = min
-) -> list[Tensor]:
-    """The state, the statuses, the values, U and, unless the matrices are symmetric, V."""
-    count, rows, columns = a.shape
-    return [
-        a.new_empty((count, state_size(a.shape, k, a.is_cuda, smaller)), dtype=torch.int64),
-        a.new_empty((count,), dtype=torch.uint8),
-        a.new_empty((count, k)),
-        *(a.new_empty((count, side, k)) for side in (rows, columns)[: 2 - is_symmetric]),
-    ]
-
-
-def decompose(a: Tensor, outputs: list[Tensor]) -> None:
-    on_device("decompose", a, 0, *map(to_dlpack, (a, *outputs)))
-
-
-def gradient_of_matrices(a: Tensor, state: Tensor, *others: Tensor | None) -> Tensor:
-    """The others are the values' gradient, U, its gradient, and for an SVD, V and its gradient."""
-    of_a = torch.empty_like(a)
-    arrays = (
-        one if one is None else to_dlpack(one) for one in (a, of_a, state.contiguous(), *others)
-    )
-    on_device("decompose_backward", a, 0, *arrays)
-    return of_a

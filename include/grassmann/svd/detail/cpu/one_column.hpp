@@ -1,89 +1,75 @@
 // One more column for a tracked subspace on a CPU, by Brand's update. With x = U p + ρ r, where r
-// is a unit vector outside U,
+// is a unit vector outside U, and z = (p, ρ):
 //
-//   [U S, x] = [U r] K,    K = [S p; 0 ρ]
+//   U S² Uᵀ + x xᵀ = [U r] (diag(S², 0) + z zᵀ) [U r]ᵀ
 //
-// So only K is decomposed, and its left vectors turn [U r]. Each update adds a rounding to UᵀU.
+// So the eigenvectors of the middle matrix turn [U r]. Each update adds a rounding to UᵀU.
 #pragma once
 
-#include "grassmann/svd/subspace.hpp"
+#include "grassmann/svd/detail/cpu/dense/secular.hpp"
+#include "grassmann/svd/detail/eigen_arguments.hpp"
 
 namespace grassmann::detail::inline CCNN_ISA::dense {
 
-/// Takes U out of the last column of `stack` = [U x], and returns ρ. A residual that is only
-/// rounding becomes zeros.
-inline double split_column(Scratch<double> scratch, Matrix<double> const& stack, double squares,
-                           double* p) {
-  Index const c = stack.extent(0);
-  Index const k = stack.extent(1) - 1;
-  auto const u = block(stack, 0, 0, c, k);
-  auto const x = block(stack, 0, k, c, 1);
-  auto const along = scratch.take(k, 1);
-  double const least = square(epsilon<double>) * squares;
-  std::fill_n(p, k, 0.0);
-  for (int round = 0; round < 2; ++round) {
-    multiply(u.transposed(), x, along);
-    multiply(u, along, x, -1, x.data());
-    for (Index j = 0; j < k; ++j) p[j] += along(j, 0);
-    double const before = std::exchange(squares, squared_norm(x));
-    if (squares > before / 2 && squares > least) return std::sqrt(squares);
-  }
-  std::fill_n(x.data(), c, 0.0);
-  return std::sqrt(least);
+/// Takes U p out of x, refines p, and returns ρ². A residual that is only rounding becomes zeros.
+inline double take_residual(Scratch<double> scratch, Matrix<double> const& u,
+                            Matrix<double> const& x, Matrix<double> const& p) {
+  auto const more = scratch.like(p);
+  multiply(u, p, x, -1, x.data());
+  double const before = squared_norm(x);
+  multiply(u.transposed(), x, more);
+  multiply(u, more, x, -1, x.data());
+  subtract(p.size(), p.data(), -1.0, more.data());
+  if (double const squares = squared_norm(x); squares > before / 2) return squares;
+  std::fill_n(x.data(), x.size(), 0.0);
+  return 0;
 }
 
-/// Replaces the first k rows of Kᵀ by K's top left vectors. A step of a long stream leaves K nearly
-/// diagonal, and then few rotations are needed.
-inline void decompose_core(ccnn::Cpu& backend, Scratch<double> scratch, Matrix<double> const& rows,
-                           double* values) {
-  Index const side = rows.extent(0);
-  Index const k = side - 1;
-  if (side > most_small_side) {
-    Workspace memory(backend);
-    auto const vectors = scratch.take(side, k);
-    auto const found =
-        top_subspace(backend, rows.transposed().repeated(1), vectors.repeated(1), memory);
-    grassmann::singular_values(backend, found, Matrix<double>(values, {1, k}));
-    return copy(vectors.transposed(), block(rows, 0, 0, k, side));
-  }
-  orthogonalise_rows<most_small_side>(rows);
-  double norms[most_small_side];
-  for (Index i = 0; i < side; ++i) {
-    norms[i] = 0;
-    for (Index j = 0; j < side; ++j) norms[i] += square(rows(i, j));
-    for (Index j = i; j > 0 && norms[j] > norms[j - 1]; --j) {
-      std::swap(norms[j], norms[j - 1]);
-      std::swap_ranges(&rows(j, 0), &rows(j, 0) + side, &rows(j - 1, 0));
-    }
-  }
-  for (Index i = 0; i < k; ++i) {
-    values[i] = std::sqrt(norms[i]);
-    for (Index j = 0; j < side; ++j) rows(i, j) *= 1 / values[i];
-  }
-}
-
-/// `stack` is [U x] and `result` is (c, k), both by columns. `kept` is √forgetting. Returns false,
-/// with nothing changed, unless the values and the column are all well within range of each other.
-inline bool add_column(ccnn::Cpu& backend, Matrix<double> const& stack, double* values, double kept,
+/// `stack` is [U x] and `result` is (c, k), both by columns. `kept` is √forgetting. It may
+/// overwrite x. Returns false, with U and the values unchanged, if their sizes are extreme or the
+/// core's solver gives up.
+inline bool add_column(Matrix<double> const& stack, double* values, double kept,
                        Matrix<double> const& result) {
-  constexpr double least_share = 1e-14;
+  constexpr double eps = epsilon<double>;
   Index const k = result.extent(1);
-  double const squares = squared_norm(block(stack, 0, k, stack.extent(0), 1));
-  double const size = larger(kept * values[0], std::sqrt(squares));
-  if (!(is_in_range(squares) && kept * values[k - 1] > least_share * size)) return false;
-  Workspace memory(backend);
-  auto scratch = reserve<double>(memory, 2, {k + 1, k + 1}, 0, {});
-  auto const core = scratch.take(k + 1, k + 1);
-  transform(core, [] { return Pack<double>{}; });
-  for (Index j = 0; j < k; ++j) core(j, j) = kept * values[j];
-  double const rho = core(k, k) = split_column(scratch, stack, squares, &core(k, 0));
-  scale(core, 1 / size);
-  decompose_core(backend, scratch, core, values);
-  for (Index j = 0; j < k; ++j) {
-    values[j] *= size;
-    core(j, k) /= rho;
+  auto const u = block(stack, 0, 0, stack.extent(0), k);
+  auto const x = block(stack, 0, k, stack.extent(0), 1);
+  double const squares = squared_norm(x);
+  double const least = square(kept * values[k - 1]);
+  double const size = square(kept * values[0]) + squares;
+  if (!(is_in_range(size) && least > square(64 * eps) * size)) return false;
+
+  Index const bytes =
+      2 * Scratch<double>::bytes_for(k + 1, k) + 4 * Scratch<double>::bytes_for(1, k + 1);
+  CallMemory const memory(bytes);
+  Scratch<double> scratch(memory.data(), bytes);
+  double* const d = scratch.entries(k + 1);
+  double* const z = scratch.entries(k + 1);
+  Matrix<double> const p(z, {k, 1});
+  multiply(u.transposed(), x, p);
+  // Without the residual itself, UᵀU gets an error of eps · ‖x‖² / σₖ².
+  bool const takes_residual = squares > 16 * least;
+  z[k] = std::sqrt(takes_residual ? take_residual(scratch, u, x, p)
+                                  : larger(squares - dot(k, z, z), 0.0));
+
+  // Changes within rounding part the equal d, and keep z from 0.
+  double const unit = 1 / std::sqrt(size);
+  double const floor = eps / 16 * kept * values[k - 1];
+  for (Index j = 0; j <= k; ++j) {
+    d[j] =
+        j < k ? smaller(square(unit * kept * values[j]), j > 0 ? (1 - 4 * eps) * d[j - 1] : 1) : 0;
+    z[j] = unit * (std::abs(z[j]) > floor ? z[j] : floor);
   }
-  multiply(stack, block(core, 0, 0, k, k + 1).transposed(), result);
+  double* const found = scratch.padded(1, k).data();
+  auto const turn = scratch.padded(k + 1, k);
+  if (!RankOneUpdate(d, z, k + 1).solve(scratch, found, turn)) return false;
+
+  transform(k, values, [=](auto value) { return root(size * value); }, found);
+  scale(block(turn, k, 0, 1, k), 1 / z[k]);
+  for (Index j = 0; j < k && !takes_residual; ++j)
+    subtract(turn.stride(0), &turn(j, 0), z[j], &turn(k, 0));
+  scale(block(turn, k, 0, 1, k), unit);
+  multiply(stack, turn, result);
   return true;
 }
 
