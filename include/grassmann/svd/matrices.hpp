@@ -67,6 +67,47 @@ class PooledMatrix {
   Decomposition<ccnn::Cpu, T> forward_;
 };
 
+/// Pools the matrices from `first` on that have its shape, up to `end`, and returns where they
+/// stop. Small ones are copied into a batch, in which they share the SIMD lanes.
+template <Real T>
+Index pool_run(std::string_view operation, Arguments<T> const& maps, Index first, Index end,
+               Index rank, TopSpectrum<T>* results) {
+  auto const shape = maps[first].shape();
+  Index count = 1;
+  if (std::min(shape[0], shape[1]) <= dense::most_small_side && shape.size() <= 1024 &&
+      is_possible_rank(rank, shape)) {
+    while (count < 32 && first + count < end && maps[first + count].shape() == shape) ++count;
+  }
+  if (count == 1) {
+    results[first] = PooledMatrix<T>({operation, first}, maps[first], rank).spectrum();
+    return first + 1;
+  }
+  ThreadBackend const backend;
+  Workspace memory(backend.get());
+  auto const batch = memory.template take<T>(count, shape[1], shape[0]).transposed();
+  auto const bases = memory.template take<T>(count, rank, shape[0]);
+  auto const values = memory.template take<T>(count, rank);
+  for (Index n = 0; n < count; ++n) dense::copy(dense::writable(maps[first + n]), batch[n]);
+  auto const forward = top_subspace(backend.get(), batch, bases.transposed(), memory);
+  singular_values(backend.get(), forward, values);
+  for (Index n = 0; n < count; ++n) {
+    require_solved({operation, first + n}, forward.status(n), maps[first + n]);
+    results[first + n] = {Eigen::MatrixX<T>::Map(bases[n].data(), shape[0], rank),
+                          Eigen::VectorX<T>::Map(values[n].data(), rank), forward.status(n)};
+  }
+  return first + count;
+}
+
+template <class Range>
+auto pool_range(std::string_view operation, Range& range, Index rank) {
+  using T = ScalarInRange<Range>;
+  return over_matrices<TopSpectrum<T>>(
+      operation, range,
+      [=](Arguments<T> const& maps, Index begin, Index end, TopSpectrum<T>* results) {
+        while (begin < end) begin = pool_run(operation, maps, begin, end, rank, results);
+      });
+}
+
 }  // namespace detail::inline CCNN_ISA
 
 inline namespace CCNN_ISA {
@@ -83,10 +124,10 @@ template <class A>
 /// differ.
 template <detail::RangeOfMatrices Range>
 [[nodiscard]] std::vector<detail::MatrixIn<Range>> top_subspace(Range&& maps, Index rank) {
-  return detail::for_each_matrix("top_subspace", maps,
-                                 [=]<class T>(detail::Subject subject, View<T const, 2> map) {
-                                   return detail::PooledMatrix<T>(subject, map, rank).subspace();
-                                 });
+  std::vector<detail::MatrixIn<Range>> bases;
+  for (auto& found : detail::pool_range("top_subspace", maps, rank))
+    bases.push_back(std::move(found.subspace));
+  return bases;
 }
 
 /// The `count` largest singular values of a matrix (c × hw), falling.
@@ -110,10 +151,7 @@ template <class A>
 template <detail::RangeOfMatrices Range>
 [[nodiscard]] std::vector<TopSpectrum<detail::ScalarInRange<Range>>> top_spectrum(Range&& maps,
                                                                                   Index rank) {
-  return detail::for_each_matrix("top_spectrum", maps,
-                                 [=]<class T>(detail::Subject subject, View<T const, 2> map) {
-                                   return detail::PooledMatrix<T>(subject, map, rank).spectrum();
-                                 });
+  return detail::pool_range("top_spectrum", maps, rank);
 }
 
 /// The gradient (c × hw) of a loss with respect to `a` (c × hw), given its gradient (c × k) with

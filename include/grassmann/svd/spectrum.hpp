@@ -199,7 +199,7 @@ CCNN_HD Number shift_for(Number radius, Number depth) {
   return depth + radius / 8;
 }
 
-/// Nothing was squared, so the matrix's own precision serves. The values include the shift.
+/// The noise is that of the matrix's own precision. The values include the shift.
 template <Real T>
 CCNN_HD Summary summarise_symmetric(double const* values, int k, int side, double radius,
                                     double shift) {
@@ -210,8 +210,17 @@ CCNN_HD Summary summarise_symmetric(double const* values, int k, int side, doubl
           .damping = tied ? tie_damping * values[0] : noise,
           .rank = k,
           .status = tied ? Status::tied : Status::ok,
-          .in_double = std::same_as<T, double>,
           .shift = shift};
+}
+
+/// Whether many kept values lie within a few roundings each of the next. Inverse iteration would
+/// then share their vectors out wrongly, by up to the whole cluster's width.
+CCNN_HD inline bool has_dense_cluster(double const* values, int k, double noise) {
+  constexpr int many = 8;
+  for (int i = many; i < k; ++i) {
+    if (values[i - many] - values[i] < many * 8 * noise) return true;
+  }
+  return false;
 }
 
 /// Re 1/(gap + iε): 1/gap, bent smoothly to 0 where the gap is under ε.

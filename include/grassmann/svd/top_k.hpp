@@ -74,7 +74,7 @@ class TopK {
   template <Backend B, Real T>
   static void decompose(B& backend, detail::Spectrum<typename B::Space, T> const& spectrum) {
     if constexpr (std::same_as<T, float>) detail::TopKLaunches::decompose<float>(backend, spectrum);
-    if (may_need_double(spectrum)) detail::TopKLaunches::decompose<double>(backend, spectrum);
+    detail::TopKLaunches::decompose<double>(backend, spectrum);
   }
 
   template <Backend B, Real T>
@@ -82,14 +82,7 @@ class TopK {
                       Out<B, T, 3> columns, bool over_shift) {
     if constexpr (std::same_as<T, float>)
       detail::TopKLaunches::resolve<float>(backend, spectrum, columns, over_shift);
-    if (may_need_double(spectrum))
-      detail::TopKLaunches::resolve<double>(backend, spectrum, columns, over_shift);
-  }
-
- private:
-  template <class Space, Real T>
-  static bool may_need_double(detail::Spectrum<Space, T> const& spectrum) {
-    return std::same_as<T, double> || !spectrum.is_symmetric;
+    detail::TopKLaunches::resolve<double>(backend, spectrum, columns, over_shift);
   }
 };
 

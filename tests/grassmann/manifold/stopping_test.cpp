@@ -206,5 +206,17 @@ TEST_CASE("a callback on Eigen matrices sees each point, and can stop at one") {
   }
 }
 
+TEST_CASE("the guide's callback stops short of the minimum") {
+  using Eigen::MatrixXd;
+  using grassmann::Geometry;
+  MatrixXd const a = Eigen::VectorXd::LinSpaced(20, 1, 20).asDiagonal();
+  MatrixXd const start = grassmann::random_point<double>(20, 3, /*seed=*/1);
+  auto const cost = [&](MatrixXd const& x) { return -x.cwiseProduct(a * x).sum(); };
+  auto const gradient = [&](MatrixXd const& x) -> MatrixXd { return -2 * a * x; };
+  auto const rough = grassmann::lbfgs(Geometry::grassmann, start, cost, gradient, {},
+                                      [](auto const& now) { return now.minimum.cost < -56; });
+  CHECK((-56.999 < rough.minimum.cost && rough.minimum.cost < -56));
+}
+
 }  // namespace
 }  // namespace ccnn::testing

@@ -117,6 +117,17 @@ TEST_CASE_TEMPLATE("top_eigenpairs separates the vectors of ties and of clusters
   }
 }
 
+TEST_CASE("the vectors of two dense clusters have small residuals" * doctest::test_suite("large")) {
+  B backend = make_backend();
+  constexpr Index side = 200;
+  std::vector<double> values(side);
+  for (Index i = 0; i < side; ++i)
+    values.data()[i] =
+        static_cast<double>(i % 2) + side * double{detail::epsilon<float>} * Random().uniform(i);
+  std::sort(values.rbegin(), values.rend());
+  check_pairs<float>(backend, values, side);  // In double, since float would mix them up.
+}
+
 /// In double against differences, and in float against double. The loss is Σ weights · output, or
 /// one that is smooth at a tie among the kept values.
 void check_pair_gradient(B& backend, Matrix const& matrix, Index k, bool of_span,

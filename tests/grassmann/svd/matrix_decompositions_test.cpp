@@ -62,6 +62,7 @@ TEST_CASE("top_eigenpairs of an Eigen expression agrees with SelfAdjointEigenSol
 TEST_CASE("a range of matrices of different widths gives what each gives alone") {
   std::list<Eigen::MatrixXf> maps;
   for (int n = 0; n < 9; ++n) maps.emplace_back(drawn_matrix(12, 3 + 4 * n, n).cast<float>());
+  for (int n = 0; n < 70; ++n) maps.emplace_back(drawn_matrix(12, 5, n).cast<float>());
   auto const bases = grassmann::top_subspace(maps, 3);
   auto const spectra = grassmann::top_spectrum(maps, 3);
   auto const factors = grassmann::truncated_svd(maps, 3);
@@ -78,7 +79,7 @@ TEST_CASE("a range of matrices of different widths gives what each gives alone")
   CHECK_REFUSED(grassmann::top_subspace(maps, 4), "top_subspace: matrix 0", "rank 4");
   CHECK_REFUSED(grassmann::top_eigenpairs(maps, 1), "top_eigenpairs: matrix 0", "not square");
   maps.back()(1, 2) = NAN;
-  CHECK_REFUSED(grassmann::top_subspace(maps, 3), "matrix 8 holds NaN", "row 1 and column 2");
+  CHECK_REFUSED(grassmann::top_subspace(maps, 3), "matrix 78 holds NaN", "row 1 and column 2");
   maps.clear();
   CHECK_REFUSED(grassmann::truncated_svd(maps, 3), "truncated_svd", "range of matrices is empty");
 }

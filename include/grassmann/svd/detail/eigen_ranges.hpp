@@ -53,18 +53,27 @@ class Arguments {
   std::vector<View<T const, 2>> views_;
 };
 
-/// The results of function(subject, matrix), on all cores.
-template <class Range>
-auto for_each_matrix(std::string_view operation, Range& range, auto const& function) {
+/// Calls body(matrices, begin, end, all the results) on runs that cover the range, on all cores.
+template <class Result, class Range>
+std::vector<Result> over_matrices(std::string_view operation, Range& range, auto const& body) {
   Arguments<ScalarInRange<Range>> const matrices(operation, "of matrices", range);
-  std::vector<decltype(function(Subject{}, matrices[0]))> results(
-      static_cast<std::size_t>(matrices.count()));
+  std::vector<Result> results(static_cast<std::size_t>(matrices.count()));
   on_thread_backends(ThreadBackend(Cores::all).get(), matrices.count(),
                      [&](ccnn::Cpu& /*own*/, Index begin, Index end) {
-                       for (Index n = begin; n < end; ++n)
-                         results.data()[n] = function(Subject{operation, n}, matrices[n]);
+                       body(matrices, begin, end, results.data());
                      });
   return results;
+}
+
+/// The results of function(subject, matrix).
+template <class Range>
+auto for_each_matrix(std::string_view operation, Range& range, auto const& function) {
+  using Result = decltype(function(Subject{}, View<ScalarInRange<Range> const, 2>()));
+  return over_matrices<Result>(operation, range,
+                               [&](auto const& matrices, Index begin, Index end, Result* results) {
+                                 for (Index n = begin; n < end; ++n)
+                                   results[n] = function(Subject{operation, n}, matrices[n]);
+                               });
 }
 
 }  // namespace grassmann::detail::inline CCNN_ISA

@@ -33,7 +33,7 @@ struct DecomposeTeams {
           separate(memory, t.side, kernel.spectrum.k()) {}
   };
 
-  /// A float map has two launches. The one in double takes only what the one in float gave up on.
+  /// A float input has two launches. The one in double takes only what the one in float gave up on.
   CCNN_HD void operator()(auto& team) const {
     Index const n = team.index();
     Summary* const summary = spectrum.summaries + n;
@@ -93,8 +93,11 @@ struct DecomposeTeams {
     int const k = spectrum.k();
     double* const values = &spectrum.values(n, 0);
     for (int i = 0; i <= k; ++i) values[i] = found[i];
-    if (spectrum.is_symmetric)
-      return summarise_symmetric<T>(values, k, spectrum.side(), bound, shift);
+    if (spectrum.is_symmetric) {
+      Summary summary = summarise_symmetric<T>(values, k, spectrum.side(), bound, shift);
+      summary.in_double = std::same_as<W, double> || has_dense_cluster(values, k, summary.noise);
+      return summary;
+    }
     if constexpr (std::same_as<W, double>) {
       Summary summary = summarise<T>(values, k, scale, epsilon<W> * values[0]);
       summary.in_double = true;
@@ -132,6 +135,13 @@ struct DecomposeTeams {
     for (int round = 0; round < 2; ++round) {
       eigen.solve.run(team, t, eigen.values, eigen.dampings, SolveWeight::filter, eigen.block);
       if (clustered) eigen.block.orthonormalise(team);
+    }
+    if (clustered && spectrum.is_symmetric) {
+      // In a dense cluster, Gram–Schmidt magnifies the rounding of the last vectors. A filter as
+      // wide as the cluster's steps removes that, and leaves them independent. A map is refined
+      // instead.
+      team.each(eigen.block.pitch(), [&](int j) { eigen.dampings[j] *= 16; });
+      eigen.solve.run(team, t, eigen.values, eigen.dampings, SolveWeight::filter, eigen.block);
     }
     eigen.block.orthonormalise(team);
   }
