@@ -1,7 +1,7 @@
 // ccnn's k-means and its tracker, and tracking by pooling again.
-#include "grassmann/manifold/matrix_means.hpp"
+#include "grassmann/manifold/matrix_k_means.hpp"
 #include "grassmann/svd/matrices.hpp"
-#include "grassmann/svd/tracker.hpp"
+#include "grassmann/svd/matrix_tracker.hpp"
 #include "on_views.hpp"
 #include "streams.hpp"
 

@@ -26,11 +26,12 @@
 #if !defined(__CUDACC__)
 #include "grassmann/manifold/matrices.hpp"
 #include "grassmann/manifold/matrix_geometry.hpp"
+#include "grassmann/manifold/matrix_k_means.hpp"
 #include "grassmann/manifold/matrix_means.hpp"
 #include "grassmann/optim/matrices.hpp"
 #include "grassmann/svd/matrices.hpp"
 #include "grassmann/svd/matrix_decompositions.hpp"
-#include "grassmann/svd/tracker.hpp"
+#include "grassmann/svd/matrix_tracker.hpp"
 #endif
 
 #ifdef CCNN_COMPILED_CPU

@@ -1,8 +1,7 @@
 """Lists of arrays or tensors whose shapes may differ, as one batch for each shape."""
 
-import reprlib
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -33,19 +32,8 @@ def _library(array: Any) -> Any:
     return sys.modules["torch"] if is_tensor(array) else np
 
 
-def of_each_group(
-    function: Callable[[Any], Any], items: Sequence[Any], groups: list[list[int]]
-) -> list[Any]:
-    """The function's result for each batch. An error says which items the batch was."""
-    results = []
-    for places in groups:
-        try:
-            results.append(function(_library(items[0]).stack([items[place] for place in places])))
-        except ValueError as error:
-            raise ValueError(
-                f"{error} (in the batch of the list's items {reprlib.repr(places)})"
-            ) from None
-    return results
+def stacked(items: Sequence[Any], places: list[int]) -> Any:
+    return _library(items[0]).stack([items[place] for place in places])
 
 
 def in_order(results: list[Any], groups: list[list[int]]) -> Any:

@@ -1,13 +1,14 @@
 """Grassmann pooling as functions."""
 
 import operator
+import reprlib
 from typing import Any, Literal, get_args
 
 import numpy as np
 
 from ccnn._arguments import Array, as_maps, checked_choice, checked_threads, widened
 from ccnn._batches import compute_as_given
-from ccnn._lists import by_shape, in_order, of_each_group
+from ccnn._lists import by_shape, in_order, stacked
 from ccnn._native import mathematics
 from ccnn._native.threads import on_threads
 from ccnn._state import MOST_SIDE, STATUSES, state_size
@@ -103,7 +104,14 @@ def _pool(
 def _pool_list(x: Any, *options: Any) -> Any:
     """The maps of each shape are pooled together."""
     groups = by_shape("grassmann_pool", "x", x)
-    results = of_each_group(lambda maps: _pool(maps, *options), x, groups)
+    results = []
+    for places in groups:
+        try:
+            results.append(_pool(stacked(x, places), *options))
+        except ValueError as error:
+            raise ValueError(
+                f"{error} (in the batch of x's items {reprlib.repr(places)})"
+            ) from None
     parts = list(zip(*results, strict=True)) if isinstance(results[0], tuple) else [results]
     if len({bases.shape[1] for bases in parts[0]}) > 1:
         raise ValueError("grassmann_pool: the maps of x differ in their channels")

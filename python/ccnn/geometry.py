@@ -28,7 +28,7 @@ from ccnn._arguments import (
     flattened,
     is_tensor,
 )
-from ccnn._lists import by_shape, differ_in_shape, in_order, of_each_group
+from ccnn._lists import by_shape, differ_in_shape, in_order, stacked
 from ccnn._tracker import SubspaceTracker
 
 __all__ = [
@@ -229,10 +229,21 @@ def _weights(name: str, given: Any) -> Any:
 
 
 def _of_mixed_ranks(all_pairs: Any, a: Any, b: Any) -> Any:
-    if not differ_in_shape(a):
-        return all_pairs(b, a).T
-    groups = by_shape(all_pairs.__name__, "of bases", a)
-    return in_order(of_each_group(lambda batch: all_pairs(batch, b), a, groups), groups)
+    rows, columns = (
+        by_shape(all_pairs.__name__, name, list(bases)) for name, bases in (("a", a), ("b", b))
+    )
+    lefts, rights = [stacked(a, places) for places in rows], [stacked(b, one) for one in columns]
+    try:
+        bands = [in_order([all_pairs(x, y).T for y in rights], columns).T for x in lefts]
+    except ValueError:
+        for name, bases in (("a", a), ("b", b)):  # The error counted within a group.
+            for place, basis in enumerate(bases):
+                try:
+                    all_pairs(basis[None], basis[None])
+                except ValueError as error:
+                    raise ValueError(str(error).replace("a[0]", f"{name}[{place}]")) from None
+        raise
+    return in_order(bands, rows)
 
 
 def _distances_as_given(name: str, a: Any, b: Any) -> Any:

@@ -5,11 +5,12 @@ integers, and otherwise in float32. NaN or infinity raises a ValueError that nam
 
 Every result has a gradient, which works under torch.compile and vmap, and can be taken once. It
 divides only by the gaps between a kept value and a dropped one, and by those between kept values
-whose vectors the loss tells apart. Where such a gap is 0 there is no derivative, and the gradient
-is damped to stay finite.
+whose vectors the loss tells apart. Where such a gap is 0, that part is damped
+to stay finite. docs/decompositions.md says which losses then still have their exact gradient.
 """
 
 import operator
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,6 +22,7 @@ from ccnn._native.threads import on_threads
 from ccnn._state import MOST_SIDE, STATUSES
 
 __all__ = ["top_eigh", "top_eigh_with_status", "truncated_svd", "truncated_svd_with_status"]
+SYMMETRY_TOLERANCE: float = mathematics.symmetry_tolerance
 
 
 def truncated_svd(a: Array, k: int) -> tuple[Array, Array, Array]:
@@ -46,7 +48,7 @@ def top_eigh(a: Array, k: int) -> tuple[Array, Array]:
     (..., n, k). The largest entry of each is positive. For the smallest values, negate the matrix.
 
     Both triangles are read and averaged. If they differ by more than 1e-4 of the largest entry, it
-    raises a ValueError.
+    raises a ValueError. In a type shorter than float32 they may differ by four roundings.
     """
     values, vectors, _ = _factors("top_eigh", a, k)
     return values, vectors
@@ -82,12 +84,22 @@ def _factors(name: str, given: Any, k: int) -> Sequence[Any]:
             f"{name}: a is {described(a)}, and its shorter side passes the limit of {MOST_SIDE}"
         )
     batch = flattened(a)
+    if name == "top_eigh" and (rounding := _short_rounding(given)):
+        mirrored = batch.swapaxes(1, 2)  # The symmetric part stays, and the rest shrinks.
+        batch = (batch + mirrored) / 2 + (batch - mirrored) * (SYMMETRY_TOLERANCE / 8 / rounding)
     if not (found := _as_given(name, batch, k)):
         from ccnn._torch.factors import FORWARD
 
         *factors, _, status = FORWARD[name](batch, k)
         found = [*factors, status]
     return [*(one.reshape((*shape[:-2], *one.shape[1:])) for one in found[:-1]), found[-1]]
+
+
+def _short_rounding(given: Any) -> float:
+    """The precision of a floating-point type shorter than float32, or 0."""
+    if is_tensor(given) and given.is_floating_point() and given.element_size() < 4:
+        return float(sys.modules["torch"].finfo(given.dtype).eps)
+    return 2**-10 if isinstance(given, np.ndarray) and given.dtype == np.float16 else 0
 
 
 def _as_given(name: str, a: Any, k: int) -> list[Any] | None:

@@ -1,12 +1,11 @@
-// Means, clusters and streams of subspaces, in the manner of bind_geometry.hpp.
+// Means and clusters of subspaces, in the manner of bind_geometry.hpp.
 #pragma once
 
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/vector.h>
 
 #include "bind_geometry.hpp"
+#include "grassmann/manifold/k_means.hpp"
 #include "grassmann/manifold/matrix_means.hpp"
-#include "grassmann/svd/tracker.hpp"
 
 namespace binding {
 
@@ -66,43 +65,6 @@ inline void bind_means(nb::module_& module) {
       },
       nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
   module.def("k_means", k_means);
-}
-
-/// The interpreter's lock is kept, since a tracker is not safe to share.
-inline void bind_tracker(nb::module_& module) {
-  using Tracker = grassmann::SubspaceTracker<double>;
-  auto const taking_columns = [](auto action) {
-    return [action](Tracker& tracker, nb::handle given) {
-      auto const run = [&]<class T>(ccnn::View<T const, 3> columns) {
-        using Strides = Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>;
-        action(tracker, Eigen::Map<Eigen::MatrixX<T> const, 0, Strides>(
-                            columns.data(), columns.extent(1), columns.extent(2),
-                            Strides(columns.stride(2), columns.stride(1))));
-        return nb::bool_(true);
-      };
-      Buffer const buffer(given);
-      return buffer.is_batch() ? nb::none() : with_views(run, buffer);
-    };
-  };
-  nb::class_<Tracker>(module, "SubspaceTracker")
-      .def(nb::init<Index, Index, double>())
-      .def("update",
-           taking_columns([](Tracker& tracker, auto const& columns) { tracker.update(columns); }))
-      .def("restart",
-           taking_columns([](Tracker& tracker, auto const& columns) { tracker.restart(columns); }))
-      .def("basis",
-           [](Tracker const& tracker) {
-             Eigen::MatrixXd const basis = tracker.basis();
-             Index const extents[] = {basis.rows(), basis.cols()};
-             NewArray<double> const array(extents);
-             Eigen::Map<Eigen::MatrixXd>(array.data(), basis.cols(), basis.rows()) =
-                 basis.transpose();
-             return array.result();
-           })
-      .def("singular_values", [](Tracker const& tracker) {
-        Eigen::VectorXd const values = tracker.singular_values();
-        return std::vector<double>(values.begin(), values.end());
-      });
 }
 
 }  // namespace binding

@@ -1,8 +1,9 @@
 // The module for pooling, the decompositions and geometry on the CPU.
-#include "bind_decompositions.hpp"
-#include "bind_factors.hpp"
+#include "bind_array_decompositions.hpp"
 #include "bind_geometry.hpp"
 #include "bind_sets.hpp"
+#include "bind_tensor_decompositions.hpp"
+#include "bind_tracker.hpp"
 
 namespace binding {
 namespace {
@@ -32,15 +33,16 @@ NB_MODULE(mathematics, module) {
   binding::translate_errors();
   module.attr("instruction_set") = ccnn::Cpu::instruction_set;
   module.attr("most_side") = grassmann::detail::most_side;
+  module.attr("symmetry_tolerance") = grassmann::detail::symmetry_tolerance;
   module.def("default_threads", [] { return ccnn::Cpu().threads(); });
   binding::bind_pooling<int>(module, [](int threads, auto const& pass) {
     run_pass(binding::backend_with(threads), pass);
   });
   module.def("pool_forward", binding::pool_forward);
-  binding::bind_decompositions<int>(module, [](int threads, auto const& pass) {
+  binding::bind_tensor_decompositions<int>(module, [](int threads, auto const& pass) {
     run_decomposition(binding::backend_with(threads), pass);
   });
-  binding::bind_factors(module);
+  binding::bind_array_decompositions(module);
   binding::bind_pairs(module);
   binding::bind_steps(module);
   binding::bind_means(module);

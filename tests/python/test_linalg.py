@@ -107,6 +107,37 @@ class Linalg(unittest.TestCase):
             tied = with_values(side, side, [2.0, 2, -3, -3], is_symmetric=True)
             gradcheck(of_eigh, tied.requires_grad_(), fast_mode=True)
 
+    def test_a_tie_at_the_cut_leaves_the_separate_vectors_their_gradient(self):
+        for side, function in itertools.product((6, 12), (linalg.top_eigh, linalg.truncated_svd)):
+            for rest in ([], [0.5] * 3):
+                a = with_values(
+                    side, side, [100.0, 2, 1, *rest], is_symmetric=True
+                ).requires_grad_()
+
+                def leading(k, a=a, function=function):
+                    loss = sum(f[:3, :3].sin().sum() for f in function(a, k) if f.ndim == 2)
+                    return torch.autograd.grad(loss, a)[0]
+
+                assert_close(leading(4), leading(3))
+
+    def test_float32_keeps_the_gradient_of_whitening_at_full_rank(self):
+        def gradient(covariance, decompose):
+            values, vectors = decompose(covariance.requires_grad_())
+            loss = (vectors * values.rsqrt() @ vectors.T * drawn(128, 128, seed=1)).sum()
+            return torch.autograd.grad(loss, covariance)[0]
+
+        covariance = drawn(128, 2000).cov()
+        found = gradient(covariance.float(), partial(linalg.top_eigh, k=128))
+        true = gradient(covariance, torch.linalg.eigh)
+        self.assertLess((found - (true + true.T) / 2).norm() / true.norm(), 1e-3)
+
+    def test_a_product_under_autocast_is_symmetric_enough(self):
+        x, weights = drawn(40, 9).float(), drawn(40, seed=1).float()
+        with torch.autocast("cpu", torch.bfloat16):
+            values, _ = linalg.top_eigh(x.T * weights @ x, 2)
+            self.assertRaisesRegex(ValueError, "not symmetric", linalg.top_eigh, x[:9] @ x[:9], 2)
+        assert_close(values, linalg.top_eigh(x.T * weights @ x, 2)[0], rtol=0.02, atol=0)
+
     def test_statuses_have_the_shape_of_the_batch_and_gradients_stay_finite(self):
         rows = [[[3.0, 2, 1], [3, 1, 1]], [[3, 0, 0], [0, 0, 0]]]
         a = torch.diag_embed(torch.tensor(rows)).requires_grad_()

@@ -113,6 +113,13 @@ class Sets(unittest.TestCase):
             ("matrix 0 holds NaN", geometry.k_means, a * np.nan, 2),
             ("list of bases is empty", geometry.k_means, [], 2),
             ("differ in shape", geometry.projection_mean, [a[0], a[0, :, :1]]),
+            (
+                r"b\[1\] are not ortho",
+                geometry.pairwise_geodesic_distances,
+                a,
+                [a[0], 2 * a[0, :, :1]],
+            ),
+            ("overflow", tracker.update, np.full((6, 2), 1e308)),
             ("of one c", geometry.principal_angles, a, a[:, :5]),
             ("columns holds NaN", tracker.update, a[0] * np.nan),
             ("must have 6 rows", tracker.update, a[0].T),

@@ -53,12 +53,10 @@ std::vector<double> shares_of(std::string_view operation, B& backend,
 
 /// function(share) for each basis, as a row in the backend's memory.
 template <Real T, Backend B>
-Out<B, T, 2> uploaded(std::span<double const> shares, auto const& function, Workspace<B>& memory) {
+Out<B, T, 2> row_of(std::span<double const> shares, auto const& function, Workspace<B>& memory) {
   std::vector<T> here(shares.size());
   for (std::size_t n = 0; n < here.size(); ++n) here[n] = static_cast<T>(function(shares[n]));
-  auto const there = memory.template take<T>(1, shares.size());
-  memory.backend().upload(there.data(), here.data(), there.size() * Index{sizeof(T)});
-  return there;
+  return uploaded(here, memory).repeated(1);
 }
 
 /// With no `shares`, the bases count equally.
@@ -71,7 +69,7 @@ Status find_projection_mean(B& backend, In<B, T, 3> bases, std::span<double cons
   auto const vectors = stacked<T>(bases, scratch);
   if (!shares.empty()) {
     auto const rows = vectors.reshaped(bases.extent(0), mean.size());
-    auto const roots = uploaded<T>(shares, [](double share) { return std::sqrt(share); }, scratch);
+    auto const roots = row_of<T>(shares, [](double share) { return std::sqrt(share); }, scratch);
     ccnn::assign(backend, rows, roots.transposed() * rows);
   }
   return top_subspace(backend, vectors.transposed().repeated(1), mean.repeated(1))[0];
@@ -91,7 +89,7 @@ KarcherResult find_karcher_mean(B& backend, In<B, T, 3> bases, std::span<double 
   auto const pull = memory.template take<T>(point.shape());
   auto const logs = memory.template take<T>(bases.shape());
   auto const weights = shares.empty() ? memory.template take<T>(1, bases.extent(0))
-                                      : uploaded<T>(shares, std::identity(), memory);
+                                      : row_of<T>(shares, std::identity(), memory);
   ccnn::assign(backend, velocity, 0);
   if (shares.empty()) ccnn::assign(backend, weights, 1 / static_cast<double>(weights.size()));
   auto const inner_product = [&, number = memory.template take<T>(1)](In<B, T, 3> a,

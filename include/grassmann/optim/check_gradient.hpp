@@ -12,7 +12,9 @@ struct GradientCheck {
   /// How much of that may be the differences' own error. At 1 they show nothing: the cost is
   /// constant, or its rounding hides its changes.
   double uncertainty = 0;
-  bool passes = false;  ///< Whether the error is within the uncertainty, plus √eps.
+  /// Whether the error is within the uncertainty, plus √eps, and that is under 0.25, so that a
+  /// factor of 2 would have shown.
+  bool passes = false;
 };
 
 namespace detail {
@@ -24,6 +26,11 @@ GradientCheck verdict_on(ComparedSlopes const& compared) {
   double const error = distance_between(claimed, measured.slopes) / scale;
   double const uncertainty = measured.show_nothing() ? 1 : measured.doubt / scale;
   return {error, uncertainty, error <= uncertainty + std::sqrt(double{epsilon<T>})};
+}
+
+inline GradientCheck if_conclusive(GradientCheck check) {
+  check.passes = check.passes && check.uncertainty < 0.25;
+  return check;
 }
 
 }  // namespace detail
@@ -60,9 +67,9 @@ template <Backend B, Real T, class Cost>
   detail::draw_tangent(backend, manifold, at, ccnn::Random().fork("nearby"), 0.25, step);
   manifold.retraction(backend, at, step, at);
   auto const nearby = detail::compare_slopes(backend, manifold, at, cost);
-  if (!nearby) return here;
+  if (!nearby) return detail::if_conclusive(here);
   GradientCheck const there = detail::verdict_on<T>(*nearby);
-  return there.passes && here.uncertainty < there.uncertainty ? here : there;
+  return detail::if_conclusive(there.passes && here.uncertainty < there.uncertainty ? here : there);
 }
 
 }  // namespace grassmann

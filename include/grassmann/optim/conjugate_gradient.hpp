@@ -59,7 +59,7 @@ void follow_conjugate_directions(B& backend, ccnn::Manifold<B, T> const& manifol
 template <Backend B, Real T, class Cost>
 Minimum conjugate_gradient(B& backend, ccnn::Manifold<B, T> const& manifold, Out<B, T, 3> points,
                            Cost const& cost, ConjugateGradientOptions const& options = {},
-                           detail::Callback<Minimum> const& callback = {}) {
+                           Callback<Minimum> const& callback = {}) {
   detail::Descent<B, T, Cost> descent("conjugate_gradient", backend, manifold, points, cost,
                                       options.iterations, options.tolerance, callback);
   return descent.run([&] { detail::follow_conjugate_directions(backend, manifold, descent); });

@@ -123,7 +123,7 @@ void follow_quasi_newton_directions(B& backend, ccnn::Manifold<B, T> const& mani
 template <Backend B, Real T, class Cost>
 Minimum lbfgs(B& backend, ccnn::Manifold<B, T> const& manifold, Out<B, T, 3> points,
               Cost const& cost, LbfgsOptions const& options = {},
-              detail::Callback<Minimum> const& callback = {}) {
+              Callback<Minimum> const& callback = {}) {
   detail::require(options.memory > 0, "lbfgs: the option memory is ", options.memory,
                   ", but must be at least 1");
   detail::Descent<B, T, Cost> descent("lbfgs", backend, manifold, points, cost, options.iterations,

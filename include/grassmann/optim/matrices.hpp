@@ -146,7 +146,7 @@ template <class X, class Cost, class Gradient>
 [[nodiscard]] Solution<detail::ScalarOf<X>> conjugate_gradient(
     Geometry geometry, Eigen::EigenBase<X> const& start, Cost const& cost, Gradient const& gradient,
     ConjugateGradientOptions const& options = {},
-    detail::Callback<Solution<detail::ScalarOf<X>>> const& callback = {}) {
+    Callback<Solution<detail::ScalarOf<X>>> const& callback = {}) {
   return detail::MatrixProblem<detail::ScalarOf<X>>("conjugate_gradient", geometry, start, cost,
                                                     gradient)
       .by_conjugate_gradient(options, callback);
@@ -158,7 +158,7 @@ template <class X, class Cost, class Gradient>
 [[nodiscard]] Solution<detail::ScalarOf<X>> lbfgs(
     Geometry geometry, Eigen::EigenBase<X> const& start, Cost const& cost, Gradient const& gradient,
     LbfgsOptions const& options = {},
-    detail::Callback<Solution<detail::ScalarOf<X>>> const& callback = {}) {
+    Callback<Solution<detail::ScalarOf<X>>> const& callback = {}) {
   return detail::MatrixProblem<detail::ScalarOf<X>>("lbfgs", geometry, start, cost, gradient)
       .by_lbfgs(options, callback);
 }
@@ -170,7 +170,7 @@ template <class X, class Cost, class Gradient>
 [[nodiscard]] Solution<detail::ScalarOf<X>> trust_region(
     Geometry geometry, Eigen::EigenBase<X> const& start, Cost const& cost, Gradient const& gradient,
     TrustRegionOptions const& options = {},
-    detail::Callback<Solution<detail::ScalarOf<X>>> const& callback = {}) {
+    Callback<Solution<detail::ScalarOf<X>>> const& callback = {}) {
   return detail::MatrixProblem<detail::ScalarOf<X>>("trust_region", geometry, start, cost, gradient)
       .by_trust_region(options, callback);
 }
@@ -182,8 +182,11 @@ template <class X, class Cost, class Gradient, class Hessian>
 [[nodiscard]] Solution<detail::ScalarOf<X>> trust_region(
     Geometry geometry, Eigen::EigenBase<X> const& start, Cost const& cost, Gradient const& gradient,
     Hessian const& hessian, TrustRegionOptions const& options = {},
-    detail::Callback<Solution<detail::ScalarOf<X>>> const& callback = {}) {
+    Callback<Solution<detail::ScalarOf<X>>> const& callback = {}) {
   using T = detail::ScalarOf<X>;
+  static_assert(std::invocable<Hessian const&, Eigen::MatrixX<T> const&, Eigen::MatrixX<T> const&>,
+                "trust_region: the Hessian must take (x, h). A callback comes after the options, "
+                "which may be {}");
   return detail::MatrixProblem<T>("trust_region", geometry, start, cost, gradient)
       .by_trust_region(detail::returning_matrix<T>(hessian), options, callback);
 }

@@ -121,7 +121,7 @@ class TrustRegion {
 template <Backend B, Real T, class Cost>
 Minimum trust_region(B& backend, ccnn::Manifold<B, T> const& manifold, Out<B, T, 3> points,
                      Cost const& cost, TrustRegionOptions const& options = {},
-                     detail::Callback<Minimum> const& callback = {}) {
+                     Callback<Minimum> const& callback = {}) {
   detail::TrustRegion<B, T, Cost> method(backend, manifold, points, cost, options, callback);
   return method.run([&](Out<B, T, 3> tangent, Out<B, T, 3> result) {
     method.difference_of_gradients(tangent, result);
@@ -136,7 +136,7 @@ template <Backend B, Real T, std::derived_from<ccnn::Manifold<B, T>> Manifold, c
   requires(!std::same_as<Hessian, TrustRegionOptions>)
 Minimum trust_region(B& backend, Manifold const& manifold, Out<B, T, 3> points, Cost const& cost,
                      Hessian const& hessian, TrustRegionOptions const& options = {},
-                     detail::Callback<Minimum> const& callback = {}) {
+                     Callback<Minimum> const& callback = {}) {
   detail::TrustRegion<B, T, Cost> method(backend, manifold, points, cost, options, callback);
   auto const riemannian = [&](In<B, T, 3> tangent, Out<B, T, 3> result) {
     hessian(In<B, T, 3>(points), tangent, result);

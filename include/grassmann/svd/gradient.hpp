@@ -54,8 +54,7 @@ struct TakeLiveColumns {
   }
 };
 
-/// The coefficients of the second term. What is only rounding noise is dropped, or a tie among the
-/// kept eigenvalues would amplify it.
+/// The coefficients of the second term.
 template <class Space, Real T>
 struct TurnWithinSubspace {
   Spectrum<Space, T> spectrum;
@@ -68,7 +67,8 @@ struct TurnWithinSubspace {
     Index const j = row % spectrum.k();
     double const twist = (overlap(n, j, i) - overlap(n, i, j)) / 2;
     turns(n, j, i) = 0;
-    if (std::abs(twist) <= 8 * epsilon<T> * sizes[n].norm) return;
+    double const usual = sizes[n].norm / std::sqrt(static_cast<double>(spectrum.k()));
+    if (!is_more_than_rounding<T, double>(twist, usual, overlap(n, j, j), overlap(n, i, i))) return;
     double const top = spectrum.values(n, 0);
     double const upper = spectrum.values(n, smaller(i, j));
     double const lower = spectrum.values(n, larger(i, j));
@@ -92,6 +92,21 @@ struct StretchAlongVectors {
     double const scaled =
         std::ldexp(double{values_gradient(n, i)}, -sizes[n].exponent - std::ilogb(summary.scale));
     turns(n, i, i) = static_cast<T>(scaled / (2 * std::sqrt(spectrum.values(n, i))));
+  }
+};
+
+/// Where the cut is a tie, the vectors of the values that stand clear of it still have derivatives.
+/// Pooling damps them all, since a loss on the whole subspace has none.
+template <class Space, Real T>
+struct FindSeparateColumns {
+  Spectrum<Space, T> spectrum;
+
+  CCNN_HD void operator()(Index n) const {
+    Summary& summary = spectrum.summaries[n];
+    double const* const values = &spectrum.values(n, 0);
+    while (summary.status != Status::ok && summary.separate < summary.rank &&
+           !are_tied<T>(values[summary.separate], values[summary.rank], values[0], summary.noise))
+      ++summary.separate;
   }
 };
 

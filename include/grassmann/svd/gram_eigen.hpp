@@ -78,8 +78,8 @@ struct DivideByGaps {
   CCNN_HD void operator()(Index row, Index i) const {
     Index const n = row / all_values.extent(1);
     Index const j = row % all_values.extent(1);
-    double const weight =
-        resolvent_weight(all_values(n, i), all_values(n, j), summaries[n].damping, over_shift);
+    double const weight = resolvent_weight(all_values(n, i), all_values(n, j),
+                                           summaries[n].damping_of(i), over_shift);
     bool const active = i < summaries[n].rank && j >= summaries[n].rank;
     Work& coefficient = coefficients(n, j, i);
     coefficient = active ? static_cast<Work>(coefficient * weight) : 0;

@@ -3,8 +3,8 @@
 // shape a ShapeError.
 #pragma once
 
-#include "grassmann/svd/detail/eigen_checks.hpp"
-#include "grassmann/svd/detail/eigen_ranges.hpp"
+#include "grassmann/svd/detail/matrix_errors.hpp"
+#include "grassmann/svd/detail/matrix_ranges.hpp"
 #include "grassmann/svd/gradient.hpp"
 
 namespace grassmann {

@@ -3,7 +3,7 @@
 // throws a NumericError, and a wrong shape a ShapeError.
 #pragma once
 
-#include "grassmann/svd/detail/eigen_ranges.hpp"
+#include "grassmann/svd/detail/matrix_ranges.hpp"
 #include "grassmann/svd/eigenpairs.hpp"
 #include "grassmann/svd/truncated.hpp"
 

@@ -61,6 +61,11 @@ struct Summary {
   bool by_rotations = false;  ///< Whether a double map is too steep for its Gram matrix.
   Route route = Route::generic;
   double shift = 0;  ///< Of a symmetric matrix. The backward pass does not need it.
+  int separate = 0;  ///< The first columns, which a backward pass spares the damping of a tie.
+
+  [[nodiscard]] CCNN_HD double damping_of(Index column) const {
+    return column < separate ? noise : damping;
+  }
 };
 
 template <class Space, Real T>
@@ -102,10 +107,13 @@ CCNN_HD bool are_equal_in(double upper, double lower, double top) {
   return std::sqrt(upper) - std::sqrt(larger(lower, 0.0)) < 16 * epsilon<T> * std::sqrt(top);
 }
 
-/// The same, or as far as the solver can.
+/// A gap at the cut is a tie if it is under this many times the solver's noise.
+inline constexpr double tied_gap = 256;
+
+/// As are_equal_in(), or as far as the solver can tell.
 template <Real T>
 CCNN_HD bool are_tied(double upper, double lower, double top, double noise) {
-  return upper - lower < 256 * noise || are_equal_in<T>(upper, lower, top);
+  return upper - lower < tied_gap * noise || are_equal_in<T>(upper, lower, top);
 }
 
 /// A gap between kept eigenvalues is known if it is this many times the solver's noise.
@@ -221,6 +229,15 @@ CCNN_HD inline bool has_dense_cluster(double const* values, int k, double noise)
     if (values[i - many] - values[i] < many * 8 * noise) return true;
   }
   return false;
+}
+
+/// Whether the twist (Mⱼᵢ − Mᵢⱼ) / 2 of two kept vectors is more than rounding. For a loss on their
+/// span it is only that, which a small gap would magnify. The rounding goes with the two columns of
+/// Ū, which are taken to be as long as their diagonal entries of M, or as the usual column.
+template <Real T, class X>
+CCNN_HD CCNN_INLINE auto is_more_than_rounding(X twist, X usual, X own, X other) {
+  return twist * twist >
+         square(8 * epsilon<T>) * larger(usual * usual, larger(own * own, other * other));
 }
 
 /// Re 1/(gap + iε): 1/gap, bent smoothly to 0 where the gap is under ε.

@@ -241,11 +241,12 @@ std::vector<Status> checked_statuses(std::string_view operation, std::string_vie
   backend.download(status.data(), there.data(), std::ssize(status));
   auto const bad = std::find_if(status.begin(), status.end(), is_failure);
   if (bad == status.end()) return status;
-  fail<ccnn::NumericError>(operation, ": sample ", first + (bad - status.begin()),
-                           argument.empty() ? "" : " of ", argument,
-                           *bad == Status::not_symmetric
-                               ? " is not symmetric"
-                               : " holds NaN or infinity, or the eigensolver failed on it");
+  fail<ccnn::NumericError>(
+      operation, ": sample ", first + (bad - status.begin()), argument.empty() ? "" : " of ",
+      argument,
+      *bad == Status::not_symmetric
+          ? " is not symmetric; if rounding is the cause, pass the mean of it and its transpose"
+          : " holds NaN or infinity, or the eigensolver failed on it");
 }
 
 }  // namespace detail

@@ -56,7 +56,12 @@ void track_subspaces(B& backend, In<B, T, 3> columns, Out<B, T, 3> bases, Out<B,
   ccnn::assign(backend, joined.slice(2, k, fresh), columns * weights.slice(2, k, fresh));
   auto const found = top_subspace(backend, joined, pooled, memory);
   detail::checked_statuses(operation, "the columns", backend, found.status);
-  singular_values(backend, found, values);
+  auto const grown = memory.template take<T>(values.shape());
+  singular_values(backend, found, grown);
+  detail::require<ccnn::NumericError>(
+      ccnn::total(backend, 0 * grown) == 0, operation,
+      ": with these columns, a singular value would overflow its type");
+  ccnn::assign(backend, values, grown);
   ccnn::assign(backend, bases, pooled);
 }
 

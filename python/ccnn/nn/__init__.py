@@ -4,6 +4,7 @@ Importing this registers the operators torch.ops.ccnn.*, which a saved graph nee
 """
 
 import ccnn._torch.distances
+import ccnn._torch.factors
 import ccnn._torch.pooling  # noqa: F401
 from ccnn.nn._class_balance import ClassBalance
 from ccnn.nn._head import GrassmannHead

@@ -3,6 +3,7 @@
 
 #include "grassmann/manifold/matrices.hpp"
 #include "grassmann/manifold/matrix_geometry.hpp"
+#include "grassmann/manifold/matrix_k_means.hpp"
 #include "grassmann/manifold/matrix_means.hpp"
 #include "support/eigen_helpers.hpp"
 

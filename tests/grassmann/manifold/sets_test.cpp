@@ -183,6 +183,17 @@ TEST_CASE_TEMPLATE("k_means finds planted clusters, and ends at a fixed point", 
   }
 }
 
+TEST_CASE("k_means in float parts clusters that the cosines cannot") {
+  B backend = make_backend();
+  Reference host;
+  auto bases = around_centres<double>({24, 20, 4}, 4, 0.01);
+  Matrix const common = random_basis(20, 4, 9);
+  assign(host, bases, common.view().repeated(24) + 3e-4 * bases);
+  grassmann::orthonormalise(host, bases.view());
+  auto const found = cluster(backend, converted<float>(bases), 4, {.restarts = 1});
+  for (Index n = 0; n < 24; ++n) CHECK(found.labels(n) == n % 4);
+}
+
 TEST_CASE("k_means leaves no cluster empty, even of equal bases, and names bad input") {
   B backend = make_backend();
   auto bases = around_centres<float>({7, 5, 2}, 2, 0);

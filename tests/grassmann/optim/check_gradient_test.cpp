@@ -50,7 +50,7 @@ TEST_CASE("a slight error fails, and a cost that shows nothing is said to") {
   CHECK(!check_trace(point, 1 + 1e-6).passes);
   for (auto const& found : {check_trace(point, 1, 1, 1e20), check_trace(point, 1, 0),
                             check_trace(grassmann::random_point<double>(3, 3, 1), 1)})
-    CHECK((found.passes && found.uncertainty == 1));
+    CHECK((!found.passes && found.uncertainty == 1));
 }
 
 TEST_CASE("the step suits a cost that is coarse, or narrow, or defined only nearby") {

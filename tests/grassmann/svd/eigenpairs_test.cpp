@@ -180,6 +180,20 @@ TEST_CASE("the gradient of top_eigenpairs agrees with differences") {
         });
     CHECK(tied.status == Status::tied);
     CHECK(largest(tied.gradient) < 10);
+
+    // The first vector stands clear of that tie, though by less than the damping.
+    values[0] = -0.999;
+    auto const of_first = [&](Index k) {
+      return pairs_in<double>(backend, with_eigenvalues(values), k,
+                              [&](ValuesAndVectors const& at) {
+                                ValuesAndVectors slopes{Matrix(at.values.shape()),
+                                                        Matrix(at.vectors.shape())};
+                                slopes.vectors(0, 0) = 1;
+                                return slopes;
+                              })
+          .gradient;
+    };
+    CHECK(difference(of_first(2), of_first(1)) < 1e-8);
   }
 }
 

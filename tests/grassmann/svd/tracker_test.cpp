@@ -1,5 +1,5 @@
 // The tracker's kernel for one column, against its definition in plain Eigen.
-#include "grassmann/svd/tracker.hpp"
+#include "grassmann/svd/matrix_tracker.hpp"
 
 #include <Eigen/SVD>
 

@@ -181,6 +181,19 @@ TEST_CASE("the gradient of truncated_svd agrees with differences") {
     check_svd_gradient<LossOfSpans>(backend, with({3, 3, 3, 1, 1}), 3);
     check_svd_gradient<LossOfSpans>(backend, with({4, 2, 2}), 3);
 
+    // Columns past the rank leave the others their gradient.
+    auto const of_third = [&](Index k) {
+      return svd_in<double>(backend, with({100, 2, 1}), k,
+                            [&](Factors const& at) {
+                              Factors slopes{Matrix(at.u.shape()), Matrix(at.values.shape()),
+                                             Matrix(at.v.shape())};
+                              slopes.u(0, 2) = slopes.v(1, 2) = 1;
+                              return slopes;
+                            })
+          .gradient;
+    };
+    CHECK(difference(of_third(4), of_third(3)) < 1e-9);
+
     Matrix dead = normal<double>(shape, 4);
     Reference host;
     assign(host, dead.view().slice(0, 1, 2), 0);

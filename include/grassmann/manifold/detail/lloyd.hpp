@@ -2,7 +2,9 @@
 // the labels. A round works only on the clusters whose members have changed.
 #pragma once
 
+#include <functional>
 #include <numeric>
+#include <tuple>
 
 #include "grassmann/manifold/distance.hpp"
 #include "grassmann/svd/subspace.hpp"
@@ -82,8 +84,9 @@ class Lloyd {
       Index best = 0;
       double least = HUGE_VAL;
       for (Index trial = 0; trial < std::ssize(drawn); ++trial) {
-        double const cost = SoloTeam<Lloyd>::sum(
-            count_, [&](Index n) { return smaller<double>(nearest.data()[n], tried(trial, n)); });
+        double const cost = std::transform_reduce(
+            nearest.begin(), nearest.end(), &tried(trial, 0), 0.0, std::plus(),
+            [](double so_far, double distance) { return std::min(so_far, distance); });
         if (cost < least) std::tie(best, least) = std::pair(trial, cost);
       }
       std::copy_n(&tried(best, 0), count_, &distances_(cluster, 0));
@@ -108,7 +111,9 @@ class Lloyd {
   }
 
   [[nodiscard]] double cost() const {
-    return SoloTeam<Lloyd>::sum(count_, [&](Index n) { return double{own_distance(n)}; });
+    double sum = 0;
+    for (Index n = 0; n < count_; ++n) sum += own_distance(n);
+    return sum;
   }
 
   void write(Out<B, std::int32_t, 1> labels, Out<B, T, 3> centres) {
@@ -131,13 +136,6 @@ class Lloyd {
  private:
   [[nodiscard]] T own_distance(Index n) const { return distances_(labels_.data()[n], n); }
 
-  static Out<B, std::int32_t, 1> uploaded(Indices const& indices, Workspace<B>& memory) {
-    auto const there = memory.template take<std::int32_t>(indices.size());
-    memory.backend().upload(there.data(), indices.data(),
-                            there.size() * Index{sizeof(std::int32_t)});
-    return there;
-  }
-
   static Batch gathered(Batch source, Indices const& chosen, Workspace<B>& memory) {
     auto const target = memory.template take<T>(source.shape().with(0, std::ssize(chosen)));
     memory.backend().for_each_team(
@@ -151,8 +149,29 @@ class Lloyd {
     Workspace scratch(backend_);
     auto const there = scratch.template take<T>(centres.extent(0), count_);
     pairwise_projection_distances(backend_, centres.transposed(), bases_.transposed(), there);
-    for (Index i = 0; i < centres.extent(0); ++i)
+    for (Index i = 0; i < centres.extent(0); ++i) {
       backend_.download(row_for(i), there[i].data(), count_ * Index{sizeof(T)});
+      measure_close_bases(centres[i].transposed(), row_for(i));
+    }
+  }
+
+  /// Under this, the cosines of all pairs leave too few digits to tell two centres apart.
+  [[nodiscard]] T close_distance() const { return T(1e-4) * static_cast<T>(bases_.extent(1)); }
+
+  void measure_close_bases(In<B, T, 2> centre, T* distances) {
+    Indices close;
+    T const bound = close_distance();
+    for (std::int32_t n = 0; n < count_; ++n) {
+      if (distances[n] < bound) close.push_back(n);
+    }
+    if (close.empty()) return;
+    Workspace scratch(backend_);
+    auto const there = scratch.template take<T>(close.size());
+    std::vector<T> exact(close.size());
+    projection_distance(backend_, centre.repeated(there.size()),
+                        gathered(bases_, close, scratch).transposed(), there);
+    backend_.download(exact.data(), there.data(), there.size() * Index{sizeof(T)});
+    for (std::size_t i = 0; i < close.size(); ++i) distances[close[i]] = exact[i];
   }
 
   void move_centres() {
@@ -180,15 +199,21 @@ class Lloyd {
 
   /// A basis moves only if it gains more than rounding, or equal bases could circle for ever.
   void relabel() {
+    T const bound = close_distance();
     T const noise = 16 * epsilon<T> * static_cast<T>(bases_.extent(1));
     std::vector<T> least(labels_.size());
-    for (Index n = 0; n < count_; ++n) least.data()[n] = own_distance(n) - noise;
+    T* const best = least.data();
+    std::int32_t* const labels = labels_.data();
+    for (Index n = 0; n < count_; ++n) {
+      T const own = own_distance(n);
+      best[n] = own - noise * (own < bound ? std::sqrt(own) + noise : 1);
+    }
     for (std::int32_t cluster = 0; cluster < clusters_; ++cluster) {
-      SoloTeam<Lloyd>::each(count_, [=, row = &distances_(cluster, 0), best = least.data(),
-                                     labels = labels_.data()](Index n) {
+      T const* const row = &distances_(cluster, 0);
+      for (Index n = 0, count = count_; n < count; ++n) {
         labels[n] = row[n] < best[n] ? cluster : labels[n];
-        best[n] = smaller(row[n], best[n]);
-      });
+        best[n] = std::min(best[n], row[n]);
+      }
     }
     fill_empty_clusters();
   }

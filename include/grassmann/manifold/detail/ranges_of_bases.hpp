@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "grassmann/manifold/detail/checked_matrices.hpp"
-#include "grassmann/svd/detail/eigen_ranges.hpp"
+#include "grassmann/svd/detail/matrix_ranges.hpp"
 
 namespace grassmann::detail::inline CCNN_ISA {
 

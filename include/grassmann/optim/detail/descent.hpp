@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "ccnn/backend/manifold.hpp"
-#include "grassmann/optim/detail/callback.hpp"
+#include "grassmann/optim/callback.hpp"
 #include "grassmann/optim/detail/vectors.hpp"
 #include "grassmann/optim/minimum.hpp"
 

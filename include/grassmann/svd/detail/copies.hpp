@@ -1,4 +1,4 @@
-// Copies of matrices between layouts, which a CPU transposes in its registers.
+// Copies into a backend's memory and between layouts, which a CPU transposes in its registers.
 #pragma once
 
 #include "grassmann/common.hpp"
@@ -21,6 +21,14 @@ void copy_matrices(ccnn::Cpu& /*backend*/, In<ccnn::Cpu, T, 3> source, View<T, 3
   for (Index n = 0; n < source.extent(0); ++n) dense::copy(dense::writable(source[n]), target[n]);
 }
 #endif
+
+/// A vector in the backend's memory.
+template <class Value, Backend B>
+Out<B, Value, 1> uploaded(std::vector<Value> const& values, Workspace<B>& memory) {
+  auto const there = memory.template take<Value>(values.size());
+  memory.backend().upload(there.data(), values.data(), there.size() * Index{sizeof(Value)});
+  return there;
+}
 
 /// A batch of gradients, or if that is empty, zeros of the shape.
 template <Real T, Backend B>

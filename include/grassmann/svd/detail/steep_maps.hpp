@@ -58,7 +58,7 @@ struct ResolveSteepMaps {
       for (int l = 0; l < side; ++l) sum += vectors(l, j) * columns(n, l, i);
       coefficients(n, j, i) =
           i < summary.rank && j >= summary.rank
-              ? sum * resolvent_weight(value(i), value(j), summary.damping, over_shift)
+              ? sum * resolvent_weight(value(i), value(j), summary.damping_of(i), over_shift)
               : 0;
     });
     team.each(side, k, [&](int l, int i) {

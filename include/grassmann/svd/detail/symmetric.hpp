@@ -94,6 +94,8 @@ auto unpacked_eigenpairs(In<B, T, 3> vectors, In<B, double, 2> packed, Workspace
   spectrum.is_symmetric = true;
   ccnn::for_each(scratch.backend(), spectrum.count(),
                  UnpackSummaries<typename B::Space>{packed, spectrum.summaries});
+  ccnn::for_each(scratch.backend(), spectrum.count(),
+                 FindSeparateColumns<typename B::Space, T>{spectrum});
   return spectrum;
 }
 

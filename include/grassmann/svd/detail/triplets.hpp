@@ -76,17 +76,19 @@ void triplets_backward(B& backend, Spectrum<typename B::Space, T> const& spectru
   };
   auto const vectors = stacked(found);
   auto const gradients = stacked(incoming);
-  auto const [overlap, turns, sizes] =
+  auto const kept =
       find_turns<T>(spectrum, vectors, gradients, incoming.values, vectors, gradients, scratch);
+  auto const overlap = kept.overlap;
   auto const u = vectors.slice(1, 0, rows);
   auto const v = vectors.slice(1, rows, side);
   auto const of_u = gradients.slice(1, 0, rows);
   auto const of_v = gradients.slice(1, rows, side);
 
+  ccnn::for_each(backend, count, FindSeparateColumns<Space, T>{spectrum});
   auto const usual = at_usual_scale(spectrum, scratch);
   auto const factors = scratch.template take<T>(count, 3, k);
   ccnn::matmul(backend, v.transposed(), of_v, overlap);
-  backend.for_each(count * k, k, CoupleTriplets<Space, T>{usual, overlap, turns, factors});
+  backend.for_each(count * k, k, CoupleTriplets<Space, T>{usual, overlap, kept.turns, factors});
   auto const scale = factors.slice(1, 2, 1);
   auto const remove_u = [&] {
     ccnn::matmul(backend, u.transposed(), of_u, overlap);
@@ -101,11 +103,12 @@ void triplets_backward(B& backend, Spectrum<typename B::Space, T> const& spectru
   ccnn::matmul(backend, usual.rows.transposed(), t, of_u, {.accumulate = true});
   remove_u();  // A magnifies the rounding of t along V.
   ccnn::assign(backend, of_u, factors.slice(1, 1, 1) * of_u);
-  ccnn::matmul(backend, u, turns, of_u, {.accumulate = true});
+  ccnn::matmul(backend, u, kept.turns, of_u, {.accumulate = true});
   ccnn::assign(backend, of_u, scale * of_u);
   ccnn::matmul(backend, of_u, v.transposed(), result);
   ccnn::matmul(backend, u, t.transposed(), result, {.accumulate = true});
-  backend.for_each_team({count, 256}, RestoreScale<Space, T>{spectrum.summaries, sizes, result});
+  backend.for_each_team({count, 256},
+                        RestoreScale<Space, T>{spectrum.summaries, kept.sizes, result});
 }
 
 #if !defined(__CUDACC__)

@@ -18,6 +18,30 @@ Mask<E> is_usual_square(E x) {
   return constant<E>(1 / square(most_usual)) <= x && x <= constant<E>(square(most_usual));
 }
 
+/// over_gap(twist, values[j], values[i]) for each entry (j, i) of M, or 0 where the twist is only
+/// rounding. `squares` is ‖Ū‖².
+template <class E>
+Matrix<E> turns_from(Scratch<E>& results, Matrix<E> const& overlap, E squares, E const* values,
+                     auto const& over_gap) {
+  Index const k = overlap.extent(0);
+  auto const turns = results.like(overlap);
+  copy(overlap.transposed(), turns);
+  E* const diagonal = Scratch<E>(results).entries(k);
+  for (Index j = 0; j < k; ++j) diagonal[j] = overlap(j, j);
+  Pack<E> const usual = root(squares / static_cast<Scalar<E>>(k)) - Pack<E>{};
+  for (Index j = 0; j < k; ++j) {
+    auto const turn = [=, own = values[j] - Pack<E>{}, size = diagonal[j] - Pack<E>{}](
+                          auto entry, auto mirrored, auto other, auto other_size) {
+      auto const twist = (entry - mirrored) / 2;
+      return is_more_than_rounding<Scalar<E>>(twist, usual, size, other_size)
+                 ? over_gap(twist, own, other)
+                 : Pack<E>{};
+    };
+    transform(k, &turns(j, 0), turn, &overlap(j, 0), &turns(j, 0), values, diagonal);
+  }
+  return turns;
+}
+
 template <class E>
 struct PlainGradient {
   ccnn::Cpu const& backend;
@@ -45,9 +69,8 @@ struct PlainGradient {
           holds && is_usual_or_zero(k, values_gradient, dot(k, values_gradient, values_gradient));
     if (!any(holds)) return holds;
     auto const overlap = product(scratch, u.transposed(), gradient);
-    E const noise = 8 * rounding<E> * root(squares);
-    auto const turns = right_gradient.empty() ? find_turns(scratch, overlap, noise)
-                                              : find_joint_turns(scratch, overlap, noise);
+    auto const turns = right_gradient.empty() ? find_turns(scratch, overlap, squares)
+                                              : find_joint_turns(scratch, overlap, squares);
     if (a.extent(1) < a.extent(0) || !right_gradient.empty()) {
       spread_over_tall(scratch, resolve, overlap, turns, result);
     } else {
@@ -62,28 +85,21 @@ struct PlainGradient {
     return holds || sum_of(count, [](auto x) { return magnitude(x); }, entries) == 0;
   }
 
-  /// What is only rounding is dropped, or a small gap would magnify it.
-  Matrix<E> find_turns(Scratch<E>& scratch, Matrix<E> const& overlap, E noise) const {
-    Index const k = overlap.extent(0);
-    auto const turns = scratch.like(overlap);
-    copy(overlap.transposed(), turns);
-    for (Index j = 0; j < k; ++j) {
-      auto const turn = [=, own = values[j]](auto entry, auto mirrored, auto other) {
-        auto const twist = (entry - mirrored) / 2;
-        return magnitude(twist) > noise ? twist / ((other - own) * (other + own)) : Pack<E>{};
-      };
-      transform(k, &turns(j, 0), turn, &overlap(j, 0), &turns(j, 0), values);
-      if (values_gradient != nullptr) turns(j, j) = values_gradient[j] / (2 * values[j]);
-    }
+  Matrix<E> find_turns(Scratch<E>& scratch, Matrix<E> const& overlap, E squares) const {
+    auto const turns = turns_from(
+        scratch, overlap, squares, values,
+        [](auto twist, auto own, auto other) { return twist / ((other - own) * (other + own)); });
+    for (Index j = 0; j < turns.extent(0) && values_gradient != nullptr; ++j)
+      turns(j, j) = values_gradient[j] / (2 * values[j]);
     return turns;
   }
 
   /// The T for which 2 T Σ is the K of both sides' vectors.
-  Matrix<E> find_joint_turns(Scratch<E>& scratch, Matrix<E> const& overlap, E noise) const {
+  Matrix<E> find_joint_turns(Scratch<E>& scratch, Matrix<E> const& overlap, E squares) const {
     auto const right = product(scratch, v.transposed(), right_gradient);
     auto const joint = scratch.like(right);
     transform(joint, [](auto m, auto n) { return m + n; }, overlap, right);
-    auto const turns = find_turns(scratch, joint, noise);
+    auto const turns = find_turns(scratch, joint, squares);
     symmetrise(scratch, right, -1);
     for (Index j = 0; j < right.extent(0); ++j) {
       auto const less = [own = values[j]](auto turn, auto twist, auto other) {

@@ -25,8 +25,15 @@ struct EigenGradient {
     // The solver's gaps are near 1, so Ū is made so too.
     E const size = larger(mean_magnitude(z), constant<E>(smallest_normal<Scalar<E>>));
     scale(z, 1 / size);
-    auto const turns = find_turns(scratch, product(scratch, u.transposed(), z),
-                                  8 * rounding<E> * root(squared_norm(z)));
+    auto const over_gap = [least = constant<E>(known_gap) * noise,
+                           damping = constant<E>(tie_damping) * values[0]](auto twist, auto own,
+                                                                           auto other) {
+      auto const gap = other - own;
+      return twist * gap /
+             (square(gap) + (magnitude(gap) < least ? square(damping) - Pack<E>{} : Pack<E>{}));
+    };
+    auto const overlap = product(scratch, u.transposed(), z);
+    auto const turns = turns_from(scratch, overlap, squared_norm(z), values, over_gap);
     if (k < side) resolve(z);
     multiply(u, turns, z, 1, k < side ? z.data() : nullptr);
     transform(z, [first = root(size) * root(unit)](auto x) { return x * first * first; }, z);
@@ -45,22 +52,6 @@ struct EigenGradient {
         m.size(),
         [weight = 1 / static_cast<Scalar<E>>(m.size())](auto x) { return weight * magnitude(x); },
         m.data());
-  }
-
-  Matrix<E> find_turns(Scratch<E>& scratch, Matrix<E> const& turns, E least_twist) const {
-    symmetrise(scratch, turns, -1);
-    E const damping = constant<E>(tie_damping) * values[0];
-    E const least_gap = constant<E>(known_gap) * noise;
-    for (Index j = 0; j < turns.extent(0); ++j) {
-      auto const turn = [=, own = values[j]](auto twist, auto other) {
-        auto const gap = other - own;
-        auto const divisor =
-            square(gap) + (magnitude(gap) < least_gap ? square(damping) - Pack<E>{} : Pack<E>{});
-        return magnitude(twist) > least_twist ? twist * gap / divisor : Pack<E>{};
-      };
-      transform(turns.extent(1), &turns(j, 0), turn, &turns(j, 0), values);
-    }
-    return turns;
   }
 };
 
@@ -164,7 +155,9 @@ class SmallSymmetric {
       auto const result = scratch.take(side_, side_);
       auto const over_gap = [&](E along, Index i, Index j) {
         E const gap = state.values[i] - state.values[j];
-        return along * gap / (square(gap) + square(state.damping));
+        Mask<E> const is_separate =
+            state.values[i] - state.values[k_] >= constant<E>(tied_gap) * state.noise;
+        return along * gap / (square(gap) + square(is_separate ? state.noise : state.damping));
       };
       eigen.run(
           scratch,

@@ -45,7 +45,7 @@ struct ResolveTeams {
     });
     team.each(eigen.block.pitch(), [&](int j) {
       eigen.values[j] = static_cast<W>(spectrum.values(n, smaller(j, k - 1)));
-      eigen.dampings[j] = static_cast<W>(summary.damping);
+      eigen.dampings[j] = static_cast<W>(summary.damping_of(j));
     });
     auto const matrix = columns[n];
     eigen.block.fill(team, [&](int i, int j) { return matrix(i, j); });

@@ -5,7 +5,7 @@
 #include <iterator>
 
 #include "ccnn/backend/cpu/detail/thread_backends.hpp"
-#include "grassmann/svd/detail/eigen_checks.hpp"
+#include "grassmann/svd/detail/matrix_errors.hpp"
 
 namespace grassmann::detail::inline CCNN_ISA {
 

@@ -22,7 +22,7 @@ inline Decomposed decomposed(AnyArray<3> const& matrices, AnyArray<2> const& sta
 
 /// run(place, pass) is called without the interpreter's lock.
 template <class Place>
-void bind_decompositions(nb::module_& module, auto run) {
+void bind_tensor_decompositions(nb::module_& module, auto run) {
   module.def(
       "decompose",
       [run](Place place, AnyArray<3> const& matrices, AnyArray<2> const& state,

@@ -86,7 +86,7 @@ inline nb::object gradient_of_factors(int threads, nb::handle given, nb::handle 
   return with_views(run, buffer);
 }
 
-inline void bind_factors(nb::module_& module) {
+inline void bind_array_decompositions(nb::module_& module) {
   module.def("factors_of", factors_of);
   module.def("gradient_of_factors", gradient_of_factors, nb::arg(), nb::arg(), nb::arg(),
              nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg("vh") = nb::none(),

@@ -4,7 +4,7 @@
 #include <concepts>
 #include <functional>
 
-namespace grassmann::detail {
+namespace grassmann {
 
 /// Refers to a function of a State that returns nothing, or true to stop. It does not copy it, so
 /// the function may keep what it sees, and this can only be an argument.
@@ -35,4 +35,4 @@ class Callback {
   std::function<bool(State const&)> stops_;
 };
 
-}  // namespace grassmann::detail
+}  // namespace grassmann
