@@ -17,7 +17,7 @@ constexpr int sets_of_each = 10;
 
 class Studio {
  public:
-  Studio() {
+  explicit Studio(unsigned seed) : engine_(seed) {
     MatrixXd const common = noise(pixels, 3);
     for (int object = 0; object < objects; ++object) {
       MatrixXd normals = common + 0.3 * noise(pixels, 3);
@@ -38,7 +38,7 @@ class Studio {
     return MatrixXd::NullaryExpr(rows, columns, [&] { return normal_(engine_); });
   }
 
-  std::mt19937 engine_{1};
+  std::mt19937 engine_;
   std::normal_distribution<double> normal_;
   std::vector<MatrixXd> normals_;  // (pixels, 3) for each object.
 };
@@ -46,7 +46,7 @@ class Studio {
 }  // namespace
 
 int main() try {
-  Studio studio;
+  Studio studio(/*seed=*/1);
   std::vector<MatrixXd> gallery;  // Many images of each object.
   std::vector<MatrixXd> probes;   // A few images of an object that is to be named.
   for (int object = 0; object < objects; ++object) {

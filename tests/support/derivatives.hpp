@@ -23,6 +23,7 @@ inline double slope_error(auto const& loss, Matrix const& at, Matrix const& grad
 /// `count` values that fall evenly from 2 to over 1.
 inline std::vector<double> evenly_falling(Index count) {
   std::vector<double> values;
+  values.reserve(static_cast<std::size_t>(count));
   for (Index i = 0; i < count; ++i)
     values.push_back(2 - static_cast<double>(i) / static_cast<double>(count));
   return values;

@@ -12,6 +12,7 @@ namespace {
 
 TEST_CASE("all pairs of two ranges of mixed ranks are the distances of each pair") {
   std::vector<Eigen::MatrixXd> a;
+  a.reserve(23);
   for (int n = 0; n < 23; ++n)
     a.push_back(grassmann::random_point<double>(9, 1 + n % 3, static_cast<std::uint64_t>(n)));
   std::array const b{grassmann::random_point<double>(9, 5, 50),

@@ -39,7 +39,7 @@ TEST_CASE("a tracker forgets an old subspace, and stays orthonormal for a millio
   Eigen::MatrixXd const coefficients = drawn_matrix(3, 1009, 0);
   Eigen::MatrixXd const noise = 1e-3 * drawn_matrix(8, 1009, 1);
   Eigen::MatrixXd const planes[] = {drawn_matrix(8, 3, 2), drawn_matrix(8, 3, 3)};
-  grassmann::SubspaceTracker<float> tracker(8, 3, 0.99);
+  grassmann::SubspaceTracker tracker(8, 3, 0.99);
 #if defined(CCNN_COMPILED)
   constexpr int updates = 1'000'000;
 #else
@@ -48,8 +48,8 @@ TEST_CASE("a tracker forgets an old subspace, and stays orthonormal for a millio
   for (auto const& plane : planes) {
     Eigen::MatrixXf const stream = (plane * coefficients + noise).cast<float>();
     for (int step = 0; step < updates / 2; ++step) tracker.update(stream.col(step % stream.cols()));
-    CHECK(outside(tracker.basis().cast<double>(), plane) < 1e-2);
-    CHECK(tracker.basis().isUnitary(1e-6F));
+    CHECK(outside(tracker.basis(), plane) < 1e-2);
+    CHECK(tracker.basis().isUnitary(1e-13));
   }
 }
 
@@ -64,6 +64,9 @@ TEST_CASE("a tracker takes blocks and any scale, and is unchanged by a bad colum
     CHECK((tracker.singular_values() / scale)
               .isApprox(columns.jacobiSvd().singularValues().head(2), 1e-13));
     Eigen::MatrixXd const before = tracker.basis();
+    grassmann::SubspaceTracker<float> in_float(6, 2);
+    in_float.update(columns.cast<float>());
+    CHECK(in_float.basis().isApprox(before.cast<float>(), 1e-5F));
     CHECK_REFUSED(tracker.update(columns.col(0) * NAN), "SubspaceTracker", "columns holds NaN");
     CHECK_REFUSED(tracker.update(columns.row(0)), "(1, 9)", "6 rows");
     CHECK(tracker.basis() == before);

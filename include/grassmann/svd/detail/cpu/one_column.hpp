@@ -37,7 +37,7 @@ inline bool add_column(Matrix<double> const& stack, double* values, double kept,
   double const squares = squared_norm(x);
   double const least = square(kept * values[k - 1]);
   double const size = square(kept * values[0]) + squares;
-  if (!(is_in_range(size) && least > square(64 * eps) * size)) return false;
+  if (!is_in_range(size) || least <= square(64 * eps) * size) return false;
 
   Index const bytes =
       2 * Scratch<double>::bytes_for(k + 1, k) + 4 * Scratch<double>::bytes_for(1, k + 1);
