@@ -2,6 +2,8 @@
 // columns, in a std::vector or any other range. They use all cores.
 #pragma once
 
+#include <array>
+
 #include "grassmann/manifold/detail/ranges_of_bases.hpp"
 #include "grassmann/manifold/mean.hpp"
 
@@ -84,6 +86,22 @@ template <detail::RangeOfMatrices Range, detail::RangeOfNumbers Weights>
                                                    KarcherOptions const& options = {},
                                                    KarcherResult* result = nullptr) {
   return detail::mean_of("karcher_mean", bases, weights, detail::by_karcher(options, result));
+}
+
+/// Either mean with its weights in braces, as in {3, 1}. Options are given by name.
+template <detail::RangeOfMatrices Range, std::size_t Count>
+  requires(Count > 1)
+[[nodiscard]] detail::MatrixIn<Range> projection_mean(Range&& bases, double const (&weights)[Count],
+                                                      Status* status = nullptr) {
+  return projection_mean(bases, std::to_array(weights), status);
+}
+
+template <detail::RangeOfMatrices Range, std::size_t Count>
+  requires(Count > 1)
+[[nodiscard]] detail::MatrixIn<Range> karcher_mean(Range&& bases, double const (&weights)[Count],
+                                                   KarcherOptions const& options = {},
+                                                   KarcherResult* result = nullptr) {
+  return karcher_mean(bases, std::to_array(weights), options, result);
 }
 
 }  // namespace CCNN_ISA

@@ -45,11 +45,14 @@ TEST_CASE("the weighted means of two subspaces lie on their geodesic") {
   Eigen::MatrixXd const x = grassmann::random_point<double>(7, 2, 1);
   Eigen::MatrixXd const y = grassmann::exp_map(x, 0.8 * grassmann::random_tangent(x, 2));
   std::vector const both{x, y};
-  CHECK(grassmann::geodesic_distance(grassmann::karcher_mean(both, std::vector{3, 1}),
+  CHECK(grassmann::geodesic_distance(grassmann::karcher_mean(both, {3, 1}),
                                      grassmann::geodesic(x, y, 0.25)) < 1e-12);
   CHECK(grassmann::geodesic_distance(grassmann::projection_mean(both, Eigen::Vector2d(1, 2)),
                                      grassmann::projection_mean(std::vector{x, y, y})) < 1e-12);
-  CHECK_REFUSED(grassmann::projection_mean(both, std::array{1.0, -0.5}), "weights[1] is -0.5");
+  double const alone[] = {0, 1};
+  CHECK(grassmann::geodesic_distance(grassmann::karcher_mean(both, alone, {.iterations = 9}), y) <
+        1e-12);
+  CHECK_REFUSED(grassmann::projection_mean(both, {1, -0.5}), "weights[1] is -0.5");
 }
 
 TEST_CASE("k_means of Eigen matrices gives the labels and the centres") {
