@@ -32,8 +32,9 @@ TEST_CASE_TEMPLATE("subspaces of unequal ranks have as many angles as the lower"
        {Case{9, 5, {1e-3, 0.4, 1.5707}}, Case{7, 4, {0.9}}, Case{6, 5, {0, 0, 0.7}},
         Case{4, 4, {0, 0}}, Case{12, 3, {0, 0}}, Case{50, 20, {1e-4, 2e-4, 0.01, 0.02, 0.02}},
         Case{60, 17, {0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.1}}}) {
+    Shape const shape{c, k};
     for (Index const count : {1, 19}) {
-      CAPTURE(c);
+      CAPTURE(shape);
       CAPTURE(count);
       Index const l = std::ssize(angles);
       double sines = 0;

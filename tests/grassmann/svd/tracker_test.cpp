@@ -14,7 +14,8 @@ double outside(Eigen::MatrixXd const& basis, Eigen::MatrixXd const& vectors) {
 
 TEST_CASE("each update of a tracker is the truncated SVD of [U S, x]") {
   for (auto const& [channels, rank] : {std::pair{1, 1}, {4, 4}, {9, 1}, {20, 5}, {30, 11}}) {
-    CAPTURE(rank);
+    Shape const shape{channels, rank};
+    CAPTURE(shape);
     grassmann::SubspaceTracker tracker(channels, rank, 0.9);
     CHECK(tracker.basis().isIdentity());
     for (int step = 0; step < 100; ++step) {
