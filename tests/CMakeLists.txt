@@ -48,7 +48,8 @@ function(add_backend_tests backend extension)
     ccnn/nn/pass_test.cpp ccnn/nn/freeze_test.cpp ccnn/nn/scale_test.cpp
     ccnn/optim/optimiser_test.cpp ccnn/tree/routing_test.cpp
     ccnn/models/conditional_cnn_test.cpp ccnn/nn/backbone_layers_test.cpp
-    ccnn/tree/variants_test.cpp ccnn/tree/wide_test.cpp ccnn/io/stream_test.cpp ${only_on_${backend}})
+    ccnn/tree/variants_test.cpp ccnn/tree/wide_test.cpp ccnn/tree/normalised_test.cpp
+    ccnn/nn/cosine_test.cpp ccnn/io/stream_test.cpp ${only_on_${backend}})
   add_as_one_file(${target} grassmann.${extension}
     grassmann/svd/hard_cases_test.cpp grassmann/svd/property_test.cpp grassmann/svd/sweep_test.cpp
     grassmann/svd/packed_test.cpp grassmann/svd/scale_test.cpp grassmann/svd/truncated_test.cpp

@@ -52,7 +52,8 @@ def name_faces(given: argparse.Namespace, parts: dict[str, Part]) -> Report:
     if given.model in FIP_FILTERS:
         from yardsticks.fip import BATCH, train_fip  # PyTorch is slow to load.
 
-        steps = given.steps or given.epochs * math.ceil(len(train.labels) / BATCH)
+        epoch = math.ceil(len(train.labels) / BATCH)
+        steps = given.steps or (given.epochs * epoch if given.epochs else min(150 * epoch, 4000))
         encode, report["final_loss"] = train_fip(
             train, FIP_FILTERS[given.model], given.frontal, steps, given.rate, given.seed
         )
@@ -82,14 +83,14 @@ def options() -> argparse.Namespace:
     parser.add_argument("--folds", type=int, help="as for ccnn_verify")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--threads", type=int)
-    parser.add_argument("--epochs", type=int, default=150, help="for FIP")
+    parser.add_argument("--epochs", type=int, help="for FIP [150, but at most 4,000 steps]")
     parser.add_argument("--steps", type=int, help="for FIP, in place of --epochs")
     parser.add_argument("--rate", type=float, default=0.001, help="for FIP")
     parser.add_argument(
         "--frontal",
-        default=r"\+0\+0\.|_051_07\.",
+        default=r"\+0\+0\.|_051_07\.|\b06_07\.",
         help="for FIP, a regular expression for the names of the frontal images; by default those"
-        " of Pointing'04 and Multi-PIE",
+        " of Pointing'04, Multi-PIE and the simulated heads",
     )
     parser.add_argument(
         "--values", type=int, help="to identify, what PCA keeps [FIP 256; else 512]"

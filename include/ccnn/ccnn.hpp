@@ -22,6 +22,7 @@
 #include "ccnn/nn/embedding.hpp"
 #include "ccnn/nn/gradient_check.hpp"
 #include "ccnn/nn/hinge.hpp"
+#include "ccnn/nn/pair_cosine.hpp"
 #include "ccnn/nn/prepared_layer.hpp"
 #include "ccnn/nn/siamese.hpp"
 #include "ccnn/optim/adam.hpp"
@@ -30,6 +31,7 @@
 #include "ccnn/tree/forest.hpp"
 #include "ccnn/tree/gated_blocks.hpp"
 #include "ccnn/tree/given_routes.hpp"
+#include "ccnn/tree/mirror_split.hpp"
 
 #ifdef CCNN_COMPILED_CPU
 #include "ccnn/detail/instances.hpp"

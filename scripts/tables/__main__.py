@@ -79,7 +79,8 @@ def main() -> None:
     for option in ("--seed", "--out", "--model", "--head", "--recipe", *own):
         if option in options + for_paper:
             parser.error(f"{option} is set for each run; leave it out")
-    usual = [name for name in known if name != "oracle" or "--rotate" in options]
+    on_request = {"mirrored"} if "--rotate" in options else {"mirrored", "oracle"}
+    usual = [name for name in known if name not in on_request]
     names = arguments.rows.split(",") if arguments.rows else usual
     if not set(names) <= set(known):
         parser.error(f"--rows takes some of {','.join(known)}; see also --yardsticks")

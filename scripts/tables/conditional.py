@@ -8,6 +8,8 @@ from tables.runs import Report, Runner, accuracy, loss, markdown, mean_of, sprea
 MODELS = {
     "cnn20": ("CNN_20", "", "72.91"),
     "cnn40": ("CNN_40", "70.81", "73.90"),
+    "plain": ("One branch of c-CNN", "", ""),
+    "mirrored": ("One branch, with the mirror split", "", ""),
     "cluster": ("Cluster_CNN", "69.87", ""),
     "tree": ("Tree_CNN", "71.16", ""),
     "ccnn": ("c-CNN", "73.54", "75.52"),
@@ -15,7 +17,13 @@ MODELS = {
     "gated": ("Gated", "", ""),
     "oracle": ("Routed by the true view", "", ""),
 }
-ROWS = [*MODELS, *(f"{model}-paper" for model in MODELS if model not in ("gated", "oracle"))]
+# The rows that are not a --model with its defaults.
+ONE_BRANCH = ["--model", "cnn20", "--filters", "12,24,96"]
+VARIANTS = {"plain": ONE_BRANCH, "mirrored": [*ONE_BRANCH, "--mirror", "split"]}
+ROWS = [
+    *MODELS,
+    *(f"{name}-paper" for name in MODELS if name not in ("gated", "oracle", *VARIANTS)),
+]
 # The same for the systems of bench/yardsticks. Each has only a figure for the tasks that it does.
 YARDSTICKS = {
     "hdlbp": ("High-dimensional LBP", "", "67.99"),
@@ -72,7 +80,7 @@ def tables(runner: Runner, names: list[str], yardsticks: Runner, for_paper: list
     for recipe, its_runner in for_recipe.items():
         reports |= its_runner.reports(
             {
-                name: ["--model", model, "--recipe", recipe]
+                name: [*VARIANTS.get(model, ["--model", model]), "--recipe", recipe]
                 for name, model in rows.items()
                 if model in MODELS and (name == model) == (recipe == "tuned")
             }

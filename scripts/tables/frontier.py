@@ -7,18 +7,12 @@ from itertools import pairwise
 from tables.charts import BASELINE, METHOD, Point, Series, draw
 from tables.runs import Report, Runner, accuracy, markdown, mean_of
 
-WIDTHS = {"12": "12,12,24", "20": "20,20,40", "28": "28,28,56", "40": "40,40,80"}
+WIDTHS = {"8": "8,16,64", "12": "12,24,96", "20": "20,40,160"}
 PLAIN = {f"plain{name}": ["--model", "cnn20", "--filters", one] for name, one in WIDTHS.items()}
-TREES = {
-    f"tree{name}": ["--model", "ccnn", "--filters", WIDTHS[name]] for name in ("12", "20", "28")
-}
-OTHERS = {
-    "cnn40": ["--model", "cnn40", "--filters", "20,40,160"],
-    "leaves4": ["--leaves", "4", *TREES["tree20"]],
-    "leaves64": ["--leaves", "64", *TREES["tree20"]],
-}
-ROWS = PLAIN | TREES | OTHERS
-LABELS = {"plain20": "CNN_20", "cnn40": "CNN_40", "tree20": "c-CNN"}
+TREES = {f"tree{name}": ["--model", "ccnn", "--filters", WIDTHS[name]] for name in ("8", "12")}
+CNN_20 = {"cnn20": ["--model", "cnn20", "--filters", "20,20,40"]}
+ROWS = PLAIN | TREES | CNN_20
+LABELS = {"cnn20": "CNN_20", "plain20": "CNN_40", "tree12": "c-CNN"}
 
 
 def cost_to_match(score: float, plain: list[Point]) -> float | None:
@@ -58,7 +52,7 @@ def tables(runner: Runner, names: list[str]) -> list[str]:
         return [
             Series(METHOD, points(TREES, costs), "trees"),
             Series(BASELINE, points(PLAIN, costs), "plain networks"),
-            Series(BASELINE, points({"cnn40": []}, costs)),
+            Series(BASELINE, points(CNN_20, costs)),
         ]
 
     if PLAIN.keys() & names or TREES.keys() & names:

@@ -24,7 +24,7 @@ class DeadNetworks(PhotoTest):
             self.assertEqual(self.read(f"{name}/model.safetensors"), before)
 
     def test_a_tree_whose_branches_have_each_died_fails_too(self):
-        command = "ccnn_identify --data photos --size 20 --model tree"
+        command = "ccnn_identify --data photos --size 20 --model tree --norm none --loss softmax"
         for training in ("--steps 30 --rate 3", "--steps 100 --rate 1"):
             self.check_refused(f"{command} {training}", 1, "has died")
 

@@ -143,9 +143,9 @@ class Scripts(PhotoTest):
     def test_the_frontier_counts_each_width(self):
         options = "-- --data list.csv --size 20 --steps 2 --batch 7"
         text = self.tables(f"frontier out --rows plain12,tree12 --seeds 1 {options}")
-        branch = 16 * 16 * 25 * 12 + 4 * 4 * 300 * 12 + 2 * 2 * 108 * 24 + 24 * 50 + 50 * 2
-        self.assertRegex(text, rf"\| 12, 12, 24 \| 1 \| [\d,]+ \| {branch / 1e6:.2f} M \|")
-        self.assertIn("| 12, 12, 24 | 4 |", text)
+        branch = 16 * 16 * 25 * 12 + 4 * 4 * 300 * 24 + 2 * 2 * 216 * 96 + 96 * 50 + 50 * 2
+        self.assertRegex(text, rf"\| 12, 24, 96 \| 1 \| [\d,]+ \| {branch / 1e6:.2f} M \|")
+        self.assertIn("| 12, 24, 96 | 4 |", text)
         self.assertEqual(len(xml.parse(self.folder / "out/frontier.svg").findall("{*}circle")), 4)
 
     def test_the_grassmann_tables_come_with_their_figure(self):

@@ -72,6 +72,7 @@ struct ConvBlockForward {
   T const* input;         ///< (samples, height, width, channels)
   T* output;              ///< (samples, cells, filters)
   std::uint8_t* winners;  ///< (samples, cells, filters)
+  T floor = 0;            ///< A maximum that is not above it gives 0. With −∞ there is no ReLU.
 };
 
 template <Real T>

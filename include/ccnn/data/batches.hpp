@@ -42,6 +42,12 @@ struct LoaderOptions {
   /// Draws from each class equally often. An epoch keeps its length, so it repeats the samples of a
   /// small class, and takes the next few of a large one.
   bool balance = false;
+  /// Spreads an epoch's samples evenly over its steps, so that batch norm never meets a last batch
+  /// of a few.
+  bool even = false;
+  /// At 1, zooms each image by up to 15% and tilts it by up to 10°. Only a Loader does.
+  double jitter = 0;
+  bool relight = false;  ///< The jitter also changes the exposure, and the side that is lit.
 };
 
 namespace detail {
@@ -78,13 +84,17 @@ class Batches {
   [[nodiscard]] Index size() const { return std::ssize(order_); }
   [[nodiscard]] Collective<B>* collective() const { return collective_; }
 
-  /// An epoch's last batch holds what is left over.
+  /// Without `even`, an epoch's last batch holds what is left over.
   [[nodiscard]] Index steps_per_epoch() const { return detail::divide_up(size(), options_.batch); }
 
   [[nodiscard]] Share share(Index step) const {
     detail::require(step >= 0, "Loader: the step must not be negative, not ", step);
-    Index const first = step % steps_per_epoch() * options_.batch;
-    Index const count = std::min(options_.batch, size() - first);
+    auto const start_of = [&](Index place) {
+      return options_.even ? place * size() / steps_per_epoch()
+                           : std::min(place * options_.batch, size());
+    };
+    Index const first = start_of(step % steps_per_epoch());
+    Index const count = start_of(step % steps_per_epoch() + 1) - first;
     Index const index = collective_ != nullptr ? collective_->index() : 0;
     Index const begin = count * index / processes();
     return {first + begin, count * (index + 1) / processes() - begin, count};
@@ -98,6 +108,8 @@ class Batches {
     detail::require(options.batch > 0 && options.shift >= 0 && count > 0,
                     "Loader: needs images (it has ", count, "), a positive batch (", options.batch,
                     ") and no negative shift (", options.shift, ")");
+    detail::require(0 <= options.jitter && options.jitter <= 1,
+                    "Loader: jitter must be from 0 to 1, not ", options.jitter);
     options_.batch = std::min(options.batch, count);
     if (options.balance) group_by_class(labels);
   }

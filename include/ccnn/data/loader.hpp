@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ccnn/data/batches.hpp"
+#include "ccnn/data/detail/jitter.hpp"
 #include "ccnn/data/image_set.hpp"
 
 namespace ccnn {
@@ -56,12 +57,21 @@ struct CutBatch {
     for (Index c = part * channels / parts; c < (part + 1) * channels / parts; ++c) {
       std::uint8_t const* const source = &pixels(ids[n], 0, 0, c);
       T* const target = images + n * height * width * channels + c;
-      team.each(height, width, [=](int y, int x) {
+      auto const level = [=](int y, int x) {
         Index const from_y = larger(0, smaller(y + down, height - 1));
         Index const from_x = larger(0, smaller((mirrored ? width - 1 - x : x) + right, width - 1));
-        target[(Index{y} * width + x) * channels] =
-            level_of<T>(source[turned.at(from_y, from_x) * channels]);
-      });
+        return level_of<T>(source[turned.at(from_y, from_x) * channels]);
+      };
+      auto const fill = [&](auto const& pixel) {
+        team.each(height, width,
+                  [=](int y, int x) { target[(Index{y} * width + x) * channels] = pixel(y, x); });
+      };
+      if (options.jitter == 0) {
+        fill(level);
+      } else {
+        Jitter const jitter(options.jitter, options.relight, draws.fork(-1 - part), height, width);
+        fill([=](int y, int x) { return jitter.at<T>(y, x, level); });
+      }
     }
   }
 };

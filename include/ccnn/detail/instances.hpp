@@ -25,10 +25,13 @@
   declare class Conv2d<Cpu>;                     \
   declare class ConvBlock<Cpu>;                  \
   declare class detail::ConvNorm<Cpu>;           \
+  declare class CosineLogits<Cpu>;               \
   declare class Dropout<Cpu>;                    \
   declare class Embedding<Cpu>;                  \
+  declare class ImageNorm<Cpu>;                  \
   declare class Linear<Cpu>;                     \
   declare class MaxPool<Cpu>;                    \
+  declare class PairCosine<Cpu>;                 \
   declare class Relu<Cpu>;                       \
   declare class Residual<Cpu>;                   \
   declare class Siamese<Cpu>;                    \
@@ -44,6 +47,7 @@
   declare class ClusteredBranches<Cpu>;    \
   declare class Forest<Cpu>;               \
   declare class GatedBlocks<Cpu>;          \
+  declare class MirrorSplit<Cpu>;          \
   declare class Adam<Cpu>;                 \
   declare class Sgd<Cpu>;                  \
   declare class Loader<Cpu>

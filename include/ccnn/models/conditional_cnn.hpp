@@ -1,7 +1,9 @@
 // The networks of the conditional CNN paper: the tree, and the plain CNN_20 and CNN_40.
 #pragma once
 
+#include "ccnn/nn/cosine.hpp"
 #include "ccnn/nn/embedding.hpp"
+#include "ccnn/nn/image_norm.hpp"
 #include "ccnn/nn/linear.hpp"
 #include "ccnn/nn/sequential.hpp"
 #include "ccnn/tree/gated_blocks.hpp"
@@ -16,6 +18,7 @@ struct WideTree {
   bool routes_units = true;     ///< Each leaf has 50 units of its own.
   bool shared = true;           ///< As in LevelOptions, for every level below the root.
   double difference_decay = 1;  ///< The same.
+  double difference_rate = 1;   ///< The same.
 
   [[nodiscard]] int leaves() const { return 1 << (splits[0] + splits[1]); }
 };
@@ -34,6 +37,10 @@ struct ConditionalCnnOptions {
   SplitOptions split{};
   RoutingStrategy strategy = RoutingStrategy::fused;
   std::optional<WideTree> wide{};  ///< If it is set, `depth` stays at 3.
+  Norm norm = Norm::none;          ///< Of each block, and of the 50 units.
+  /// The logits are CosineLogits of the 50 units, in place of a ReLU and a linear layer.
+  bool cosine = false;
+  bool standardises = false;  ///< An ImageNorm comes first.
 
   [[nodiscard]] int leaves() const { return wide ? wide->leaves() : 1 << (depth - 1); }
 };
@@ -61,18 +68,32 @@ Sequential<B, T> unpooled_convolution(ConvOptions const& options) {
   return layers;
 }
 
+/// What comes before the first convolution, which may be nothing.
+template <Backend B, Real T = float>
+Sequential<B, T> first_layers(ConditionalCnnOptions const& options) {
+  Sequential<B, T> layers;
+  // Some brightness stays, as the tone of the skin helps to tell people apart.
+  if (options.standardises) layers.add("exposure", ImageNorm<B, T>({.brightness = 0.5}));
+  return layers;
+}
+
 template <Backend B, Real T>
-Sequential<B, T> blocks_in_series(std::span<ConvOptions const> convolutions, double dropout) {
-  Sequential<B, T> series;
+Sequential<B, T> root_of_tree(std::span<ConvOptions const> convolutions,
+                              ConditionalCnnOptions const& options) {
+  auto series = first_layers<B, T>(options);
   for (std::size_t i = 0; i < convolutions.size(); ++i) {
-    if (i > 0) series.add(text("dropout", i), Dropout<B, T>({dropout}));
-    series.add(text("block", i + 1), ConvBlock<B, T>(convolutions[i]));
+    if (i > 0) series.add(text("dropout", i), Dropout<B, T>({options.conv_dropout}));
+    series.add(text("block", i + 1), ConvBlock<B, T>(convolutions[i], options.norm));
   }
   return series;
 }
 
 inline Shape<4> one_image(ConditionalCnnOptions const& options) {
   return {1, options.image[0], options.image[1], options.image[2]};
+}
+
+inline LevelOptions wide_level(WideTree const& wide, int splits, double dropout = 0) {
+  return {splits, wide.shared, wide.difference_decay, dropout, wide.difference_rate};
 }
 
 /// How each of the layers after the first convolution follows from the last. Those before the first
@@ -87,8 +108,7 @@ inline std::vector<LevelOptions> levels_below_root(ConditionalCnnOptions const& 
   require(wide.splits != std::array{0, 0}, "ConditionalCnn: a wide tree needs at least one split");
   std::vector<LevelOptions> levels;
   for (int const splits : wide.splits) {
-    if (splits != 0 || !levels.empty())
-      levels.push_back({splits, wide.shared, wide.difference_decay});
+    if (splits != 0 || !levels.empty()) levels.push_back(wide_level(wide, splits));
   }
   return levels;
 }
@@ -100,8 +120,14 @@ inline bool routes_units(ConditionalCnnOptions const& options) {
 /// All that follows the 50 units.
 template <Backend B, Real T>
 Sequential<B, T> finish_head(Sequential<B, T> head, ConditionalCnnOptions const& options) {
+  if (options.norm == Norm::batch) head.add("norm", BatchNorm<B, T>({.channels = embedding_units}));
   head.add("embedding", Embedding<B, T>());
   if (options.classes == 0) return head;
+  if (options.cosine) {
+    head.add("dropout2", Dropout<B, T>({options.hidden_dropout}));
+    head.add("logits", CosineLogits<B, T>({.from = embedding_units, .to = options.classes}));
+    return head;
+  }
   head.add("relu", Relu<B, T>());
   head.add("dropout2", Dropout<B, T>({options.hidden_dropout}));
   head.add("logits", Linear<B, T>({.from = embedding_units, .to = options.classes}));
@@ -120,12 +146,10 @@ template <Backend B, Real T = float, class Rule = HyperplaneSplit<B, T>>
                                 .dropout = options.conv_dropout,
                                 .split = split,
                                 .strategy = options.strategy});
-  tree.add_level([&] {
-    return blocks_in_series<B, T>(std::span(branch).first(in_root), options.conv_dropout);
-  });
+  tree.add_level([&] { return root_of_tree<B, T>(std::span(branch).first(in_root), options); });
   for (std::size_t i = in_root; i < branch.size(); ++i) {
     if (i < 3) {
-      tree.add_level([&] { return ConvBlock<B, T>(branch[i]); }, levels[i - in_root]);
+      tree.add_level([&] { return ConvBlock<B, T>(branch[i], options.norm); }, levels[i - in_root]);
     } else {
       tree.add_level([&] { return unpooled_convolution<B, T>(branch[i]); });
     }
@@ -133,7 +157,7 @@ template <Backend B, Real T = float, class Rule = HyperplaneSplit<B, T>>
   if (!routes_units(options)) return tree;
   Index const features = tree.output_shape(one_image(options)).size();
   tree.add_level([&] { return Linear<B, T>({.from = features, .to = embedding_units}); },
-                 {0, options.wide->shared, options.wide->difference_decay, options.head_dropout});
+                 wide_level(*options.wide, 0, options.head_dropout));
   return tree;
 }
 
@@ -143,7 +167,7 @@ template <Backend B, Real T = float>
                                                    typename GatedBlocks<B, T>::Options gates) {
   options.depth = 1;
   gates.dropout = options.conv_dropout;
-  return {branch_convolutions(options), gates};
+  return {branch_convolutions(options), gates, options.norm};
 }
 
 /// What all leaves share: 50 units, which are the embedding, and the logits. With no classes it

@@ -168,7 +168,7 @@ struct DifferentiateMoments {
     };
     auto const add = [c](T* array, double amount) { array[c] = static_cast<T>(array[c] + amount); };
     add(beta_gradient, own_sums[c]);
-    add(gamma_gradient, along(own_sums));
+    if (gamma_gradient != nullptr) add(gamma_gradient, along(own_sums));
     double const slope = gamma[c] * batch.inverse[c];
     map.slope[c] = static_cast<T>(slope);
     if (all_sums == nullptr) return map.set(c, batch, 0, 0);
@@ -183,6 +183,8 @@ struct DifferentiateMoments {
 
 template <Backend B, Real T>
 class ConvNorm;
+template <Backend B, Real T>
+class BlockNorm;
 
 }  // namespace detail
 
@@ -221,6 +223,7 @@ class BatchNorm final : public Layer<B, T> {
 
  private:
   friend class detail::ConvNorm<B, T>;
+  friend class detail::BlockNorm<B, T>;
 
   void set_up(B& backend, Random /*random*/) override {
     Shape const shape{options_.channels};
@@ -233,7 +236,7 @@ class BatchNorm final : public Layer<B, T> {
   }
 
   void list_parameters(ParameterList<B, T>& list) override {
-    list.add("weight", scale_, Role::bias);  // It does not decay.
+    if (learns_scale_) list.add("weight", scale_, Role::bias);  // It does not decay.
     list.add("bias", shift_, Role::bias);
     list.add("running_mean", mean_);
     list.add("running_var", variance_);
@@ -316,8 +319,8 @@ class BatchNorm final : public Layer<B, T> {
     for_each(pass.backend(), options_.channels,
              detail::DifferentiateMoments<T>{
                  settings(), batch, sums[0].data(), of_batch ? sums[1].data() : nullptr,
-                 scale_.value.data(), scale_.gradient.data(), shift_.gradient.data(), mean_.data(),
-                 variance_.data(), map});
+                 scale_.value.data(), learns_scale_ ? scale_.gradient.data() : nullptr,
+                 shift_.gradient.data(), mean_.data(), variance_.data(), map});
     Out<B, T, 4> input_gradient;
     if (call.wants_input_gradient) {
       input_gradient = pass.template take<T>(call.input.shape());
@@ -357,7 +360,8 @@ class BatchNorm final : public Layer<B, T> {
   }
 
   Options options_;
-  bool rectifies_ = false;  ///< For a ConvNorm, which then differentiates the ReLU itself.
+  bool rectifies_ = false;  ///< For a friend, which then differentiates the ReLU itself.
+  bool learns_scale_ = true;
   Weights<B, T, 1> scale_;
   Weights<B, T, 1> shift_;
   TensorOn<B, T, 1> mean_;

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "ccnn/nn/conv2d.hpp"
+#include "ccnn/nn/detail/block_norm.hpp"
+#include "ccnn/nn/factory.hpp"
 #include "ccnn/nn/max_pool.hpp"
 
 namespace ccnn {
@@ -12,18 +14,44 @@ template <Backend B, Real T>
 class TreeLevel;
 }  // namespace detail
 
+/// What a ConvBlock does between its pooling and its ReLU.
+enum class Norm : std::uint8_t {
+  none,
+  /// Batch normalisation with a learnt shift, until fold() takes it into the filters. The blocks of
+  /// a tree's level share one, whose statistics are over the whole batch.
+  batch,
+};
+
 /// A node's layer, Eq. (6) of the tree paper with the max pooling that follows it: (n, height,
 /// width, from) becomes (n, h / 2, w / 2, to), rounded down, where the convolution leaves h × w.
 template <Backend B, Real T = float>
 class ConvBlock final : public detail::FilterLayer<B, T> {
   using Features = In<B, T, 4>;
+  using Base = detail::FilterLayer<B, T>;
   using Winners = Out<B, std::uint8_t, 4>;
 
  public:
-  explicit ConvBlock(ConvOptions const& options)
-      : detail::FilterLayer<B, T>("ConvBlock", options) {}
+  explicit ConvBlock(ConvOptions const& options, Norm norm = Norm::none)
+      : Base("ConvBlock", options), rectifies_(norm == Norm::none) {
+    if (!rectifies_) norm_ = std::make_unique<detail::BlockNorm<B, T>>(options.to);
+  }
+
+  /// For a LayerFactory.
+  static ConvBlock rebuild(Blueprint blueprint, LayerFactory<B, T> const& /*factory*/) {
+    Norm const norm = blueprint.options.erase("batch_norm") > 0 ? Norm::batch : Norm::none;
+    return ConvBlock(blueprint.read<ConvOptions>(), norm);
+  }
+
+  /// Whether it has a batch norm that is still to be folded.
+  [[nodiscard]] bool is_normalised() const { return !rectifies_; }
 
   [[nodiscard]] std::string_view kind() const override { return "ConvBlock"; }
+
+  [[nodiscard]] Blueprint blueprint() const override {
+    auto whole = Base::blueprint();
+    if (is_normalised()) whole.options["batch_norm"] = 1;
+    return whole;
+  }
 
   [[nodiscard]] Shape<4> output_shape(Shape<4> input) const override {
     auto const g = this->geometry(input);
@@ -48,6 +76,27 @@ class ConvBlock final : public detail::FilterLayer<B, T> {
   friend class detail::TreeLevel<B, T>;
   friend struct detail::Banks<T>;
 
+  void set_up(B& backend, Random random) override {
+    Base::set_up(backend, random);
+    if (norm_) norm_->initialise(backend);
+  }
+
+  void list_parameters(ParameterList<B, T>& list) override {
+    Base::list_parameters(list);
+    if (!norm_) return;
+    list.add("norm", norm_->parameters());
+    detail::ListInternals::folds(list).emplace_back([this](B& backend) {
+      take_in(backend, *norm_);
+      backend.synchronise();
+      norm_.reset();
+    });
+  }
+
+  void take_in(B& backend, detail::BlockNorm<B, T> const& norm) {
+    norm.fold_into(backend, this->weight_.value.view().rows(), this->bias_.value);
+    rectifies_ = true;
+  }
+
   /// Whether this backend runs the block as one kernel on such an input.
   [[nodiscard]] bool is_fused(B& backend, Shape<4> input) const {
     if constexpr (detail::FusesConvBlock<B, T>) {
@@ -64,10 +113,11 @@ class ConvBlock final : public detail::FilterLayer<B, T> {
     auto const output = pass.template take<T>(nodes[0]->output_shape(input.shape()));
     Winners const winners = pass.template take<std::uint8_t>(output.shape());
     if constexpr (detail::FusesConvBlock<B, T>) {
-      fused_conv_block(pass.backend(),
-                       detail::ConvBlockForward<T>{nodes[0]->geometry(input.shape()), routes,
-                                                   detail::Banks<T>::values(nodes), input.data(),
-                                                   output.data(), winners.data()});
+      fused_conv_block(
+          pass.backend(),
+          detail::ConvBlockForward<T>{nodes[0]->geometry(input.shape()), routes,
+                                      detail::Banks<T>::values(nodes), input.data(), output.data(),
+                                      winners.data(), nodes[0]->rectifies_ ? 0 : -T{HUGE_VALF}});
     }
     pass.save(winners);
     return output;
@@ -90,9 +140,20 @@ class ConvBlock final : public detail::FilterLayer<B, T> {
   }
 
   /// Even where it is not fused, a GPU adds the bias and rectifies as it pools.
-  static constexpr bool pooling_rectifies = detail::IsGpu<B>;
+  [[nodiscard]] bool pooling_rectifies() const { return detail::IsGpu<B> && rectifies_; }
 
   Features compute(Features input, Pass<B>& pass) const override {
+    Features const pooled = pool(input, pass);
+    return norm_ ? norm_->forward(pooled, pass) : pooled;
+  }
+
+  Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
+    Backward<B, T> of_pooling = call;
+    if (norm_) of_pooling.gradient = norm_->backward(call.output, call.gradient, pass);
+    return unpool(of_pooling, pass);
+  }
+
+  Features pool(Features input, Pass<B>& pass) const {
     if (is_fused(pass.backend(), input.shape())) {
       ConvBlock const* const alone[] = {this};
       return forward_routed(alone, input, {.samples = input.extent(0)}, pass);
@@ -101,7 +162,7 @@ class ConvBlock final : public detail::FilterLayer<B, T> {
     Workspace scratch(backend);
     auto const output = pass.template take<T>(output_shape(input.shape()));
     Winners const winners = pass.template take<std::uint8_t>(output.shape());
-    if constexpr (pooling_rectifies) {
+    if (pooling_rectifies()) {
       auto const g = this->geometry(input.shape());
       auto const products = scratch.template take<T>(detail::conv_output_shape(input.extent(0), g));
       detail::multiply_patches(backend, g, input, this->weight_.value, products);
@@ -113,13 +174,13 @@ class ConvBlock final : public detail::FilterLayer<B, T> {
     } else {
       // ReLU and max commute, and pooling first leaves a quarter as much to rectify.
       detail::max_pool(backend, this->convolve(input, scratch), output, winners, {2, 2, 0});
-      assign(backend, output, map(detail::Rectify{}, output));
+      if (rectifies_) assign(backend, output, map(detail::Rectify{}, output));
     }
     pass.save(winners);
     return output;
   }
 
-  Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
+  Features unpool(Backward<B, T> const& call, Pass<B>& pass) {
     if (is_fused(pass.backend(), call.input.shape())) {
       ConvBlock* const alone[] = {this};
       return backward_routed(alone, call, {.samples = call.input.extent(0)}, pass);
@@ -128,11 +189,14 @@ class ConvBlock final : public detail::FilterLayer<B, T> {
     auto const unpooled = scratch.template take<T>(
         detail::conv_output_shape(call.input.extent(0), this->geometry(call.input.shape())));
     Features pooled = call.gradient;
-    if constexpr (!pooling_rectifies) pooled = detail::relu_backward(call, scratch);
+    if (rectifies_ && !pooling_rectifies()) pooled = detail::relu_backward(call, scratch);
     detail::max_pool_backward(pass.backend(), pass.template restore<Winners>(), pooled, unpooled,
                               {2, 2, 0});
     return this->convolve_backward(call.input, unpooled, call.wants_input_gradient, pass);
   }
+
+  bool rectifies_;
+  std::unique_ptr<detail::BlockNorm<B, T>> norm_;  ///< Null also if a tree's level has taken it.
 };
 
 }  // namespace ccnn

@@ -24,14 +24,9 @@ struct LayerInternals {
     if (whole.state_->origin != Origin::drawn) whole.state_->origin = Origin::extended;
   }
 
-  /// For a layer that may be frozen, and has given up some of its parameters.
   template <Backend B, Real T>
-  static void forget_idle_gradients(Layer<B, T>& layer) {
-    auto const left = layer.parameters();
-    std::erase_if(layer.state_->idle_gradients, [&](auto const& idle) {
-      return std::none_of(left.begin(), left.end(),
-                          [&](auto const& entry) { return entry.gradient.data() == idle.data(); });
-    });
+  static bool learns(Layer<B, T> const& layer) {
+    return !layer.is_fixed() && !layer.is_frozen();
   }
 
   template <Backend B, Real T>
@@ -145,6 +140,22 @@ class Layer {
     for_all_layers([keep](State& state) { state.mode.keeps_statistics = keep; });
   }
 
+  /// Ends the training. Throughout this layer, each node of a shared level keeps its sum as weights
+  /// of its own, and each normalised ConvBlock takes its batch norm into its filters. Inference
+  /// then gives the same results with less work. To train on, make a new optimiser.
+  void fold(B& backend) {
+    auto const before = parameters();
+    for (auto const& step : detail::ListInternals::folds(before)) step(backend);
+    auto const left = parameters();
+    state_->for_all([&](State& state) {
+      std::erase_if(state.idle_gradients, [&](auto const& idle) {
+        return std::none_of(left.begin(), left.end(), [&](auto const& entry) {
+          return entry.gradient.data() == idle.data();
+        });
+      });
+    });
+  }
+
   /// Returns the output, which the pass owns. The input must stay unchanged until backward() has
   /// run.
   Features forward(Features input, Pass<B>& pass) const {
@@ -183,7 +194,7 @@ class Layer {
   /// Either of the two, for a layer that holds other layers.
   Features backward(Features gradient, Pass<B>& pass, bool wants_input_gradient) {
     auto record = pass.records().template pop<Record>({this, kind()});
-    if (record.was_inferred && !wants_input_gradient) return {};
+    if ((record.was_inferred || is_fixed()) && !wants_input_gradient) return {};
     detail::require_shape(kind(), "the gradient", gradient.shape(), record.output.shape(),
                           "the output", record.output.shape());
     typename Pass<B>::Scope const scope(pass);
@@ -244,6 +255,9 @@ class Layer {
   /// Internal. Whether the layers that it runs are lasting parts of it, whose weights it does not
   /// write. A user's layer may make a convolution in each call, whose filters must not be kept.
   [[nodiscard]] virtual bool has_lasting_weights() const { return false; }
+
+  /// Internal. Whether it has nothing to learn, so that as a first layer it needs no gradient.
+  [[nodiscard]] virtual bool is_fixed() const { return false; }
 
   /// All that a frozen layer runs is frozen, also a part that it does not list.
   void enter(Pass<B>& pass) const {

@@ -1,6 +1,7 @@
 // Weights, and the named references to them that optimisers and checks work on.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 
@@ -119,6 +120,7 @@ class ParameterList {
     }
     for (auto const& [name, value] : parameters.switches_)
       switches_[detail::text(part, '.', name)] = value;
+    folds_.insert(folds_.end(), parameters.folds_.begin(), parameters.folds_.end());
     layers_.insert(layers_.end(), parameters.layers_.begin(), parameters.layers_.end());
   }
 
@@ -179,6 +181,7 @@ class ParameterList {
 
   std::vector<Parameter<B, T>> entries_;
   std::map<std::string, bool*> switches_;
+  std::vector<std::function<void(B&)>> folds_;
   std::vector<std::shared_ptr<detail::LayerState<B, T>>> layers_;
 };
 
@@ -188,6 +191,8 @@ struct ListInternals {
   static auto& entries(auto& list) { return list.entries_; }
   /// By name, the settings that change what a layer computes, and that a model file so must keep.
   static auto& switches(auto& list) { return list.switches_; }
+  /// What Layer::fold() runs, in order.
+  static auto& folds(auto& list) { return list.folds_; }
   /// The outermost layers that the parameters are from.
   static auto& layers(auto& list) { return list.layers_; }
 };

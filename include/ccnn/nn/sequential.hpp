@@ -196,7 +196,8 @@ class Sequential : public Layer<B, T> {
   Features differentiate(Backward<B, T> const& call, Pass<B>& pass) override {
     Features gradient = call.gradient;
     std::size_t first_to_learn = 0;
-    while (first_to_learn < stages_.size() && stages_[first_to_learn].layer->is_frozen())
+    while (first_to_learn < stages_.size() &&
+           !detail::LayerInternals::learns(*stages_[first_to_learn].layer))
       ++first_to_learn;
     for (std::size_t i = stages_.size(); i-- > 0;) {
       bool const hidden = hides_output_of(i);

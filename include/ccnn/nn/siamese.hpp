@@ -1,5 +1,5 @@
 // Two images through one network, for verification. The input joins them along the channels; the
-// output is (|a − b|, a · b) of their features, which is the same in either order.
+// output is (|a − b|, a · b) of their features, which is the same in either order, or else (a, b).
 #pragma once
 
 #include "ccnn/nn/factory.hpp"
@@ -55,6 +55,12 @@ struct ComparePairGradient {
 
 }  // namespace detail
 
+/// What a Siamese layer makes of the features a and b of a pair's two images.
+enum class PairOutput : std::uint8_t {
+  compared,      ///< (|a − b|, a · b), element by element.
+  side_by_side,  ///< (a, b), for PairCosine and contrastive_loss().
+};
+
 /// Pairs (n, height, width, 2 · channels) become (n, 1, 1, 2 · features), where `tower` gives that
 /// many features for an image. Each image takes its own route. The two share their sample's id, and
 /// so their dropout masks.
@@ -63,17 +69,21 @@ class Siamese final : public Layer<B, T> {
   using Features = In<B, T, 4>;
 
  public:
-  explicit Siamese(std::unique_ptr<Layer<B, T>> tower) : tower_(detail::boxed(std::move(tower))) {}
+  explicit Siamese(std::unique_ptr<Layer<B, T>> tower, PairOutput output = PairOutput::compared)
+      : tower_(detail::boxed(std::move(tower))), compares_(output == PairOutput::compared) {}
 
   static Siamese rebuild(Blueprint const& blueprint, LayerFactory<B, T> const& factory) {
     detail::require(blueprint.parts.size() == 1, "Siamese: needs one part, its tower");
-    return Siamese(factory.build(blueprint.parts[0]));
+    return Siamese(factory.build(blueprint.parts[0]), blueprint.options.contains("side_by_side")
+                                                          ? PairOutput::side_by_side
+                                                          : PairOutput::compared);
   }
 
   [[nodiscard]] std::string_view kind() const override { return "Siamese"; }
 
   [[nodiscard]] Blueprint blueprint() const override {
     Blueprint whole{"Siamese"};
+    if (!compares_) whole.options["side_by_side"] = 1;
     whole.add_part("tower", tower_->blueprint());
     return whole;
   }
@@ -113,9 +123,16 @@ class Siamese final : public Layer<B, T> {
     }
     auto const output = pass.template take<T>(output_shape(pairs.shape()));
     Index const length = output.extent(3) / 2;
-    pass.backend().for_each(pairs.extent(0), length,
-                            detail::ComparePair<T>{both.features[0].data(), both.features[1].data(),
-                                                   output.data(), length});
+    if (compares_) {
+      pass.backend().for_each(
+          pairs.extent(0), length,
+          detail::ComparePair<T>{both.features[0].data(), both.features[1].data(), output.data(),
+                                 length});
+    } else {
+      for (Index half = 0; half < 2; ++half)
+        assign(pass.backend(), output.rows().slice(1, half * length, length),
+               both.features[half].rows());
+    }
     pass.save(both);
     return output;
   }
@@ -127,10 +144,15 @@ class Siamese final : public Layer<B, T> {
         call.wants_input_gradient ? pass.template take<T>(call.input.shape()) : Out<B, T, 4>{};
     for (Index half = 1; half >= 0; --half) {
       auto const gradient = pass.template take<T>(both.features[half].shape());
-      pass.backend().for_each(
-          call.input.extent(0), length,
-          detail::ComparePairGradient<T>{both.features[half].data(), both.features[1 - half].data(),
-                                         call.gradient.data(), gradient.data(), length});
+      if (compares_) {
+        pass.backend().for_each(call.input.extent(0), length,
+                                detail::ComparePairGradient<T>{
+                                    both.features[half].data(), both.features[1 - half].data(),
+                                    call.gradient.data(), gradient.data(), length});
+      } else {
+        assign(pass.backend(), gradient.rows(),
+               call.gradient.rows().slice(1, half * length, length));
+      }
       Features const images = tower_->backward(gradient, pass, call.wants_input_gradient);
       if (!call.wants_input_gradient) continue;
       pass.backend().for_each(
@@ -141,6 +163,7 @@ class Siamese final : public Layer<B, T> {
   }
 
   std::unique_ptr<Layer<B, T>> tower_;
+  bool compares_;
 };
 
 }  // namespace ccnn

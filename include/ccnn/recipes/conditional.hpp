@@ -46,10 +46,8 @@ TrainedModel<B, ConditionalResult> fit_conditional(B& backend, Dataset const& da
   auto const plan = plan_for(options, kind, data);
   auto const trees =
       std::make_shared<Trees<B>>(Trees<B>{Forest<B>({.maximum = plan.pairs && plan.paper})});
-  for (double const beta : plan.betas) {
-    trees->models.push_back(kind.build({backend, context.processes, data, options, plan, beta}));
-    trees->forest.add(std::move(trees->models.back().network));
-  }
+  for (double const beta : plan.betas)
+    trees->add(kind.build({backend, context.processes, data, options, plan, beta}), plan);
   plan.initialise(backend, trees->whole());
 
   ModelInfo const info{.classes = data.classes,
@@ -62,7 +60,7 @@ TrainedModel<B, ConditionalResult> fit_conditional(B& backend, Dataset const& da
   trees->use(data.train);
   ConditionalResult result;
   trainer.run(training.stages(), [&](TrainingResult const& trained, ModelInfo& saved) {
-    trees->finish();
+    trees->finish(backend);
     if (trial_logits != nullptr) {
       *trial_logits = training.infer_on(trees->whole(), data.test).logits;
       return;

@@ -1,6 +1,7 @@
 // The options for training a conditional CNN, or one of the networks that it is compared with.
 #pragma once
 
+#include "ccnn/nn/conv_block.hpp"
 #include "ccnn/train/callbacks.hpp"
 #include "ccnn/train/options.hpp"
 
@@ -10,6 +11,25 @@ namespace ccnn {
 enum class Variance : std::uint8_t {
   within_class,  ///< About each class's own mean, so that it follows pose rather than identity.
   total,
+};
+
+/// What a model makes of an image's mirror image.
+enum class Mirror : std::uint8_t {
+  none,   ///< It may be of another class, as a letter's is.
+  flip,   ///< It has the same label, so training mirrors half of the images.
+  split,  ///< It has the same label, so a MirrorSplit turns all images one way.
+};
+
+/// Whether an image's brightness and contrast may tell its class.
+enum class Exposure : std::uint8_t {
+  keep,
+  ignore,  ///< Each image is standardised, and jitter also relights it.
+};
+
+/// What reads the embedding.
+enum class EmbeddingLoss : std::uint8_t {
+  cosine,   ///< CosineLogits with a margin; for pairs, PairCosine and contrastive_loss().
+  softmax,  ///< A linear layer, as in the paper.
 };
 
 /// Of `depth` to `soft`, and of `leaves` to `filters`, a model takes only those that its
@@ -41,6 +61,13 @@ struct ConditionalOptions {
   bool turn = false;
   /// The fraction of the steps for which the tuned recipe trains one branch, before the tree grows.
   std::optional<double> grow_after{};
+  // The rest are for the tuned recipe alone, and their defaults suit the data.
+  std::optional<Norm> norm{};           ///< As in ConditionalCnnOptions.
+  std::optional<EmbeddingLoss> loss{};  ///< By default `cosine`.
+  std::optional<Mirror> mirror{};
+  std::optional<Exposure> exposure{};
+  std::optional<double> jitter{};       ///< As in LoaderOptions.
+  std::optional<double> route_noise{};  ///< SplitOptions::noise, for the hyperplanes.
 };
 
 /// What is known of a conditional model without building it.

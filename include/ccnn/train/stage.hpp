@@ -59,7 +59,7 @@ struct Stage {
   std::variant<AdamOptions, SgdOptions> optimiser{};
   Loss<B> loss = detail::softmax_loss<B>;
   Layer<B>* network = nullptr;  ///< What the batches go through. By default the whole model.
-  Layer<B>* trained = nullptr;  ///< The part of it that the optimiser moves. By default all.
+  Layer<B>* trained = nullptr;  ///< What the optimiser moves. By default the network.
   /// Before the stage's steps. `resumed` says that some were taken before a checkpoint, which holds
   /// whatever this did to the weights then.
   std::function<void(bool resumed)> on_entry{};

@@ -136,7 +136,10 @@ class Trainer {
       if (stage.before_epoch && (step() == first || step() % batches->steps_per_epoch() == 0))
         stage.before_epoch(step() / batches->steps_per_epoch());
       auto const batch = batches->batch(step());
-      if (step() == first) detail::require_memory_for_step(backend_, network, stage.loss, batch);
+      if (step() == first) {
+        detail::require_memory_for_step(backend_, network, stage.loss, batch);
+        zero_gradients(backend_, parameters);  // The loss may have run a layer of its own.
+      }
       take_step(network, stage.loss, *optimiser, batch);
       bool const is_due = stage.validate_every > 0 && (step() - start) % stage.validate_every == 0;
       if (stage.validate && (is_due || step() == end)) validate(stage, start, best);

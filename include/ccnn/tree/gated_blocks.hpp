@@ -35,7 +35,8 @@ class GatedBlocks final : public Layer<B, T> {
     }
   };
 
-  GatedBlocks(std::vector<ConvOptions> const& convolutions, Options const& options)
+  GatedBlocks(std::vector<ConvOptions> const& convolutions, Options const& options,
+              Norm norm = Norm::none)
       : options_(options) {
     detail::require(!convolutions.empty() && 0 < options.budget && options.budget <= 1 &&
                         options.spend >= 0 && options.doubt >= 0,
@@ -44,18 +45,23 @@ class GatedBlocks final : public Layer<B, T> {
     for (auto const& convolution : convolutions) {
       detail::require(convolution.stride == 1, "GatedBlocks: the stride must be 1");
       Index const inputs = layout({1, 1, 1, convolution.from}, gate_count_).size();
-      blocks_.push_back({ConvBlock<B, T>(convolution),
+      blocks_.push_back({ConvBlock<B, T>(convolution, norm),
                          Linear<B, T>({.from = inputs, .to = convolution.to}),
                          Dropout<B, T>({options.dropout}), gate_count_});
       gate_count_ += convolution.to;
     }
   }
 
-  static GatedBlocks rebuild(Blueprint const& blueprint, LayerFactory<B, T> const& /*factory*/) {
+  static GatedBlocks rebuild(Blueprint const& blueprint, LayerFactory<B, T> const& factory) {
     std::vector<ConvOptions> convolutions;
     convolutions.reserve(blueprint.parts.size());
-    for (auto const& part : blueprint.parts) convolutions.push_back(part.read<ConvOptions>());
-    return {convolutions, blueprint.read<Options>()};
+    Norm norm = Norm::none;
+    for (auto const& part : blueprint.parts) {
+      auto const block = ConvBlock<B, T>::rebuild(part, factory);
+      convolutions.push_back(block.options());
+      if (block.is_normalised()) norm = Norm::batch;
+    }
+    return {convolutions, blueprint.read<Options>(), norm};
   }
 
   [[nodiscard]] std::string_view kind() const override { return "GatedBlocks"; }
@@ -201,7 +207,7 @@ class GatedBlocks final : public Layer<B, T> {
     T const* input_gates = nullptr;
     for (auto const& block : blocks_) {
       Record record = open_gates(block, features, all_gates, pass);
-      if (!pass.is_training() && !options_.soft) {
+      if (!pass.is_training() && !options_.soft && !block.conv.is_normalised()) {
         features = convolve_open_kernels(block, features, input_gates, record.gates.data(), pass);
         input_gates = record.gates.data();
         continue;

@@ -13,6 +13,9 @@ struct SplitOptions {
   /// The node losses' weight, β in Eq. (8) of the tree paper. With 0, P stays where fit() put it.
   double beta = 0;
   double momentum = 0.9;  ///< Of the running mean that gives τ in inference.
+  /// Training adds normal noise of so many of a node's standard deviations to φ, so that a sample
+  /// near a hyperplane trains both children. Not saved with a model.
+  double noise = 0;
 
   void fields(auto&& visit) { visit("beta", beta, "momentum", momentum); }
 };
@@ -43,11 +46,14 @@ class HyperplaneSplit {
                     "HyperplaneSplit: beta (", options.beta,
                     ") must not be negative, and momentum (", options.momentum,
                     ") must be at least 0 and under 1");
+    detail::require(options.noise >= 0 && std::isfinite(options.noise),
+                    "HyperplaneSplit: noise must be finite and not negative, not ", options.noise);
   }
 
   [[nodiscard]] Index multiply_adds() const { return shape_[1]; }
 
   void initialise(B& backend, Random random) {
+    noises_ = random.fork("noise");
     directions_.reset(backend, shape_);
     detail::reset_to_zeros(backend, thresholds_, Shape{shape_[0]});
     detail::reset_to_zeros(backend, batches_, Shape{shape_[0]});
@@ -75,11 +81,17 @@ class HyperplaneSplit {
     State const state = take_state(routes, pass);
     project(features, state, pass, pass.is_learning());
     T const* const thresholds = pass.uses_batch_statistics() ? nullptr : thresholds_.data();
-    for_each(backend, routes.samples, detail::ChooseChild<T>{state, thresholds, children.data()});
+    double const noise = pass.is_learning() ? options_.noise : 0;
+    bool const has_loss = pass.is_learning() && is_learnt();
+    if (has_loss || noise > 0) {
+      backend.for_each_team({routes.nodes, 256}, detail::SumSides<T>{state});
+      share(state.sides, routes.nodes, pass);
+    }
+    for_each(backend, routes.samples,
+             detail::ChooseChild<T>{state, thresholds, noise, noises_.fork(pass.step()),
+                                    pass.samples(), children.data()});
     pass.save(state);
-    if (!pass.is_learning() || !is_learnt()) return;
-    backend.for_each_team({routes.nodes, 256}, detail::SumSides<T>{state});
-    share(state.sides, routes.nodes, pass);
+    if (!has_loss) return;
     backend.reduce(
         1, routes.nodes,
         detail::AddNodeLosses<T>{state, options_.beta / pass.process_count(), pass.loss_sum()});
@@ -169,6 +181,7 @@ class HyperplaneSplit {
   }
 
   Options options_;
+  Random noises_;
   Shape<2> shape_;  ///< (nodes, features)
   Weights<B, T, 2> directions_;
   TensorOn<B, T, 1> thresholds_;

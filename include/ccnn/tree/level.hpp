@@ -27,10 +27,13 @@ struct LevelOptions {
   /// the nodes stay to one another.
   double difference_decay = 1;
   double dropout = 0;  ///< Of the level's input, where that is to be more than the tree's.
+  /// The differences learn, and decay, at this multiple of the optimiser's rate. Adam would
+  /// otherwise move them as far on a node's few samples as it moves the shared weights on all.
+  double difference_rate = 1;
 
   void fields(auto&& visit) {
     visit("splits", splits, "shared", shared, "difference_decay", difference_decay, "dropout",
-          dropout);
+          dropout, "difference_rate", difference_rate);
   }
 
   friend bool operator==(LevelOptions const&, LevelOptions const&) = default;
@@ -145,7 +148,7 @@ class TreeLevel {
     for (int node = 0; node < nodes; ++node) {
       nodes_.push_back(boxed(make_node()));
       auto* const block = dynamic_cast<Block*>(nodes_.back().get());
-      if (block != nullptr && (blocks_.empty() || block->options() == blocks_[0]->options()))
+      if (block != nullptr && (blocks_.empty() || block->blueprint() == blocks_[0]->blueprint()))
         blocks_.push_back(block);
       if (auto* const linear = dynamic_cast<Linear<B, T>*>(nodes_.back().get()))
         linears_.push_back(linear);
@@ -155,6 +158,19 @@ class TreeLevel {
   [[nodiscard]] int size() const { return static_cast<int>(nodes_.size()); }
   [[nodiscard]] Layer<B, T>& node(int index) const {
     return *nodes_[static_cast<std::size_t>(index)];
+  }
+
+  /// If the nodes are alike normalised blocks, they give up their norms for one that the caller is
+  /// to apply to the level's output. Otherwise null.
+  std::unique_ptr<BlockNorm<B, T>> share_norm() {
+    if (blocks_.size() != nodes_.size()) return nullptr;
+    auto norm = std::move(blocks_[0]->norm_);
+    for (Block* const block : blocks_) block->norm_.reset();
+    return norm;
+  }
+
+  void take_in(B& backend, BlockNorm<B, T> const& shared_norm) {
+    for (Block* const block : blocks_) block->take_in(backend, shared_norm);
   }
 
   Features forward(Features input, Routes const& routes, Pass<B>& pass) const {
@@ -251,7 +267,7 @@ class TreeLevel {
   }
 
   [[nodiscard]] bool fuses_blocks(Pass<B>& pass, Shape<4> input) const {
-    return blocks_.size() == nodes_.size() && may_fuse(pass) &&
+    return blocks_.size() == nodes_.size() && !blocks_[0]->norm_ && may_fuse(pass) &&
            blocks_[0]->is_fused(pass.backend(), input);
   }
 

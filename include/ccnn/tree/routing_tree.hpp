@@ -122,14 +122,6 @@ class RoutingTree final : public Layer<B, T> {
     });
   }
 
-  /// Makes each node of the shared levels keep its sum as weights of its own. The tree computes the
-  /// same, without adding them up in every pass. To train on, make a new optimiser.
-  void fold(B& backend) {
-    this->require_initialised();
-    for (Fork& fork : forks_) fork.fold(backend);
-    detail::LayerInternals::forget_idle_gradients(*this);
-  }
-
   [[nodiscard]] std::string_view kind() const override { return Rule::tree_kind; }
 
   [[nodiscard]] Blueprint blueprint() const override {
@@ -178,8 +170,11 @@ class RoutingTree final : public Layer<B, T> {
     require(level.difference_decay >= 0 && std::isfinite(level.difference_decay),
             "RoutingTree: difference_decay must be finite and not negative, not ",
             level.difference_decay);
-    require(level.shared || level.difference_decay == 1,
-            "RoutingTree: only a shared level has a difference_decay");
+    require(level.difference_rate >= 0 && std::isfinite(level.difference_rate),
+            "RoutingTree: difference_rate must be finite and not negative, not ",
+            level.difference_rate);
+    require(level.shared || (level.difference_decay == 1 && level.difference_rate == 1),
+            "RoutingTree: only a shared level has a difference_decay or a difference_rate");
     detail::require_dropout_rate("RoutingTree", level.dropout);
   }
 

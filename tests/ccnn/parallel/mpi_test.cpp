@@ -73,6 +73,34 @@ TEST_CASE("a wide tree of shared nodes trains as in one process") {
   });
 }
 
+TEST_CASE("a normalised tree with noisy routes and the contrastive loss trains as in one process") {
+  check_same_as_alone([](Cpu& backend, Collective<Cpu>* processes) {
+    // Its 50 units stand for two embeddings of 25.
+    auto model = ConditionalCnn<Cpu, double>::without_logits({.image = {24, 24, 1},
+                                                              .filters = {3, 4, 8},
+                                                              .split = {.noise = 0.3},
+                                                              .wide = WideTree{{1, 1}},
+                                                              .norm = Norm::batch});
+    model.initialise(backend, 1);
+    Sgd sgd(backend, model.parameters(), {.rate = 0.01});
+    auto images = stripes(image_count, 24, 0);
+    for (auto& label : images.labels) label %= 2;
+    Loader<Cpu, double> loader(backend, images, uneven, processes);
+    Arrays arrays;
+    arrays.emplace_back(Shape{1, 1, 4});
+    for (Index step = 0; step < 4; ++step) {
+      auto const batch = loader.batch(step);
+      auto pass = training_pass(backend, batch);
+      model.backward(contrastive_loss(model.forward(batch.images, pass), batch.labels, 5, pass),
+                     pass);
+      arrays[0](0, 0, step) = sgd.step(pass);
+    }
+    for (auto const& parameter : model.parameters())
+      arrays.push_back(download(backend, parameter.value));
+    return arrays;
+  });
+}
+
 TEST_CASE("nodes that sum across processes train as in one, also where they are empty") {
   check_same_as_alone([](Cpu& backend, Collective<Cpu>* processes) {
     auto const normalised = [](Index from) {

@@ -33,6 +33,9 @@ TEST_CASE("a conditional model refuses the options that its description does not
   check_mentions(error_for({.training = {.decay = 0}, .difference_decay = 2}), {"`decay`"});
   check_mentions(error_for({.grow_after = 1}), {"grow_after", "under 1"});
   check_mentions(error_for({.filters = {{4, 0, 4}}}), {"filters", "not 0"});
+  check_mentions(error_for({.training = {Recipe::paper}, .norm = Norm::batch}), {"norm", "tuned"});
+  check_mentions(error_for({.pairs = true, .mirror = Mirror::split}), {"mirror", "pairs"});
+  check_mentions(error_for({.jitter = 2}), {"jitter", "to 1"});
   check_mentions(error_for({.beta = -1}), {"beta", "-1"});
   check_mentions(error_for({.training = {.dropout = 1}}), {"dropout", "under 1"});
   check_mentions(error_for({.training = {.steps = 0}}), {"steps", "from 1 to"});
@@ -114,7 +117,7 @@ TEST_CASE("a wide tree is saved folded, and answers as its last checkpoint does"
                                            .element_count());
 }
 
-TEST_CASE("the default tree has many leaves only for many images that it will classify") {
+TEST_CASE("the default tree has many leaves only for many images") {
   Cpu backend({.threads = 1});
   auto const leaves_for = [&](Dataset const& data) {
     auto const trained = train_conditional(backend, data, {.size = 20},
@@ -127,7 +130,65 @@ TEST_CASE("the default tree has many leaves only for many images that it will cl
   CHECK(leaves_for(data) == 16);
   data.gallery = stripes(3, 20, 2);
   data.identities = data.classes;
-  CHECK(leaves_for(data) == 4);
+  CHECK(leaves_for(data) == 16);
+}
+
+TEST_CASE("a tree for a gallery embeds an image and its mirror image alike, saved and resumed") {
+  Cpu backend({.threads = 1});
+  ScratchFolder const folder;
+  auto data = striped_dataset();
+  data.train = stripes(32, 20, 1);
+  data.gallery = stripes(3, 20, 2);
+  data.identities = data.classes;
+  ConditionalOptions options{
+      .training = {.steps = 8}, .filters = {{3, 4, 5}}, .mirror = Mirror::split};
+  auto const unbroken = train_conditional(backend, data, {.size = 20}, options);
+  options.saving = {.folder = folder.path(), .resume = true, .stop_after = 1};
+  auto const train = [&] { return train_conditional(backend, data, {.size = 20}, options); };
+  check_mentions(message_of<Stopped>([&] { (void)train(); }), {"step 1"});
+  options.saving.stop_after.reset();
+  auto const resumed = train();
+  auto const model =
+      ModelFile(folder.path() / "model.safetensors").build(backend, all_layers<Cpu>());
+  CHECK(model->parameters().named("running_mean").size() == 1);  // That of the 50 units.
+  Loader<Cpu> mirrored(backend, data.test, {.mirror = true});
+  CHECK(difference(describe(backend, *model, mirrored).embeddings,
+                   unbroken.result().test_images.embeddings) == 0);
+}
+
+TEST_CASE("the default recipe tells classes apart that differ only in brightness or contrast") {
+  Cpu backend({.threads = 1});
+  auto const lit = [](Index count, std::uint64_t seed) {
+    auto set = stripes(count, 20, seed);
+    for (Index i = 0; i < set.pixels.size(); ++i) {
+      Index const label = i / 1200 % 3;
+      int const wave = (set.pixels.data()[i] - 125) / (label == 2 ? 1 : 5);
+      set.pixels.data()[i] = static_cast<std::uint8_t>(wave + (label == 0 ? 180 : 125));
+      set.labels.data()[i / 400] = static_cast<std::int32_t>(label);
+    }
+    return set;
+  };
+  Dataset const data{
+      .classes = {"bright", "faint", "strong"}, .train = lit(36, 1), .test = lit(18, 2)};
+  auto const trained = train_conditional(backend, data, {.size = 20},
+                                         {.training = {.steps = 150}, .filters = {{4, 8, 16}}});
+  CHECK(trained.result().test.overall.accuracy() == 1);
+}
+
+TEST_CASE("a gallery's images are mirrored only if their labels bear it") {
+  auto const mirror_for = [](bool sides_are_classes) {
+    Dataset data{.classes = {"a", "b"}, .train = {Tensor<std::uint8_t, 4>({40, 20, 20, 1}), {}}};
+    data.gallery = stripes(3, 20, 2);
+    for (Index n = 0; n < 40; ++n) {
+      Index const side = n % 2;
+      Index const height = n / 2 % 2;
+      data.train.pixels(n, 5 + 10 * height, 2 + 15 * side, 0) = static_cast<std::uint8_t>(200 + n);
+      data.train.labels.push_back(static_cast<std::int32_t>(sides_are_classes ? side : height));
+    }
+    return detail::plan_for({}, detail::conditional_descriptions()["ccnn"], data).mirror;
+  };
+  CHECK(mirror_for(false) == Mirror::split);
+  CHECK(mirror_for(true) == Mirror::none);
 }
 
 TEST_CASE("the differences never decay past zero") {
@@ -136,7 +197,8 @@ TEST_CASE("the differences never decay past zero") {
     return train_conditional(backend, striped_dataset(), {.size = 20},
                              {.training = {.steps = 60, .rate = 0.01, .decay = 10},
                               .difference_decay = factor,
-                              .filters = {{2, 2, 2}}});
+                              .filters = {{2, 2, 2}},
+                              .loss = EmbeddingLoss::softmax});
   };
   CHECK(train({}).result().final_loss < 1);
   check_mentions(message_of([&] { (void)train(11); }), {"difference_decay", "at most 10,"});

@@ -7,6 +7,7 @@
 #include "ccnn/train/detail/testing.hpp"
 #include "ccnn/train/trainer.hpp"
 #include "ccnn/tree/forest.hpp"
+#include "ccnn/tree/mirror_split.hpp"
 
 namespace ccnn::detail {
 
@@ -15,14 +16,31 @@ template <Backend B>
 struct Trees {
   Forest<B> forest;
   std::vector<ConditionalModel<B>> models{};  ///< Their networks are in the forest.
+  std::vector<MirrorSplit<B>*> mirrors{};     ///< One for each, or null.
 
   /// A single tree is saved as itself.
   [[nodiscard]] Layer<B>& whole() { return forest.size() > 1 ? forest : forest.tree(0); }
 
-  void finish() const {
+  /// Takes the model's network, behind a MirrorSplit if the plan has one.
+  void add(ConditionalModel<B> model, ConditionalPlan const& plan) {
+    auto network = std::move(model.network);
+    mirrors.push_back(nullptr);
+    if (plan.mirror == Mirror::split) {
+      auto both = std::make_unique<Sequential<B>>();
+      mirrors.back() =
+          &both->add("mirror", MirrorSplit<B>({plan.shape.image, plan.shape.split.noise}));
+      both->add("network", std::move(network));
+      network = std::move(both);
+    }
+    forest.add(std::move(network));
+    models.push_back(std::move(model));
+  }
+
+  void finish(B& backend) {
     for (auto const& model : models) {
       if (model.finish) model.finish();
     }
+    whole().fold(backend);
   }
 
   void use(ImageSet const& set) const {
@@ -43,34 +61,77 @@ struct ConditionalTraining {
   /// The trees train one after another, each in two stages under one falling rate.
   [[nodiscard]] std::vector<Stage<B>> stages() const {
     std::vector<Stage<B>> all;
-    for (Index tree = 0; auto const& model : trees.models) {
-      Index const first = tree * plan.steps;
+    for (Index tree = 0; tree < trees.forest.size(); ++tree) {
+      auto const& model = trees.models.data()[tree];
       Stage<B> stage{.steps = plan.steps_before_branching,
                      .batches =
                          [this] {
                            return std::make_unique<Loader<B>>(backend, data.train, plan.loader(),
                                                               processes);
                          },
-                     .optimiser = plan.optimiser(first, plan.steps),
-                     .network = &trees.forest.tree(tree++),
-                     .on_entry = model.start,
+                     .optimiser = plan.optimiser(tree * plan.steps, plan.steps),
+                     .network = &trees.forest.tree(tree),
+                     .on_entry = [this, tree](bool resumed) { start(tree, resumed); },
                      .before_epoch = model.before_epoch};
+      if (plan.shape.cosine) use_cosine_loss(stage);
       all.push_back(stage);
       stage.steps = plan.steps - plan.steps_before_branching;
-      stage.on_entry = [this, &model, first](bool resumed) {
-        if (!resumed && model.branch) branch(model, first);
+      stage.on_entry = [this, tree](bool resumed) {
+        if (!resumed) branch(tree);
       };
       all.push_back(stage);
     }
     return all;
   }
 
+  void use_cosine_loss(Stage<B>& stage) const {
+    using Scores = In<B, float, 4>;
+    using Labels = In<B, std::int32_t, 1>;
+    if (!plan.pairs) {
+      stage.loss = [](Scores logits, Labels labels, Pass<B>& pass) {
+        constexpr double margin = 0.2 * typename CosineLogits<B>::Options().scale;
+        return margin_cross_entropy(logits, labels, margin, pass);
+      };
+      return;
+    }
+    // A pair's own label says little, so the rest of the batch serves as other people too.
+    auto* const verifier = dynamic_cast<Sequential<B>*>(stage.network);
+    require(verifier != nullptr, "for pairs, a model's network must come from request.whole()");
+    stage.trained = verifier;
+    stage.network = &(*verifier)["faces"];
+    stage.loss = [&cosine = (*verifier)["cosine"]](Scores pairs, Labels labels,
+                                                   Pass<B>& pass) -> Scores {
+      constexpr double scale = 5;
+      auto const of_logits = cross_entropy(cosine.forward(pairs, pass), labels, pass);
+      auto const own = cosine.backward_to_input(of_logits, pass);
+      auto const both = pass.template take<float>(pairs.shape());
+      assign(pass.backend(), both, own + contrastive_loss(pairs, labels, scale, pass));
+      return both;
+    };
+  }
+
+  void start(Index tree, bool resumed) const {
+    if (auto* const mirror = trees.mirrors.data()[tree]; mirror != nullptr && !resumed)
+      with_sample(tree, [&](Batch<B> const& sample) { mirror->fit(backend, sample.images); });
+    if (auto const& own = trees.models.data()[tree].start) own(resumed);
+  }
+
+  void branch(Index tree) const {
+    auto const& own = trees.models.data()[tree].branch;
+    if (!own) return;
+    with_sample(tree, [&](Batch<B> const& sample) {
+      auto pass = inference_pass(backend, sample);
+      auto const images = sample.images.slice(3, 0, plan.shape.image[2]);
+      auto const* const mirror = trees.mirrors.data()[tree];
+      own(mirror != nullptr ? mirror->forward(images, pass) : images, sample.labels);
+    });
+  }
+
   /// Every process takes the same sample, and so finds the same hyperplanes.
-  void branch(ConditionalModel<B> const& model, Index epoch) const {
+  void with_sample(Index tree, auto const& use) const {
     Loader<B> loader(backend, data.train,
                      {.batch = 2000, .shuffle = true, .seed = plan.seed, .turn = plan.turn});
-    auto const sample = loader.batch(epoch * loader.steps_per_epoch());
-    model.branch(sample.images.slice(3, 0, plan.shape.image[2]), sample.labels);
+    use(loader.batch(tree * plan.steps * loader.steps_per_epoch()));
   }
 
   void add(ClassOffsets<Dataset> needed) const {

@@ -1,6 +1,7 @@
 // The description of a conditional model: how it is built, and what happens as it trains.
 #pragma once
 
+#include "ccnn/nn/pair_cosine.hpp"
 #include "ccnn/nn/siamese.hpp"
 #include "ccnn/recipes/plan.hpp"
 
@@ -17,7 +18,7 @@ struct ConditionalModel {
   /// Before the network sees the images of a split.
   std::function<void(ImageSet const&)> use{};
   std::function<void(Index epoch)> before_epoch{};  ///< See Stage::before_epoch.
-  /// After the last checkpoint, and before the model is tested and saved.
+  /// After the last checkpoint, and before the model is folded, tested and saved.
   std::function<void()> finish{};
 };
 
@@ -41,6 +42,11 @@ struct ConditionalRequest {
   [[nodiscard]] std::unique_ptr<Layer<B>> whole(std::unique_ptr<Layer<B>> tower) const {
     if (!plan.pairs) return tower;
     auto verifier = std::make_unique<Sequential<B>>();
+    if (plan.shape.cosine) {
+      verifier->add("faces", Siamese<B>(std::move(tower), PairOutput::side_by_side));
+      verifier->add("cosine", PairCosine<B>());
+      return verifier;
+    }
     verifier->add("faces", Siamese<B>(std::move(tower)));
     verifier->add("dropout", Dropout<B>({plan.shape.hidden_dropout}));
     verifier->add("logits", Linear<B>({.from = 2 * detail::embedding_units, .to = 2}));

@@ -67,6 +67,14 @@ inline Settings upgrade(ModelFile const& checkpoint, OptionList const& list) {
     if (!saved.contains("recipe")) imply("dropout", "0.2");
     if (!saved.contains("recipe")) imply("grow_after", "0.25");
   }
+  if (list.find("depth") != nullptr && !saved.contains("recipe")) {
+    imply("norm", "none");
+    imply("loss", "softmax");
+    imply("exposure", "keep");
+    if (!checkpoint.info().pairs) imply("mirror", "none");
+    if (std::string const model = list.find("model")->get(); model == "ccnn" || model == "forest")
+      imply("filters", "20,20,40");
+  }
   if (!saved.contains("finetune")) return saved;
   if (has_flags && !state.settings.contains("--finetune-epochs")) imply("finetune_epochs", "3");
   if (state.notes["fine-tunes the last layers"] == 0) {

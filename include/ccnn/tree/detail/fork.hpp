@@ -10,10 +10,12 @@ namespace ccnn::detail {
 inline std::string node_name(int level, int index) { return text("level", level, ".node", index); }
 
 /// A tree's blueprint lists a level's options, as "level2.splits", unless they are the defaults.
+/// A rate of 1 is never listed.
 inline void add_level_options(Blueprint& tree, int level, LevelOptions const& options) {
   if (options == LevelOptions()) return;
   for (auto const& [name, value] : Blueprint::of(tree.kind, options).options)
     tree.options[text("level", level, '.', name)] = value;
+  if (options.difference_rate == 1) tree.options.erase(text("level", level, ".difference_rate"));
 }
 
 inline LevelOptions take_level_options(Blueprint& tree, int level) {
@@ -36,7 +38,8 @@ class Fork {
       : place_(place),
         options_(options),
         dropout_(std::max(dropout, options.dropout)),
-        level_(std::move(level)) {
+        level_(std::move(level)),
+        norm_(level_.share_norm()) {
     for (int i = 0; i < options.splits; ++i) rules_.emplace_back(split, parents << i, features);
     if (options.shared) shared_ = std::make_unique<SharedWeights<B, T>>();
   }
@@ -54,12 +57,15 @@ class Fork {
     for (int j = 0; j < level_.size(); ++j)
       level_.node(j).initialise(backend, random.fork(node_name(place_, j)));
     if (shared_) shared_->initialise(backend, level_);
+    if (norm_) norm_->initialise(backend);
     for (int i = 0; Rule & rule : rules_)
       rule.initialise(backend, random.fork(split_name(i++)).fork(place_ - 1));
     masks_ = random.fork("dropout").fork(place_ - 1);
   }
 
   void list_nodes(ParameterList<B, T>& list) {
+    // Before any fold within a node, which needs the sums.
+    ListInternals::folds(list).emplace_back([this](B& backend) { fold(backend); });
     for (int j = 0; j < level_.size(); ++j) {
       auto own = level_.node(j).parameters();
       if (shared_) {
@@ -68,7 +74,8 @@ class Fork {
       }
       list.add(node_name(place_, j), own);
     }
-    if (shared_) list.add(text("level", place_), shared_->parameters(options_.difference_decay));
+    if (shared_) list.add(text("level", place_), shared_->parameters(options_));
+    if (norm_) list.add(text("level", place_, ".norm"), norm_->parameters());
   }
 
   void list_rules(ParameterList<B, T>& list) {
@@ -80,13 +87,6 @@ class Fork {
     for (int j = 1; j < level_.size(); ++j)
       copy_parameters(backend, level_.node(0).parameters(), level_.node(j).parameters());
     if (shared_) shared_->copy_first_difference(backend);
-  }
-
-  void fold(B& backend) {
-    if (shared_) shared_->add_up(backend);
-    backend.synchronise();
-    shared_.reset();
-    options_ = {.splits = options_.splits, .dropout = options_.dropout};
   }
 
   /// Sorts the parents' samples among the nodes, calling visit(rule, routes) before each split.
@@ -115,7 +115,8 @@ class Fork {
     Features input = features;
     if (drops(pass))
       input = drop_out(input, pass.template take<T>(input.shape()), dropout_, masks_, pass);
-    Features const output = level_.forward(input, routes, pass);
+    Features output = level_.forward(input, routes, pass);
+    if (norm_) output = norm_->forward(output, pass);
     pass.save(Record{features, input, output, routes});
     return output;
   }
@@ -123,6 +124,7 @@ class Fork {
   /// Through forward() and then route(). Returns the gradient of the parents' output.
   Features backward(Features gradient, bool one_branch, Pass<B>& pass) {
     auto const record = pass.template restore<Record>();
+    if (norm_) gradient = norm_->backward(record.output, gradient, pass);
     auto const parent_gradient =
         level_.backward({record.input, record.output, gradient, true}, record.routes, pass);
     if (shared_) shared_->collect_gradients(pass.backend(), !one_branch);
@@ -139,6 +141,15 @@ class Fork {
     Features output;
     Routes routes;
   };
+
+  void fold(B& backend) {
+    if (shared_) shared_->add_up(backend);
+    if (norm_) level_.take_in(backend, *norm_);
+    backend.synchronise();
+    shared_.reset();
+    norm_.reset();
+    options_ = {.splits = options_.splits, .dropout = options_.dropout};
+  }
 
   static std::string split_name(int index) {
     return index == 0 ? "split" : text("split", index + 1);
@@ -158,6 +169,7 @@ class Fork {
   LevelOptions options_;
   double dropout_;
   TreeLevel<B, T> level_;
+  std::unique_ptr<BlockNorm<B, T>> norm_;  ///< Null unless the nodes are normalised blocks.
   std::vector<Rule> rules_;
   std::unique_ptr<SharedWeights<B, T>> shared_;  ///< Null if each node has weights of its own.
   Random masks_;

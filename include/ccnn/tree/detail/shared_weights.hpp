@@ -59,12 +59,13 @@ class SharedWeights {
   }
 
   /// "shared.NAME" (values) and "differences.NAME" (nodes, values), for each NAME of a node.
-  [[nodiscard]] ParameterList<B, T> parameters(double difference_decay) {
+  [[nodiscard]] ParameterList<B, T> parameters(LevelOptions const& level) {
     ParameterList<B, T> list;
     for (Array& array : arrays_) {
       list.add("shared." + array.sums[0].name, array.shared, array.sums[0].role);
       list.add("differences." + array.sums[0].name, array.differences);
-      ListInternals::entries(list).back().decay_factor = difference_decay;
+      ListInternals::entries(list).back().decay_factor = level.difference_decay;
+      ListInternals::entries(list).back().rate_factor = level.difference_rate;
     }
     for (auto& entry : ListInternals::entries(list)) entry.lifetime = alive_;
     return list;

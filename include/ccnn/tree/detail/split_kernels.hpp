@@ -2,6 +2,8 @@
 #pragma once
 
 #include "ccnn/backend/conv_block_call.hpp"
+#include "ccnn/core/random.hpp"
+#include "ccnn/nn/detail/samples.hpp"
 #include "ccnn/tree/detail/node_loss.hpp"
 
 namespace ccnn::detail {
@@ -16,6 +18,9 @@ struct SplitState {
 
   [[nodiscard]] CCNN_HD double phi(Index sample) const {
     return projections[sample] - moments[routes.node(sample)].mean();
+  }
+  [[nodiscard]] CCNN_HD double deviation(Index node) const {
+    return std::sqrt(sides[node].squares / moments[node].count) / moments[node].unit();
   }
   [[nodiscard]] CCNN_HD NodeLoss<T> loss(Index node) const { return {moments[node], sides[node]}; }
 
@@ -88,12 +93,16 @@ template <Real T>
 struct ChooseChild {
   SplitState<T> state;
   T const* thresholds;  ///< (nodes): τ for inference; null to use the batch's own.
+  double noise;  ///< In standard deviations of φ. Unless it is 0, the state needs its sides.
+  Random random;
+  Samples samples;
   std::int32_t* children;
 
   CCNN_HD void operator()(Index sample) const {
     int const node = state.routes.node(sample);
-    double const phi =
+    double phi =
         thresholds != nullptr ? state.projections[sample] + thresholds[node] : state.phi(sample);
+    if (noise > 0) phi += noise * state.deviation(node) * random.normal(samples.id(sample));
     children[sample] = 2 * node + (phi >= 0 ? 0 : 1);
   }
 };

@@ -10,8 +10,8 @@ namespace ccnn::detail::inline CCNN_ISA {
 
 /// Rectifies and pools a pack of cells or filters, and stores the first `count`.
 template <Real T>
-CCNN_INLINE void pool_window(simd::Pack<T> const (&window)[4], T* values, std::uint8_t* winners,
-                             int count) {
+CCNN_INLINE void pool_window(simd::Pack<T> const (&window)[4], T floor, T* values,
+                             std::uint8_t* winners, int count) {
   using Pack = simd::Pack<T>;
   constexpr int width = simd::width<T>;
   using Integers = decltype(Pack{} < Pack{});
@@ -20,10 +20,10 @@ CCNN_INLINE void pool_window(simd::Pack<T> const (&window)[4], T* values, std::u
   Pack const top = larger(upper, lower);
   // A comparison that holds is −1. Of equal values, the first wins.
   Integers const position = top == upper ? 1 + (upper == window[0]) : 3 + (lower == window[2]);
-  Integers const winner = top > 0 ? position : Integers{} + no_winner;
+  Integers const winner = top > floor ? position : Integers{} + no_winner;
   Pack const sum = (window[0] + window[1]) + (window[2] + window[3]);
   // NOLINTNEXTLINE(misc-redundant-expression): lets NaN through.
-  auto const best = Pack((Integers(top) & (top > 0)) | (sum != sum));
+  auto const best = Pack((Integers(top) & (top > floor)) | (sum != sum));
   simd::store_first(values, best, count);
   simd::store_first<std::uint8_t, width>(winners, simd::to_bytes<T>(winner), count);
 }
@@ -127,6 +127,7 @@ class ConvBlockForwardThread {
       }
     }
     int const filters = g_.filters;
+    T const floor = call_.floor;
     T* const values = call_.output + output;
     std::uint8_t* const winners = call_.winners + output;
     CCNN_UNROLL
@@ -136,7 +137,7 @@ class ConvBlockForwardThread {
         int const offset = cell * filters + j * width;
         pool_window<T>({tile[2 * cell][j], tile[2 * cell + 1][j], tile[across + 2 * cell][j],
                         tile[across + 2 * cell + 1][j]},
-                       values + offset, winners + offset, filters - filter - j * width);
+                       floor, values + offset, winners + offset, filters - filter - j * width);
       }
     }
   }

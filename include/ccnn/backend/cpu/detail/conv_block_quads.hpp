@@ -101,10 +101,11 @@ class ConvBlockQuadsThread {
     }
     Index const first = (sample * g_.cells() + first_cell) * g_.filters;
     int const count = cells * g_.filters;
+    T const floor = call_.floor;
     for (int i = 0; i < count; i += width) {
       Pack window[4];
       simd::load_deinterleaved(sums_ + 4 * i, window);
-      pool_window<T>(window, call_.output + first + i, call_.winners + first + i, count - i);
+      pool_window<T>(window, floor, call_.output + first + i, call_.winners + first + i, count - i);
     }
   }
 

@@ -170,7 +170,8 @@ class ConvBlockWinogradThread {
                           [&](int i, Pack value) { window[2 * i + j] = value + bias; });
     }
     Index const at = cells_[cell] * g_.filters + pack * width;
-    pool_window<T>(window, call_.output + at, call_.winners + at, g_.filters - pack * width);
+    pool_window<T>(window, call_.floor, call_.output + at, call_.winners + at,
+                   g_.filters - pack * width);
   }
 
   ConvBlockForward<T> const& call_;

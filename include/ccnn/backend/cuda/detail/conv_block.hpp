@@ -30,7 +30,7 @@ void fused_conv_block(DeviceBackend<Vendor>& backend, ConvBlockForward<T> const&
                    PackFiltersByTap<T>{image, call.filters, reinterpret_cast<T*>(packed.data())});
   backend.for_each_team({call.routes.samples, g.cells() * quads, image.size() * Index{sizeof(T)}},
                         ConvBlockForwardTeams<T>{image, call.routes, packed.data(), call.input,
-                                                 call.output, call.winners});
+                                                 call.output, call.winners, call.floor});
 }
 
 template <class Vendor, Real T>

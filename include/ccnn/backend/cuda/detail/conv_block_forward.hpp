@@ -41,6 +41,7 @@ struct ConvBlockForwardTeams {
   T const* input;
   T* output;
   std::uint8_t* winners;
+  T floor;
 
   CCNN_HD void operator()(auto& team) const {
     ConvGeometry const& g = image.g;
@@ -56,7 +57,7 @@ struct ConvBlockForwardTeams {
       convolve(staged + image.patch(cell, 0), bank + quad, quads, window);
       CCNN_UNROLL
       for (int lane = 0; lane < 4; ++lane) {
-        T best = 0;
+        T best = floor;
         std::uint8_t winner = no_winner;
         CCNN_UNROLL
         for (int position = 0; position < 4; ++position) {

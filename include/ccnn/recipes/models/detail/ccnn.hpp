@@ -18,7 +18,6 @@ ConditionalModel<B> grown_tree(ConditionalRequest<B> const& request, Conditional
   ConditionalModel<B> model{request.whole(std::move(tower))};
   if (plan.paper) return model;
 
-  model.finish = [request, tree] { tree->fold(request.backend); };
   Index const groups = request.options.variance == Variance::total ? 0 : shape.classes;
   model.start = [tree](bool /*resumed*/) { tree->train_one_branch(); };
   model.branch = [request, tree, groups](In<B, float, 4> images, In<B, std::int32_t, 1> labels) {
@@ -38,7 +37,7 @@ struct CcnnModel {
         .options = {{"depth", "none; in the paper's recipe 3"},
                     {"leaves", ""},
                     {"difference_decay", ""},
-                    {"filters", "20,20,40"},
+                    {"filters", "12,24,96; in the paper's form of tree 20,20,40"},
                     {"beta", "0, or in the paper's recipe 5, and for pairs 1"},
                     {"variance", "within-class"}},
         .betas = {5},
@@ -58,7 +57,7 @@ struct ForestModel : CcnnModel {
             .options = {{"depth", "none; in the paper's recipe 3"},
                         {"leaves", ""},
                         {"difference_decay", ""},
-                        {"filters", "20,20,40"},
+                        {"filters", "12,24,96; in the paper's form of tree 20,20,40"},
                         {"beta",
                          "0, or in the paper's recipe 5, 7 and 10, and for pairs 0.7, 1 and 1.2"},
                         {"variance", "within-class"}},
@@ -70,7 +69,7 @@ struct ForestModel : CcnnModel {
 struct Cnn20Model {
   static ConditionalInfo info() {
     return {.name = "cnn20",
-            .summary = "a plain network, the size of one branch of the tree",
+            .summary = "a plain network, the size of one branch of the paper's tree",
             .options = {{"filters", "20,20,40"}}};
   }
 

@@ -16,7 +16,7 @@ struct GatedModel {
   static ConditionalModel<B> build(ConditionalRequest<B> const& request) {
     auto shape = request.plan.shape;
     shape.filters = request.options.filters.value_or(all_the_trees_filters);
-    Sequential<B> layers;
+    auto layers = first_layers<B>(shape);
     layers.add("gated",
                detail::gated_convolutions<B>(shape, {.budget = request.options.budget.value_or(0.5),
                                                      .soft = request.options.soft}));
