@@ -89,7 +89,8 @@ class RareClasses(ProgramTest):
             Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(self.folder / f"{i}.png")
             lines.append(",".join([f"{i}.png", *row]))
         (self.folder / "list.csv").write_text("\n".join(lines))
-        self.check("ccnn_identify --data list.csv --size 20 --steps 60 --batch 16")
+        # The classes differ by where their blocks lie, which a zoom or a tilt would blur.
+        self.check("ccnn_identify --data list.csv --size 20 --steps 60 --batch 16 --jitter 0")
 
 
 class ManyClasses(ProgramTest):
