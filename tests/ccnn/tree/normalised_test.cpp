@@ -6,14 +6,15 @@
 namespace ccnn::testing {
 namespace {
 
-ConditionalCnnOptions const normalised_tree{
-    .image = {20, 20, 1},
-    .classes = 3,
-    .filters = {4, 8, 5},
-    .wide = WideTree{.splits = {1, 1}, .difference_rate = 0.5},
-    .norm = Norm::batch,
-    .cosine = true,
-    .standardises = true};
+ConditionalCnnOptions normalised_tree() {
+  return {.image = {20, 20, 1},
+          .classes = 3,
+          .filters = {4, 8, 5},
+          .wide = WideTree{.splits = {1, 1}, .difference_rate = 0.5},
+          .norm = Norm::batch,
+          .cosine = true,
+          .standardises = true};
+}
 
 TEST_CASE("a normalised block is a convolution, pooling, batch norm and ReLU") {
   B backend = make_backend();
@@ -41,7 +42,7 @@ TEST_CASE("a normalised block is a convolution, pooling, batch norm and ReLU") {
 
 TEST_CASE("a normalised tree passes the gradient check, and is rebuilt from its blueprint") {
   B backend = make_backend();
-  ConditionalCnn<B, double> model(normalised_tree);
+  ConditionalCnn<B, double> model(normalised_tree());
   check_layer_gradients(backend, model, {12, 20, 20, 1});
   auto const rebuilt = all_layers<B, double>().build(model.blueprint());
   CHECK(rebuilt->blueprint() == model.blueprint());
@@ -72,10 +73,10 @@ TEST_CASE("folding takes every block's norm into its filters, and changes no out
     detail::copy_parameters(backend, net.parameters(), rebuilt->parameters());
     CHECK(difference(infer(backend, *rebuilt, images), before) < tolerance<double>);
   };
-  net.add("tree", ConditionalCnn<B, double>(normalised_tree));
+  net.add("tree", ConditionalCnn<B, double>(normalised_tree()));
   check_folds(1);
   net = {};
-  net.add("gated", detail::gated_convolutions<B, double>(normalised_tree, {}));
+  net.add("gated", detail::gated_convolutions<B, double>(normalised_tree(), {}));
   check_folds(0);
   net = {};
   net.add("clusters", ClusteredBranches<B, double>(2, [] {

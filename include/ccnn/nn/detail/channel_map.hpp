@@ -121,7 +121,7 @@ void map_channels(B& backend, ChannelMap<T> const& map, In<B, T, 4> source, Out<
         source.data(), target.data(), map.mean, map.unit, map.variance, map.scale, map.shift,
         map.addend, map.slope);
   } else {
-    Index const run = round_up<Index>(320, channels);
+    auto const run = round_up<Index>(320, channels);
     Workspace scratch(backend);
     T* const table = scratch.template take<T>(5, run).data();
     for_each(backend, channels, RepeatMap<T>{map, channels, run, table});

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "ccnn/core/random.hpp"
+#include "ccnn/core/scalar.hpp"
 #include "ccnn/data/image_set.hpp"
 
 namespace ccnn::detail {
