@@ -113,7 +113,8 @@ inline void plan_as_in_paper(ConditionalPlan& plan, ConditionalOptions const& op
   plan.shape.conv_dropout = plan.shape.head_dropout = plan.shape.hidden_dropout = dropout;
 }
 
-/// Batch norm bears a higher rate and decay, and so needs fewer steps.
+/// Batch norm bears a higher rate and decay, and so needs fewer steps. Turned images do not, since
+/// an epoch shows each in only one of its four turns.
 inline void plan_tuned_steps(ConditionalPlan& plan, ConditionalOptions const& options,
                              Dataset const& data) {
   TrainingOptions const& given = options.training;
@@ -123,8 +124,8 @@ inline void plan_tuned_steps(ConditionalPlan& plan, ConditionalOptions const& op
   require<OptionError>(!plan.is_normalised() || plan.batch >= 4,
                        "`norm`: batch norm needs at least 4 images in a step, not ", plan.batch);
   bool const normalised = plan.is_normalised();
-  plan.steps =
-      step_count(given, divide_up(data.train.size(), plan.batch), normalised ? 6 : 10, 2000);
+  int const epochs = normalised && !plan.turn ? 6 : 10;
+  plan.steps = step_count(given, divide_up(data.train.size(), plan.batch), epochs, 2000);
   auto const steps = static_cast<double>(plan.steps);
   plan.steps_before_branching =
       options.grow_after ? static_cast<Index>(*options.grow_after * steps)

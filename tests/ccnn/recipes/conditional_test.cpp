@@ -191,6 +191,16 @@ TEST_CASE("a gallery's images are mirrored only if their labels bear it") {
   CHECK(mirror_for(true) == Mirror::none);
 }
 
+TEST_CASE("turned images train for more epochs") {
+  Dataset const data{.classes = {"a", "b"}, .train = stripes(6400, 20, 1)};
+  auto const steps = [&](bool turn) {
+    ConditionalOptions const options{.training = {.batch = 16}, .turn = turn};
+    return detail::plan_for(options, detail::conditional_descriptions()["ccnn"], data).steps;
+  };
+  CHECK(steps(false) == 6 * 400);
+  CHECK(steps(true) == 10 * 400);
+}
+
 TEST_CASE("the differences never decay past zero") {
   Cpu backend({.threads = 1});
   auto const train = [&](std::optional<double> factor) {

@@ -89,15 +89,17 @@ CCNN_API OptionList options_of(ConditionalOptions& options, Table<ConditionalInf
                       : "1/16 of --size for under 20,000 images, else 1/32 with a gallery, else 0",
                 "; in the paper's recipe 0")});
   list.explain(models);
-  add_run_options(list, RunOptions::of(options),
-                  {{"size", "32"},
-                   {"crop", pairs ? "0.7" : "1"},
-                   {"colour", "grey"},
-                   {"epochs", "6, but at least 2,000 steps; in the paper's recipe 20 and 1,500"},
-                   {"batch", "128; in the paper's recipe 1,000"},
-                   {"rate", "0.01; in the paper's recipe 0.3, or less for a smaller batch"},
-                   {"decay", "600 / the steps, but at most 0.3; in the paper's recipe 0.0005"},
-                   {"dropout", text("0; in the paper's recipe ", pairs ? 0.2 : 0.5)}});
+  add_run_options(
+      list, RunOptions::of(options),
+      {{"size", "32"},
+       {"crop", pairs ? "0.7" : "1"},
+       {"colour", "grey"},
+       {"epochs", text(pairs ? "6" : "6, or 10 with --rotate",
+                       ", but at least 2,000 steps; in the paper's recipe 20 and 1,500")},
+       {"batch", "128; in the paper's recipe 1,000"},
+       {"rate", "0.01; in the paper's recipe 0.3, or less for a smaller batch"},
+       {"decay", "600 / the steps, but at most 0.3; in the paper's recipe 0.0005"},
+       {"dropout", text("0; in the paper's recipe ", pairs ? 0.2 : 0.5)}});
   list.group = pairs ? "" : "Data";
   list.add("turn", options.turn,
            "Turn each image by a random multiple of 90 degrees, and report accuracy by angle.\nA "
