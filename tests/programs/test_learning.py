@@ -80,7 +80,7 @@ class RareClasses(ProgramTest):
         self.assertGreater(many["old_class_accuracy"], few["old_class_accuracy"] - 0.15)
         self.assertGreater(many["new_class_accuracy"], 0.5)
 
-    def test_a_rare_class_is_not_wiped_out_by_the_tree(self):
+    def write_noisy_patterns(self):
         patterns = self.random.standard_normal((2, 4, 4)).repeat(5, 1).repeat(5, 2)
         lines = ["path,label,split,view"]
         for i, row in enumerate(self.rows()):
@@ -89,8 +89,18 @@ class RareClasses(ProgramTest):
             Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(self.folder / f"{i}.png")
             lines.append(",".join([f"{i}.png", *row]))
         (self.folder / "list.csv").write_text("\n".join(lines))
+
+    def test_a_rare_class_is_not_wiped_out_by_the_tree(self):
         # The classes differ by where their blocks lie, which a zoom or a tilt would blur.
-        self.check("ccnn_identify --data list.csv --size 20 --steps 60 --batch 16 --jitter 0")
+        command = "ccnn_identify --data list.csv --size 20 --steps 60 --batch 16 --jitter 0"
+        found = []
+        for _ in range(6):  # What three noisy images teach varies a lot with the draw.
+            self.write_noisy_patterns()
+            runs = self.recalls(command), self.recalls(f"{command} --keep-class-frequencies")
+            found.append([by_class[name] for by_class, _ in runs for name in ("common", "rare")])
+        common, rare, _, unbalanced = np.mean(found, 0)
+        self.assertGreater(min(common, rare), 0.6)
+        self.assertGreater(rare, unbalanced + 0.05)
 
 
 class ManyClasses(ProgramTest):
