@@ -25,6 +25,11 @@ set(device_flags -Werror=cross-execution-space-call -Xcompiler=-Wall,-Wextra)
 if(CCNN_NATIVE)
   list(APPEND host_flags -march=native)
 endif()
+# Tuned for AMD's processors, g++ fuses the multiply-adds of large tiles only. A sample's rounding
+# would then depend on its place in the batch, and a resumed run would differ from an unbroken one.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  list(APPEND host_flags --param=avoid-fma-max-bits=0)
+endif()
 if(CCNN_BUILD_TESTS AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   set(ccnn_quicker_compiler --param=ggc-min-heapsize=2097152)  # In kB. g++ trades memory for time.
   list(APPEND host_flags ${ccnn_quicker_compiler})
