@@ -32,7 +32,9 @@ class DeadNetworks(PhotoTest):
 class RareClasses(ProgramTest):
     def recalls(self, command):
         report = self.report(command)
-        return report["accuracy_by_view"], report["mean_class_accuracy"]
+        by_class = report["accuracy_by_view"]
+        self.assertAlmostEqual(report["mean_class_accuracy"], np.mean(list(by_class.values())))
+        return by_class
 
     def rows(self):
         """40 and 3 to train on, and 60 and 40 to test on. The view names the class."""
@@ -41,9 +43,7 @@ class RareClasses(ProgramTest):
                 yield label, "train" if i < trained else "test", label
 
     def check(self, command):
-        by_class, mean = self.recalls(command)
-        self.assertAlmostEqual(mean, np.mean(list(by_class.values())))
-        self.assertGreater(min(by_class.values()), 0.6, command)
+        self.assertGreater(min(self.recalls(command).values()), 0.6, command)
 
     def test_a_rare_class_is_not_wiped_out_by_any_head(self):
         rows = list(self.rows())
@@ -56,7 +56,7 @@ class RareClasses(ProgramTest):
         command = "grassmann_classify --data maps.npy --labels labels.csv --head"
         for head in ("gp --rank 3", "fc", "fbp", "lrbp --rank 2"):
             self.check(f"{command} {head}")
-        by_class, _ = self.recalls(f"{command} gp --rank 3 --keep-class-frequencies")
+        by_class = self.recalls(f"{command} gp --rank 3 --keep-class-frequencies")
         self.assertLess(by_class["rare"], 0.6)
 
     def test_an_added_class_of_many_maps_does_not_wipe_out_old_ones_of_few(self):
@@ -97,7 +97,7 @@ class RareClasses(ProgramTest):
         for _ in range(6):  # What three noisy images teach varies a lot with the draw.
             self.write_noisy_patterns()
             runs = self.recalls(command), self.recalls(f"{command} --keep-class-frequencies")
-            found.append([by_class[name] for by_class, _ in runs for name in ("common", "rare")])
+            found.append([by_class[name] for by_class in runs for name in ("common", "rare")])
         common, rare, _, unbalanced = np.mean(found, 0)
         self.assertGreater(min(common, rare), 0.6)
         self.assertGreater(rare, unbalanced + 0.05)
