@@ -54,7 +54,7 @@ function(add_backend_tests backend extension)
     grassmann/svd/hard_cases_test.cpp grassmann/svd/property_test.cpp grassmann/svd/sweep_test.cpp
     grassmann/svd/packed_test.cpp grassmann/svd/scale_test.cpp grassmann/svd/truncated_test.cpp
     grassmann/svd/eigenpairs_test.cpp grassmann/svd/tracking_test.cpp grassmann/manifold/sets_test.cpp
-    grassmann/manifold/scale_test.cpp grassmann/nn/scale_test.cpp
+    grassmann/manifold/scale_test.cpp grassmann/manifold/gradients_test.cpp grassmann/nn/scale_test.cpp
     grassmann/manifold/manifold_test.cpp grassmann/manifold/geometry_test.cpp ${grassmann_on_${backend}}
     grassmann/optim/optimisers_test.cpp grassmann/nn/grassmann_layers_test.cpp grassmann/nn/baselines_test.cpp)
   add_suite_run(${backend} ${target} "" $<$<BOOL:${CCNN_SANITIZE}>:--test-suite-exclude=large>)

@@ -37,9 +37,10 @@ struct AnyMatrix {
 
 struct Basis {
   std::string_view name;
+  double tolerance = orthonormal_tolerance;
 
-  static auto passes(auto scratch, auto const& /*point*/, auto const& basis) {
-    return dense::seems_orthonormal(scratch, basis);
+  auto passes(auto scratch, auto const& /*point*/, auto const& basis) const {
+    return dense::seems_orthonormal(scratch, basis, tolerance);
   }
 
   template <Real T>
@@ -48,9 +49,9 @@ struct Basis {
     for (Index i = 0; i < m.extent(1); ++i) {
       for (Index j = 0; j <= i; ++j) {
         double const product = product_of_columns(m, i, m, j);
-        require(std::abs(product - (i == j ? 1 : 0)) <= orthonormal_tolerance, operation,
-                ": the columns of ", name, " are not orthonormal: the product of columns ", j,
-                " and ", i, " is ", product, "; pass it through orthonormalised()");
+        require(std::abs(product - (i == j ? 1 : 0)) <= tolerance, operation, ": the columns of ",
+                name, " are not orthonormal: the product of columns ", j, " and ", i, " is ",
+                product, "; pass it through orthonormalised()");
       }
     }
   }
@@ -167,8 +168,10 @@ class Checked {
 };
 
 template <class Operation>
-auto of_two_bases(std::string_view name, Operation operation) {
-  return Checked(name, operation, Basis{"the first matrix"}, Basis{"the second matrix"});
+auto of_two_bases(std::string_view name, Operation operation,
+                  double tolerance = orthonormal_tolerance) {
+  return Checked(name, operation, Basis{"the first matrix", tolerance},
+                 Basis{"the second matrix", tolerance});
 }
 
 template <Retraction Kind>

@@ -130,14 +130,19 @@ class Curves : public Algebra<B, T> {
     return this->product(turned, svd.right.transposed());
   }
 
-  /// (I − XXᵀ) Y R (Θ / sin Θ) Pᵀ, where XᵀY = P cos Θ Rᵀ. Nothing is inverted, so it holds at
-  /// right angles too: there P is completed, which picks one of the shortest tangents.
+  /// P (Θ / sin Θ) Rᵀ, where the overlap is P cos Θ Rᵀ. Nothing is inverted, so it holds at right
+  /// angles too: there P is completed, which picks one of the shortest tangents.
+  Factor logarithm_weights(Factor overlap) {
+    auto const svd = unit_svd(overlap);
+    return this->product(this->value(svd.scaled_left * map(AngleOverSine{}, svd.values)),
+                         svd.right.transposed());
+  }
+
+  /// (I − XXᵀ) Y Wᵀ, for the weights W of XᵀY.
   Factor grassmann_log(Factor x, Factor y) {
     auto const overlap = this->overlap(x, y);
-    auto const svd = unit_svd(overlap);
-    auto const weights = this->product(this->value(svd.right * map(AngleOverSine{}, svd.values)),
-                                       svd.scaled_left.transposed());
-    return this->product(this->plus_product(y, x, overlap, -1), weights);
+    return this->product(this->plus_product(y, x, overlap, -1),
+                         logarithm_weights(overlap).transposed());
   }
 
   /// D − (X V sin Σ + U (1 − cos Σ)) UᵀD, where H = U Σ Vᵀ.

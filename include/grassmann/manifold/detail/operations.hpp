@@ -76,6 +76,26 @@ struct Step {
   }
 };
 
+/// Of an overlap XᵀY that is tall or square. They are also minus the gradient of ½ Σ θ² for it.
+struct LogarithmWeights {
+  template <Backend B, Real T>
+  void operator()(B& backend, Out<B, T, 3> result, In<B, T, 3> overlap) const {
+    ccnn::assign(backend, result, Curves<B, T>(backend).logarithm_weights(overlap));
+  }
+};
+
+/// Of a well-conditioned matrix that needs no pivoting: a triangular one, or one whose symmetric
+/// part is positive definite.
+struct Inverse {
+  template <Backend B, Real T>
+  void operator()(B& backend, Out<B, T, 3> result, In<B, T, 3> matrix) const {
+    Algebra<B, T> algebra(backend);
+    auto const svd = algebra.svd(matrix);
+    ccnn::matmul(backend, algebra.value(svd.right / svd.values),
+                 algebra.value(svd.scaled_left / svd.values).transposed(), result);
+  }
+};
+
 struct Logarithm {
   template <Backend B, Real T>
   void operator()(B& backend, Out<B, T, 3> result, In<B, T, 3> x, In<B, T, 3> y) const {

@@ -8,16 +8,9 @@
 #include <array>
 
 #include "grassmann/manifold/detail/cpu/curves.hpp"
+#include "grassmann/manifold/detail/screening.hpp"
 
-namespace grassmann::detail {
-
-/// It lets through a basis that was once rounded to float.
-inline constexpr double orthonormal_tolerance = 1e-4;
-/// The fraction of a tangent's norm that may lie outside the tangent space.
-inline constexpr double tangent_tolerance = 1e-3;
-
-inline namespace CCNN_ISA {
-namespace dense {
+namespace grassmann::detail::inline CCNN_ISA::dense {
 
 template <Real T>
 bool is_worth_probing(Matrix<T> const& x) {
@@ -51,10 +44,10 @@ Mask<E> are_within(Matrix<E> const& m, E bound) {
 }
 
 template <Real T>
-bool maps_probes_to_themselves(Scratch<T> scratch, Matrix<T> const& x) {
+bool maps_probes_to_themselves(Scratch<T> scratch, Matrix<T> const& x, double tolerance) {
   auto const v = probes(scratch, x.extent(1));
   multiply(product(scratch, v, x.transposed()), x, v, -1, v.data());
-  return are_within(v, constant<T>(orthonormal_tolerance / 4));
+  return are_within(v, constant<T>(tolerance / 4));
 }
 
 /// Whether XᵀH, or on Stiefel XᵀH + HᵀX, maps them to nearly nothing.
@@ -72,11 +65,11 @@ bool cancels_probes(Scratch<T> scratch, Geometry geometry, Matrix<T> const& x, M
 }
 
 template <class E>
-Mask<E> seems_orthonormal(Scratch<E> scratch, Matrix<E> const& x) {
+Mask<E> seems_orthonormal(Scratch<E> scratch, Matrix<E> const& x, double tolerance) {
   if constexpr (Real<E>) {
-    if (is_worth_probing(x) && maps_probes_to_themselves(scratch, x)) return true;
+    if (is_worth_probing(x) && maps_probes_to_themselves(scratch, x, tolerance)) return true;
   }
-  return is_identity(gram(scratch, x), 0.9 * orthonormal_tolerance);
+  return is_identity(gram(scratch, x), 0.9 * tolerance);
 }
 
 template <class E>
@@ -99,6 +92,4 @@ Mask<E> seems_tangent(Scratch<E> scratch, Geometry geometry, Matrix<E> const& x,
   return is_finite && are_within(along, constant<E>(0.9) * allowed);
 }
 
-}  // namespace dense
-}  // namespace CCNN_ISA
-}  // namespace grassmann::detail
+}  // namespace grassmann::detail::inline CCNN_ISA::dense

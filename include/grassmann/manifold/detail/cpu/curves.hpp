@@ -182,29 +182,46 @@ Mask<E> compute(Step<Retraction::exp> operation, Scratch<E> scratch, Matrix<E> c
   return any(holds) ? holds && cholesky_qr(scratch, result, result) : holds;
 }
 
-/// (Y − X XᵀY) (Θ / sin Θ) Qᵀ, where XᵀY = Q cos Θ with Q orthogonal and Θ symmetric.
+/// Q Θ / sin Θ, where the overlap is Q cos Θ with Q orthonormal and Θ symmetric.
 template <class E>
-Mask<E> compute(Logarithm /*operation*/, Scratch<E> scratch, Matrix<E> const& result,
-                Matrix<E> const& x, Matrix<E> const& y) {
+Mask<E> compute(LogarithmWeights /*operation*/, Scratch<E> scratch, Matrix<E> const& result,
+                Matrix<E> const& overlap) {
   static constexpr Series angle_over_sine([](double n) { return n / (2 * n + 1); });  // 1 − cos θ
-  auto const overlap = product(scratch, x.transposed(), y);
   auto const q = scratch.like(overlap);
   copy(overlap, q);
   Mask<E> const holds = polar_factor(scratch, q);
   if (!any(holds)) return holds;
-  auto const residual = scratch.like(y);
-  multiply(x, overlap, residual, -1, y.data());
-
   auto const versine = product(scratch, q.transposed(), overlap);
+  auto const factor = scratch.like(versine);
   symmetrise(scratch, versine);
   scale(versine, constant<E>(-1));
   add_to_diagonal(versine, constant<E>(1));
   double const bound = std::min<double>(1, largest_of(holds ? spectral_bound(versine) : E{}));
   Powers<E>(scratch, versine, angle_over_sine.terms<Scalar<E>>(bound))
-      .evaluate(angle_over_sine, overlap);
-  add_to_diagonal(overlap, constant<E>(1));
-  multiply(q, overlap, versine);
-  multiply(residual, versine.transposed(), result);
+      .evaluate(angle_over_sine, factor);
+  add_to_diagonal(factor, constant<E>(1));
+  multiply(q, factor, result);
+  return holds;
+}
+
+template <class E>
+Mask<E> compute(Inverse /*operation*/, Scratch<E> scratch, Matrix<E> const& result,
+                Matrix<E> const& matrix) {
+  copy(matrix, result);
+  invert(scratch, runs_by_columns(result) ? result.transposed() : result);
+  return for_all<E>();
+}
+
+template <class E>
+Mask<E> compute(Logarithm /*operation*/, Scratch<E> scratch, Matrix<E> const& result,
+                Matrix<E> const& x, Matrix<E> const& y) {
+  auto const overlap = product(scratch, x.transposed(), y);
+  auto const weights = scratch.like(overlap);
+  Mask<E> const holds = compute(LogarithmWeights{}, scratch, weights, overlap);
+  if (!any(holds)) return holds;
+  auto const residual = scratch.like(y);
+  multiply(x, overlap, residual, -1, y.data());
+  multiply(residual, weights.transposed(), result);
   return holds;
 }
 
