@@ -11,7 +11,8 @@ else()
   set(CMAKE_CUDA_ARCHITECTURES all-major)
   enable_language(CUDA)  # Which also looks for GPUs.
   if(CCNN_NATIVE AND CMAKE_CUDA_ARCHITECTURES_NATIVE MATCHES "^[0-9]")
-    set(CMAKE_CUDA_ARCHITECTURES native)
+    # With PTX beside it, so that a later GPU can run the build too.
+    string(REPLACE "-real" "" CMAKE_CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES_NATIVE}")
   endif()
 endif()
 add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:--threads=0>)

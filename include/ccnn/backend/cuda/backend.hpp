@@ -176,11 +176,16 @@ class DeviceBackend {
     Index chunk = std::min({count, most_matrices, INT_MAX / (side * side * Index{sizeof(T)})});
     detail::require<ShapeError>(chunk > 0, name, " top_eigenpairs: a matrix of side ", side,
                                 " passes the solver's limit of 2 GiB");
-    auto const work_bytes = [&] {
-      return vendor_.eigen_work_bytes(detail::EigenCall<T>{
-          static_cast<int>(side), static_cast<int>(chunk), nullptr, nullptr, nullptr});
+    auto const fits = [&] {
+      try {
+        return vendor_.eigen_work_bytes(detail::EigenCall<T>{
+                   static_cast<int>(side), static_cast<int>(chunk), nullptr, nullptr, nullptr}) <=
+               most_work_bytes;
+      } catch (BackendError const&) {
+        return false;  // A size that overflows is an error. Any other comes again with the call.
+      }
     };
-    while (chunk > 1 && work_bytes() > most_work_bytes) chunk = detail::divide_up(chunk, 2);
+    while (chunk > 1 && !fits()) chunk = detail::divide_up(chunk, 2);
     return chunk;
   }
 

@@ -45,6 +45,9 @@ struct CudaOptions {
   bool recycle_workspace = true;         ///< False lets compute-sanitizer watch each temporary.
   bool jacobi_eigensolver = false;       ///< syevjBatched, as before CUDA 12.6.2.
   bool tf32 = false;  ///< Lets cuBLAS round a float convolution's factors to 10 bits.
+  /// Gives so many bytes of device memory for use on the stream, in place of the backend's own
+  /// pool.
+  std::function<Allocation(Index)> allocate{};
 };
 
 /// The GPU for one of a machine's processes: they take the devices in turn.
@@ -67,6 +70,7 @@ class CudaVendor {
   explicit CudaVendor(Options const& options)
       : context_(std::make_shared<CudaContext>(options.device, options.stream)),
         blas_(*context_, options.tf32),
+        allocate_(options.allocate),
         jacobi_eigensolver_(options.jacobi_eigensolver) {
     check(cudaDeviceGetAttribute(&shared_memory_limit_, cudaDevAttrMaxSharedMemoryPerBlockOptin,
                                  context_->device()),
@@ -86,6 +90,7 @@ class CudaVendor {
 
   [[nodiscard]] Allocation allocate(Index bytes) const {
     if (bytes == 0) return {};
+    if (allocate_) return allocate_(bytes);
     return {static_cast<std::byte*>(context_->allocate(bytes)),
             [context = context_](std::byte* memory) { context->free(memory); }};
   }
@@ -170,6 +175,7 @@ class CudaVendor {
   std::shared_ptr<CudaContext> context_;
   CudaBlas blas_;
   std::optional<CudaEigensolver> eigensolver_;
+  std::function<Allocation(Index)> allocate_;
   bool jacobi_eigensolver_;
   int shared_memory_limit_ = 0;
 };

@@ -24,8 +24,9 @@ struct Cusolver {
   CCNN_DETAIL_LOAD(cusolverDnSsyevjBatched);
   CCNN_DETAIL_LOAD(cusolverDnDsyevjBatched);
 #if CUSOLVER_VERSION >= 11701  // CUDA 12.6.2
-  CCNN_DETAIL_LOAD(cusolverDnXsyevBatched_bufferSize);
-  CCNN_DETAIL_LOAD(cusolverDnXsyevBatched);
+  // The copy that is loaded may be older than the headers.
+  CCNN_DETAIL_LOAD_OR_NULL(cusolverDnXsyevBatched_bufferSize);
+  CCNN_DETAIL_LOAD_OR_NULL(cusolverDnXsyevBatched);
 #endif
 };
 
@@ -38,6 +39,9 @@ inline void check(cusolverStatus_t status, char const* call) {
 class CudaEigensolver {
  public:
   CudaEigensolver(cudaStream_t stream, bool by_jacobi) : stream_(stream), by_jacobi_(by_jacobi) {
+#if CUSOLVER_VERSION >= 11701
+    by_jacobi_ = by_jacobi || api().cusolverDnXsyevBatched == nullptr;
+#endif
     handle_ = create("cusolverDnCreate", api().cusolverDnCreate, api().cusolverDnDestroy);
     parameters_ = create("cusolverDnCreateParams", api().cusolverDnCreateParams,
                          api().cusolverDnDestroyParams);
@@ -77,9 +81,8 @@ class CudaEigensolver {
     void* const work = work_area(bytes);
 #if CUSOLVER_VERSION >= 11701
     if (!by_jacobi_) {
-      if constexpr (CUSOLVER_VERSION < 11703) {  // These are reported to need it zeroed.
-        check(cudaMemsetAsync(work, 0, bytes, stream_), "cudaMemsetAsync");
-      }
+      // Versions before 11.7.3 are reported to need this, and any may be the one that is loaded.
+      check(cudaMemsetAsync(work, 0, bytes, stream_), "cudaMemsetAsync");
       return check(api().cusolverDnXsyevBatched(
                        handle_.get(), parameters_.get(), job, triangle, call.side, type<T>,
                        call.matrices, call.side, type<T>, call.values, type<T>, work, bytes,

@@ -20,11 +20,16 @@ class SharedLibrary {
   }
 
   template <class Function>
+  [[nodiscard]] Function* find_or_null(char const* symbol) const {
+    return reinterpret_cast<Function*>(dlsym(handle_, symbol));
+  }
+
+  template <class Function>
   [[nodiscard]] Function* find(char const* symbol) const {
-    void* const address = dlsym(handle_, symbol);
+    Function* const address = find_or_null<Function>(symbol);
     require<BackendError>(address != nullptr, "CUDA: ", name_, " has no ", symbol,
                           "; it is older than the one that this program was built with");
-    return reinterpret_cast<Function*>(address);
+    return address;
   }
 
  private:
@@ -42,5 +47,8 @@ Library const& loaded() {
 }  // namespace ccnn::detail
 
 /// In a struct with a SharedLibrary `library`: a member with the function's own name and type.
-// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a name.
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name.
 #define CCNN_DETAIL_LOAD(name) decltype(&::name) name = library.find<decltype(::name)>(#name)
+#define CCNN_DETAIL_LOAD_OR_NULL(name) \
+  decltype(&::name) name = library.find_or_null<decltype(::name)>(#name)
+// NOLINTEND(bugprone-macro-parentheses)
