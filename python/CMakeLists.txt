@@ -5,7 +5,7 @@ project(ccnn_python LANGUAGES CXX)
 
 find_program(CCNN_NVCC nvcc)
 string(COMPARE NOTEQUAL ${CCNN_NVCC} CCNN_NVCC-NOTFOUND has_nvcc)
-option(CCNN_CUDA "Also pool CUDA tensors" ${has_nvcc})
+option(CCNN_CUDA "Also take CUDA tensors" ${has_nvcc})
 option(CCNN_NATIVE "Build the CUDA part for this machine's GPUs, and not for all" ON)
 
 # processor.cpp asks for the same features.
@@ -51,10 +51,10 @@ endforeach()
 
 if(CCNN_CUDA)
   include(../cmake/cuda.cmake)
-  add_library(cuda_pooling STATIC src/cuda_pooling.cu)
-  set_target_properties(cuda_pooling PROPERTIES POSITION_INDEPENDENT_CODE ON)
-  target_link_libraries(cuda_pooling PRIVATE ccnn::grassmann ccnn::cuda)
-  add_module(common cuda ccnn::grassmann cuda_pooling)
+  add_library(cuda_passes STATIC src/cuda_passes.cu)
+  set_target_properties(cuda_passes PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_link_libraries(cuda_passes PRIVATE ccnn::grassmann ccnn::cuda)
+  add_module(common cuda ccnn::grassmann cuda_passes)
 endif()
 
 install(DIRECTORY ccnn DESTINATION . COMPONENT python PATTERN __pycache__ EXCLUDE)

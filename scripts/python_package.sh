@@ -19,7 +19,7 @@ build_wheel() {
 
 run_python_tests() {
   (cd tests && CCNN_PROGRAMS=$PWD/../build/test/bin ../.venv/bin/python -m unittest --buffer \
-    python.test_{pooling,transforms,linalg,geometry,sets,nn,models} "$@")
+    python.test_{pooling,transforms,linalg,geometry,gradients,sets,nn,optim,tree,models} "$@")
 }
 
 # The quick part, on one unoptimised set of kernels.
@@ -37,5 +37,5 @@ test_pytorch() {
   install_python_packages bench/requirements.txt
   build test build/test grassmann_classify predict probe
   build_yardsticks
-  CCNN_TEST_THOROUGH=1 run_python_tests python.test_{install,timm} peers.test_{backbones,yardsticks}
+  CCNN_TEST_THOROUGH=1 run_python_tests python.test_{install,onnx,timm} peers.test_{backbones,yardsticks}
 }

@@ -1,4 +1,4 @@
-"""Trains a Grassmann head on a frozen timm ResNet, and saves both for use without PyTorch."""
+"""Trains a Grassmann head on a frozen timm ResNet, and saves them for use without PyTorch."""
 
 import argparse
 from pathlib import Path
@@ -12,7 +12,7 @@ from ccnn.nn import ClassBalance, GrassmannHead
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", type=Path, help="has train/ and test/, with a folder for each class")
-parser.add_argument("out", type=Path, help="gets head.safetensors and backbone.onnx")
+parser.add_argument("out", type=Path, help="gets model.onnx, and its backbone and head apart")
 parser.add_argument("--size", type=int, default=448, help="of the images, 128 pixels or more")
 parser.add_argument("--seed", type=int, default=0)
 options = parser.parse_args()
@@ -56,5 +56,7 @@ head.requires_grad_(False).save(options.out / "head.safetensors", train.classes)
 right = ((head(plain) + head(mirrored)).argmax(1) == truth).double()
 recalls = truth.bincount(right) / truth.bincount()
 print(f"Test accuracy: {right.mean():.2%}, and as a mean over classes {recalls.mean():.2%}")
-images, path = torch.zeros(2, 3, options.size, options.size), options.out / "backbone.onnx"
-torch.onnx.export(backbone, (images,), path, dynamic_shapes=[{0: "batch"}], external_data=False)
+images, whole = torch.zeros(2, 3, options.size, options.size), torch.nn.Sequential(backbone, head)
+for module, name in ((backbone, "backbone.onnx"), (whole.eval(), "model.onnx")):
+    inputs = {"input_names": ["x"], "dynamic_shapes": [{0: "batch"}]}
+    torch.onnx.export(module, (images,), options.out / name, external_data=False, **inputs)

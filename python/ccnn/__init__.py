@@ -1,7 +1,8 @@
 """Grassmann pooling, the geometry of subspaces, and saved ccnn models, for PyTorch and NumPy.
 
-`ccnn.nn` has the modules for PyTorch, `ccnn.linalg` the truncated SVD and the top eigenpairs, and
-`ccnn.geometry` the distances, curves, means and clusters. Only `ccnn.nn` needs PyTorch.
+`ccnn.linalg` has the truncated SVD and the top eigenpairs, and `ccnn.geometry` the distances,
+curves, means and clusters. `ccnn.nn` has the modules and `ccnn.optim` the optimisers, and only
+those two need PyTorch.
 """
 
 import importlib
@@ -34,9 +35,10 @@ __all__ = [
 
 if TYPE_CHECKING:
     from ccnn import nn as nn
+    from ccnn import optim as optim
 else:
 
     def __getattr__(name: str) -> ModuleType:
-        if name != "nn":
+        if name not in ("nn", "optim"):
             raise AttributeError(f"module 'ccnn' has no attribute {name!r}")
-        return importlib.import_module("ccnn.nn")
+        return importlib.import_module(f"ccnn.{name}")

@@ -57,6 +57,13 @@ def widened(operation: str, x: Any) -> Any:
     raise TypeError(f"{operation}: the input is {x.dtype}; convert it to float32 or float64")
 
 
+def short_rounding(given: Any) -> float:
+    """The precision of a floating-point type shorter than float32, or 0."""
+    if is_tensor(given) and given.is_floating_point() and given.element_size() < 4:
+        return float(sys.modules["torch"].finfo(given.dtype).eps)
+    return 2**-10 if isinstance(given, np.ndarray) and given.dtype == np.float16 else 0
+
+
 def as_numpy(x: Any) -> NDArray[Any]:
     """Without any gradient, and on the host."""
     if not is_tensor(x):

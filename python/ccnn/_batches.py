@@ -59,6 +59,17 @@ def batches(operation: str, *given: Any) -> list[Any]:
     return arrays
 
 
+def needs_pytorch(given: Any) -> bool:
+    """Whether it is, or lists, a tensor that has a gradient, is not plain or is not on the CPU."""
+    if isinstance(given, list | tuple):
+        return any(map(needs_pytorch, given))
+    if not is_tensor(given):
+        return False
+    from ccnn._torch.eager import as_plain_arrays
+
+    return not as_plain_arrays((given,), not sys.modules["torch"].is_grad_enabled())
+
+
 def refuse_gradients(operation: str, *arrays: Any) -> None:
     """A result that only looked like a function of its arguments would train or trace wrongly."""
     if not is_tensor(arrays[0]):
@@ -68,11 +79,11 @@ def refuse_gradients(operation: str, *arrays: Any) -> None:
     torch = sys.modules["torch"]
     refuse_tangents(operation, arrays)
     if torch.jit.is_tracing():
-        raise RuntimeError(f"{operation} cannot be traced; projection_distance() can")
+        raise RuntimeError(f"{operation} cannot be traced; projection_mean() can")
     if torch.is_grad_enabled() and any(one.requires_grad for one in arrays):
         raise RuntimeError(
             f"{operation} has no derivative; detach() its arguments, call it under "
-            "torch.no_grad(), or take projection_distance(), which has one"
+            "torch.no_grad(), or take projection_mean(), which has one"
         )
 
 

@@ -1,11 +1,9 @@
-"""Images as users hold them, turned into what the compiled code takes: paths or pixels."""
+"""Images as users hold them, turned into what the compiled code takes: paths, bytes or pixels."""
 
 import io
 import os
 import sys
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +12,7 @@ from numpy.typing import NDArray
 
 from ccnn._arguments import as_numpy, described, is_tensor
 
+BYTES = bytes | bytearray | memoryview
 MOST_CHANNELS = 4
 MODES_OF_PROFILES = {b"GRAY": "L", b"RGB ": "RGB", b"CMYK": "CMYK"}
 
@@ -23,17 +22,13 @@ def each_image(images: Any) -> Iterable[Any]:
     if isinstance(images, np.ndarray) or is_tensor(images):
         is_of_names = isinstance(images, np.ndarray) and images.dtype.kind in "OSU"
         return list(images) if images.ndim == 4 or is_of_names else [images]
-    is_several = isinstance(images, Iterable) and not isinstance(images, str | bytes)
+    is_several = isinstance(images, Iterable) and not isinstance(images, str | BYTES)
     return images if is_several else [images]
 
 
-@contextmanager
-def paths_or_pixels(images: Iterable[Any]) -> Iterator[list[Path | NDArray[np.uint8]]]:
-    with ExitStack() as scratch:
-        yield [_path_or_pixels(image, scratch) for image in images]
-
-
-def _path_or_pixels(image: Any, scratch: ExitStack) -> Path | NDArray[np.uint8]:
+def as_source(image: Any) -> Path | bytes | NDArray[np.uint8]:
+    if isinstance(image, BYTES):
+        return bytes(image)
     if isinstance(image, str | os.PathLike):
         return Path(image)
     pillow = sys.modules.get("PIL.Image")
@@ -42,10 +37,12 @@ def _path_or_pixels(image: Any, scratch: ExitStack) -> Path | NDArray[np.uint8]:
 
         image = ImageOps.exif_transpose(image)
         if image.mode.startswith("I;16"):
-            return _as_png(image, Path(scratch.enter_context(tempfile.TemporaryDirectory())))
+            return _as_png(image)
         image = _srgb_pixels(image)
     elif not (isinstance(image, np.ndarray) or is_tensor(image)):
-        raise TypeError(f"an image is a path, a PIL image or an array, not {described(image)}")
+        raise TypeError(
+            f"an image is a path, bytes, a PIL image or an array, not {described(image)}"
+        )
     pixels = as_numpy(image)
     if pixels.dtype != np.uint8:
         raise TypeError(
@@ -62,14 +59,14 @@ def _path_or_pixels(image: Any, scratch: ExitStack) -> Path | NDArray[np.uint8]:
     return pixels
 
 
-def _as_png(image: Any, folder: Path) -> Path:
+def _as_png(image: Any) -> bytes:
     """It is for the decoder to tell how many of 16 bits are in use, as it did in training."""
     from PIL import Image
 
-    path, profile = folder / "image.png", image.info.get("icc_profile")
+    file, profile = io.BytesIO(), image.info.get("icc_profile")
     native = Image.fromarray(np.asarray(image).astype(np.uint16))
-    native.save(path, compress_level=0, icc_profile=profile)
-    return path
+    native.save(file, "PNG", compress_level=0, icc_profile=profile)
+    return file.getvalue()
 
 
 def _srgb_pixels(image: Any) -> NDArray[Any]:

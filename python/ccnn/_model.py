@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ccnn import _native
 from ccnn._arguments import as_maps, as_numpy, checked_threads, described, widened
-from ccnn._images import each_image, paths_or_pixels
+from ccnn._images import as_source, each_image
 from ccnn._native.threads import on_threads
 
 
@@ -75,19 +75,17 @@ class Model:
     def predict(self, images: object) -> list[Prediction]:
         """A prediction for each image, of which only a few are in memory at a time.
 
-        An image is a file's path, a PIL image, or an array or tensor of uint8 that is (height,
-        width) or (height, width, channels), in RGB order and of any size. Give one, any iterable
-        of them, or one array (n, height, width, channels). A file that cannot be read raises an
-        OSError that names it.
+        An image is a file's path or its bytes, a PIL image, or an array or tensor of uint8 that is
+        (height, width) or (height, width, channels), in RGB order and of any size. Give one, any
+        iterable of them, or one array (n, height, width, channels). A file that cannot be read
+        raises an OSError that names it.
         """
         self._require_images()
         remaining = iter(each_image(images))
         found: list[Prediction] = []
-        while True:
-            with paths_or_pixels(itertools.islice(remaining, self._predictor.batch)) as batch:
-                if not batch:
-                    return found
-                found += self._call("predict", batch)
+        while batch := [*map(as_source, itertools.islice(remaining, self._predictor.batch))]:
+            found += self._call("predict", batch)
+        return found
 
     def predict_maps(self, maps: Any, *, channels_last: bool | None = None) -> list[Prediction]:
         """A prediction for each feature map, of an array or tensor as grassmann_pool() takes.
@@ -115,8 +113,7 @@ class Model:
     def compare(self, first: object, second: object) -> Prediction:
         """For a model of pairs, whether two images are "same" or "different"."""
         self._require_images()
-        with paths_or_pixels([first, second]) as both:
-            return self._call("compare", *both)[0]
+        return self._call("compare", [as_source(first), as_source(second)])[0]
 
     def rejects(self, prediction: Prediction, fraction: float) -> bool:
         """Whether an image is less typical than this fraction of held-out images of the classes."""

@@ -41,7 +41,8 @@ def grassmann_pool(
         threads: By default PyTorch's number for a tensor, and OpenMP's for an array.
 
     Raises:
-        ValueError: If a map holds NaN or infinity. The message names the sample.
+        ValueError: If a map holds NaN or infinity. The message names the sample. Under
+            autocast that sample gives NaN instead, so that a GradScaler skips the step.
     """
     bases: Array = _pool(x, rank, channels_last, solver, threads, in_full=False)
     return bases
@@ -89,8 +90,9 @@ def _pool(
     checked_choice("solver", solver, SOLVERS)
     if not isinstance(maps, np.ndarray):
         from ccnn._torch.eager import pool
+        from ccnn._torch.overflow import nan_for_overflow
 
-        return pool(maps, rank, solver, threads, in_full)
+        return nan_for_overflow(lambda finite: pool(finite, rank, solver, threads, in_full), [maps])
 
     count, channels, _ = maps.shape
     size = state_size(maps.shape, rank, solver not in ("auto", "top_k"))

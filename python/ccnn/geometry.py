@@ -6,12 +6,17 @@ unless a function asks for (n, c, k).
 A point that is not orthonormal, or a step that is not tangent, raises a ValueError.
 In angles and distances the two ranks may differ, and there are as many angles as the lower.
 
-The projection distances and orthonormalised() can be differentiated. Only the tangent part of a
-distance's gradient has a meaning, and only that part passes through orthonormalised() or pooling.
-The other functions refuse a tensor that needs a gradient, and cannot be mapped or exported. They
-compute on the CPU, in float64 if an argument is so, and otherwise in float32.
+They compute in float64 if an argument is so, and otherwise in float32. A point in a shorter type is
+first made orthonormal, and a step tangent.
+
+All but karcher_mean(), k_means() and the tracker have gradients, run on the tensor's own device,
+and work under vmap and torch.compile. The gradients are finite at equal subspaces and at repeated
+angles. Only the tangent part of a point's gradient has a meaning, and only that part passes
+through orthonormalised() or pooling. The projection distances and orthonormalised() can be
+differentiated twice, and the others once.
 """
 
+import functools
 import operator
 import sys
 from typing import Any, Literal, NamedTuple, get_args
@@ -25,10 +30,10 @@ from ccnn._arguments import (
     as_real,
     checked_choice,
     described,
-    flattened,
     is_tensor,
 )
 from ccnn._lists import by_shape, differ_in_shape, in_order, stacked
+from ccnn._routes import as_points, for_all_pairs, for_each
 from ccnn._tracker import SubspaceTracker
 
 __all__ = [
@@ -58,89 +63,51 @@ _MANIFOLDS, _RETRACTIONS = get_args(Manifold), get_args(Retraction)
 
 
 def projection_distance(a: Array, b: Array) -> Array:
-    """Σ sin² θ over the principal angles of two subspaces, from 0 to k. It has a gradient."""
-    distances: Array = _distances_as_given("projection_distance", a, b)
-    if distances is not None:
-        return distances
-    first, second = _batches.broadcast("projection_distance", a, b)
-    if is_tensor(first):
-        from ccnn._torch.distances import projection_distance as of_tensors
-
-        distances = of_tensors(flattened(first), flattened(second)).reshape(first.shape[:-2])
-    else:
-        distances = _for_each_broadcast("projection_distance", [first, second])
+    """Σ sin² θ over the principal angles of two subspaces, from 0 to k."""
+    distances: Array = for_each("projection_distance", (a, b))
     return distances
 
 
 def geodesic_distance(a: Array, b: Array) -> Array:
     """√(Σ θ²) over the principal angles of two subspaces: the length of a shortest path."""
-    distances: Array = _for_each("geodesic_distance", (a, b))
+    distances: Array = for_each("geodesic_distance", (a, b))
     return distances
 
 
 def principal_angles(a: Array, b: Array) -> Array:
     """The k angles θ between two subspaces, in radians and rising."""
-    angles: Array = _for_each("principal_angles", (a, b))
+    angles: Array = for_each("principal_angles", (a, b))
     return angles
 
 
 def pairwise_projection_distances(a: Array, b: Array) -> Array:
-    """(n, m), between every basis of a (n, c, k) and of b (m, c, k). It has a gradient.
+    """(n, m), between every basis of a (n, c, k) and of b (m, c, k).
 
     It is made of large matrix products, so its error is k roundings, however small the distance.
     Either may be a list of bases of different ranks.
     """
-    name = "pairwise_projection_distances"
-    distances: Array = _distances_as_given(name, a, b)
-    if distances is not None:
-        return distances
-    if differ_in_shape(a) or differ_in_shape(b):
-        distances = _of_mixed_ranks(pairwise_projection_distances, a, b)
-        return distances
-    first, second = _batches.batches(name, a, b)
-    if is_tensor(first):
-        from ccnn._torch.distances import pairwise_projection_distances as of_tensors
-
-        distances = of_tensors(first, second)
-    else:
-        distances = _batches.compute(name, first, second)
+    distances: Array = _all_pairs("pairwise_projection_distances", a, b)
     return distances
 
 
 def pairwise_geodesic_distances(a: Array, b: Array) -> Array:
     """(n, m), between every basis of a (n, c, k) and of b (m, c, k), or of lists of any ranks."""
-    if differ_in_shape(a) or differ_in_shape(b):
-        distances: Array = _of_mixed_ranks(pairwise_geodesic_distances, a, b)
-    else:
-        distances = _of_batches("pairwise_geodesic_distances", (a, b))
+    distances: Array = _all_pairs("pairwise_geodesic_distances", a, b)
     return distances
 
 
 def orthonormalised(matrix: Array) -> Array:
     """A point with the span of any matrix: the Q of its QR, with R's diagonal positive.
 
-    Dependent columns are replaced. It has a gradient where there are none.
+    Dependent columns are replaced, and get no gradient.
     """
-    point: Array = _batches.compute_as_given("orthonormalised", (matrix,))
-    if point is not None:
-        return point
-    [given] = _batches.matrices("orthonormalised", matrix)
-    if is_tensor(given):
-        from ccnn._torch.eager import is_plain
-        from ccnn._torch.qr import q_of
-
-        if given.shape[-1] > given.shape[-2]:
-            given = given.detach()  # The error is then about its shape.
-        elif given.requires_grad or not is_plain(given):
-            point = q_of(given)
-            return point
-    point = _for_each_broadcast("orthonormalised", [given])
+    point: Array = for_each("orthonormalised", (matrix,))
     return point
 
 
 def project_to_tangent(point: Array, vector: Array, manifold: Manifold = "grassmann") -> Array:
     """The part of any matrix that is tangent at a point. It makes a gradient Riemannian."""
-    tangent: Array = _for_each("project_to_tangent", (point, vector), _places(manifold))
+    tangent: Array = for_each("project_to_tangent", (point, vector), _places(manifold))
     return tangent
 
 
@@ -148,19 +115,19 @@ def retract(
     point: Array, tangent: Array, manifold: Manifold = "grassmann", kind: Retraction = "qr"
 ) -> Array:
     """The point that a step leads to. For short steps, every kind agrees with exp_map()."""
-    end: Array = _for_each("retract", (point, tangent), _places(manifold, kind))
+    end: Array = for_each("retract", (point, tangent), _places(manifold, kind))
     return end
 
 
 def exp_map(point: Array, tangent: Array, manifold: Manifold = "grassmann") -> Array:
     """The end of the geodesic that leaves a point along a tangent, and is as long as that."""
-    end: Array = _for_each("exp_map", (point, tangent), _places(manifold))
+    end: Array = for_each("exp_map", (point, tangent), _places(manifold))
     return end
 
 
 def log_map(start: Array, end: Array) -> Array:
     """On the Grassmann manifold, a shortest tangent at `start` whose exp_map() spans `end`."""
-    tangent: Array = _for_each("log_map", (start, end))
+    tangent: Array = for_each("log_map", (start, end))
     return tangent
 
 
@@ -169,7 +136,17 @@ def projection_mean(bases: Array, weights: Any = None) -> Array:
 
     `weights` (n,) multiply the distances. None may be negative, and their sum need not be 1.
     """
-    mean: Array = _of_batches("projection_mean", (bases,), (_weights("projection_mean", weights),))
+    name = "projection_mean"
+    if not (_batches.needs_pytorch(bases) or _batches.needs_pytorch(weights)):
+        mean: Array = _mean(name, bases, (_weights(name, weights),))
+        return mean
+    from ccnn._torch.eager_geometry import projection_mean as of_tensors
+
+    torch = sys.modules["torch"]
+    batch = torch.as_tensor(_batches.batches(name, as_points(bases))[0])
+    if weights is not None:
+        weights = torch.as_tensor(_as_row(name, weights), device=batch.device)
+    mean = of_tensors(batch, weights)
     return mean
 
 
@@ -185,7 +162,7 @@ def karcher_mean(
     if tolerance is not None and not tolerance > 0:
         raise ValueError(f"karcher_mean: the tolerance must be positive, not {tolerance}")
     options = _weights("karcher_mean", weights), float(tolerance or 0), iterations
-    mean: Array = _of_batches("karcher_mean", (bases,), options)
+    mean: Array = _mean("karcher_mean", bases, options)
     return mean
 
 
@@ -206,7 +183,7 @@ def k_means(
     """
     if not 0 <= seed < 2**64:
         raise ValueError(f"k_means: the seed must be from 0 to 2**64 - 1, not {seed}")
-    [batch] = _batches.batches("k_means", bases)
+    [batch] = _batches.batches("k_means", as_points(bases))
     _batches.refuse_gradients("k_means", batch)
     labels = np.empty(len(batch), np.int32)
     options = labels, *map(operator.index, (clusters, seed, restarts, iterations))
@@ -218,20 +195,30 @@ def k_means(
     )
 
 
-def _weights(name: str, given: Any) -> Any:
-    if given is None:
-        return None
+def _as_row(name: str, given: Any) -> Any:
     weights = as_real(name, given)
     if weights.ndim != 1:
         raise ValueError(f"{name}: weights must be (n,), not {described(weights)}")
+    return weights
+
+
+def _weights(name: str, given: Any) -> Any:
+    if given is None:
+        return None
+    weights = _as_row(name, given)
     _batches.refuse_gradients(name, weights)
     return np.ascontiguousarray(as_numpy(weights), np.float64)
 
 
-def _of_mixed_ranks(all_pairs: Any, a: Any, b: Any) -> Any:
-    rows, columns = (
-        by_shape(all_pairs.__name__, name, list(bases)) for name, bases in (("a", a), ("b", b))
-    )
+def _all_pairs(name: str, a: Any, b: Any) -> Any:
+    if differ_in_shape(a) or differ_in_shape(b):
+        return _of_mixed_ranks(name, a, b)
+    return for_all_pairs(name, a, b)
+
+
+def _of_mixed_ranks(operation: str, a: Any, b: Any) -> Any:
+    all_pairs = functools.partial(for_all_pairs, operation)
+    rows, columns = (by_shape(operation, name, list(bases)) for name, bases in (("a", a), ("b", b)))
     lefts, rights = [stacked(a, places) for places in rows], [stacked(b, one) for one in columns]
     try:
         bands = [in_order([all_pairs(x, y).T for y in rights], columns).T for x in lefts]
@@ -246,36 +233,13 @@ def _of_mixed_ranks(all_pairs: Any, a: Any, b: Any) -> Any:
     return in_order(bands, rows)
 
 
-def _distances_as_given(name: str, a: Any, b: Any) -> Any:
-    has_gradient = getattr(a, "requires_grad", False) or getattr(b, "requires_grad", False)
-    if not (has_gradient and sys.modules["torch"].is_grad_enabled()):
-        return _batches.compute_as_given(name, (a, b))
-    import ccnn._torch.distances
-
-    return ccnn._torch.distances.under_autograd(name, a, b)
-
-
-def _for_each(name: str, given: tuple[Any, ...], options: tuple[int, ...] = ()) -> Any:
-    result = _batches.compute_as_given(name, given, options)
+def _mean(name: str, bases: Any, options: tuple[Any, ...]) -> Any:
+    result = _batches.compute_as_given(name, (bases,), options)
     if result is not None:
         return result
-    return _for_each_broadcast(name, _batches.broadcast(name, *given), options)
-
-
-def _for_each_broadcast(name: str, arrays: list[Any], options: tuple[int, ...] = ()) -> Any:
-    _batches.refuse_gradients(name, *arrays)
-    result = _batches.compute(name, *map(flattened, arrays), options=options)
-    # NumPy's array of no axes becomes a number.
-    return result.reshape((*arrays[0].shape[:-2], *result.shape[1:]))[()]
-
-
-def _of_batches(name: str, given: tuple[Any, ...], options: tuple[Any, ...] = ()) -> Any:
-    result = _batches.compute_as_given(name, given, options)
-    if result is not None:
-        return result
-    arrays = _batches.batches(name, *given)
-    _batches.refuse_gradients(name, *arrays)
-    return _batches.compute(name, *arrays, options=options)
+    [batch] = _batches.batches(name, as_points(bases))
+    _batches.refuse_gradients(name, batch)
+    return _batches.compute(name, batch, options=options)
 
 
 def _places(manifold: str, *kind: str) -> tuple[int, ...]:

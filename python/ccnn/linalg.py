@@ -1,7 +1,8 @@
 """The truncated SVD and the top eigenpairs, for NumPy's arrays and PyTorch's tensors.
 
 Axes before the last two are a batch. The functions compute in float64 if the input is so, or holds
-integers, and otherwise in float32. NaN or infinity raises a ValueError that names the matrix.
+integers, and otherwise in float32. NaN or infinity raises a ValueError that names the matrix,
+except under autocast, where that matrix gives NaN.
 
 Every result has a gradient, which works under torch.compile and vmap, and can be taken once. It
 divides only by the gaps between a kept value and a dropped one, and by those between kept values
@@ -10,13 +11,12 @@ to stay finite. docs/decompositions.md says which losses then still have their e
 """
 
 import operator
-import sys
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ccnn._arguments import Array, as_real, described, flattened, is_tensor
+from ccnn._arguments import Array, as_real, described, flattened, is_tensor, short_rounding
 from ccnn._native import mathematics
 from ccnn._native.threads import on_threads
 from ccnn._state import MOST_SIDE, STATUSES
@@ -84,22 +84,16 @@ def _factors(name: str, given: Any, k: int) -> Sequence[Any]:
             f"{name}: a is {described(a)}, and its shorter side passes the limit of {MOST_SIDE}"
         )
     batch = flattened(a)
-    if name == "top_eigh" and (rounding := _short_rounding(given)):
+    if name == "top_eigh" and (rounding := short_rounding(given)):
         mirrored = batch.swapaxes(1, 2)  # The symmetric part stays, and the rest shrinks.
         batch = (batch + mirrored) / 2 + (batch - mirrored) * (SYMMETRY_TOLERANCE / 8 / rounding)
     if not (found := _as_given(name, batch, k)):
         from ccnn._torch.factors import FORWARD
+        from ccnn._torch.overflow import nan_for_overflow
 
-        *factors, _, status = FORWARD[name](batch, k)
+        *factors, _, status = nan_for_overflow(lambda finite: FORWARD[name](finite, k), [batch])
         found = [*factors, status]
     return [*(one.reshape((*shape[:-2], *one.shape[1:])) for one in found[:-1]), found[-1]]
-
-
-def _short_rounding(given: Any) -> float:
-    """The precision of a floating-point type shorter than float32, or 0."""
-    if is_tensor(given) and given.is_floating_point() and given.element_size() < 4:
-        return float(sys.modules["torch"].finfo(given.dtype).eps)
-    return 2**-10 if isinstance(given, np.ndarray) and given.dtype == np.float16 else 0
 
 
 def _as_given(name: str, a: Any, k: int) -> list[Any] | None:

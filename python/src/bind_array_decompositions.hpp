@@ -41,9 +41,9 @@ inline nb::object factors_of(int threads, nb::handle given, Index k, bool is_sym
         (is_symmetric && a.extent(1) != a.extent(2)))
       return nb::none();
     std::string status(static_cast<std::size_t>(count), 0);
-    Decompose pass{
-        {std::same_as<T, double>, is_symmetric, {buffer.data(), a.shape(), a.strides()}, {}, {}},
-        {status.data(), {count}, {1}}};
+    Decompose pass{std::same_as<T, double>,
+                   {is_symmetric, {buffer.data(), a.shape(), a.strides()}, {}, {}},
+                   {status.data(), {count}, {1}}};
     Factors& found = pass.decomposed.found;
     nb::list results;
     results.append(new_array<T, 2>(buffer.is_batch(), {count, k}, found.values));
@@ -69,8 +69,8 @@ inline nb::object gradient_of_factors(int threads, nb::handle given, nb::handle 
                                       nb::handle vh, nb::handle of_vh) {
   Buffer const buffer(given);
   auto const run = [&]<class T>(ccnn::View<T const, 3> a) {
-    Differentiate pass{{std::same_as<T, double>,
-                        vh.is_none(),
+    Differentiate pass{std::same_as<T, double>,
+                       {vh.is_none(),
                         {buffer.data(), a.shape(), a.strides()},
                         array_in<double, 2>(state),
                         {{}, array_in<T, 3>(u), array_in<T, 3>(vh)}},

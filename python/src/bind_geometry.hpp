@@ -97,10 +97,12 @@ nb::object reduce_batches(int threads, auto const& shape_of, auto const& fill,
 inline void bind_pairs(nb::module_& module) {
   auto const of_pairs = [&](char const* name, std::string_view known_as, Gives gives,
                             auto operation) {
-    module.def(name, [=](int threads, nb::handle a, nb::handle b) {
-      return map_over(threads, gives, core::of_two_bases(known_as, operation), Buffer(a),
+    auto const run = [=](int threads, nb::handle a, nb::handle b, double tolerance) {
+      return map_over(threads, gives, core::of_two_bases(known_as, operation, tolerance), Buffer(a),
                       Buffer(b));
-    });
+    };
+    module.def(name, run, nb::arg(), nb::arg(), nb::arg(),
+               nb::arg("tolerance") = core::orthonormal_tolerance);
   };
   of_pairs("projection_distance", "projection_distance", Gives::number, core::ProjectionDistance{});
   of_pairs("projection_distance_by_residual", "projection_distance", Gives::number,

@@ -64,6 +64,12 @@ inline void bind_means(nb::module_& module) {
                        core::by_karcher({tolerance, iterations}, nullptr));
       },
       nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
+  module.def(
+      "check_mean",
+      [](int threads, nb::handle bases, Weights const& weights) {
+        mean_of(threads, "projection_mean", bases, weights, [](auto&&... /*checked*/) {});
+      },
+      nb::arg(), nb::arg(), nb::arg().none());
   module.def("k_means", k_means);
 }
 

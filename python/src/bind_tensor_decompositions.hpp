@@ -13,8 +13,7 @@ using MaybeArray = std::optional<AnyArray<Rank>>;
 inline Decomposed decomposed(AnyArray<3> const& matrices, AnyArray<2> const& state, Array<2> values,
                              AnyArray<3> const& u, MaybeArray<3> const& vh) {
   BesideMaps const arrays(matrices);
-  return {arrays.in_double(),
-          !vh,
+  return {!vh,
           arrays.real(matrices),
           arrays.of_type(nb::dtype<std::int64_t>(), state),
           {values, arrays.real(u), arrays.real(vh)}};
@@ -29,7 +28,8 @@ void bind_tensor_decompositions(nb::module_& module, auto run) {
             AnyArray<1> const& status, AnyArray<2> const& values, AnyArray<3> const& u,
             MaybeArray<3> const& vh) {
         BesideMaps const arrays(matrices);
-        Decompose const pass{decomposed(matrices, state, arrays.real(values), u, vh),
+        Decompose const pass{arrays.in_double(),
+                             decomposed(matrices, state, arrays.real(values), u, vh),
                              arrays.of_type(nb::dtype<std::uint8_t>(), status)};
         nb::gil_scoped_release const released;
         run(place, pass);
@@ -41,7 +41,8 @@ void bind_tensor_decompositions(nb::module_& module, auto run) {
             AnyArray<2> const& state, MaybeArray<2> const& of_values, AnyArray<3> const& u,
             MaybeArray<3> const& of_u, MaybeArray<3> const& vh, MaybeArray<3> const& of_vh) {
         BesideMaps const arrays(matrices);
-        Differentiate const pass{decomposed(matrices, state, {}, u, vh),
+        Differentiate const pass{arrays.in_double(),
+                                 decomposed(matrices, state, {}, u, vh),
                                  {arrays.real(of_values), arrays.real(of_u), arrays.real(of_vh)},
                                  arrays.real(matrices_gradient)};
         nb::gil_scoped_release const released;

@@ -1,9 +1,9 @@
-// The two passes of the truncated SVD and of the top eigenpairs, in the manner of pooling.hpp.
+// The two passes of the truncated SVD and of the top eigenpairs.
 #pragma once
 
 #include "grassmann/svd/detail/symmetric.hpp"
 #include "grassmann/svd/detail/triplets.hpp"
-#include "pooling.hpp"
+#include "passes.hpp"
 
 namespace binding {
 
@@ -20,7 +20,6 @@ struct Factors {
 };
 
 struct Decomposed {
-  bool in_double;
   bool is_symmetric;
   Array<3> matrices;
   Array<2> state;
@@ -28,6 +27,7 @@ struct Decomposed {
 };
 
 struct Decompose {
+  bool in_double;
   Decomposed decomposed;
   Array<1> status;
 
@@ -50,6 +50,7 @@ struct Decompose {
 };
 
 struct Differentiate {
+  bool in_double;
   Decomposed decomposed;
   Factors gradients;
   Array<3> matrices_gradient;
@@ -67,13 +68,5 @@ struct Differentiate {
                                                  state, incoming, result);
   }
 };
-
-void run_decomposition(ccnn::Backend auto& backend, auto const& pass) {
-  if (pass.decomposed.in_double) return pass.template run<double>(backend);
-  pass.template run<float>(backend);
-}
-
-void run_on_cuda(CudaPlace place, Decompose const& pass);
-void run_on_cuda(CudaPlace place, Differentiate const& pass);
 
 }  // namespace binding

@@ -3,6 +3,7 @@
 #include "bind_geometry.hpp"
 #include "bind_sets.hpp"
 #include "bind_tensor_decompositions.hpp"
+#include "bind_tensor_geometry.hpp"
 #include "bind_tracker.hpp"
 
 namespace binding {
@@ -35,13 +36,13 @@ NB_MODULE(mathematics, module) {
   module.attr("most_side") = grassmann::detail::most_side;
   module.attr("symmetry_tolerance") = grassmann::detail::symmetry_tolerance;
   module.def("default_threads", [] { return ccnn::Cpu().threads(); });
-  binding::bind_pooling<int>(module, [](int threads, auto const& pass) {
+  auto const run = [](int threads, auto const& pass) {
     run_pass(binding::backend_with(threads), pass);
-  });
+  };
+  binding::bind_pooling<int>(module, run);
   module.def("pool_forward", binding::pool_forward);
-  binding::bind_tensor_decompositions<int>(module, [](int threads, auto const& pass) {
-    run_decomposition(binding::backend_with(threads), pass);
-  });
+  binding::bind_tensor_decompositions<int>(module, run);
+  binding::bind_tensor_geometry<int>(module, run);
   binding::bind_array_decompositions(module);
   binding::bind_pairs(module);
   binding::bind_steps(module);

@@ -1,10 +1,11 @@
-// The module that applies model files, and writes one for a head that was trained elsewhere.
+// The module that applies, opens and writes model files, and trains the tree.
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include "bind_network.hpp"
 #include "ccnn/data/batches.hpp"
 #include "ccnn/io/image_file.hpp"
 #include "common.hpp"
@@ -15,8 +16,7 @@ namespace binding {
 namespace {
 
 using Predictor = ccnn::Predictor<ccnn::Cpu>;
-using Path = std::filesystem::path;
-using Image = std::variant<Path, HostArray<std::uint8_t const, 3>>;
+using Image = std::variant<nb::bytes, Path, HostArray<std::uint8_t const, 3>>;
 
 /// (n, size, size, channels), in the model's format.
 ccnn::Tensor<std::uint8_t, 4> prepared(ccnn::Cpu& backend, ccnn::ImageFormat const& format,
@@ -25,7 +25,9 @@ ccnn::Tensor<std::uint8_t, 4> prepared(ccnn::Cpu& backend, ccnn::ImageFormat con
   auto const prepare = [&](Image const& image, ccnn::View<std::uint8_t, 3> target) {
     if (auto const* const path = std::get_if<Path>(&image))
       return ccnn::read_image(*path, format, target);
-    ccnn::preprocess(view_of(std::get<1>(image)), format, target);
+    if (auto const* const bytes = std::get_if<nb::bytes>(&image))
+      return ccnn::decode_image({bytes->c_str(), bytes->size()}, format, target);
+    ccnn::preprocess(view_of(std::get<2>(image)), format, target);
   };
   ccnn::detail::on_thread_backends(backend, batch.extent(0), [&](auto&, Index begin, Index end) {
     for (Index n = begin; n < end; ++n) prepare(images.data()[n], batch.view()[n]);
@@ -61,12 +63,7 @@ void bind_predictor(nb::module_& module) {
              new (self) Predictor(grassmann::load_predictor(backend_with(1), path));
            })
       .def_prop_ro("channels_last", [](Predictor const& self) { return self.info().channels_last; })
-      .def_prop_ro("classes",
-                   [](Predictor const& self) {
-                     nb::list names;
-                     for (auto const& name : self.info().classes) names.append(text_from(name));
-                     return names;
-                   })
+      .def_prop_ro("classes", [](Predictor const& self) { return names_of(self.info()); })
       .def_prop_ro("takes_pairs", [](Predictor const& self) { return self.info().pairs; })
       .def_prop_ro("takes_maps", [](Predictor const& self) { return self.info().maps.has_value(); })
       .def_prop_ro("batch",
@@ -82,9 +79,9 @@ void bind_predictor(nb::module_& module) {
              });
            })
       .def("compare",
-           [](Predictor const& self, int threads, Image const& first, Image const& second) {
+           [](Predictor const& self, int threads, std::vector<Image> const& two) {
              return predictions(threads, [&](ccnn::Cpu& on) {
-               auto const both = prepared(on, self.info().format, {first, second});
+               auto const both = prepared(on, self.info().format, two);
                return self.compare_batch(on, both.view().slice(0, 0, 1),
                                          both.view().slice(0, 1, 1));
              });
@@ -110,13 +107,28 @@ void save_head(Path const& path, std::vector<nb::bytes> const& classes,
                std::optional<HostArray<float const, 2>> const& projection,
                HostArray<float const, 3> const& class_bases, double scale, bool has_class_token,
                bool channels_last) {
-  grassmann::TrainedHead head{.class_bases = view_of(class_bases),
+  grassmann::TrainedHead head{.classes = names_from(classes),
+                              .class_bases = view_of(class_bases),
                               .scale = scale,
                               .has_class_token = has_class_token,
                               .channels_last = channels_last};
   if (projection) head.projection = view_of(*projection);
-  for (auto const& name : classes) head.classes.emplace_back(name.c_str(), name.size());
   grassmann::save_head(path, backend_with(1), head);
+}
+
+/// The architecture as JSON, the classes, the metadata, and each array and switch by its name.
+nb::tuple open_model(Path const& path) {
+  ccnn::ModelFile file(path);
+  auto const model = file.build(backend_with(1), grassmann::all_layers<ccnn::Cpu>());
+  auto const& info = file.info();
+  nb::dict about;
+  about["format"] = nb::make_tuple(info.format.size, info.format.crop, info.format.channels,
+                                   info.format.all_16_bits);
+  about["takes_images"] = !info.maps && !info.pairs;
+  about["map_channels"] = info.maps ? (*info.maps)[1] : 0;
+  about["channels_last"] = info.channels_last;
+  return nb::make_tuple(ccnn::detail::to_json(file.blueprint()).dump(), names_of(info), about,
+                        state_of(model->parameters()));
 }
 
 }  // namespace
@@ -127,6 +139,10 @@ NB_MODULE(models, module) {
   nb::set_leak_warnings(false);  // A model that is alive at exit is no leak.
   binding::translate_errors();
   binding::bind_predictor(module);
+  binding::bind_network<float>(module, "Network32");
+  binding::bind_network<double>(module, "Network64");
+  module.def("new_tree", binding::new_tree);
+  module.def("open_model", binding::open_model);
   module.def("save_head", binding::save_head, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
              nb::arg(), nb::arg(), nb::arg());
 }

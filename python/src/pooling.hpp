@@ -1,28 +1,13 @@
 // The two passes of pooling on any backend, with the precision and the solver chosen at run time.
-// Nothing here knows Python, so that nvcc need not compile nanobind.
 #pragma once
 
-#include <cstdint>
 #include <string_view>
 #include <type_traits>
-#include <utility>
 
 #include "grassmann/svd/detail/packed.hpp"
+#include "passes.hpp"
 
 namespace binding {
-
-/// An array in either kind of memory, whose type was checked.
-template <int Rank>
-struct Array {
-  void* data = nullptr;
-  ccnn::Shape<Rank> shape{};
-  ccnn::Shape<Rank> strides{};
-
-  template <class T, ccnn::Backend B>
-  [[nodiscard]] ccnn::Out<B, T, Rank> on(B& /*backend*/) const {
-    return {static_cast<T*>(data), shape, strides};
-  }
-};
 
 /// What the forward pass leaves for the backward one.
 struct Pooled {
@@ -66,8 +51,9 @@ struct Backward {
   }
 };
 
-template <ccnn::Backend B>
-void run_pass(B& backend, auto const& pass) {
+template <ccnn::Backend B, class Pass>
+  requires requires(Pass pass) { pass.pooled; }
+void run_pass(B& backend, Pass const& pass) {
   auto const with = [&]<class Solver>(std::type_identity<Solver> /*solver*/) {
     if (pass.pooled.in_double) return pass.template run<Solver, double>(backend);
     pass.template run<Solver, float>(backend);
@@ -79,12 +65,5 @@ void run_pass(B& backend, auto const& pass) {
   ccnn::detail::require(name == "auto", "grassmann_pool: there is no solver \"", name, '"');
   with(std::type_identity<grassmann::detail::DefaultSolver<B>>());
 }
-
-/// A GPU and one of its streams.
-using CudaPlace = std::pair<int, std::uintptr_t>;
-
-void run_on_cuda(CudaPlace place, Forward const& pass);
-void run_on_cuda(CudaPlace place, Backward const& pass);
-void release_cuda_memory();
 
 }  // namespace binding

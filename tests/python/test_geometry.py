@@ -165,7 +165,7 @@ class Geometry(unittest.TestCase):
             self.assertRaisesRegex(ValueError, message, function, *arguments)
         learnt = torch.tensor(a, requires_grad=True)
         self.assertRaisesRegex(ValueError, "no more columns", geometry.orthonormalised, learnt.mT)
-        self.assertRaisesRegex(RuntimeError, "no derivative", geometry.geodesic_distance, a, learnt)
+        self.assertRaisesRegex(RuntimeError, "no derivative", geometry.karcher_mean, learnt)
         with torch.no_grad():
             agree(geometry.geodesic_distance(a, learnt), 0)
             agree(geometry.projection_distance(torch.tensor(a), learnt), 0)

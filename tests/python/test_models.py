@@ -68,6 +68,7 @@ class Models(PhotoTest):
         with Image.open(on_its_side) as opened:
             forms = [plain, str(plain), on_its_side, opened, image, image.convert("RGBA")]
             forms += [pixels, np.asfortranarray(pixels), torch.tensor(pixels), PIXELS[:1]]
+            forms += [on_its_side.read_bytes(), [bytearray(plain.read_bytes())]]
             for form in [*forms, np.array([str(plain)])]:
                 found = scores_of(model.predict(form))
                 np.testing.assert_allclose(found, scores_of(model.predict([pixels])), atol=1e-6)
@@ -129,6 +130,7 @@ class Models(PhotoTest):
             (OSError, "cut.safetensors", ccnn.load, cut),
             (OSError, "list.csv.*decoded", predict, [PIXELS[0], self.folder / "list.csv"]),
             (OSError, "\udcff.png", predict, os.fsdecode(b"\xff.png")),
+            (OSError, "decoded", predict, b"not an image"),
             (TypeError, "uint8.*float64", predict, PIXELS / 255),
             (TypeError, "not a NoneType", predict, [None]),
             (ValueError, "channels last", predict, PIXELS.transpose(0, 3, 1, 2)),

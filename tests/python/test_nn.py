@@ -265,6 +265,34 @@ class Modules(ProgramTest):
             labels = [one["label"] for one in report["predictions"]]
             self.assertEqual(labels, [NAMES[i] for i in expected.argmax(1)])
 
+    def test_a_saved_head_loads_and_trains_on(self):
+        for options in (
+            {},
+            {"channels": 12},
+            {"channels_last": True},
+            {"class_token": True, "scale": 3},
+        ):
+            head = self.head(**options)
+            head.save(self.folder / "head", NAMES)
+            loaded = GrassmannHead.load(self.folder / "head")
+            x = self.maps.mT if head.channels_last else self.maps
+            self.assertEqual((loaded.class_names, repr(loaded)), (NAMES, repr(head)))
+            torch.testing.assert_close(loaded(x), head(x), rtol=0, atol=1e-3)
+            (before := torch.nn.functional.cross_entropy(loaded(x), self.labels)).backward()
+            torch.optim.SGD(loaded.parameters(), 1e-3).step()
+            self.assertLess(torch.nn.functional.cross_entropy(loaded(x), self.labels), before)
+
+    def test_it_loads_the_programs_head_of_feature_maps(self):
+        np.save(self.folder / "maps.npy", self.maps)
+        (self.folder / "labels.txt").write_text("".join(f"{NAMES[i]}\n" for i in self.labels))
+        self.report(
+            "grassmann_classify --data maps.npy --labels labels.txt --channels 8 --rank 2 --out run"
+        )
+        path = self.folder / "run/model.safetensors"
+        scores = [one.scores for one in ccnn.load(path).predict_maps(self.maps)]
+        found = GrassmannHead.load(path)(self.maps).softmax(1).detach()
+        np.testing.assert_allclose(found, scores, atol=1e-4)
+
     def test_a_file_holds_the_weights_that_a_changed_head_computes_with(self):
         class Named(GrassmannHead):
             def title(self):

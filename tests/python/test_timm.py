@@ -4,6 +4,7 @@ import shutil
 import sys
 
 import numpy as np
+import onnxruntime
 import timm
 import torch
 from PIL import Image
@@ -55,7 +56,7 @@ class Timm(PhotoTest):
             self.assertTrue(first.isfinite().all() and first.any(), type(backbone))
 
     def test_the_examples_files_give_pytorchs_labels_without_pytorch(self):
-        self.assertLessEqual(len(EXAMPLE.read_text().splitlines()), 60)
+        self.assertLessEqual(len(EXAMPLE.read_text().splitlines()), 65)
         for part in ("train", "test"):
             shutil.copytree(self.folder / "photos", self.folder / "data" / part)
         printed = self.shell(sys.executable, EXAMPLE, "data", "out", "--size", "128")
@@ -73,3 +74,5 @@ class Timm(PhotoTest):
         self.assertEqual([one["label"] for one in found], ["0", "1"] * 20)
         scores = [one.score for one in expected]
         np.testing.assert_allclose([one["score"] for one in found], scores, atol=1e-4)
+        [logits] = onnxruntime.InferenceSession("out/model.onnx").run(None, {"x": images})
+        np.testing.assert_allclose(torch.tensor(logits).softmax(1).amax(1), scores, atol=1e-3)

@@ -1,6 +1,8 @@
 // The networks of the conditional CNN paper: the tree, and the plain CNN_20 and CNN_40.
 #pragma once
 
+#include <bit>
+
 #include "ccnn/nn/cosine.hpp"
 #include "ccnn/nn/embedding.hpp"
 #include "ccnn/nn/image_norm.hpp"
@@ -48,6 +50,18 @@ struct ConditionalCnnOptions {
 namespace detail {
 
 inline constexpr Index embedding_units = 50;
+
+/// The tuned recipe's tree. At CNN_20's cost, it has fewer filters in the first convolution, which
+/// all images share, and more in those that are routed.
+inline constexpr std::array<Index, 3> wide_filters{12, 24, 96};
+inline constexpr double usual_difference_rate = 0.2;
+inline constexpr double usual_route_noise = 0.3;
+
+/// WideTree::splits for a power of two.
+inline std::array<int, 2> splits_for(unsigned leaves) {
+  int const splits = std::countr_zero(leaves);
+  return {splits / 2, splits - splits / 2};
+}
 
 /// The convolutions along one branch. On 32×32 images the paddings leave 2×2 positions.
 inline std::vector<ConvOptions> branch_convolutions(ConditionalCnnOptions const& options) {

@@ -88,6 +88,8 @@ class Pass : public Workspace<B> {
         In<B, Index, 1>(nullptr, {0});    ///< One for each sample; by default 0, 1, 2, …
     Index global_batch = 0;               ///< The samples of all processes; by default `samples`.
     Collective<B>* collective = nullptr;  ///< By default there is one process.
+    /// Makes a training pass compute what inference does, so that this can be differentiated.
+    bool as_in_inference = false;
   };
 
   Pass(B& backend, Options const& options)
@@ -107,7 +109,9 @@ class Pass : public Workspace<B> {
   /// Whether the layer at work must save what its backward pass needs.
   [[nodiscard]] bool is_training() const { return context_.training; }
   /// Whether it may also draw at random and add to the loss, which a frozen layer must not.
-  [[nodiscard]] bool is_learning() const { return is_training() && !context_.mode.frozen; }
+  [[nodiscard]] bool is_learning() const {
+    return is_training() && !context_.mode.frozen && !options_.as_in_inference;
+  }
   /// Whether it takes the batch's statistics, and moves its running ones towards them.
   [[nodiscard]] bool uses_batch_statistics() const {
     return is_learning() && !context_.mode.keeps_statistics;

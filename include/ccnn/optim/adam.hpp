@@ -65,6 +65,37 @@ struct AdamStep {
   }
 };
 
+/// The t-th update of dense arrays, without decay.
+template <bool OnManifold, Real T>
+AdamStep<T, OnManifold> adam_step(AdamOptions const& options, double rate, Index t, T* value,
+                                  T* gradient, T* mean, T* mean_square) {
+  auto const unbiasing = [t](double beta) { return 1 - std::pow(beta, static_cast<double>(t)); };
+  return {.value = value,
+          .gradient = gradient,
+          .mean = mean,
+          .mean_square = mean_square,
+          .beta1 = static_cast<T>(options.beta1),
+          .beta2 = static_cast<T>(options.beta2),
+          .epsilon = static_cast<T>(options.epsilon),
+          .step_size = static_cast<T>(rate / unbiasing(options.beta1)),
+          .square_unbiasing = static_cast<T>(1 / unbiasing(options.beta2)),
+          .shrinkage = 0};
+}
+
+/// Takes a step whose arrays have this shape, and overwrites the gradient.
+template <Backend B, Real T>
+void step_on(Manifold<B, T> const& manifold, B& backend, Shape<3> shape,
+             AdamStep<T, true> const& step) {
+  Out<B, T, 3> const points(step.value, shape);
+  Out<B, T, 3> const tangents(step.gradient, shape);
+  Out<B, T, 3> const mean(step.mean, shape);
+  manifold.projection(backend, points, tangents, tangents);
+  manifold.projection(backend, points, mean, mean);
+  for_each(backend, shape.size(), step);
+  manifold.projection(backend, points, tangents, tangents);
+  manifold.retraction(backend, points, tangents, points);
+}
+
 }  // namespace detail
 
 template <Backend B, Real T = float>
@@ -88,31 +119,20 @@ class Adam final : public Optimiser<B, T> {
 
   /// On a manifold.
   void update(Parameter<B, T> const& parameter, TensorOn<B, T, 3>* state, Pass<B>& pass) override {
-    B& backend = pass.backend();
-    auto const& manifold = *parameter.manifold;
-    manifold.projection(backend, parameter.value, parameter.gradient, parameter.gradient);
-    manifold.projection(backend, parameter.value, state[0].view(), state[0].view());
-    for_each(backend, parameter.value.size(), step_of<true>(parameter, state, pass));
-    manifold.projection(backend, parameter.value, parameter.gradient, parameter.gradient);
-    manifold.retraction(backend, parameter.value, parameter.gradient, parameter.value);
-    assign(backend, parameter.gradient, 0);
+    detail::step_on(*parameter.manifold, pass.backend(), parameter.value.shape(),
+                    step_of<true>(parameter, state, pass));
+    assign(pass.backend(), parameter.gradient, 0);
   }
 
   template <bool OnManifold>
   detail::AdamStep<T, OnManifold> step_of(Parameter<B, T> const& parameter,
                                           TensorOn<B, T, 3>* state, Pass<B> const& pass) const {
     double const rate = options_.rate(pass.step()) * parameter.rate_factor;
-    auto const t = static_cast<double>(this->updates_of(parameter));
-    return {.value = parameter.value.data(),
-            .gradient = parameter.gradient.data(),
-            .mean = state[0].data(),
-            .mean_square = state[1].data(),
-            .beta1 = static_cast<T>(options_.beta1),
-            .beta2 = static_cast<T>(options_.beta2),
-            .epsilon = static_cast<T>(options_.epsilon),
-            .step_size = static_cast<T>(rate / (1 - std::pow(options_.beta1, t))),
-            .square_unbiasing = static_cast<T>(1 / (1 - std::pow(options_.beta2, t))),
-            .shrinkage = this->decay_of(parameter, rate * options_.decay)};
+    auto step = detail::adam_step<OnManifold>(options_, rate, this->updates_of(parameter),
+                                              parameter.value.data(), parameter.gradient.data(),
+                                              state[0].data(), state[1].data());
+    step.shrinkage = this->decay_of(parameter, rate * options_.decay);
+    return step;
   }
 
   AdamOptions options_;

@@ -29,6 +29,19 @@ struct SgdStep {
   }
 };
 
+/// Takes a step whose arrays have this shape, without its decay, and overwrites the gradient.
+template <Backend B, Real T>
+void step_on(Manifold<B, T> const& manifold, B& backend, Shape<3> shape, SgdStep<T> const& step) {
+  Out<B, T, 3> const points(step.value, shape);
+  Out<B, T, 3> const tangents(step.gradient, shape);
+  Out<B, T, 3> const velocity(step.velocity, shape);
+  // One projection serves as the Riemannian gradient and as the old velocity's transport.
+  assign(backend, velocity, step.momentum * velocity + tangents);
+  manifold.projection(backend, points, velocity, velocity);
+  assign(backend, tangents, -step.rate * velocity);
+  manifold.retraction(backend, points, tangents, points);
+}
+
 }  // namespace detail
 
 template <Backend B, Real T = float>
@@ -58,12 +71,9 @@ class Sgd final : public Optimiser<B, T> {
     B& backend = pass.backend();
     auto const rate = static_cast<T>(options_.rate(pass.step()) * parameter.rate_factor);
     auto const momentum = static_cast<T>(options_.momentum(pass.step()));
-    auto const velocity = state->view();
-    // One projection serves as the Riemannian gradient and as the old velocity's transport.
-    assign(backend, velocity, momentum * velocity + parameter.gradient);
-    parameter.manifold->projection(backend, parameter.value, velocity, velocity);
-    assign(backend, parameter.gradient, -rate * velocity);
-    parameter.manifold->retraction(backend, parameter.value, parameter.gradient, parameter.value);
+    detail::step_on(*parameter.manifold, backend, parameter.value.shape(),
+                    detail::SgdStep<T>{parameter.value.data(), parameter.gradient.data(),
+                                       state->data(), rate, momentum, 0});
     assign(backend, parameter.gradient, 0);
   }
 

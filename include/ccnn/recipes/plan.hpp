@@ -67,10 +67,6 @@ struct ConditionalPlan {
 
 namespace detail {
 
-/// The tuned recipe's tree. At CNN_20's cost, it has fewer filters in the first convolution, which
-/// all images share, and more in those that are routed.
-inline constexpr std::array<Index, 3> wide_filters{12, 24, 96};
-
 /// With fewer images in a step, their statistics are too rough to normalise by.
 inline constexpr Index least_batch_to_normalise = 16;
 
@@ -85,9 +81,7 @@ inline bool suits_many_leaves(ConditionalPlan const& plan, Dataset const& data) 
 inline WideTree wide_tree_for(ConditionalOptions const& options, ConditionalPlan const& plan,
                               Dataset const& data) {
   bool const many = suits_many_leaves(plan, data);
-  int const splits =
-      std::countr_zero(static_cast<unsigned>(options.leaves.value_or(many ? 16 : 4)));
-  double const rate = plan.is_normalised() ? 0.2 : 1;
+  double const rate = plan.is_normalised() ? usual_difference_rate : 1;
   // In one step, a weight's decay takes this much of it. Over 1, that would overshoot zero.
   double const shrinking = rate * plan.rate * plan.decay;
   double const most = shrinking > 0 ? std::max(1 / shrinking, 1.0) : 1e300;
@@ -95,7 +89,7 @@ inline WideTree wide_tree_for(ConditionalOptions const& options, ConditionalPlan
                        "`difference_decay`: with this `rate` and `decay` it can be at most ", most,
                        ", where one step takes the differences to zero");
   double const usual_decay = many || plan.is_normalised() ? 1 : std::min(300.0, most);
-  return {.splits = {splits / 2, splits - splits / 2},
+  return {.splits = splits_for(static_cast<unsigned>(options.leaves.value_or(many ? 16 : 4))),
           .difference_decay = options.difference_decay.value_or(usual_decay),
           .difference_rate = rate};
 }
@@ -160,7 +154,7 @@ inline void plan_tuned(ConditionalPlan& plan, ConditionalOptions const& options,
   if (has_gallery && mirroring_keeps_labels(data.train))
     plan.mirror = is_wide ? Mirror::split : Mirror::flip;
   plan.mirror = options.mirror.value_or(plan.mirror);
-  plan.shape.split.noise = options.route_noise.value_or(normalised ? 0.3 : 0);
+  plan.shape.split.noise = options.route_noise.value_or(normalised ? usual_route_noise : 0);
   if (!is_wide) return;
   plan.shape.wide = wide_tree_for(options, plan, data);
   plan.shape.filters = wide_filters;

@@ -14,10 +14,10 @@ struct SplitOptions {
   double beta = 0;
   double momentum = 0.9;  ///< Of the running mean that gives τ in inference.
   /// Training adds normal noise of so many of a node's standard deviations to φ, so that a sample
-  /// near a hyperplane trains both children. Not saved with a model.
+  /// near a hyperplane trains both children.
   double noise = 0;
 
-  void fields(auto&& visit) { visit("beta", beta, "momentum", momentum); }
+  void fields(auto&& visit) { visit("beta", beta, "momentum", momentum, "noise", noise); }
 };
 
 /// The labels (n) of the images that hyperplanes are fitted to, and the number of classes. With

@@ -126,6 +126,7 @@ class RoutingTree final : public Layer<B, T> {
 
   [[nodiscard]] Blueprint blueprint() const override {
     auto whole = Blueprint::of(kind(), options_);
+    if (whole.options["split.noise"] == 0) whole.options.erase("split.noise");
     if (root_ != nullptr) whole.add_part(detail::node_name(0, 0), root_->blueprint());
     for (int level = 1; Fork const& fork : forks_) {
       detail::add_level_options(whole, level, fork.options());

@@ -24,6 +24,7 @@ def _choose_instruction_set() -> str:
     return wanted
 
 
+_CUDA = f"{__name__}.common.cuda"
 _folder = f"{__name__}.{_choose_instruction_set()}"
 mathematics = importlib.import_module(f"{_folder}.mathematics")
 instruction_set: str = mathematics.instruction_set
@@ -34,17 +35,21 @@ def models() -> ModuleType:
     return importlib.import_module(f"{_folder}.models")
 
 
+def has_cuda() -> bool:
+    return _CUDA in sys.modules or find_spec(_CUDA) is not None
+
+
 def cuda() -> ModuleType:
-    name = f"{__name__}.common.cuda"
-    if name not in sys.modules and not find_spec(name):
+    if not has_cuda():
         raise RuntimeError(
             "ccnn: this build cannot reach the tensor's device; for CUDA, install it again "
             "with nvcc on the PATH"
         )
-    return importlib.import_module(name)
+    return importlib.import_module(_CUDA)
 
 
 def release_cuda_memory() -> None:
-    """Gives the driver back the GPU memory that pooling keeps for its next call."""
-    if f"{__name__}.common.cuda" in sys.modules:
+    """Gives the driver the GPU memory that ccnn keeps for its next call, and PyTorch's cache."""
+    if _CUDA in sys.modules:
         cuda().release_memory()
+        sys.modules["torch"].cuda.empty_cache()

@@ -10,11 +10,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ccnn._batches import compute
 from ccnn._native import mathematics
 from ccnn._native.threads import on_threads
 from ccnn._torch.eager import as_plain_arrays
-from ccnn._torch.operator import Function, as_one_batch, define, mapped_axis_first
+from ccnn._torch.geometry_kernels import evaluated
+from ccnn._torch.operator import as_one_batch, define, one_by_one
 
 MOST_COSINES = 1 << 22  # At a time, in the backward pass of all pairs.
 
@@ -108,15 +108,10 @@ def under_autograd(name: str, a: Any, b: Any) -> Any:
     )
 
 
-def one_by_one(operator: Function, info: Any, axes: Any, a: Tensor, b: Tensor) -> tuple[Any, int]:
-    stacks = mapped_axis_first(info.batch_size, axes, a, b)
-    return torch.stack([operator(*pair) for pair in zip(*stacks, strict=True)]), 0
-
-
 projection_distance = define(
     "projection_distance",
     "(Tensor a, Tensor b) -> Tensor",
-    kernel=lambda a, b: compute("projection_distance_by_residual", a, b),
+    kernel=lambda a, b: evaluated("projection_distance", (a, b)),
     fake=lambda a, b: a.new_empty(a.shape[0]),
     save=save,
     backward=backward,
@@ -126,7 +121,7 @@ projection_distance = define(
 pairwise_projection_distances = define(
     "pairwise_projection_distances",
     "(Tensor a, Tensor b) -> Tensor",
-    kernel=lambda a, b: compute("pairwise_projection_distances", a, b),
+    kernel=lambda a, b: evaluated("pairwise_projection_distances", (a, b)),
     fake=lambda a, b: a.new_empty((a.shape[0], b.shape[0])),
     save=save,
     backward=pairwise_backward,

@@ -17,7 +17,7 @@ from ccnn._torch.kernels import gradient_of_maps, run, unwritten_outputs
 
 HAS_EVERY_RULE = hasattr(getattr(torch, "library", None), "register_autocast")
 
-_PLAIN_TYPES = (Tensor, torch.nn.Parameter)
+PLAIN_TYPES = {Tensor, torch.nn.Parameter}
 _HARMLESS_KEYS = (
     "CPU CUDA AutogradCPU AutogradCUDA AutocastCPU AutocastCUDA ADInplaceOrView BackendSelect"
 )
@@ -39,6 +39,10 @@ def is_plain(tensor: Tensor) -> bool:
     return _is_thread_plain() and not (HAS_EVERY_RULE and _keys_of(tensor).raw_repr() & _other_keys)
 
 
+def is_autocasting() -> bool:
+    return bool(torch._C._is_any_autocast_enabled())
+
+
 def _is_thread_plain() -> bool:
     if not HAS_EVERY_RULE:
         return not torch.jit.is_tracing()
@@ -50,9 +54,10 @@ def _is_thread_plain() -> bool:
 def as_plain_arrays(given: Sequence[Any], detached: bool) -> list[Any]:
     """Arrays that share the memory of plain tensors on the CPU, or none if any is not one.
 
-    Unless they are to be `detached`, none may need a gradient. None stays None.
+    Unless they are to be `detached`, none may need a gradient. None stays None. Under autocast
+    there are none, because overflow.py has to see the call.
     """
-    if not _is_thread_plain() or torch.autograd.forward_ad._current_level >= 0:
+    if not _is_thread_plain() or torch.autograd.forward_ad._current_level >= 0 or is_autocasting():
         return []
     detaches = torch.is_grad_enabled()  # Otherwise numpy() asks for none.
     arrays: list[Any] = []
@@ -60,7 +65,7 @@ def as_plain_arrays(given: Sequence[Any], detached: bool) -> list[Any]:
         if one is None:
             arrays.append(None)
             continue
-        if type(one) not in _PLAIN_TYPES or not one.is_cpu or (one.requires_grad and not detached):
+        if type(one) not in PLAIN_TYPES or not one.is_cpu or (one.requires_grad and not detached):
             return []
         try:
             arrays.append((one.detach() if one.requires_grad and detaches else one).numpy())
@@ -114,7 +119,7 @@ class Pool(torch.autograd.Function):
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Any) -> NoReturn:
-        _refuse_forward_mode("grassmann_pool")
+        refuse_forward_mode("grassmann_pool")
 
 
 def refuse_second_derivative(name: str) -> NoReturn:
@@ -127,10 +132,10 @@ def refuse_tangents(name: str, arguments: Any) -> None:
     if forward_ad._current_level >= 0:
         for argument in filter(torch.is_tensor, arguments):
             if forward_ad.unpack_dual(argument).tangent is not None:
-                _refuse_forward_mode(name)
+                refuse_forward_mode(name)
 
 
-def _refuse_forward_mode(name: str) -> NoReturn:
+def refuse_forward_mode(name: str) -> NoReturn:
     raise NotImplementedError(
         f"{name} has no forward-mode derivative; use backward(), grad, vjp or jacrev"
     )

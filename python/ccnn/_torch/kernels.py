@@ -1,6 +1,8 @@
 """Calls of the compiled code on real tensors, and the two passes of pooling, with no autograd."""
 
+import functools
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -28,18 +30,24 @@ def unwritten_outputs(
     return outputs
 
 
-def on_device(name: str, tensor: Tensor, threads: int, *arguments: Any) -> None:
+def on_device(name: str, tensor: Tensor, threads: int, *arguments: Any) -> Any:
     """Calls a function of the compiled module for the tensor's device."""
-    if tensor.is_cuda:
-        with torch.cuda.device_of(tensor):
-            place = tensor.device.index, torch.cuda.current_stream().cuda_stream
-            getattr(_native.cuda(), name)(place, *arguments)
-    elif tensor.is_cpu:
-        on_threads(
-            getattr(_native.mathematics, name), threads or torch.get_num_threads(), *arguments
-        )
-    else:
+    if tensor.is_cpu:
+        function = getattr(_native.mathematics, name)
+        return on_threads(function, threads or torch.get_num_threads(), *arguments)
+    if not tensor.is_cuda:
         raise RuntimeError(f"ccnn: the input is on {tensor.device}; move it to the CPU or to CUDA")
+    with torch.cuda.device_of(tensor):
+        place = tensor.device.index, torch.cuda.current_stream().cuda_stream
+        return getattr(_cuda_module(), name)(place, *arguments)
+
+
+@functools.cache
+def _cuda_module() -> ModuleType:
+    """PyTorch loads its cuSOLVER on first use. Any other copy would not fit PyTorch's cuBLAS."""
+    module = _native.cuda()
+    torch.linalg.eigvalsh(torch.eye(2, dtype=torch.float32, device="cuda"))
+    return module
 
 
 def run(name: str, solver: str, threads: int, maps: Tensor, *others: Tensor) -> None:

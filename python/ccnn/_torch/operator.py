@@ -12,6 +12,13 @@ Function = Callable[..., Any]
 if not HAS_EVERY_RULE:
     raise ImportError(f"this part of ccnn needs PyTorch 2.7 or later, not {torch.__version__}")
 
+# A kernel waits for its stream, to check its input, and a CUDA graph cannot capture that.
+TAGS = tuple(
+    getattr(torch.Tag, tag)
+    for tag in ("pt2_compliant_tag", "cudagraph_unsafe")
+    if hasattr(torch.Tag, tag)
+)
+
 
 def define(
     name: str,
@@ -30,7 +37,7 @@ def define(
     what torch.library.register_vmap() passes.
     """
     qualified = f"ccnn::{name}"
-    torch.library.define(qualified, signature, tags=(torch.Tag.pt2_compliant_tag,))
+    torch.library.define(qualified, signature, tags=TAGS)
     torch.library.impl(qualified, "default", torch.compiler.disable(kernel))
     torch.library.register_fake(qualified, fake)
     torch.library.register_autograd(qualified, backward, setup_context=save)
@@ -88,3 +95,15 @@ def as_one_batch(operator: Function, info: Any, axes: Any, *arguments: Any) -> t
     if torch.is_tensor(output):
         return output.unflatten(0, outer), 0
     return tuple(one.unflatten(0, outer) for one in output), (0,) * len(output)
+
+
+def one_by_one(operator: Function, info: Any, axes: Any, *arguments: Any) -> tuple[Any, Any]:
+    """The vmap rule of any other operator."""
+    stacks = mapped_axis_first(info.batch_size, axes, *arguments)
+    outputs = [
+        operator(*(one[place] if torch.is_tensor(one) else one for one in stacks))
+        for place in range(info.batch_size)
+    ]
+    if torch.is_tensor(outputs[0]):
+        return torch.stack(outputs), 0
+    return tuple(map(torch.stack, zip(*outputs, strict=True))), (0,) * len(outputs[0])

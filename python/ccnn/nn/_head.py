@@ -12,6 +12,8 @@ from ccnn._pool import Solver, grassmann_pool
 from ccnn._torch.qr import columns_in_range
 from ccnn.nn._labelled_maps import Batches, LabelledMaps
 from ccnn.nn._layers import GrassmannPool, Projection, SubspaceClassifier, maps_of
+from ccnn.nn._loading import load_head
+from ccnn.nn._onnx import is_exporting, projectors
 from ccnn.nn._principal_directions import principal_directions
 from ccnn.nn._replicas import Replicas
 from ccnn.nn._saving import require_plain, save_head
@@ -22,7 +24,8 @@ CLASS_TOKEN_WEIGHT = 8  # As in grassmann::WeighingOptions.
 class GrassmannHead(nn.Module):
     """A backbone's feature maps to logits (n, classes): a projection, the pooling, a classifier.
 
-    Call start_from() before training, and save() to apply it from C++.
+    Call start_from() before training, and save() to apply it from C++. torch.onnx.export() writes
+    it in standard operators.
 
     Args:
         in_channels: Of the maps, which are (n, c, h, w) or (n, c, hw). For timm that is the
@@ -39,6 +42,9 @@ class GrassmannHead(nn.Module):
         solver: As for ccnn.grassmann_pool().
         threads: The same.
     """
+
+    class_names: list[str] | None = None
+    """Those of the file that it was loaded from."""
 
     def __init__(
         self,
@@ -65,12 +71,15 @@ class GrassmannHead(nn.Module):
         self.classifier = SubspaceClassifier(channels, rank, num_classes, scale=scale)
 
     def forward(self, x: Tensor) -> Tensor:
+        if is_exporting() and type(self).subspaces is GrassmannHead.subspaces:
+            require_plain("export", self.pool, GrassmannPool, "the head's `pool`")
+            require_plain("export", self.classifier, SubspaceClassifier, "the head's `classifier`")
+            return self.classifier(projectors(self._projected(x), self.pool.rank))
         return self.classifier(self.subspaces(x))
 
     def subspaces(self, x: Tensor) -> Tensor:
         """The bases (n, channels, rank) that the classifier reads, which ccnn.geometry compares."""
-        maps = self._weighed(x)
-        return self.pool(maps if self.projection is None else self.projection(maps))
+        return self.pool(self._projected(x))
 
     def start_from(
         self,
@@ -91,7 +100,10 @@ class GrassmannHead(nn.Module):
                 always so for a head that is already within a DistributedDataParallel.
         """
         classes, channels, rank = self.classifier.weight.shape
-        device, replicas = self.classifier.weight.device, Replicas.of(self, distributed)
+        device, replicas = (
+            self.classifier.weight.device,
+            Replicas.of(self, distributed, "start_from"),
+        )
         data = LabelledMaps(batches, backbone, classes, device, replicas)
         with torch.no_grad():
             if self.projection is not None:
@@ -116,16 +128,33 @@ class GrassmannHead(nn.Module):
                 layer is of another kind.
             ValueError: If for any other cause the file does not give the head's scores.
         """
-        require_plain(self, GrassmannHead, "the head", "subspaces", "_weighed")
+        require_plain(
+            "save", self, GrassmannHead, "the head", "subspaces", "_projected", "_weighed"
+        )
         if self.projection is not None:
-            require_plain(self.projection, Projection, "its `projection`")
-        require_plain(self.pool, GrassmannPool, "its `pool`")
-        require_plain(self.classifier, SubspaceClassifier, "its `classifier`")
+            require_plain("save", self.projection, Projection, "its `projection`")
+        require_plain("save", self.pool, GrassmannPool, "its `pool`")
+        require_plain("save", self.classifier, SubspaceClassifier, "its `classifier`")
         with torch.no_grad():
             save_head(self, Path(path), class_names)
 
+    @classmethod
+    def load(
+        cls, path: str | os.PathLike[str], *, solver: Solver = "auto", threads: int | None = None
+    ) -> "GrassmannHead":
+        """A new head with the weights that save() wrote, and their `class_names`.
+
+        It also opens a head that `grassmann_classify` trained on feature maps. A file that cannot
+        be read raises an OSError, and one of another kind of model a ValueError.
+        """
+        return load_head(cls, Path(path), {"solver": solver, "threads": threads})
+
     def extra_repr(self) -> str:
         return f"channels_last={self.channels_last}, class_token={self.class_token}"
+
+    def _projected(self, x: Tensor) -> Tensor:
+        maps = self._weighed(x)
+        return maps if self.projection is None else self.projection(maps)
 
     def _weighed(self, x: Tensor) -> Tensor:
         """(n, in_channels, positions)"""

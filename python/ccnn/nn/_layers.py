@@ -1,6 +1,12 @@
-"""The layers of the head. They compute in float32 at least, also under autocast."""
+"""The layers of the head. They compute in float32 at least, also under autocast.
+
+In a model that was cast to a shorter type, GrassmannPool and Projection give that type, which the
+next layer needs. Logits stay in float32.
+"""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -8,6 +14,7 @@ from torch import Tensor, nn
 from ccnn._arguments import as_maps, checked_choice, checked_threads, described, widened
 from ccnn._pool import SOLVERS, Solver, grassmann_pool
 from ccnn._torch.qr import q_of
+from ccnn.nn._onnx import is_exporting, q_by_gram_schmidt
 
 
 def without_autocast(x: Tensor) -> torch.autocast:
@@ -28,6 +35,8 @@ def maps_of(name: str, x: Tensor, channels: int, channels_last: bool) -> Tensor:
 class GrassmannPool(nn.Module):
     """Feature maps to bases (n, c, rank). It takes the arguments of ccnn.grassmann_pool()."""
 
+    _cast_to = torch.float32
+
     def __init__(
         self,
         rank: int,
@@ -45,9 +54,15 @@ class GrassmannPool(nn.Module):
         self.solver, self.threads = solver, threads
 
     def forward(self, x: Tensor) -> Tensor:
-        return grassmann_pool(
+        bases = grassmann_pool(
             x, self.rank, channels_last=self.channels_last, solver=self.solver, threads=self.threads
         )
+        return bases.to(x.dtype) if torch.is_tensor(x) and x.dtype == self._cast_to else bases
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
+        """A cast reaches a module only by this way, and there is no weight to show it."""
+        self._cast_to = fn(torch.empty(0, dtype=self._cast_to, device="cpu")).dtype
+        return super()._apply(fn, recurse)
 
     def extra_repr(self) -> str:
         return f"rank={self.rank}, channels_last={self.channels_last}, solver={self.solver!r}"
@@ -71,7 +86,7 @@ class _Orthonormal(nn.Module):
 
     def orthonormal_weight(self) -> Tensor:
         """What the layer computes with: the Q of `weight`, with R's diagonal positive."""
-        return q_of(widened("weight", self.weight))
+        return (q_by_gram_schmidt if is_exporting() else q_of)(widened("weight", self.weight))
 
     def set_weight(self, bases: Tensor) -> None:
         """Replaces the weight by orthonormal bases of its shape."""
@@ -106,9 +121,11 @@ class Projection(_Orthonormal):
         with without_autocast(x):
             basis = self.orthonormal_weight().to(maps.dtype)
             if self.channels_last:
-                return (maps.mT @ basis).reshape(*x.shape[:-1], self.out_channels)
-            reduced = torch.bmm(basis.mT.expand(x.shape[0], -1, -1), maps)
-            return reduced.reshape(x.shape[0], self.out_channels, *x.shape[2:])
+                reduced = (maps.transpose(1, 2) @ basis).reshape(*x.shape[:-1], self.out_channels)
+            else:
+                reduced = torch.bmm(basis.t().expand(x.shape[0], -1, -1), maps)
+                reduced = reduced.reshape(x.shape[0], self.out_channels, *x.shape[2:])
+        return reduced.to(x.dtype) if x.dtype == self.weight.dtype else reduced
 
     def extra_repr(self) -> str:
         return f"{self.in_channels}, {self.out_channels}, channels_last={self.channels_last}"
@@ -138,6 +155,10 @@ class SubspaceClassifier(_Orthonormal):
         self.scale = 32 / rank if scale is None else scale
 
     def forward(self, bases: Tensor) -> Tensor:
+        if is_exporting() and bases.shape[1:] == (self.channels, self.channels):
+            # The head then gives projectors UUᵀ, and ‖WᵀU‖² is their inner product with WWᵀ.
+            weight = self.orthonormal_weight().to(bases.dtype)
+            return self.scale * bases.flatten(1) @ (weight @ weight.transpose(1, 2)).flatten(1).t()
         if bases.ndim != 3 or bases.shape[1:] != (self.channels, self.rank):
             raise ValueError(
                 f"SubspaceClassifier: it takes bases (n, {self.channels}, {self.rank}), not "

@@ -1,4 +1,4 @@
-"""The processes that start one head together."""
+"""The processes that start one module together."""
 
 import weakref
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class Replicas:
     """Of torch.distributed, or None for this process alone."""
 
     @staticmethod
-    def of(module: nn.Module, distributed: bool) -> "Replicas":
+    def of(module: nn.Module, distributed: bool, operation: str) -> "Replicas":
         """Those of any DistributedDataParallel around the module, or if `distributed` all."""
         if torch.distributed.is_available() and torch.distributed.is_initialized():
             weights = set(module.parameters())
@@ -36,7 +36,7 @@ class Replicas:
                     return Replicas(wrapper.process_group)
             return Replicas(torch.distributed.group.WORLD if distributed else None)
         if distributed:
-            raise ValueError("start_from: `distributed` needs init_process_group() first")
+            raise ValueError(f"{operation}: `distributed` needs init_process_group() first")
         return Replicas()
 
     def summed(self, sums: Tensor) -> Tensor:

@@ -27,16 +27,20 @@ TOLERANCE = 1e-4  # Of a logit, as a fraction of the largest that there can be.
 WEIGHT_HOOKS = BasePruningMethod, SpectralNorm, WeightNorm  # These only compute a weight.
 
 
-def require_plain(module: nn.Module, kind: type[nn.Module], name: str, *methods: str) -> None:
+def require_plain(
+    operation: str, module: nn.Module, kind: type[nn.Module], name: str, *methods: str
+) -> None:
     """A file holds no code. No trial can clear a user's either, as it may act on some maps only."""
     if not isinstance(module, kind):
-        raise TypeError(f"save: a model file cannot hold a {type(module).__name__} as {name}")
+        raise TypeError(f"{operation}: the file cannot hold a {type(module).__name__} as {name}")
     for method in ("__call__", "forward", *methods):
         if getattr(getattr(module, method), "__func__", None) is not getattr(kind, method):
             raise TypeError(
-                f"save: {name} has a {method}() of its own, which a model file cannot hold; move "
-                "that work into the backbone, and save a plain GrassmannHead with these weights"
+                f"{operation}: {name} has a {method}() of its own, which the file cannot hold; "
+                f"move that work out, and use a plain {kind.__name__} with these weights"
             )
+    if operation != "save":  # An exporter adds hooks of its own.
+        return
     every = nn.modules.module
     before = [*module._forward_pre_hooks.values(), *every._global_forward_pre_hooks.values()]
     hooks = [hook for hook in before if not isinstance(hook, WEIGHT_HOOKS)]
@@ -47,28 +51,34 @@ def require_plain(module: nn.Module, kind: type[nn.Module], name: str, *methods:
 
 
 def save_head(head: "GrassmannHead", path: Path, class_names: Iterable[str | int]) -> None:
-    names, maps = _encoded(class_names), _trial_maps(head)
-    # This pass also brings a pruned weight up to date, so it comes before they are read.
-    logits = head(maps.to(head.classifier.weight.device)).double().cpu()
-    scale = float(head.classifier.scale)
+    names = encoded(class_names)
+    head(_trial_maps(head))  # It brings a pruned weight up to date.
     contents = (
         names,
         None if head.projection is None else _weight_of(head.projection),
         _weight_of(head.classifier),
-        scale,
+        float(head.classifier.scale),
         bool(head.class_token),
         bool(head.channels_last),
     )
     with tempfile.TemporaryDirectory() as folder:
         _native.models().save_head(trial := Path(folder, "head.safetensors"), *contents)
-        found = load(trial, threads=1).predict_maps(maps, channels_last=head.channels_last)
-    scores = torch.from_numpy(np.stack([one.scores for one in found]))
-    if not _agree(scores, logits, TOLERANCE * max(1, scale * head.pool.rank)):
-        raise ValueError(
-            "save: the file would give other scores than this head does; a model file holds only "
-            "the weights and the options that GrassmannHead() takes, so undo any other change"
-        )
+        if not agrees_with_file(head, trial):
+            raise ValueError(
+                "save: the file would give other scores than this head does; a model file holds "
+                "only the weights and the options that GrassmannHead() takes, so undo any other "
+                "change"
+            )
     _native.models().save_head(path, *contents)
+
+
+@torch.no_grad()
+def agrees_with_file(head: "GrassmannHead", path: Path) -> bool:
+    maps = _trial_maps(head)
+    found = load(path, threads=1).predict_maps(maps, channels_last=head.channels_last)
+    scores = torch.from_numpy(np.stack([one.scores for one in found]))
+    tolerance = TOLERANCE * max(1, float(head.classifier.scale) * head.pool.rank)
+    return _agree(scores, head(maps).double().cpu(), tolerance)
 
 
 def _trial_maps(head: "GrassmannHead") -> Tensor:
@@ -77,7 +87,7 @@ def _trial_maps(head: "GrassmannHead") -> Tensor:
     shape = TRIAL_MAPS, 2 * head.pool.rank + 3, head.in_channels
     noise = torch.randn(shape, generator=random, dtype=torch.float32, device="cpu")
     tokens = noise[:, 1:] + noise[:, :1]
-    return tokens if head.channels_last else tokens.mT
+    return (tokens if head.channels_last else tokens.mT).to(head.classifier.weight.device)
 
 
 def _agree(scores: Tensor, logits: Tensor, tolerance: float) -> bool:
@@ -92,7 +102,7 @@ def _weight_of(layer: Projection | SubspaceClassifier) -> NDArray[np.float32]:
     return np.ascontiguousarray(as_numpy(layer.orthonormal_weight()), np.float32)
 
 
-def _encoded(names: Iterable[str | int]) -> list[bytes]:
+def encoded(names: Iterable[str | int]) -> list[bytes]:
     if isinstance(names, str | Set | Mapping):
         kind = type(names).__name__
         raise TypeError(f"save: give the class names as a list, in order, not as a {kind}")

@@ -1,10 +1,12 @@
-// Pooling and the decompositions on a stream of PyTorch's.
+// The passes on a stream of PyTorch's.
 #include <map>
 #include <memory>
 #include <mutex>
 
 #include "ccnn/backend/cuda/cuda.cuh"
 #include "decompositions.hpp"
+#include "geometry.hpp"
+#include "pooling.hpp"
 
 namespace binding {
 namespace {
@@ -24,8 +26,10 @@ Shelf& shelf() {
 std::shared_ptr<ccnn::Cuda> borrow_backend(CudaPlace place) {
   std::scoped_lock const lock(shelf().mutex);
   auto found = shelf().idle.extract(place);
-  ccnn::CudaOptions const options{.device = place.first,
-                                  .stream = reinterpret_cast<cudaStream_t>(place.second)};
+  ccnn::CudaOptions const options{
+      .device = place.first,
+      .stream = reinterpret_cast<cudaStream_t>(place.second),
+      .allocate = [place](ccnn::Index bytes) { return allocate_in_pytorch(place, bytes); }};
   return {found ? found.mapped().release() : new ccnn::Cuda(options), [place](ccnn::Cuda* backend) {
             std::scoped_lock const returning(shelf().mutex);
             shelf().idle.emplace(place, backend);
@@ -34,14 +38,18 @@ std::shared_ptr<ccnn::Cuda> borrow_backend(CudaPlace place) {
 
 }  // namespace
 
-void run_on_cuda(CudaPlace place, Forward const& pass) { run_pass(*borrow_backend(place), pass); }
-void run_on_cuda(CudaPlace place, Backward const& pass) { run_pass(*borrow_backend(place), pass); }
-void run_on_cuda(CudaPlace place, Decompose const& pass) {
-  run_decomposition(*borrow_backend(place), pass);
+template <class Pass>
+void run_on_cuda(CudaPlace place, Pass const& pass) {
+  run_pass(*borrow_backend(place), pass);
 }
-void run_on_cuda(CudaPlace place, Differentiate const& pass) {
-  run_decomposition(*borrow_backend(place), pass);
-}
+
+template void run_on_cuda(CudaPlace, Forward const&);
+template void run_on_cuda(CudaPlace, Backward const&);
+template void run_on_cuda(CudaPlace, Decompose const&);
+template void run_on_cuda(CudaPlace, Differentiate const&);
+template void run_on_cuda(CudaPlace, Evaluate const&);
+template void run_on_cuda(CudaPlace, PullBack const&);
+template void run_on_cuda(CudaPlace, Update const&);
 
 void release_cuda_memory() {
   std::scoped_lock const lock(shelf().mutex);

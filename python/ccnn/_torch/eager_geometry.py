@@ -1,0 +1,115 @@
+"""The geometry under autograd alone, and the choice of that way or an operator's; see eager.py."""
+
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ccnn._pool import grassmann_pool
+from ccnn._torch import eager
+from ccnn._torch.geometry_kernels import check_mean, evaluated, gradients, on_host
+from ccnn._torch.overflow import nan_for_overflow
+from ccnn._torch.qr import q_of
+
+_STEPS = "project_to_tangent", "retract", "exp_map"
+
+
+def under_autograd(name: str, given: tuple[Any, ...], options: tuple[int, ...]) -> Any:
+    """Of plain tensors on the CPU that need nothing done to them, or None."""
+    if "projection_distance" in name:
+        import ccnn._torch.distances
+
+        return ccnn._torch.distances.under_autograd(name, *given)
+    arrays = eager.as_plain_arrays(given, detached=True)
+    if not arrays or not ("pairwise" in name or arrays[0].shape[:-2] == arrays[-1].shape[:-2]):
+        return None
+    found = on_host(name, arrays, options)
+    return None if found is None else Geometry.apply(*given, (name, options, found))
+
+
+def of_batches(name: str, batches: Sequence[Tensor], options: tuple[int, ...]) -> Tensor:
+    """Of any tensors (n, c, k) that have one type and device."""
+    result: Tensor = nan_for_overflow(
+        lambda *given: _of_finite(name, given, options),
+        batches,
+        are_steps=name in _STEPS,
+        are_all_pairs=name.startswith("pairwise"),
+    )
+    return result
+
+
+def _of_finite(name: str, given: Sequence[Tensor], options: tuple[int, ...]) -> Any:
+    is_forward_mode = torch.autograd.forward_ad._current_level >= 0
+    if name == "orthonormalised" and (is_forward_mode or torch.jit.is_tracing()):
+        return q_of(*given)
+    are_plain = all(map(eager.is_plain, given))
+    has_gradient = torch.is_grad_enabled() and any(one.requires_grad for one in given)
+    if are_plain and not has_gradient and not is_forward_mode:
+        return evaluated(name, given, options)
+    if are_plain and "projection_distance" not in name:
+        return Geometry.apply(*given, (name, options, None))
+    from ccnn._torch.geometry import OPERATORS
+
+    return OPERATORS[name](*given, *options)
+
+
+def projection_mean(bases: Tensor, weights: Tensor | None) -> Tensor:
+    """The pooled subspace of all the columns, each times the root of its basis's weight."""
+    count, channels, rank = bases.shape
+    shares = bases.new_ones(count) if weights is None else weights
+    checked = bases.detach()
+    if eager.is_autocasting():  # Pooling then passes the NaN on.
+        unit = torch.eye(channels, rank, dtype=bases.dtype, device=bases.device)
+        checked = torch.where(checked.isfinite().all(), checked, unit)
+    if eager.is_plain(bases) and eager.is_plain(shares):
+        check_mean(checked, shares)
+    else:
+        from ccnn._torch import geometry
+
+        # A compiler would drop a check whose result is not used.
+        weights = shares + geometry.check_mean(checked, shares.detach())
+    if weights is not None:
+        # The floor keeps the root's slope finite, so that a weight of 0 has its gradient.
+        shares = (weights / weights.detach().max()).to(bases.dtype)
+        bases = bases * (shares + torch.finfo(bases.dtype).eps ** 2).sqrt()[:, None, None]
+    return grassmann_pool(bases.transpose(0, 1).reshape(1, channels, count * rank), rank)[0]
+
+
+class Geometry(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, *arguments: Any) -> Tensor:
+        """The tensors, and then the name, the options, and the result if that is known."""
+        *given, (ctx.operation, ctx.options, found) = arguments
+        if found is None:
+            result = evaluated(ctx.operation, given, ctx.options)
+        else:
+            result = torch.from_numpy(np.asarray(found))
+        ctx.save_for_backward(*given, result)
+        return result
+
+    @staticmethod
+    def backward(ctx: Any, of_result: Tensor) -> tuple[Tensor | None, ...]:
+        if eager.is_plain(of_result) and not torch.is_grad_enabled():
+            eager.refuse_tangents(ctx.operation, (of_result,))
+            *given, result = ctx.saved_tensors
+            wanted = ctx.needs_input_grad[:-1]
+            return *gradients(ctx.operation, given, result, of_result, wanted, ctx.options), None
+        if ctx.operation == "orthonormalised" and torch.is_grad_enabled():
+            return gradient_by_pytorch(ctx, of_result), None
+        if not eager.HAS_EVERY_RULE:
+            eager.refuse_second_derivative(ctx.operation)
+        from ccnn._torch.geometry import gradients_by_operator
+
+        return *gradients_by_operator(ctx, of_result), None
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> NoReturn:
+        eager.refuse_forward_mode(ctx.operation)
+
+
+def gradient_by_pytorch(ctx: Any, of_q: Tensor) -> Tensor:
+    """Of orthonormalised(). This one can be differentiated again."""
+    of_matrices: Tensor = torch.func.vjp(q_of, ctx.saved_tensors[0])[1](of_q)[0]
+    return of_matrices
