@@ -13,6 +13,7 @@ from sweep.cases import Case
 from sweep.factors_peers import Eigh, Svd, approximation_gradients
 from sweep.geometry_peers import TorchGeometry, forms_of, with_gradients
 from sweep.inputs import LENGTHS, Array, epsilon
+from sweep.learning import adam_check, gradient_check
 from sweep.pooling_peers import svd_gradient
 from sweep.sets_peers import Lloyd, track_by_svd
 
@@ -163,6 +164,10 @@ def in_bounds(case: Case, error: float) -> float:
 
 def check_of(case: Case, inputs: list[Array]) -> Callable[[Any], float]:
     n = case.count
+    if case.subject == "gradients":
+        return gradient_check(case, inputs)
+    if case.subject == "optimisers":
+        return adam_check(case)
     if case.subject == "sets":
         error_of = sets_error(case, inputs[0].astype(np.float64))
         return lambda result: in_bounds(case, error_of(as_arrays(result)[-1].astype(np.float64)))

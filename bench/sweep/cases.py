@@ -73,7 +73,22 @@ SETS = {
     "k_means": Function("mixture", "batched numpy eigen"),
     "track": Function("stream", "numpy eigen"),
 }
-FUNCTIONS = {"pooling": POOLING, "geometry": GEOMETRY, "factors": FACTORS, "sets": SETS}
+# Forward and backward. The last argument weighs the result.
+GRADIENTS = {
+    f"{name}_backward": Function(f"{function.inputs} vector", "python", 3 * function.weight + 0.3)
+    for name, function in GEOMETRY.items()
+    if "python" in function.interfaces.split()
+    and not ("projection_distance" in name or name == "karcher_mean")
+}
+OPTIMISERS = {f"{on}_adam": Function("point vector", "python") for on in ("grassmann", "stiefel")}
+FUNCTIONS = {
+    "pooling": POOLING,
+    "geometry": GEOMETRY,
+    "factors": FACTORS,
+    "sets": SETS,
+    "gradients": GRADIENTS,
+    "optimisers": OPTIMISERS,
+}
 KINDS = {
     "maps": ("flat", "steep"),
     "maps vector": ("flat", "steep"),
@@ -87,6 +102,12 @@ KINDS = {
     "matrix": ("well", "ill"),
     "point step": ("long", "short"),
     "point step tangent": ("long", "short"),
+    # Autograd has no digits left near equal subspaces, so there would be no peer and no oracle.
+    "point other vector": ("loose",),
+    "cluster cluster vector": ("loose",),
+    "cluster vector": ("loose",),
+    "matrix vector": ("well",),
+    "point step vector": ("long", "short"),
 }
 # These functions have one more kind, which is drawn only in the group of VARIANTS.
 OTHER_KINDS = {
@@ -115,6 +136,8 @@ GROUPS = {
     "SVD and eigenpairs, C++ and NumPy": ("factors", "batched eigen numpy"),
     "Clusters and streams": ("sets", "batched eigen numpy"),
     VARIANTS: ("", ""),
+    "Gradients of the geometry, PyTorch": ("gradients", "python"),
+    "Riemannian Adam, PyTorch": ("optimisers", "python"),
 }
 
 
@@ -196,7 +219,7 @@ class Case:
 
     @property
     def is_mean(self) -> bool:
-        return self.function.endswith("mean")
+        return "mean" in self.function
 
     @property
     def is_pairwise(self) -> bool:
@@ -219,6 +242,8 @@ class Case:
         """The Grassmann manifold of a whole space is one point, with nothing to compute."""
         if self.is_spectral:
             return min(self.rows, self.columns)
+        if self.subject == "gradients":  # Past it, some angles are 0, and autograd gives NaN.
+            return self.rows // 2
         return self.rows - (not self.function.startswith(("stiefel", "orthonormalise")))
 
     def seconds(self) -> float:

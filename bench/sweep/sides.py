@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from sweep import factors_peers, sets_peers
+from sweep import factors_peers, learning, sets_peers
 from sweep.accuracy import as_arrays, loss_gradient
 from sweep.cases import Case
 from sweep.geometry_peers import NumpyGeometry, TorchGeometry, forms_of, with_gradients
@@ -59,18 +59,18 @@ def geometry_step(function: Callable[..., Any], case: Case, inputs: list[Array])
     return timed(with_gradients, function, a, b, weights)
 
 
-def package_geometry(case: Case, inputs: list[Array]) -> Step:
+def package_function(case: Case) -> Callable[..., Any]:
     geometry = importlib.import_module("ccnn.geometry")
     name = case.function.removesuffix("_backward")
     manifold, _, kind = name.partition("_")
     if manifold not in ("grassmann", "stiefel"):
-        function = getattr(geometry, PYTHON_NAMES.get(name, name))
+        function: Callable[..., Any] = getattr(geometry, PYTHON_NAMES.get(name, name))
     elif kind in ("projection", "exp"):
         on_either = geometry.exp_map if kind == "exp" else geometry.project_to_tangent
         function = partial(on_either, manifold=manifold)
     else:
         function = partial(geometry.retract, manifold=manifold, kind=kind)
-    return geometry_step(function, case, inputs)
+    return function
 
 
 def package_pooling(case: Case, inputs: list[Array]) -> Step:
@@ -124,11 +124,15 @@ def package_sets(case: Case, inputs: list[Array]) -> Step:
 def ours(case: Case, libraries: dict[str, Library]) -> Form:
     if case.interface not in ("python", "numpy"):
         return Form("ccnn", partial(libraries[case.subject].step, case.interface))
-    packages = {
+    packages: dict[str, Maker] = {
         "pooling": package_pooling,
-        "geometry": package_geometry,
+        "geometry": lambda case, inputs: geometry_step(package_function(case), case, inputs),
         "factors": package_factors,
         "sets": package_sets,
+        "gradients": lambda case, inputs: learning.gradient_step(
+            package_function(case), case, inputs
+        ),
+        "optimisers": partial(learning.adam_step, "ccnn"),
     }
     return Form("ccnn", packages[case.subject])
 
@@ -215,6 +219,8 @@ def peers(case: Case, libraries: dict[str, Library]) -> list[Form]:
         return peers_of_sets(case, libraries)
     if case.subject == "pooling":
         return pooling_peers(case, libraries["eigen_peers"])
+    if case.subject in ("gradients", "optimisers"):
+        return [Form(name, make) for name, make in learning.peers(case).items()]
     forms = forms_of(case)
     if case.interface == "eigen":
         return [Form(f"Eigen, {f}", partial(libraries["eigen_peers"].step, f)) for f in forms]
