@@ -104,6 +104,8 @@ def adam_step(form: str, case: Case, inputs: list[Array]) -> Step:
         point = ccnn.nn.ManifoldParameter(start, manifold)
         optimiser = ccnn.optim.RiemannianAdam([point], RATE)
     elif form.startswith("geoopt"):
+        # geoopt 0.5 needs this decorator, which newer versions of PyTorch have dropped.
+        vars(torch.jit).setdefault("script", lambda function: function)
         geoopt = importlib.import_module("geoopt")
         point = geoopt.ManifoldParameter(start, geoopt.Stiefel(canonical="Cayley" in form))
         optimiser = geoopt.optim.RiemannianAdam([point], RATE)

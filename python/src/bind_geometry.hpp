@@ -114,15 +114,19 @@ inline void bind_pairs(nb::module_& module) {
   of_pairs("log_map", "log_map", Gives::matrix, core::Logarithm{});
 
   auto const of_all_pairs = [&](char const* name, auto batched) {
-    auto const fill = [=](ccnn::Cpu& backend, auto distances, auto a, auto b) {
-      core::require_bases(backend, name, a, [](Index n) { return core::text("a[", n, ']'); });
-      core::require_bases(backend, name, b, [](Index n) { return core::text("b[", n, ']'); });
-      batched(backend, a, b, distances);
-    };
-    module.def(name, [fill](int threads, nb::handle a, nb::handle b) {
+    auto const run = [=](int threads, nb::handle first, nb::handle second, double tolerance) {
+      auto const fill = [&](ccnn::Cpu& backend, auto distances, auto a, auto b) {
+        core::require_bases(
+            backend, name, a, [](Index n) { return core::text("a[", n, ']'); }, tolerance);
+        core::require_bases(
+            backend, name, b, [](Index n) { return core::text("b[", n, ']'); }, tolerance);
+        batched(backend, a, b, distances);
+      };
       auto const shape_of = [](auto... batches) { return ccnn::Shape{batches.extent(0)...}; };
-      return reduce_batches(threads, shape_of, fill, Buffer(a), Buffer(b));
-    });
+      return reduce_batches(threads, shape_of, fill, Buffer(first), Buffer(second));
+    };
+    module.def(name, run, nb::arg(), nb::arg(), nb::arg(),
+               nb::arg("tolerance") = core::orthonormal_tolerance);
   };
   of_all_pairs("pairwise_projection_distances", [](auto& on, auto... arrays) {
     grassmann::pairwise_projection_distances(on, arrays...);

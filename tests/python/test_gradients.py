@@ -118,6 +118,22 @@ class Gradients(unittest.TestCase):
             ):
                 self.assertLess((found - true).norm(), 1e-3 * true.norm() + 1e-5, name)
 
+    def test_high_ranks_agree_with_differences(self):
+        """Their products skip triangles."""
+        given, directions = ([free(1, 110, 50) / 8 for _ in "ab"] for _ in "ab")
+        for name, loss in LOSSES.items():
+            if name != "projection_mean":  # One basis is its own mean.
+                weights = torch.randn_like(loss(*given))
+                found = torch.autograd.grad(loss(*given), given, weights)
+                slope = sum((one * its).sum() for one, its in zip(found, directions, strict=True))
+                ahead, behind = (
+                    loss(*(x + t * d for x, d in zip(given, directions, strict=True)))
+                    for t in (1e-7, -1e-7)
+                )
+                assert_close(
+                    slope, (weights * (ahead - behind)).sum() / 2e-7, rtol=1e-5, atol=0, msg=name
+                )
+
     def test_equal_subspaces_are_a_minimum(self):
         for dtype in (torch.float32, torch.float64):
             a = points(3, 9, 4).to(dtype)

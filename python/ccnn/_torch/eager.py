@@ -65,11 +65,11 @@ def as_plain_arrays(given: Sequence[Any], detached: bool) -> list[Any]:
         if one is None:
             arrays.append(None)
             continue
-        if type(one) not in PLAIN_TYPES or not one.is_cpu or (one.requires_grad and not detached):
+        if type(one) not in PLAIN_TYPES or (not detached and one.requires_grad):
             return []
         try:
-            arrays.append((one.detach() if one.requires_grad and detaches else one).numpy())
-        except (RuntimeError, TypeError):  # It has no memory of its own, or no type that NumPy has.
+            arrays.append((one.detach() if detaches and one.requires_grad else one).numpy())
+        except (RuntimeError, TypeError):  # It has no memory on the CPU, or no type that NumPy has.
             return []
     return arrays
 

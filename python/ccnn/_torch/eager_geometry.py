@@ -9,7 +9,13 @@ from torch import Tensor
 
 from ccnn._pool import grassmann_pool
 from ccnn._torch import eager
-from ccnn._torch.geometry_kernels import check_mean, evaluated, gradients, on_host
+from ccnn._torch.geometry_kernels import (
+    check_mean,
+    evaluated,
+    gradients,
+    gradients_on_host,
+    on_host,
+)
 from ccnn._torch.overflow import nan_for_overflow
 from ccnn._torch.qr import q_of
 
@@ -58,23 +64,24 @@ def _of_finite(name: str, given: Sequence[Tensor], options: tuple[int, ...]) -> 
 def projection_mean(bases: Tensor, weights: Tensor | None) -> Tensor:
     """The pooled subspace of all the columns, each times the root of its basis's weight."""
     count, channels, rank = bases.shape
-    shares = bases.new_ones(count) if weights is None else weights
-    checked = bases.detach()
+    checked = bases
     if eager.is_autocasting():  # Pooling then passes the NaN on.
         unit = torch.eye(channels, rank, dtype=bases.dtype, device=bases.device)
-        checked = torch.where(checked.isfinite().all(), checked, unit)
-    if eager.is_plain(bases) and eager.is_plain(shares):
-        check_mean(checked, shares)
+        checked = torch.where(bases.isfinite().all(), bases, unit)
+    if eager.is_plain(bases) and (weights is None or eager.is_plain(weights)):
+        check_mean(checked, weights)
     else:
         from ccnn._torch import geometry
 
         # A compiler would drop a check whose result is not used.
-        weights = shares + geometry.check_mean(checked, shares.detach())
+        weights = bases.new_ones(count) if weights is None else weights
+        weights = weights + geometry.check_mean(checked.detach(), weights.detach())
     if weights is not None:
         # The floor keeps the root's slope finite, so that a weight of 0 has its gradient.
         shares = (weights / weights.detach().max()).to(bases.dtype)
         bases = bases * (shares + torch.finfo(bases.dtype).eps ** 2).sqrt()[:, None, None]
-    return grassmann_pool(bases.transpose(0, 1).reshape(1, channels, count * rank), rank)[0]
+    columns = bases.transpose(0, 1).reshape(1, channels, count * rank)
+    return grassmann_pool(columns, rank).squeeze(0)
 
 
 class Geometry(torch.autograd.Function):
@@ -91,12 +98,14 @@ class Geometry(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, of_result: Tensor) -> tuple[Tensor | None, ...]:
-        if eager.is_plain(of_result) and not torch.is_grad_enabled():
-            eager.refuse_tangents(ctx.operation, (of_result,))
-            *given, result = ctx.saved_tensors
-            wanted = ctx.needs_input_grad[:-1]
-            return *gradients(ctx.operation, given, result, of_result, wanted, ctx.options), None
-        if ctx.operation == "orthonormalised" and torch.is_grad_enabled():
+        if not torch.is_grad_enabled():
+            tensors, wanted = (*ctx.saved_tensors, of_result), ctx.needs_input_grad[:-1]
+            if arrays := eager.as_plain_arrays(tensors, detached=True):
+                return *gradients_on_host(ctx.operation, arrays, wanted, ctx.options), None
+            if eager.is_plain(of_result):
+                eager.refuse_tangents(ctx.operation, (of_result,))
+                return *gradients(ctx.operation, tensors, wanted, ctx.options), None
+        elif ctx.operation == "orthonormalised":
             return gradient_by_pytorch(ctx, of_result), None
         if not eager.HAS_EVERY_RULE:
             eager.refuse_second_derivative(ctx.operation)

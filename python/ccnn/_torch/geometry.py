@@ -71,7 +71,7 @@ def _backward_kernel(
     options: list[int],
 ) -> tuple[Tensor, ...]:
     """A gradient that is not wanted is (n, 0, 0)."""
-    found = gradients(name, (a, b)[: len(wanted)], result, of_result, wanted, options)
+    found = gradients(name, (*(a, b)[: len(wanted)], result, of_result), wanted, options)
     return tuple(
         one.new_empty((len(one), 0, 0)) if its is None else its
         for one, its in zip((a, b), [*found, None], strict=False)
@@ -83,6 +83,11 @@ def _backward_fake(a: Tensor, b: Tensor, *rest: Any) -> tuple[Tensor, ...]:
         one.new_empty(one.shape if is_wanted else (one.shape[0], 0, 0))
         for one, is_wanted in zip((a, b), [*rest[3], False], strict=False)
     )
+
+
+def _zeros_if_fit(bases: Tensor, weights: Tensor) -> Tensor:
+    geometry_kernels.check_mean(bases, weights)
+    return weights.new_zeros(weights.shape)
 
 
 def _backward_vmap(operator: Function, info: Any, axes: Any, *arguments: Any) -> Any:
@@ -110,7 +115,7 @@ geometry_backward = define(
 check_mean = define(
     "check_mean",
     "(Tensor bases, Tensor weights) -> Tensor",
-    kernel=geometry_kernels.check_mean,
+    kernel=_zeros_if_fit,
     fake=lambda bases, weights: weights.new_empty(weights.shape),
     save=lambda ctx, inputs, output: None,
     backward=lambda *_: (None, None),

@@ -46,51 +46,63 @@ def on_host(name: str, arrays: Sequence[Any], options: Sequence[int]) -> Any:
     if name not in OF_SPANS or arrays[0].dtype != np.float64:
         return _call(name, *arrays, *options)
     # Their gradients are tangent, so they must not change with a small step off the manifold.
-    a, b = arrays
-    if name.startswith("pairwise"):
-        if _call("pairwise_projection_distances", a, b[:0]) is None:
-            return None
-        _call("pairwise_projection_distances", a[:0], b)
-    else:
-        try:
-            return _call(name, a, b, EXACTLY_ORTHONORMAL)
-        except ValueError:
-            _call(name, a, b)
-    return _call(name, _call("orthonormalised", a), _call("orthonormalised", b))
+    try:
+        return _call(name, *arrays, EXACTLY_ORTHONORMAL)
+    except ValueError:
+        _call(name, *arrays)  # It raises if they are far from it.
+    return _call(name, *(_call("orthonormalised", one) for one in arrays))
 
 
 def gradients(
     name: str,
-    given: Sequence[Tensor],
-    result: Tensor,
-    of_result: Tensor,
+    tensors: Sequence[Tensor],
     wanted: Sequence[bool],
     options: Sequence[int],
 ) -> list[Tensor | None]:
-    """Of matrices (c, k) or batches (n, c, k). One that is not wanted is None."""
-    first = given[0]
-    if not (first.is_cpu or (first.is_cuda and _native.has_cuda())):
-        *moved, result, of_result = (one.cpu() for one in (*given, result, of_result))
-        found = gradients(name, moved, result, of_result, wanted, options)
+    """From the arguments, the result and its gradient. One that is not wanted is None."""
+    first = tensors[0]
+    if not (first.is_cuda and _native.has_cuda()):
+        found = gradients_on_host(name, [*map(as_numpy, tensors)], wanted, options)
         return [one if one is None else one.to(first.device) for one in found]
     found = [
-        one.new_empty(one.shape) if is_wanted else None
-        for one, is_wanted in zip(given, wanted, strict=True)
+        one.new_empty(one.shape) if its else None for one, its in zip(tensors, wanted, strict=False)
     ]
-    if name.startswith("pairwise"):
-        result, of_result = result[..., None], of_result[..., None]
-    absent = [None] * (2 - len(given))
-    tensors = *given, *absent, result, of_result, *found, *absent
-    on_device("pull_back", first, 0, name, *map(_capsule, tensors), *options)
+    on_device(
+        "pull_back", first, 0, name, *map(_capsule, _in_order(name, tensors, found)), *options
+    )
     return found
 
 
-def check_mean(bases: Tensor, weights: Tensor) -> Tensor:
-    """Raises what projection_mean() would, and otherwise gives a 0 for each weight."""
-    are_fit = _on_cuda("pairwise_projection_distances", (bases, bases[:0]), ()) is not None
-    suspects = np.ones((len(bases), 1, 1)) if are_fit else as_numpy(bases)
-    _call("check_mean", suspects, np.ascontiguousarray(as_numpy(weights), np.float64))
-    return weights.new_zeros(weights.shape)
+def gradients_on_host(
+    name: str, arrays: Sequence[Any], wanted: Sequence[bool], options: Sequence[int]
+) -> list[Tensor | None]:
+    """The same from NumPy's arrays, which costs a small call a third less."""
+    found = [
+        np.empty(one.shape, one.dtype) if its else None
+        for one, its in zip(arrays, wanted, strict=False)
+    ]
+    _call("pull_back", name, *_in_order(name, arrays, found), *options)
+    return [one if one is None else torch.from_numpy(one) for one in found]
+
+
+def _in_order(name: str, read: Sequence[Any], written: Sequence[Any]) -> tuple[Any, ...]:
+    """As pull_back() of python/src/bind_tensor_geometry.hpp takes them."""
+    if len(written) == 1:
+        return read[0], None, *read[1:], *written, None
+    if name.startswith("pairwise"):
+        return *read[:2], read[2][..., None], read[3][..., None], *written
+    return *read, *written
+
+
+def check_mean(bases: Tensor, weights: Tensor | None) -> None:
+    """Raises what projection_mean() would."""
+    are_fit = (
+        bases.is_cuda
+        and _on_cuda("pairwise_projection_distances", (bases, bases[:0]), ()) is not None
+    )
+    suspects = np.ones((len(bases), 1, 1)) if are_fit else bases.numpy(force=True)
+    shares = None if weights is None else np.ascontiguousarray(as_numpy(weights), np.float64)
+    _call("check_mean", suspects, shares)
 
 
 def _on_cuda(name: str, given: Sequence[Tensor], options: Sequence[int]) -> Tensor | None:

@@ -209,13 +209,15 @@ void require_basis(std::string_view operation, std::string_view name, View<T con
 /// For a batch, whose bases are called name(n).
 template <Real T>
 void require_bases(ccnn::Cpu& backend, std::string_view operation, View<T const, 3> bases,
-                   auto const& name) {
+                   auto const& name, double tolerance = orthonormal_tolerance) {
   if (bases.extent(0) == 0) return;
   require_basis_shape(operation, "a basis", bases[0].shape());
   Workspace scratch(backend);
   dense::for_each_sample<T>(
-      backend, Checked(operation, NoOperation{}, Basis{}),
-      [&](ccnn::Cpu& /*own*/, Index n) { require_basis(operation, name(n), bases[n]); },
+      backend, Checked(operation, NoOperation{}, Basis{"", tolerance}),
+      [&](ccnn::Cpu& /*own*/, Index n) {
+        Basis{name(n), tolerance}.examine(operation, bases[n], bases[n]);
+      },
       scratch.template take<T>(bases.extent(0), 1, 1), bases);
 }
 

@@ -64,21 +64,21 @@ void pull_back(PrincipalAngles /*operation*/, Calculus<B, T>& c, Pullback<B, T> 
   auto const pass = by_rank(given);
   auto const angles = pass.result;
   auto const m = c.inner(pass.first, pass.second);
-  auto squares = c.inner(m, m);
+  auto squares = c.gram(m);
   auto sines = c.value(map(Sine{}, angles));
   In<B, T, 3> residual;
-  if (ccnn::total(c.backend(), map(Below{}, angles.slice(2, 0, 1), 0.25)) > 0) {
+  if (ccnn::total(c.backend(), map(Below{}, angles.slice(2, 0, 1), 0.1)) > 0) {
     // Small angles are told apart by their sines, where those are the smaller matrix.
     residual = c.plus(pass.second, pass.first, m, -1);
     auto const is_near = c.value(map(Below{}, ccnn::mean<2>(squared(sines)), 0.5));
-    squares = c.value((1 - is_near) * squares - is_near * c.inner(residual, residual));
+    squares = c.value((1 - is_near) * squares - is_near * c.gram(residual));
   }
   auto const r = c.eigenpairs(squares).vectors;
   auto weights = c.value(pass.of_result * map(InverseAboveNoise<T>(m.extent(1)), sines));
   if (!residual.empty()) {
     // A vector that rounding has mixed with a larger angle's would get that one's length.
     auto const apart = c.times(residual, r);
-    auto const lengths = sqrt(ccnn::sum<1>(c.inner(apart, apart) * c.identity(m.extent(2))));
+    auto const lengths = sqrt(ccnn::sum<1>(c.gram(apart) * c.identity(m.extent(2))));
     weights = c.value(weights * map(OverOrZero{}, sines, maximum(sines, lengths)));
   }
   auto const p = c.applied(Orthonormalisation{}, c.times(m, r));
@@ -144,7 +144,7 @@ template <Backend B, Real T>
 void pull_back(Logarithm /*operation*/, Calculus<B, T>& c, Pullback<B, T> const& pass) {
   auto const [x, y, h, of_h, of_x, of_y] = pass;
   auto const m = c.inner(x, y);
-  auto const r = c.eigenpairs(c.inner(m, m)).vectors;
+  auto const r = c.eigenpairs(c.gram(m)).vectors;
   auto const scaled = c.times(m, r);
   auto const p = c.applied(Orthonormalisation{}, scaled);
   auto const cosines = c.value(ccnn::sum<1>(p * scaled));

@@ -133,8 +133,38 @@ class Calculus : public Algebra<B, T> {
   /// scale · (m − mᵀ) / 2
   Matrices skew(Factor m, T scale = 1) { return fold(m, scale / 2, -scale / 2); }
 
-  /// The symmetric matrix that has the upper triangle of m.
-  Matrices mirrored_upper(Factor m) { return folded({.own = {1, 0}, .mirrored = {0, 1}}, m); }
+  /// The upper triangle of aᵀ b. What is below it is of no use.
+  Matrices upper_inner(Factor a, Factor b) {
+    Index const k = a.extent(2);
+    Matrices const result = this->blank({a.extent(0), k, k});
+    if (strip_for(k) < k) ccnn::assign(backend_, result, 0);
+    for (Index first = 0; first < k; first += strip_for(k)) {
+      Index const count = std::min(strip_for(k), k - first);
+      write(result.slice(1, 0, first + count).slice(2, first, count), {},
+            a.slice(2, 0, first + count).transposed(), b.slice(2, first, count));
+    }
+    return result;
+  }
+
+  /// The symmetric matrix that has the upper triangle of aᵀ b.
+  Matrices symmetric_inner(Factor a, Factor b) {
+    return folded({.own = {1, 0}, .mirrored = {0, 1}}, upper_inner(a, b));
+  }
+
+  /// aᵀ a
+  Matrices gram(Factor a) {
+    return strip_for(a.extent(2)) < a.extent(2) ? symmetric_inner(a, a) : inner(a, a);
+  }
+
+  /// target = a · lower, which has zeros above its diagonal.
+  void write_times_lower(Matrices target, Factor a, Factor lower) {
+    Index const k = a.extent(2);
+    for (Index first = 0; first < k && !target.empty(); first += strip_for(k)) {
+      Index const count = std::min(strip_for(k), k - first);
+      write(target.slice(2, first, count), {}, a.slice(2, first, k - first),
+            lower.slice(1, first, k - first).slice(2, first, count));
+    }
+  }
 
   /// An operation of one argument, whose result has that one's shape.
   Matrices applied(auto const& operation, Factor a) {
@@ -178,6 +208,11 @@ class Calculus : public Algebra<B, T> {
   }
 
  private:
+  /// The columns that a product takes at a time to skip a triangle. A device prefers one launch.
+  static Index strip_for(Index k) {
+    return !std::same_as<typename B::Space, ccnn::Host> || k <= 40 ? k : k < 256 ? 32 : 64;
+  }
+
   struct Weights {
     T own[2];
     T mirrored[2];

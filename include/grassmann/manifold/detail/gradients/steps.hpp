@@ -29,19 +29,18 @@ struct BalanceTriangle {
 template <Backend B, Real T>
 void through_qr(Calculus<B, T>& c, In<B, T, 3> a, In<B, T, 3> q, In<B, T, 3> of_q,
                 Out<B, T, 3> of_a) {
-  auto const r = c.inner(q, a);
+  auto const r = c.upper_inner(q, a);
   auto const factors = c.blank(r.shape().with(1, 1));
   c.backend().for_each(r.extent(0), r.extent(2),
                        BalanceTriangle<T>{r.data(), factors.data(), r.extent(2)});
   auto const inverse = c.value(c.applied(Inverse{}, c.transpose(r)) * factors);
-  c.write(of_a, {}, c.plus(of_q, q, c.mirrored_upper(c.inner(q, of_q)), -1), inverse);
+  c.write_times_lower(of_a, c.plus(of_q, q, c.symmetric_inner(q, of_q), -1), inverse);
 }
 
 /// The gradient before the QR step that ends a curve, whose R is the identity.
 template <Backend B, Real T>
 Out<B, T, 3> before_last_qr(Calculus<B, T>& c, Pullback<B, T> const& pass) {
-  auto const along = c.inner(pass.result, pass.of_result);
-  return c.plus(pass.of_result, pass.result, c.mirrored_upper(along), -1);
+  return c.plus(pass.of_result, pass.result, c.symmetric_inner(pass.result, pass.of_result), -1);
 }
 
 /// For a function of X + H, whose gradient write(target) gives.
@@ -97,7 +96,7 @@ void pull_back(Step<Retraction::polar> /*operation*/, Calculus<B, T>& c,
                Pullback<B, T> const& pass) {
   checked_length(c, pass.second);
   auto const u = pass.result;
-  auto const [sigma, v] = c.eigenpairs(c.symmetric(c.inner(u, c.value(pass.first + pass.second))));
+  auto const [sigma, v] = c.eigenpairs(c.symmetric_inner(u, c.value(pass.first + pass.second)));
   auto const inverse = c.outer(c.value(v / sigma), v);
   auto const k = c.inner(u, pass.of_result);
   auto const turn = c.skew(c.inner(v, c.times(k, v)), 2);
@@ -166,7 +165,7 @@ template <Backend B, Real T>
 void through_grassmann_exp(Calculus<B, T>& c, Pullback<B, T> const& pass) {
   auto const h = pass.second;
   checked_length(c, h);
-  auto const pairs = c.eigenpairs(c.inner(h, h));
+  auto const pairs = c.eigenpairs(c.gram(h));
   auto const v = pairs.vectors;
   auto const squares = c.value(maximum(pairs.values, 0));
   auto const cosines = c.value(map(Cosine{}, sqrt(squares)));
