@@ -37,6 +37,20 @@ class OnGpu(ProgramTest):
         sys.path.insert(0, str(self.folder / "site"))
         return __import__("ccnn")
 
+    def check_geometry_against_the_cpu(self, ccnn):
+        from python.test_gradients import LOSSES, gradients
+
+        a, b = torch.randn(2, 5, 9, 3, dtype=torch.float64)
+        for name, loss in LOSSES.items():
+            found = gradients(loss, a.cuda(), b.cuda())
+            torch.testing.assert_close(found, gradients(loss, a, b), check_device=False, msg=name)
+        for make in (ccnn.optim.RiemannianSGD, ccnn.optim.RiemannianAdam):
+            points = [ccnn.nn.ManifoldParameter(a.to(device)) for device in ("cpu", "cuda")]
+            for point in points:
+                point.grad = b.to(point.device)
+            make(points, 0.1).step()
+            torch.testing.assert_close(*points, check_device=False)
+
     def test_the_operator_matches_pytorch_on_a_stream_of_its_own(self):
         ccnn = self.install_operator()
         torch.manual_seed(0)
@@ -70,6 +84,8 @@ class OnGpu(ProgramTest):
                     error = ((found - exact).norm() / exact.norm()).item()
                 np.testing.assert_array_less(error, 5e-3, f"{channels}×{side}×{side}")
 
+        if hasattr(torch.library, "register_autocast"):
+            self.check_geometry_against_the_cpu(ccnn)
         before = torch.cuda.mem_get_info()[0]
         ccnn.release_cuda_memory()
         self.assertGreater(torch.cuda.mem_get_info()[0], before)

@@ -11,19 +11,13 @@ from programs.harness import ProgramTest
 
 def manual(backbone, head, images):
     model = torch.nn.Sequential(backbone, head).eval()
-    torch.onnx.export(
-        model,
-        (images,),
-        "model.onnx",
-        input_names=["images"],
-        dynamic_shapes=[{0: "batch"}],
-        external_data=False,
-    )
+    inputs = {"input_names": ["x"], "dynamic_shapes": [{0: "batch"}]}
+    torch.onnx.export(model, (images,), "model.onnx", external_data=False, **inputs)
 
 
 def logits_of(images):
     session = onnxruntime.InferenceSession("model.onnx")
-    return torch.from_numpy(session.run(None, {"images": images.numpy()})[0])
+    return torch.from_numpy(session.run(None, {"x": images.numpy()})[0])
 
 
 class Export(ProgramTest):

@@ -1,4 +1,4 @@
-"""The conditional CNN, as `ccnn_train` builds it."""
+"""The conditional CNN, as `ccnn_identify` builds it."""
 
 import operator
 import os
@@ -67,7 +67,7 @@ class ConditionalCnn(nn.Module):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, threads: int | None = None) -> "ConditionalCnn":
-        """A new module, from any classifier of images that save() or `ccnn_train` wrote.
+        """A new module, from any classifier of images that save() or `ccnn_identify` wrote.
 
         It is in training mode, as a new module is. A file that cannot be read raises an OSError,
         and one of another kind of model a ValueError.
