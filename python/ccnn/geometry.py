@@ -32,8 +32,8 @@ from ccnn._arguments import (
     described,
     is_tensor,
 )
+from ccnn._dispatch import as_points, for_all_pairs, for_each
 from ccnn._lists import by_shape, differ_in_shape, in_order, stacked
-from ccnn._routes import as_points, for_all_pairs, for_each
 from ccnn._tracker import SubspaceTracker
 
 __all__ = [
@@ -140,7 +140,7 @@ def projection_mean(bases: Array, weights: Any = None) -> Array:
     if not (_batches.needs_pytorch(bases) or _batches.needs_pytorch(weights)):
         mean: Array = _mean(name, bases, (_weights(name, weights),))
         return mean
-    from ccnn._torch.eager_geometry import projection_mean as of_tensors
+    from ccnn._torch.mean import projection_mean as of_tensors
 
     torch = sys.modules["torch"]
     batch = torch.as_tensor(_batches.batches(name, as_points(bases))[0])

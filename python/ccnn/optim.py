@@ -37,7 +37,20 @@ class _Riemannian(torch.optim.Optimizer):
                 raise ValueError(
                     f"{type(self).__name__}: {name} must be from 0 to under 1, not {options[name]}"
                 )
+        for name in ("maximize", "nesterov", "dampening", "amsgrad"):
+            if options.get(name):
+                raise ValueError(f"{type(self).__name__} does not have the option {name}")
         super().add_param_group(param_group)
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """As PyTorch's, except that the moments on a manifold stay in float32 at least."""
+        super().load_state_dict(state_dict)
+        for group, saved in zip(self.param_groups, state_dict["param_groups"], strict=True):
+            for one, key in zip(group["params"], saved["params"], strict=True):
+                if isinstance(one, ManifoldParameter) and one.element_size() < 4:
+                    for name, value in state_dict["state"].get(key, {}).items():
+                        if torch.is_tensor(value):
+                            self.state[one][name] = value.to(one.device, torch.float32, copy=True)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Moves each parameter that has a gradient, and returns what any closure does."""

@@ -5,7 +5,7 @@
 #include <nanobind/stl/string_view.h>
 
 #include "common.hpp"
-#include "geometry.hpp"
+#include "optimisers.hpp"
 
 namespace binding {
 

@@ -5,7 +5,7 @@
 
 #include "ccnn/backend/cuda/cuda.cuh"
 #include "decompositions.hpp"
-#include "geometry.hpp"
+#include "optimisers.hpp"
 #include "pooling.hpp"
 
 namespace binding {

@@ -161,6 +161,20 @@ class Gradients(unittest.TestCase):
                 given = [one[None].clone().requires_grad_() for one in (a, second)]
                 self.assertTrue(gradcheck(function, given), name)
 
+    def test_a_dependent_column_gets_no_gradient_by_any_way(self):
+        x = free(6, 3).detach()
+        x[:, 2] = x[:, 0]
+
+        def loss(matrix):
+            return geometry.orthonormalised(matrix).sin().sum()
+
+        [plain] = torch.autograd.grad(loss(x.requires_grad_()), x)
+        self.assertTrue(plain[:, :2].all() and not plain[:, 2].any())
+        assert_close(torch.func.grad(loss)(x), plain)
+        assert_close(torch.autograd.grad(loss(x), x, create_graph=True)[0], plain)
+        x = free(5, 2)
+        assert_close(torch.func.jacrev(torch.func.grad(loss))(x), torch.func.hessian(loss)(x))
+
     def test_a_weight_of_zero_has_a_gradient(self):
         bases, start = points(3, 6, 2).detach(), torch.tensor([1.0, 2, 0], dtype=torch.float64)
 

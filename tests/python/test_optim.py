@@ -160,6 +160,14 @@ class Optimisers(ProgramTest):
             self.check_orthonormal(model.basis, tolerance)
             self.assertLess(model(data), before)
 
+    def test_moments_of_a_short_type_keep_their_digits_in_a_checkpoint(self):
+        point = ManifoldParameter(torch.randn(6, 3).half())
+        point.grad = torch.randn(6, 3).half() * 1e-4
+        first, second = RiemannianAdam([point]), RiemannianAdam([point])
+        first.step()
+        second.load_state_dict(first.state_dict())
+        assert_close(second.state[point], first.state[point], rtol=0, atol=0)
+
     def test_autograd_notices_a_step(self):
         model = Model()
         loss = model(self.data.requires_grad_())
@@ -177,6 +185,9 @@ class Optimisers(ProgramTest):
             self.assertRaisesRegex(ValueError, r"\(6, 3\), holds NaN", optimiser.step)
             assert_close(model.state_dict(), before, rtol=0, atol=0)
             self.assertRaisesRegex(ValueError, "lr cannot be -1", make, model.parameters(), lr=-1)
+            self.assertRaisesRegex(
+                ValueError, "maximize", make, [{"params": model.basis, "maximize": True}]
+            )
         self.assertRaisesRegex(ValueError, "transpose", ManifoldParameter, torch.ones(2, 3))
         self.assertRaisesRegex(ValueError, "stiefel", ManifoldParameter, torch.eye(2), "sphere")
         self.assertRaisesRegex(TypeError, "int64", ManifoldParameter, torch.eye(2).long())

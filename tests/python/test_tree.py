@@ -106,7 +106,7 @@ class Trees(ProgramTest):
         tree.save(path, ["a", "é", 3])
         scores, routes = predictions(path, pixels)
         assert_close(scores, tree(pixels).softmax(1), rtol=0, atol=1e-4)
-        self.assertEqual(routes, tree.route(pixels).tolist())
+        self.assertEqual(routes, tree.route(pixels)[:, None].tolist())
         loaded = ConditionalCnn.load(path)
         self.assertEqual(loaded.class_names, ["a", "é", "3"])
         assert_close(loaded.eval()(pixels), tree(pixels), rtol=0, atol=1e-3)
@@ -121,8 +121,10 @@ class Trees(ProgramTest):
         greys = torch.arange(0, 256, 15).byte().view(-1, 1, 1, 1).expand(-1, 1, 20, 20)
         scores, routes = predictions(released, greys)
         assert_close(tree(greys).softmax(1), scores, rtol=0, atol=1e-5)
-        self.assertEqual(routes, tree.route(greys).tolist())
+        self.assertEqual(routes, tree.route(greys)[:, None].tolist())
         tree.save(again, tree.class_names)
+        (0 * tree.train()(greys)).sum().backward()  # This tree was trained with node losses.
+        self.assertFalse(any(one.grad.any() for one in tree.parameters()))
         pixels = torch.randint(256, greys.shape, dtype=torch.uint8)
         assert_close(predictions(again, pixels), predictions(released, pixels))
 
@@ -157,6 +159,36 @@ class Trees(ProgramTest):
         )
         assert_close(gradients(lambda tree: tree(first).sum() + 0 * tree(second).sum())[0], once[0])
 
+    def test_overlapping_passes_each_move_the_statistics(self):
+        together = self.trained()
+        apart, halves = copy.deepcopy(together), (self.images[:12], self.images[12:] / 4)
+        sum(map(together, halves)).sum().backward()
+        for half in reversed(halves):  # As autograd takes them.
+            apart(half).sum().backward()
+        for name in ("tree.level0.node0.block1.norm.running_mean", "tree.level0.split.batches"):
+            assert_close(together.get_buffer(name), apart.get_buffer(name))
+
+    def test_an_average_of_weights_and_buffers_grows_too(self):
+        tree, swa = ConditionalCnn(3, 3, 20, 4), torch.optim.swa_utils
+        average = swa.AveragedModel(
+            tree, multi_avg_fn=swa.get_ema_multi_avg_fn(0.5), use_buffers=True
+        )
+        average.update_parameters(tree)
+        tree.grow(self.images, self.labels)
+        for _ in range(12):
+            average.update_parameters(tree)
+        self.assertGreater(len(average.module.route(self.images).unique()), 2)
+
+    def test_an_overflow_under_autocast_spoils_only_the_step(self):
+        tree, spoilt = self.trained(), self.images.clone()
+        spoilt[2, 0, 0, 0] = math.inf
+        with torch.autocast("cpu", torch.float16):
+            logits = tree(spoilt)
+        cross_entropy(logits, self.labels).backward()
+        self.assertEqual(logits.isnan().any(1).nonzero().tolist(), [[2]])
+        self.assertTrue(tree.head.logits.weight.grad.isnan().any())
+        self.assertTrue(all(one.isfinite().all() for one in tree.buffers()))
+
     def test_processes_grow_the_same_tree(self):
         script = """if True:
             import os, torch
@@ -190,13 +222,14 @@ class Trees(ProgramTest):
     def test_errors_name_their_cause(self):
         tree, path = self.trained(), self.folder / "file.safetensors"
         GrassmannHead(8, 2, rank=2).save(path, ["", "b"])
-        spoilt = self.images.clone()
+        new, spoilt = ConditionalCnn(3, 3, 20), self.images.clone()
         spoilt[2, 0, 0, 0] = math.nan
         for message, function, *arguments in [
             (r"\(n, 3, 20, 20\), not \(24, 1", tree, self.images[:, :1]),
             ("image 2 holds NaN", tree, spoilt),
-            ("from 0 to 2", tree.grow, self.images, self.labels + 1),
-            ("24 images", tree.grow, self.images, self.labels[1:]),
+            ("more than one image", tree, self.images[:1]),
+            ("from 0 to 2", new.grow, self.images, self.labels + 1),
+            ("24 images", new.grow, self.images, self.labels[1:]),
             ("3 different names", tree.save, path, ["a", "a", "b"]),
             ("power of", ConditionalCnn, 3, 3, 20, 6),
             ("classes must be positive", ConditionalCnn, 3, 0),
@@ -206,6 +239,11 @@ class Trees(ProgramTest):
         ]:
             self.assertRaisesRegex(ValueError, message, function, *arguments)
         self.assertEqual(tree(self.images[:0]).shape, (0, 3))
+        self.assertRaisesRegex(RuntimeError, "grown already", tree.grow, self.images, self.labels)
+        self.assertRaisesRegex(RuntimeError, "exported", torch.export.export, tree, (self.images,))
+        self.assertRaisesRegex(RuntimeError, "vmap", torch.vmap(tree), self.images[None])
+        new.head.eval()
+        self.assertRaisesRegex(RuntimeError, "not on a part", new, self.images)
         self.assertRaisesRegex(TypeError, "int64", tree, self.images.long())
 
 

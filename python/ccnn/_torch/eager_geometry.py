@@ -7,10 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ccnn._pool import grassmann_pool
 from ccnn._torch import eager
 from ccnn._torch.geometry_kernels import (
-    check_mean,
     evaluated,
     gradients,
     gradients_on_host,
@@ -61,29 +59,6 @@ def _of_finite(name: str, given: Sequence[Tensor], options: tuple[int, ...]) -> 
     return OPERATORS[name](*given, *options)
 
 
-def projection_mean(bases: Tensor, weights: Tensor | None) -> Tensor:
-    """The pooled subspace of all the columns, each times the root of its basis's weight."""
-    count, channels, rank = bases.shape
-    checked = bases
-    if eager.is_autocasting():  # Pooling then passes the NaN on.
-        unit = torch.eye(channels, rank, dtype=bases.dtype, device=bases.device)
-        checked = torch.where(bases.isfinite().all(), bases, unit)
-    if eager.is_plain(bases) and (weights is None or eager.is_plain(weights)):
-        check_mean(checked, weights)
-    else:
-        from ccnn._torch import geometry
-
-        # A compiler would drop a check whose result is not used.
-        weights = bases.new_ones(count) if weights is None else weights
-        weights = weights + geometry.check_mean(checked.detach(), weights.detach())
-    if weights is not None:
-        # The floor keeps the root's slope finite, so that a weight of 0 has its gradient.
-        shares = (weights / weights.detach().max()).to(bases.dtype)
-        bases = bases * (shares + torch.finfo(bases.dtype).eps ** 2).sqrt()[:, None, None]
-    columns = bases.transpose(0, 1).reshape(1, channels, count * rank)
-    return grassmann_pool(columns, rank).squeeze(0)
-
-
 class Geometry(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *arguments: Any) -> Tensor:
@@ -105,8 +80,6 @@ class Geometry(torch.autograd.Function):
             if eager.is_plain(of_result):
                 eager.refuse_tangents(ctx.operation, (of_result,))
                 return *gradients(ctx.operation, tensors, wanted, ctx.options), None
-        elif ctx.operation == "orthonormalised":
-            return gradient_by_pytorch(ctx, of_result), None
         if not eager.HAS_EVERY_RULE:
             eager.refuse_second_derivative(ctx.operation)
         from ccnn._torch.geometry import gradients_by_operator
@@ -116,9 +89,3 @@ class Geometry(torch.autograd.Function):
     @staticmethod
     def jvp(ctx: Any, *tangents: Any) -> NoReturn:
         eager.refuse_forward_mode(ctx.operation)
-
-
-def gradient_by_pytorch(ctx: Any, of_q: Tensor) -> Tensor:
-    """Of orthonormalised(). This one can be differentiated again."""
-    of_matrices: Tensor = torch.func.vjp(q_of, ctx.saved_tensors[0])[1](of_q)[0]
-    return of_matrices

@@ -7,9 +7,9 @@ from torch import Tensor
 
 from ccnn._torch import distances, geometry_kernels
 from ccnn._torch.eager import refuse_second_derivative
-from ccnn._torch.eager_geometry import gradient_by_pytorch
 from ccnn._torch.geometry_kernels import evaluated, gradients, unwritten_result
 from ccnn._torch.operator import Function, as_one_batch, define, one_by_one
+from ccnn._torch.qr import q_of
 
 ARGUMENTS = {
     "principal_angles": "Tensor a, Tensor b",
@@ -31,8 +31,6 @@ def _define(name: str) -> Function:
         ctx.save_for_backward(*inputs[:count], output)
 
     def backward(ctx: Any, of_result: Tensor) -> tuple[Tensor | None, ...]:
-        if name == "orthonormalised" and torch.is_grad_enabled():
-            return (gradient_by_pytorch(ctx, of_result),)
         return *gradients_by_operator(ctx, of_result), *[None] * len(ctx.options)
 
     return define(
@@ -85,6 +83,23 @@ def _backward_fake(a: Tensor, b: Tensor, *rest: Any) -> tuple[Tensor, ...]:
     )
 
 
+def _backward_save(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+    ctx.operation = inputs[4]
+    ctx.save_for_backward(inputs[0], inputs[3])
+
+
+def _second_derivative(ctx: Any, of_gradient: Tensor, _: Any) -> tuple[Tensor | None, ...]:
+    """Only orthonormalised() has one, which PyTorch's QR gives."""
+    if ctx.operation != "orthonormalised":
+        refuse_second_derivative(ctx.operation)
+
+    def gradient(matrices: Tensor, of_q: Tensor) -> Any:
+        return torch.func.vjp(q_of, matrices)[1](of_q)[0]
+
+    for_matrices, for_of_q = torch.func.vjp(gradient, *ctx.saved_tensors)[1](of_gradient)
+    return for_matrices, None, None, for_of_q, None, None, None
+
+
 def _zeros_if_fit(bases: Tensor, weights: Tensor) -> Tensor:
     geometry_kernels.check_mean(bases, weights)
     return weights.new_zeros(weights.shape)
@@ -107,8 +122,8 @@ geometry_backward = define(
     " -> (Tensor of_a, Tensor of_b)",
     kernel=_backward_kernel,
     fake=_backward_fake,
-    save=lambda ctx, inputs, output: setattr(ctx, "operation", inputs[4]),
-    backward=lambda ctx, *_: refuse_second_derivative(ctx.operation),
+    save=_backward_save,
+    backward=_second_derivative,
     vmap=_backward_vmap,
 )
 

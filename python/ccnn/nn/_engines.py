@@ -81,10 +81,10 @@ class Pass:
     state: State
     threads: int
     classes: int
-    step: int | None
+    step: int | None = None
     """It keys the noise of a pass that is learning."""
-    statistics: Sequence[Tensor]
-    """The module's buffers, which the backward pass of such a one moves."""
+    statistics: Sequence[Tensor] = ()
+    """The module's buffers, which the backward pass of such a one moves, or none."""
 
     def forward(self, engine: Engine, images: Tensor, for_backward: bool) -> Tensor:
         logits = images.new_empty((len(images), self.classes))
@@ -103,12 +103,20 @@ class Pass:
                 torch.empty_like(value) if is_wanted else None
                 for value, is_wanted in zip(self.state.values, wanted, strict=True)
             ]
+            self._renew_statistics(engine)
             engine.call("backward", of_logits.contiguous(), of_values, of_images)
             self._move_statistics(engine)
         yield of_images, *of_values
 
+    def _renew_statistics(self, engine: Engine) -> None:
+        """Another pass may have moved them since this one's forward pass."""
+        if self.statistics:
+            latest = (one.to(engine.dtype).contiguous() for one in self.statistics)
+            values = [None if learns else next(latest) for learns in self.state.learns]
+            engine.call("take", values, self.state.switches)
+
     def _move_statistics(self, engine: Engine) -> None:
-        if self.step is None or not self.statistics:
+        if not self.statistics:
             return
         pairs = zip(self.state.values, self.state.learns, strict=True)
         moved = [None if learns else torch.empty_like(value) for value, learns in pairs]
@@ -118,7 +126,7 @@ class Pass:
         self.statistics = ()
 
 
-class Tree(torch.autograd.Function):
+class UnderAutograd(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, given: Pass, images: Tensor, *values: Tensor) -> Any:
         ctx.save_for_backward(images, *values)  # Autograd then notices if one is changed.

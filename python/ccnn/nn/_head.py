@@ -74,7 +74,9 @@ class GrassmannHead(nn.Module):
         if is_exporting() and type(self).subspaces is GrassmannHead.subspaces:
             require_plain("export", self.pool, GrassmannPool, "the head's `pool`")
             require_plain("export", self.classifier, SubspaceClassifier, "the head's `classifier`")
-            return self.classifier(projectors(self._projected(x), self.pool.rank))
+            return self.classifier(
+                projectors(self._projected(x), self.pool.rank), as_projectors=True
+            )
         return self.classifier(self.subspaces(x))
 
     def subspaces(self, x: Tensor) -> Tensor:
@@ -144,7 +146,7 @@ class GrassmannHead(nn.Module):
     ) -> "GrassmannHead":
         """A new head with the weights that save() wrote, and their `class_names`.
 
-        It also opens a head that `grassmann_classify` trained on feature maps. A file that cannot
+        It also opens the default head of `grassmann_classify` on feature maps. A file that cannot
         be read raises an OSError, and one of another kind of model a ValueError.
         """
         return load_head(cls, Path(path), {"solver": solver, "threads": threads})

@@ -154,9 +154,9 @@ class SubspaceClassifier(_Orthonormal):
         self.channels, self.rank, self.num_classes = channels, rank, num_classes
         self.scale = 32 / rank if scale is None else scale
 
-    def forward(self, bases: Tensor) -> Tensor:
-        if is_exporting() and bases.shape[1:] == (self.channels, self.channels):
-            # The head then gives projectors UUᵀ, and ‖WᵀU‖² is their inner product with WWᵀ.
+    def forward(self, bases: Tensor, *, as_projectors: bool = False) -> Tensor:
+        """With `as_projectors`, it takes each UUᵀ (n, channels, channels) in place of U."""
+        if as_projectors:  # ‖WᵀU‖² is the inner product of UUᵀ and WWᵀ.
             weight = self.orthonormal_weight().to(bases.dtype)
             return self.scale * bases.flatten(1) @ (weight @ weight.transpose(1, 2)).flatten(1).t()
         if bases.ndim != 3 or bases.shape[1:] != (self.channels, self.rank):

@@ -16,8 +16,9 @@ if TYPE_CHECKING:
 def load_head(kind: type["GrassmannHead"], path: Path, options: dict[str, Any]) -> "GrassmannHead":
     architecture, names, about, arrays = _native.models().open_model(path)
     refusal = ValueError(
-        f"GrassmannHead.load: {path} is not a Grassmann head on feature maps, with at most a "
-        "projection before its pooling; ccnn.load() applies any model"
+        f"GrassmannHead.load: {path} is not a Grassmann head as this module computes it: on "
+        "feature maps, with an orthonormal projection or none, and a subspace for each class; "
+        "ccnn.load() applies any model"
     )
     parts = _parts(json.loads(architecture))
     if not about["map_channels"] or "classify.weight" not in arrays or "pooling" not in parts:

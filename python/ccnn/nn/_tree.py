@@ -2,6 +2,7 @@
 
 import operator
 import os
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,8 @@ from torch import Tensor, nn
 
 from ccnn import _native
 from ccnn._arguments import checked_threads, described
-from ccnn.nn._engines import Engine, Engines, Pass, State, Tree
+from ccnn._torch.overflow import nan_for_overflow
+from ccnn.nn._engines import Engine, Engines, Pass, State, UnderAutograd
 from ccnn.nn._replicas import Replicas
 from ccnn.nn._saving import encoded, require_plain
 
@@ -24,6 +26,9 @@ class ConditionalCnn(nn.Module):
 
     A training pass normalises by the batch and adds noise to the routes. Its backward pass then
     moves the running statistics and the splits. Call eval() before predicting.
+
+    Its submodules only name its tensors, and are never called. Those named `differences` are kept
+    at four times their value, so that an optimiser moves them more slowly, as the programs do.
 
     Args:
         channels: Of the images. A model file takes 1 or 3.
@@ -76,10 +81,13 @@ class ConditionalCnn(nn.Module):
         refusal = f"ConditionalCnn.load: {path} is not a conditional CNN that classifies images"
         if not about["takes_images"]:
             raise ValueError(f"{refusal}; ccnn.load() applies any model")
+        # The paper's node losses would add to the gradient, whatever the loss and its scale.
+        architecture = re.sub(r'("split\.beta"):[^,}]+', r"\1:0", architecture)
         try:
-            Engine(architecture, torch.float32, 1)
+            roles = Engine(architecture, torch.float32, 1).call("state")
         except (ValueError, OSError) as error:
             raise ValueError(f"{refusal}; ccnn.load() applies any model") from error
+        arrays = {name: (arrays[name][0], learns) for name, (_, learns) in roles.items()}
         tree = cls.__new__(cls)
         nn.Module.__init__(tree)
         tree._adopt(architecture, arrays, about["format"], len(names), threads)
@@ -88,18 +96,19 @@ class ConditionalCnn(nn.Module):
 
     @torch.compiler.disable
     def forward(self, images: Tensor) -> Tensor:
-        state = self._state()
-        pixels = self._checked(images, state)
-        step = int(torch.randint(2**31, (), device="cpu")) if self.training else None
-        statistics = self._tensors(name for name, learns in self._arrays.items() if not learns)
-        given = Pass(self._engines, state, self._thread_count(), self.classes, step, statistics)
-        if len(pixels) == 0:
-            return pixels.new_empty((0, self.classes))
-        if torch.is_grad_enabled() and any(one.requires_grad for one in (pixels, *state.values)):
-            logits: Tensor = Tree.apply(given, pixels, *state.values)
-            return logits
-        with self._engines.lent(state, given.threads) as engine:
-            return given.forward(engine, pixels, for_backward=False)
+        if torch.jit.is_tracing() or torch.compiler.is_exporting():
+            raise RuntimeError("ConditionalCnn cannot be traced or exported; save() it instead")
+        if torch._C._are_functorch_transforms_active():
+            raise RuntimeError("ConditionalCnn does not work under torch.func's grad or vmap")
+        if any(part.training != self.training for part in self.modules()):
+            raise RuntimeError("ConditionalCnn: call train() or eval() on all of it, not on a part")
+        if not (torch.is_tensor(images) and images.is_floating_point() and images.ndim == 4):
+            return self._logits(images)
+        shape = images.shape
+        logits: Tensor = nan_for_overflow(
+            lambda rows: self._logits(rows.reshape(shape)), [images.flatten(1, 2)]
+        )
+        return logits
 
     @torch.no_grad()
     def grow(self, images: Tensor, labels: Tensor, *, distributed: bool = False) -> None:
@@ -107,6 +116,7 @@ class ConditionalCnn(nn.Module):
 
         The outputs do not change, since all the leaves start with the kernels of the one branch,
         and the optimiser can go on as it was. Give a few thousand images, of every class.
+        A tree grows only once.
 
         Args:
             images: As forward() takes them.
@@ -115,6 +125,10 @@ class ConditionalCnn(nn.Module):
                 get the first one's splits. That is always so within a DistributedDataParallel.
         """
         state, labels = self._state(), torch.as_tensor(labels)
+        if not any(state.switches):
+            raise RuntimeError(
+                "grow: this tree is grown already, and would lose what its leaves learnt"
+            )
         pixels = self._checked(images, state)
         if labels.shape != (len(pixels),) or labels.is_floating_point() or len(pixels) == 0:
             raise ValueError(
@@ -132,12 +146,12 @@ class ConditionalCnn(nn.Module):
 
     @torch.no_grad()
     def route(self, images: Tensor) -> Tensor:
-        """(n, trees): the leaf that each image reaches in prediction. Only a forest has several."""
+        """(n,): the leaf that each image reaches in prediction. A forest gives (n, trees)."""
         state = self._state()
         pixels = self._checked(images, state)
         with self._engines.lent(state, self._thread_count()) as engine:
             leaves = engine.call("leaves", pixels)
-        return torch.tensor(leaves, dtype=torch.int64).reshape(len(leaves), len(pixels)).T
+        return torch.tensor(leaves or [[0] * len(pixels)], dtype=torch.int64).T.squeeze(1)
 
     @torch.no_grad()
     def save(self, path: str | os.PathLike[str], classes: Iterable[str | int]) -> None:
@@ -161,6 +175,27 @@ class ConditionalCnn(nn.Module):
     def extra_repr(self) -> str:
         return f"{self.channels}, {self.classes}, size={self.size}"
 
+    def _logits(self, images: Tensor) -> Tensor:
+        state = self._state()
+        pixels = self._checked(images, state)
+        if len(pixels) == 0:
+            return state.values[0].sum().expand(0, self.classes)
+        given = Pass(self._engines, state, self._thread_count(), self.classes)
+        if self.training:
+            if len(pixels) == 1:
+                raise ValueError(
+                    "ConditionalCnn: a training pass normalises and splits by its batch, so it "
+                    "needs more than one image; give the DataLoader drop_last=True, or call eval()"
+                )
+            given.step = int(torch.randint(2**31, (), device="cpu"))
+            given.statistics = self._tensors(
+                name for name, learns in self._learns.items() if not learns
+            )
+        if torch.is_grad_enabled() and any(one.requires_grad for one in (pixels, *state.values)):
+            return UnderAutograd.apply(given, pixels, *state.values)
+        with self._engines.lent(state, given.threads) as engine:
+            return given.forward(engine, pixels, for_backward=False)
+
     def _adopt(
         self,
         architecture: str,
@@ -174,7 +209,7 @@ class ConditionalCnn(nn.Module):
         self.size, _, self.channels, _ = self._format = image_format
         self.classes, self.threads, self._engines = classes, threads, Engines(architecture)
         self._switches = [name for name, (value, _) in arrays.items() if isinstance(value, bool)]
-        self._arrays = {name: one[1] for name, one in arrays.items() if name not in self._switches}
+        self._learns = {name: one[1] for name, one in arrays.items() if name not in self._switches}
         for name, (value, learns) in arrays.items():
             *path, last = name.split(".")
             owner: nn.Module = self
@@ -182,28 +217,32 @@ class ConditionalCnn(nn.Module):
                 if part not in owner._modules:
                     owner.add_module(part, nn.Module())
                 owner = owner.get_submodule(part)
+            tensor = torch.tensor(value, dtype=torch.float32)
             if learns:
-                owner.register_parameter(last, nn.Parameter(torch.tensor(value)))
+                owner.register_parameter(last, nn.Parameter(tensor))
             else:
-                owner.register_buffer(last, torch.tensor(value))
+                owner.register_buffer(last, tensor)
 
     def _tensors(self, names: Iterable[str]) -> list[Tensor]:
         return [operator.attrgetter(name)(self) for name in names]
 
     def _state(self) -> State:
-        tensors, learns = self._tensors(self._arrays), [*self._arrays.values()]
+        tensors, learns = self._tensors(self._learns), [*self._learns.values()]
         if not all(one.is_cpu for one in tensors):
             raise RuntimeError("ConditionalCnn runs on the CPU; move it there with cpu()")
         dtype = torch.promote_types(tensors[0].dtype, torch.float32)
         values = [
-            one.to(dtype, copy=not is_learnt).contiguous()
+            (one.to(dtype) if is_learnt else one.detach().to(dtype, copy=True)).contiguous()
             for one, is_learnt in zip(tensors, learns, strict=True)
         ]
-        return State(values, learns, [*map(bool, self._tensors(self._switches))])
+        # A switch is 1 or 0. An average of a tree with its earlier self is grown if any part is.
+        return State(values, learns, [float(one) > 0.999 for one in self._tensors(self._switches)])
 
     def _checked(self, images: Tensor, state: State) -> Tensor:
         shape, dtype = (self.channels, self.size, self.size), state.values[0].dtype
-        if not torch.is_tensor(images) or images.shape[1:] != shape:
+        if not torch.is_tensor(images):
+            raise TypeError(f"ConditionalCnn: it takes a tensor, not a {type(images).__name__}")
+        if images.shape[1:] != shape:
             raise ValueError(
                 f"ConditionalCnn: it takes a tensor (n, {str(shape)[1:]}, not {described(images)}"
             )
@@ -211,8 +250,6 @@ class ConditionalCnn(nn.Module):
             raise RuntimeError(
                 f"ConditionalCnn runs on the CPU, but the images are on {images.device}"
             )
-        if torch.jit.is_tracing() or torch.compiler.is_exporting():
-            raise RuntimeError("ConditionalCnn cannot be traced or exported; save() it instead")
         if images.dtype == torch.uint8:
             return images.to(dtype) / 255
         if not images.is_floating_point():

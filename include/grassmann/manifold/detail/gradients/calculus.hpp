@@ -128,10 +128,10 @@ class Calculus : public Algebra<B, T> {
   Matrices between(Factor left, Factor m, Factor right) { return outer(times(left, m), right); }
 
   /// scale · (m + mᵀ) / 2
-  Matrices symmetric(Factor m, T scale = 1) { return fold(m, scale / 2, scale / 2); }
+  Matrices symmetric(Factor m, T scale = 1) { return mix(m, scale / 2, scale / 2); }
 
   /// scale · (m − mᵀ) / 2
-  Matrices skew(Factor m, T scale = 1) { return fold(m, scale / 2, -scale / 2); }
+  Matrices skew(Factor m, T scale = 1) { return mix(m, scale / 2, -scale / 2); }
 
   /// The upper triangle of aᵀ b. What is below it is of no use.
   Matrices upper_inner(Factor a, Factor b) {
@@ -148,7 +148,7 @@ class Calculus : public Algebra<B, T> {
 
   /// The symmetric matrix that has the upper triangle of aᵀ b.
   Matrices symmetric_inner(Factor a, Factor b) {
-    return folded({.own = {1, 0}, .mirrored = {0, 1}}, upper_inner(a, b));
+    return mixed({.own = {1, 0}, .mirrored = {0, 1}}, upper_inner(a, b));
   }
 
   /// aᵀ a
@@ -218,11 +218,9 @@ class Calculus : public Algebra<B, T> {
     T mirrored[2];
   };
 
-  Matrices fold(Factor m, T own, T mirrored) {
-    return folded({{own, own}, {mirrored, mirrored}}, m);
-  }
+  Matrices mix(Factor m, T own, T mirrored) { return mixed({{own, own}, {mirrored, mirrored}}, m); }
 
-  Matrices folded(Weights w, Factor m) {
+  Matrices mixed(Weights w, Factor m) {
     Matrices const result = this->blank(m.shape());
     backend_.for_each(m.extent(0), m.extent(1),
                       MixWithTranspose<T>{dense_form(m).data(),

@@ -72,7 +72,7 @@ void pull_back(TangentPart operation, Calculus<B, T>& c, Pullback<B, T> const& p
   auto const [x, d, tangent, of_tangent, of_x, of_d] = pass;
   bool const on_stiefel = operation.geometry == Geometry::stiefel;
   auto const normal_coordinates = [&](In<B, T, 3> vector) {
-    auto const along = c.inner(x, vector);
+    auto const along = c.inner(pass.first, vector);
     return on_stiefel ? c.symmetric(along) : along;
   };
   auto const of_along = normal_coordinates(of_tangent);
