@@ -1,9 +1,16 @@
 cmake_minimum_required(VERSION 3.25)
-project(ccnn VERSION 0.1.0 LANGUAGES CXX
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/ccnn/version.hpp)
+file(STRINGS include/ccnn/version.hpp ccnn_version_parts REGEX "^#define CCNN_VERSION_")
+list(TRANSFORM ccnn_version_parts REPLACE "[^0-9]" "")
+list(JOIN ccnn_version_parts . ccnn_version)
+
+project(ccnn VERSION ${ccnn_version} LANGUAGES CXX
   DESCRIPTION "Conditional CNNs and Grassmann pooling, header-only, on the CPU and CUDA")
 
 option(CCNN_BUILD_EXAMPLES "Build the programs, and offer the target `examples`" ${PROJECT_IS_TOP_LEVEL})
 option(CCNN_BUILD_TESTS "Build the tests" OFF)
+option(CCNN_TEST_LIBRARY_ONLY "Test only the headers that need nothing but Eigen" OFF)
 option(CCNN_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(CCNN_CUDA "Build the programs, tests and benchmarks for CUDA too; needs nvcc" OFF)
 option(CCNN_NATIVE "Build them for this machine's processor" ON)

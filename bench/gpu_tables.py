@@ -31,11 +31,11 @@ def print_pooling(place: Place) -> None:
     columns = ["Map", "Batch", "ccnn, fused", "ccnn, by default", f"Gram + {peer} `eigh`"]
     title = f"Pooling at rank {torch_pooling.RANK}, forward + backward, ms:"
     print_header(title, *columns, "`torch.linalg.svd`")
-    ours = times(place, "svd", "pool/(tuned|default)/.*", "--batch", "8", "256")
+    ours = times(place, "svd", "pool/(top_k|default)/.*", "--batch", "8", "256")
     for batch, (channels, positions) in itertools.product([256, 8], torch_pooling.MAPS):
         fused, unfused = (
             ours[f"pool/{method}/{channels}x{positions}/batch:{batch}"]
-            for method in ("tuned", "default")
+            for method in ("top_k", "default")
         )
         inputs = torch_pooling.make_inputs((batch, channels, positions), "cuda")
         gram = place.peer(torch_pooling.gram_step(*inputs, eigh))

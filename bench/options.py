@@ -52,7 +52,9 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "./run bench",
         description="Times ccnn and its peers in turns, prints Markdown tables and draws charts. "
-        "docs/performance.md gives the method. For random work, see ./run bench --sweep --help.",
+        "bench/README.md gives the method. For random work, see ./run bench --sweep --help. "
+        "It first installs PyTorch, ONNX Runtime, OpenVINO and the other peers into .venv, which "
+        "takes several gigabytes.",
         allow_abbrev=False,
     )
     add = parser.add_argument

@@ -1,4 +1,4 @@
-"""A run's results as the tables of docs/performance.md."""
+"""A run's results as Markdown tables."""
 
 from collections.abc import Callable
 

@@ -19,7 +19,7 @@ void time_eigen(benchmark::State& state, ccnn::Cpu& backend, bench::Options cons
 template <class T>
 void add_all(bench::Options const& options) {
   bench::for_each_cpu([&](std::string const& place, auto cpu) {
-    bench::add_pooling<grassmann::TopK, T>(place, "tuned", options, {32}, cpu);
+    bench::add_pooling<grassmann::TopK, T>(place, "top_k", options, {32}, cpu);
     bench::add_solvers<T>(place, options, {32}, cpu);
     for (auto const& map : options.maps) {
       grassmann::detail::require_rank("--rank", options.rank, map[0], map[1]);

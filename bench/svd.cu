@@ -8,7 +8,7 @@ void add_all(bench::Options const& options) {
   std::vector<ccnn::Index> const batches{8, 64, 256, 1024};
   auto const cuda = [] { return ccnn::Cuda(); };
   bench::add_pooling<void, T>("cuda", "default", options, batches, cuda);
-  bench::add_pooling<grassmann::TopK, T>("cuda", "tuned", options, batches, cuda);
+  bench::add_pooling<grassmann::TopK, T>("cuda", "top_k", options, batches, cuda);
   bench::add_pooling<grassmann::GramEigen<>, T>("cuda", "gram_eigen_double", options, batches,
                                                 cuda);
   bench::add_pooling<grassmann::GramEigen<T>, T>(

@@ -36,15 +36,21 @@ target_compile_options(ccnn_cuda INTERFACE
 
 set(package_dir ${CMAKE_INSTALL_DATADIR}/cmake/ccnn)
 write_basic_package_version_file(ccnnConfigVersion.cmake
-  COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
+  COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 install(DIRECTORY include/ TYPE INCLUDE)
 install(EXPORT ccnnTargets NAMESPACE ccnn:: DESTINATION ${package_dir})
 install(DIRECTORY src DESTINATION ${package_dir})
 install(FILES cmake/ccnnConfig.cmake cmake/compiled.cmake cmake/optional_libraries.cmake
   ${PROJECT_BINARY_DIR}/ccnnConfigVersion.cmake DESTINATION ${package_dir})
 
+# Its paths start from its own folder, so the prefix may be chosen at install time, or move.
+set(pkg_config_dir ${CMAKE_INSTALL_DATADIR}/pkgconfig)
+file(RELATIVE_PATH pkg_config_include_dir ${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/ccnn.pc.in ccnn.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/ccnn.pc DESTINATION ${pkg_config_dir})
+
 if(PROJECT_IS_TOP_LEVEL)
-  install(FILES LICENSE TYPE DOC)
+  install(FILES CITATION.cff LICENSE TYPE DOC)
   set(CPACK_GENERATOR TGZ)
   set(CPACK_PACKAGE_FILE_NAME ccnn-${PROJECT_VERSION})
   include(CPack)

@@ -1,4 +1,4 @@
-"""Holds the layout that docs/architecture.md describes. Prints each fault, and fails if any."""
+"""Holds the layout that CONTRIBUTING.md describes. Prints each fault, and fails if any."""
 
 import re
 import sys
@@ -7,6 +7,7 @@ from pathlib import Path
 
 # A folder may include itself and those in the rows above it.
 ROWS = (
+    "ccnn/version.hpp",
     "ccnn/core",
     "ccnn/backend",
     "ccnn/nn ccnn/parallel",
@@ -36,7 +37,7 @@ ROWS = (
 )
 LEVELS = {folder: level for level, row in enumerate(ROWS) for folder in row.split()}
 GEOMETRY = {"grassmann/common.hpp", "grassmann/svd", "grassmann/manifold", "grassmann/optim"}
-BELOW_LAYERS = GEOMETRY | {"ccnn/core", "ccnn/backend"}
+BELOW_LAYERS = GEOMETRY | {"ccnn/version.hpp", "ccnn/core", "ccnn/backend"}
 
 LIBRARY = {folder for folder, level in LEVELS.items() if level <= LEVELS["ccnn/ccnn.hpp"]}
 LIBRARY |= GEOMETRY | {"grassmann/nn", "grassmann/grassmann.hpp"}

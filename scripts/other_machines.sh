@@ -56,7 +56,7 @@ test_newest() {
     return 1
   fi
   local prefix=$PWD/build/newest/tools name
-  install_packages git libstb-dev libjpeg-turbo-progs
+  install_packages git libstb-dev libjpeg-turbo-progs pkgconf
   install_python_packages tests/requirements.txt
   [[ ! -d $prefix ]] || micromamba update --quiet --yes --prefix "$prefix" --channel conda-forge --all
   [[ -d $prefix ]] || micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge \

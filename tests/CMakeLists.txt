@@ -32,6 +32,14 @@ function(add_suite_run name target variant)
     ENVIRONMENT "CCNN_TEST_VARIANT=${variant};CCNN_TEST_SWEEP=${sweep}")
 endfunction()
 
+# The tests of the application need POSIX and the image libraries. Those of the library do not.
+if(NOT CCNN_TEST_LIBRARY_ONLY)
+  set(application_on_backends ccnn/io/stream_test.cpp)
+endif()
+set(library_on_host ccnn/core/tensor_test.cpp ccnn/backend/threads_test.cpp
+  grassmann/manifold/matrices_test.cpp grassmann/manifold/stopping_test.cpp
+  grassmann/manifold/ranges_test.cpp grassmann/svd/matrix_decompositions_test.cpp
+  grassmann/svd/tracker_test.cpp grassmann/optim/check_gradient_test.cpp)
 set(only_on_checking ccnn/backend/checking_test.cpp ccnn/backend/counts_test.cpp)
 set(only_on_cpu ccnn/backend/cpu_test.cpp)
 set(only_on_cuda ccnn/backend/cuda_test.cu)
@@ -49,7 +57,7 @@ function(add_backend_tests backend extension)
     ccnn/optim/optimiser_test.cpp ccnn/tree/routing_test.cpp
     ccnn/models/conditional_cnn_test.cpp ccnn/nn/backbone_layers_test.cpp
     ccnn/tree/variants_test.cpp ccnn/tree/wide_test.cpp ccnn/tree/normalised_test.cpp
-    ccnn/nn/cosine_test.cpp ccnn/io/stream_test.cpp ${only_on_${backend}})
+    ccnn/nn/cosine_test.cpp ${application_on_backends} ${only_on_${backend}})
   add_as_one_file(${target} grassmann.${extension}
     grassmann/svd/hard_cases_test.cpp grassmann/svd/property_test.cpp grassmann/svd/sweep_test.cpp
     grassmann/svd/packed_test.cpp grassmann/svd/scale_test.cpp grassmann/svd/truncated_test.cpp
@@ -81,32 +89,29 @@ else()
     set(checking_variants)  # The generic algorithms run as the oracle, on Reference.
   else()
     add_backend_tests(cpu cpp watched)
-    if(CMAKE_CROSSCOMPILING)
-      target_compile_options(test_cpu PRIVATE -O2)
-    else()
+    if(NOT CCNN_TEST_LIBRARY_ONLY)
       target_link_libraries(test_cpu PRIVATE ccnn::compiled)  # The kernels as users get them.
     endif()
     set(checking_variants forwards backwards generic)
   endif()
   target_link_libraries(test_cpu PRIVATE test_main)
-  if(CMAKE_CROSSCOMPILING)
-    return()  # Only Cpu's kernels depend on the processor.
+  add_executable(test_host)
+  target_link_libraries(test_host PRIVATE test_main)
+  add_test(NAME host COMMAND test_host)
+  if(CCNN_TEST_LIBRARY_ONLY)
+    add_as_one_file(test_host host.cpp ${library_on_host})
+    return()  # Reference runs as these suites' oracle.
   endif()
   add_backend_tests(checking cpp ${checking_variants})
   add_suite_run(checking.cramped test_checking cramped --source-file=*/svd/* --test-suite-exclude=large,sweep)
   target_link_libraries(test_checking PRIVATE test_main ${CMAKE_DL_LIBS})
 
-  add_executable(test_host)
-  add_as_one_file(test_host host.cpp ccnn/core/tensor_test.cpp ccnn/metrics/statistics_test.cpp
+  add_as_one_file(test_host host.cpp ${library_on_host} ccnn/metrics/statistics_test.cpp
     ccnn/io/dataset_test.cpp ccnn/io/model_file_test.cpp ccnn/io/protocols_test.cpp
     ccnn/io/leaks_test.cpp ccnn/io/manifest_test.cpp ccnn/io/pairs_test.cpp ccnn/io/cache_test.cpp
-    ccnn/io/portions_test.cpp grassmann/manifold/matrices_test.cpp grassmann/manifold/stopping_test.cpp
-    grassmann/svd/matrix_decompositions_test.cpp grassmann/svd/tracker_test.cpp
-    grassmann/manifold/ranges_test.cpp grassmann/optim/check_gradient_test.cpp
-    grassmann/io/trained_head_test.cpp ccnn/io/own_stb_test.cpp ccnn/backend/threads_test.cpp)
+    ccnn/io/portions_test.cpp grassmann/io/trained_head_test.cpp ccnn/io/own_stb_test.cpp)
   # The sanitizers get it header-only, and so without the recipes.
-  target_link_libraries(test_host PRIVATE test_main $<IF:$<BOOL:${CCNN_SANITIZE}>,ccnn::images,ccnn::compiled>)
-  add_test(NAME host COMMAND test_host)
+  target_link_libraries(test_host PRIVATE $<IF:$<BOOL:${CCNN_SANITIZE}>,ccnn::images,ccnn::compiled>)
 endif()
 
 # Under the sanitizers, Reference already runs as the other suites' oracle.
@@ -118,7 +123,7 @@ if(NOT CCNN_SANITIZE AND NOT CCNN_CUDA)
   target_link_libraries(test_allocation PRIVATE test_main ccnn::compiled)
   add_test(NAME allocation COMMAND test_allocation)
 
-  foreach(name choosing in_use matrices pairs photos tree)  # programs/test_examples.py runs them.
+  foreach(name choosing in_use matrices pairs photos readme tree)  # programs/test_examples.py runs them.
     add_executable(manual_${name} manual/${name}.cpp)
     target_link_libraries(manual_${name} PRIVATE ccnn::compiled ccnn_build_flags)
   endforeach()
@@ -196,7 +201,7 @@ elseif(CCNN_BUILD_EXAMPLES)
     programs.test_examples programs.test_layout programs.test_bench package.test_extension
     package.test_compile_errors programs.test_flags peers.test_images peers.test_manifolds
     peers.test_transformer programs.test_download programs.test_maps programs.test_in_use programs.test_review
-    programs.test_outputs programs.test_splits programs.test_learning programs.test_stored_files)
+    programs.test_outputs programs.test_splits programs.test_learning programs.test_daily_use programs.test_stored_files)
   set_tests_properties(package.package programs.resume PROPERTIES COST 100)  # The longest go first.
   if(MPI_CXX_FOUND)
     add_python_tests(programs.test_mpi)

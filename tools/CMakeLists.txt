@@ -35,7 +35,7 @@ add_library(tool_command_lines STATIC)
 add_as_one_file(tool_command_lines all.cpp
   support/command_line.cpp support/output_folder.cpp support/outputs.cpp support/report.cpp
   conditional/conditional.cpp grassmann_classify/grassmann_classify.cpp grassmann_pool/grassmann_pool.cpp
-  grassmann_retrieve/grassmann_retrieve.cpp predict/predict.cpp)
+  grassmann_retrieve/grassmann_retrieve.cpp predict/answers.cpp predict/inputs.cpp predict/predict.cpp)
 target_link_libraries(tool_command_lines PRIVATE tool_backends ccnn_cli11)
 
 foreach(program

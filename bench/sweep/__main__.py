@@ -28,7 +28,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "./run bench",
         description="Times the mathematics against their peers, on work that is drawn from a "
-        "seed. docs/performance.md gives the method.",
+        "seed. bench/README.md gives the method.",
         allow_abbrev=False,
     )
     add = parser.add_argument

@@ -219,7 +219,7 @@ class Case:
 
     @property
     def is_mean(self) -> bool:
-        return "mean" in self.function
+        return "mean" in self.function.split("_")
 
     @property
     def is_pairwise(self) -> bool:

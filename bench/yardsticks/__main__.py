@@ -1,7 +1,7 @@
 """Trains and tests one of the tree paper's other systems, and writes OUT/report.json.
 
 It reads the data through export_crops, so it sees the very pixels that ccnn's programs do.
-./run tables --yardsticks runs it, and docs/results.md says how each system departs from its paper.
+./run tables --yardsticks runs it, and bench/README.md says how each system departs from its paper.
 """
 
 import argparse

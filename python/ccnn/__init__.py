@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from ccnn import geometry, linalg
 from ccnn._model import Model, Prediction, load
 from ccnn._native import instruction_set, release_cuda_memory
+from ccnn._native import version as __version__
 from ccnn._pool import (
     Solver,
     grassmann_pool,
@@ -23,6 +24,7 @@ __all__ = [
     "Model",
     "Prediction",
     "Solver",
+    "__version__",
     "geometry",
     "grassmann_pool",
     "grassmann_pool_with_status",

@@ -168,7 +168,7 @@ def benchmarks(setting: Setting) -> Jobs:
         return
     yield "Benchmarks beside PyTorch", NO_PYTORCH
     for name, rows in [
-        ("svd", "^pool/cuda/(default|tuned)/.*batch:256"),
+        ("svd", "^pool/cuda/(default|top_k)/.*batch:256"),
         ("routing", "^step/.*/fused/"),
         ("models", "resnet50/batch"),
     ]:

@@ -1,1 +1,1 @@
-"""Generates docs/reference from the headers."""
+"""Generates docs/reference from the headers, the Python package and --help."""

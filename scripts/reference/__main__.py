@@ -1,11 +1,13 @@
-"""Writes docs/reference from the headers under include/, or checks that it is up to date."""
+"""Writes docs/reference from the headers, the Python package and --help, or checks it."""
 
 import argparse
 import shutil
 import sys
 from pathlib import Path
 
+from reference.options_page import options_page
 from reference.pages import NOTICE, generate
+from reference.python_page import python_page
 
 
 def main() -> None:
@@ -14,6 +16,7 @@ def main() -> None:
     parser.add_argument(
         "--root", type=Path, default=Path(__file__).parents[2], help="the folder that has include/"
     )
+    parser.add_argument("--programs", type=Path, help="their folder; else options.md is left alone")
     options = parser.parse_args()
     include, folder = options.root / "include", options.root / "docs/reference"
     if not include.is_dir():
@@ -23,11 +26,17 @@ def main() -> None:
 
     pages = generate(include)
     present = {path.name: path.read_text(encoding="utf-8") for path in folder.glob("*.md")}
-    present = {name: text for name, text in present.items() if text.startswith(NOTICE)}
+    present = {name: text for name, text in present.items() if text.startswith(NOTICE[:14])}
+    if (options.root / "python").is_dir():
+        pages["python.md"] = python_page(options.root / "python")
+    if options.programs:
+        pages["options.md"] = options_page(options.programs)
+    else:
+        present.pop("options.md", None)
     stale = sorted(name for name in pages | present if pages.get(name) != present.get(name))
     if options.check and stale:
         names = ", ".join(f"docs/reference/{name}" for name in stale)
-        sys.exit(f"These pages differ from the headers: {names}. Run ./run docs.")
+        sys.exit(f"These pages differ from their sources: {names}. Run ./run docs.")
     for name in stale:
         if name in pages:
             folder.mkdir(parents=True, exist_ok=True)

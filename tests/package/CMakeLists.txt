@@ -25,9 +25,9 @@ endforeach()
 add_executable(predict predict.cpp)
 target_link_libraries(predict PRIVATE ccnn::grassmann ccnn::images)
 
-# The README's program, which the test copies here. It alone links ccnn::compiled.
-add_executable(readme EXCLUDE_FROM_ALL readme.cpp)
-target_link_libraries(readme PRIVATE ccnn::compiled)
+# The photo guide's program, which the test copies here. It alone links ccnn::compiled.
+add_executable(photos EXCLUDE_FROM_ALL photos.cpp)
+target_link_libraries(photos PRIVATE ccnn::compiled)
 
 add_library(snippets OBJECT snippets.cpp)
 target_link_libraries(snippets PRIVATE ccnn::mpi)

@@ -16,6 +16,7 @@ from programs.harness import PROGRAMS, REPOSITORY
 from programs.weights import dinov2_weights
 
 THOROUGH = bool(os.environ.get("CCNN_TEST_THOROUGH"))
+PAGES = [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/**/*.md"), REPOSITORY / "bench/README.md"]
 
 
 def files_in(folder):
@@ -42,8 +43,8 @@ class Package(UserProjectTest):
 
     def check_compiled(self, flags=("-O3", "-fno-fast-math", "-fno-math-errno"), march=()):
         """Reads the commands that would build ccnn::compiled, and runs none."""
-        library = self.compilations("readme")
-        own = library.pop(self.folder / "project/readme.cpp")
+        library = self.compilations("photos")
+        own = library.pop(self.folder / "project/photos.cpp")
         sources = [source.name for source in REPOSITORY.glob("src/**/*.cpp")]
         self.assertTrue(sources)
         self.assertCountEqual([source.name for source in library], sources)
@@ -54,7 +55,7 @@ class Package(UserProjectTest):
         for words in (own, *library.values()):
             self.assertEqual({word for word in words if "-march" in word}, set(march))
             self.assertFalse(words & {"-Wall", "-Werror"})
-        link = self.commands("readme").splitlines()[-1]
+        link = self.commands("photos").splitlines()[-1]
         for part in ("libccnn_compiled.a", "jpeg", "png"):
             self.assertIn(part, link)
 
@@ -74,13 +75,39 @@ class Package(UserProjectTest):
         self.check_compiled()
         self.check_compiled_takes_other_flags()
 
+    def test_everything_gives_one_version(self):
+        header = (REPOSITORY / "include/ccnn/version.hpp").read_text()
+        major, minor, patch = map(int, re.findall(r"CCNN_VERSION_\w+ (\d+)", header))
+        version = f"{major}.{minor}.{patch}"
+        for program in ("predict", "grassmann_retrieve", "ccnn_verify"):
+            self.assertEqual(self.shell(PROGRAMS / program, "--version"), f"ccnn {version}\n")
+        self.assertIn(f"\nversion: {version}\n", (REPOSITORY / "CITATION.cff").read_text())
+        self.assertIn(f"\n## {version}\n", (REPOSITORY / "CHANGELOG.md").read_text())
+        (self.folder / "CMakeLists.txt").write_text(
+            "cmake_minimum_required(VERSION 3.25)\nproject(user CXX)\n"
+            f"find_package(ccnn {major}.{minor + 1} QUIET)\n"
+            'message(STATUS "later: ${ccnn_FOUND}")\n'
+            f"find_package(ccnn {major}.{minor} REQUIRED)\n"
+            'message(STATUS "found: ${ccnn_VERSION}")\n'
+        )
+        printed = self.shell("cmake", "-GNinja", "-Bbuild", self.install())
+        self.assertRegex(printed, rf"(?s)later: 0\n.*found: {version}\n")
+
+    def test_pkg_config_builds_the_first_program_from_a_prefix_that_has_moved(self):
+        self.install()
+        moved = (self.folder / "prefix").rename(self.folder / "moved")
+        search = os.environ | {"PKG_CONFIG_PATH": str(moved / "share/pkgconfig")}
+        flags = self.shell("pkg-config", "--cflags", "--libs", "ccnn >= 0.2", env=search)
+        self.shell("c++", REPOSITORY / "tests/manual/readme.cpp", *flags.split())
+        self.assertEqual(self.shell(self.folder / "a.out"), "0.7854\n")
+
     @unittest.skipUnless(THOROUGH, "slow")
-    def test_the_readmes_program_trains_with_the_installed_compiled_target(self):
+    def test_the_photo_guides_program_trains_with_the_installed_compiled_target(self):
         self.configure(self.install())
         (self.folder / "weights").mkdir()
         save_file(dinov2_weights(), self.folder / "weights/dinov2-base.safetensors")
         cache = os.environ | {"XDG_CACHE_HOME": str(self.folder)}
-        word, accuracy = self.shell(self.build("readme"), env=cache).split()
+        word, accuracy = self.shell(self.build("photos"), env=cache).split()
         command = "grassmann_classify --data photos --backbone weights/dinov2-base.safetensors"
         expected = self.report(f"{command} --head fc")["accuracy"]
         self.assertEqual(word, "accuracy")
@@ -131,7 +158,7 @@ class Package(UserProjectTest):
             titles = [re.sub(r"\]\(.*?\)", "", title) for title in titles]  # A link's text counts.
             return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
 
-        for page in [REPOSITORY / "README.md", *REPOSITORY.glob("docs/**/*.md")]:
+        for page in PAGES:
             prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
             for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
                 target = page.parent / path if path else page
@@ -152,6 +179,6 @@ class Package(UserProjectTest):
             *REPOSITORY.glob("tests/**/*.py"),
         ]
         compiled = squeezed("".join(path.read_text() for path in sources))
-        for page in [REPOSITORY / "README.md", *REPOSITORY.glob("docs/**/*.md")]:
+        for page in PAGES:
             for block in re.findall(r"```(?:cpp|python)\n(.*?)```", page.read_text(), re.DOTALL):
                 self.assertTrue(squeezed(block) in compiled, f"{page.name}:\n{block}")

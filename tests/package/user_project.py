@@ -14,7 +14,7 @@ class UserProjectTest(PhotoTest):
 
     def configure(self, *options):
         shutil.copytree(REPOSITORY / "tests/package", self.folder / "project")
-        shutil.copy(REPOSITORY / "tests/manual/photos.cpp", self.folder / "project/readme.cpp")
+        shutil.copy(REPOSITORY / "tests/manual/photos.cpp", self.folder / "project/photos.cpp")
         self.shell("cmake", "-GNinja", "-Sproject", "-Bbuild", *options)
 
     def build(self, target):

@@ -11,7 +11,7 @@ from programs.harness import REPOSITORY
 
 sys.path.append(str(REPOSITORY / "bench"))
 from intervals import Estimate, ratio, take_turns  # noqa: E402
-from sweep import cases  # noqa: E402
+from sweep import cases, native  # noqa: E402
 from sweep.results import Outcome, Sweep, merged  # noqa: E402
 
 
@@ -72,6 +72,10 @@ class Sweeps(unittest.TestCase):
         decomposed = [case for case in drawn if case.subject == "factors"]
         self.assertGreater(max(case.full_rank for case in decomposed), 900)
         self.assertTrue(all(case.rank <= max(1, case.full_rank / 4) for case in decomposed))
+
+    def test_k_means_has_room_for_each_centre(self) -> None:
+        case = cases.Case.parse("sets eigen k_means 68x15 n53 float overlapping")
+        self.assertEqual(native.result_shapes(case), [(2, 68, 15)])
 
     def test_a_name_that_no_row_can_have_is_refused(self) -> None:
         for name in (

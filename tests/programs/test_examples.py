@@ -135,6 +135,9 @@ class Manual(PrintingTest):
         self.assertIn("least cost -57.0000, converged", printed)
         self.assertIn(printed, (REPOSITORY / "docs/guides/matrices.md").read_text())
 
+    def test_readme(self):
+        self.assertEqual(self.run_program("readme")[1], [f"{np.pi / 4:.4f}"])
+
     def test_choosing(self):
         distance, fused, *others = map(float, self.run_program("choosing")[1])
         self.assertLess(distance, 1e-3)

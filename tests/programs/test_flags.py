@@ -52,6 +52,21 @@ class Flags(PhotoTest):
             offered = re.findall(r"^  (--[\w-]+)", self.call(f"{program} --help").stdout, re.M)
             self.assertLessEqual({"--tf32", *flags.split()}, set(offered), program)
 
+    def test_the_list_of_options_is_what_the_programs_print(self):
+        def letters(text):
+            return re.sub(r"<br>|\W", "", text)
+
+        page = (REPOSITORY / "docs/reference/options.md").read_text()
+        rows = re.findall(r"^\| `(--[\w-]+).*?` \| (.*?) \| (.*) \|$", page, re.M)
+        for program in LATER_FLAGS:
+            printed = self.call(f"{program} --help").stdout
+            own = [row for row in rows if row[1] == "all" or program.split("_")[-1] in row[1]]
+            offered = re.findall(r"^ {2,10}(?:-h, *)?(--[\w-]+)", printed, re.M)
+            self.assertCountEqual([row[0] for row in own], offered, "run ./run docs")
+            for flag, _, meaning in own:
+                meaning = re.sub(r"<br>default: \d+$", "", meaning)  # It stands before the help.
+                self.assertIn(letters(meaning), letters(printed), f"{flag}: run ./run docs")
+
     def test_the_flags_that_no_other_test_gives(self):
         rows = self.read("list.csv").decode().splitlines()[1:]
         (self.folder / "own.csv").write_text("\n".join(["a,b,c,d", *rows]))

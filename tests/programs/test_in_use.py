@@ -61,6 +61,7 @@ class InUse(PhotoTest):
         report = self.report(f"{command} more.csv --out more")
         self.assertEqual((report["train_images"], report["test_images"]), (3, 15))
         self.assertEqual(report["files_left_out"], {"of a class that the model has": 28})
+        self.assertIn("train again", " ".join(report["warnings"]))
         self.assertEqual((report["new_class_accuracy"], report["old_class_accuracy"]), (1, 1))
         shy = self.report(f"{command} more.csv --out shy --extend-bias -99")
         self.assertEqual(shy["new_class_accuracy"], 0)
@@ -71,7 +72,7 @@ class InUse(PhotoTest):
             "path,label\nphotos/dots/0.png,x\nphotos/dots/0.png,y"
         )
         self.check_refused(f"{command} twice.csv --out none", 1, "labelled both")
-        self.check_refused(f"{command} list.csv --out none", 1, "that the model lacks")
+        self.check_refused(f"{command} list.csv --out none", 1, "model lacks", "train again")
         self.check_refused(f"{command} photos --out more", 1, "--overwrite")
         self.check_refused(f"{command} photos --out run --overwrite", 2, "another folder")
         self.check_refused(f"{command} photos --out none --epochs 2", 2, "--epochs")

@@ -76,6 +76,18 @@ def manual():
     return weight, targets
 
 
+def readme():
+    import torch
+
+    from ccnn import geometry, grassmann_pool
+
+    maps = torch.randn(8, 64, 14, 14, requires_grad=True)
+    bases = grassmann_pool(maps, rank=4)  # (8, 64, 4), with orthonormal columns
+    loss = geometry.geodesic_distance(bases, bases[0]).square().mean()
+    loss.backward()  # Finite, although the first distance is 0.
+    return maps
+
+
 class Gradients(unittest.TestCase):
     def setUp(self):
         torch.manual_seed(0)
@@ -86,6 +98,13 @@ class Gradients(unittest.TestCase):
         cosines = torch.linalg.svdvals(torch.linalg.qr(other).Q.mT @ targets.double())
         cosines.acos().square().sum(1).mean().backward()
         assert_close(weight.grad, other.grad.float(), rtol=1e-4, atol=1e-5)
+
+    def test_the_readme(self):
+        maps = readme()
+        other = maps.detach().double().requires_grad_()
+        bases = torch.linalg.svd(other.flatten(2), full_matrices=False).U[..., :4]
+        (torch.linalg.svdvals(bases[1:].mT @ bases[0]).acos().square().sum() / 8).backward()
+        assert_close(maps.grad, other.grad.float(), rtol=1e-2, atol=1e-3 * other.grad.abs().max())
 
     def test_each_agrees_with_differences(self):
         for name, loss in LOSSES.items():

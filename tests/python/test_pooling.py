@@ -7,6 +7,7 @@ import unittest
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from importlib.metadata import version
 
 import numpy as np
 import torch
@@ -54,6 +55,9 @@ class Pooling(unittest.TestCase):
                     maps = random_maps(*shape).contiguous(memory_format=layout).requires_grad_()
                     self.assertTrue(torch.autograd.gradcheck(pool, maps, check_batched_grad=True))
         self.assertTrue(manual().isfinite().all())
+
+    def test_the_kernels_have_the_version_that_pip_knows(self):
+        self.assertEqual(ccnn.__version__, version("ccnn-grassmann"))
 
     def test_every_small_shape_and_rank_matches_the_svd(self):
         for side in range(1, 14):

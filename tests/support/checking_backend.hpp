@@ -1,5 +1,10 @@
 // The GPU backend on a machine with no GPU: the same DeviceBackend and the same kernels, over a
 // vendor layer of plain loops that follows the vendors' documented conventions and limits.
+//
+// It runs the teams, and the items of each phase, forwards, backwards and shuffled, so a missing
+// barrier changes the result. New memory is NaN, and host access to it through a view is refused.
+// It does not run block_team.cuh or NVIDIA's libraries. Nor can it see memory that is read between
+// phases, a raw host pointer that is given to a kernel, or host code that reads through data().
 #pragma once
 
 #include <algorithm>

@@ -1,12 +1,10 @@
+// The command line of a saved model's Predictor.
 #include <iostream>
 
 #include "ccnn/io/arrays/npy.hpp"
-#include "ccnn/io/listings/detail/image_checks.hpp"
-#include "ccnn/io/listings/detail/read_listing.hpp"
 #include "entry_points.hpp"
-#include "predict/predict.hpp"
-#include "support/command_line.hpp"
-#include "support/report.hpp"
+#include "predict/answers.hpp"
+#include "predict/inputs.hpp"
 
 namespace tools {
 namespace {
@@ -15,153 +13,30 @@ namespace fs = std::filesystem;
 
 struct PredictArguments {
   CommonOptions common;
-  std::vector<fs::path> inputs;
-  std::vector<fs::path> pair;
+  Paths inputs;
+  Paths pair;
+  Paths known;
   fs::path gallery;
   fs::path embeddings;
-  std::vector<fs::path> known;
-  std::optional<std::string> split;
-  ccnn::ManifestOptions manifest;
-  std::optional<grassmann::MapLayout> layout;
-  bool skip_bad_images = false;
+  fs::path csv;
+  InputOptions reading;
+
+  [[nodiscard]] bool reads_standard_input() const {
+    return std::count(inputs.begin(), inputs.end(), "-") > 0;
+  }
+  [[nodiscard]] bool prints_csv() const { return csv == "-"; }
 };
 
-Report pair_report(Predict const& program, Predict::Result const& result) {
-  Report pair{{"paths", {program.inputs.paths[0].string(), program.inputs.paths[1].string()}}};
-  if (result.pair)
-    pair.update({{"label", result.pair->label}, {"score", result.pair->scores.back()}});
-  auto const both = ccnn::embeddings_of(result.images);
-  pair["cosine"] = std::inner_product(&both(0, 0), &both(1, 0), &both(1, 0), 0.0);
-  return pair;
-}
-
-Report image_report(Predict const& program, Predict::Result const& result, std::size_t i,
-                    std::vector<std::string> const& identities) {
-  ccnn::Prediction const& found = result.images[i];
-  Report entry{{"path", program.inputs.paths[i].string()}};
-  if (!result.matches.empty()) {
-    fs::path const& match = program.gallery.data()[result.matches[i].row];
-    entry["label"] = identities.data()[result.matches[i].row];
-    if (result.of_pairs) entry["score"] = result.match_scores[i];
-    entry.update({{"match", match.string()}, {"cosine", result.matches[i].cosine}});
-  } else if (!result.of_pairs) {
-    entry.update({{"label", found.label}, {"score", found.score}});
-  }
-  if (program.reject) {
-    if (result.rejected[i]) entry["label"] = nullptr;
-    entry["typicality"] = found.typicality;
-  }
-  for (std::size_t place = 0; program.top && place < result.top[i].size(); ++place)
-    entry["top"].push_back(
-        {{"label", result.top[i][place].label}, {"score", result.top[i][place].score}});
-  if (!found.route.empty()) entry["route"] = found.route;
-  return entry;
-}
-
-std::string as_field(Report const& text) { return printable(text.get<std::string>()); }
-
-/// Text by itself, and anything else after its key.
-void print_line(Report const& entry) {
-  for (char const* gap = ""; auto const& item : entry.items()) {
-    std::cout << std::exchange(gap, "\t") << std::fixed << std::setprecision(3);
-    if (item.value().is_string()) {
-      std::cout << as_field(item.value());
-    } else if (item.value().is_number()) {
-      std::cout << item.key() << ' ' << item.value().get<double>();
-    } else if (item.value().is_null()) {
-      std::cout << "(rejected)";
-    } else if (item.key() == "top") {
-      std::cout << "top";
-      for (auto const& one : item.value())
-        std::cout << '\t' << as_field(one["label"]) << '\t' << one["score"].get<double>();
-    } else if (item.key() == "paths") {
-      std::cout << as_field(item.value()[0]) << '\t' << as_field(item.value()[1]);
-    } else {
-      std::cout << item.key() << ' ' << item.value();
-    }
-  }
-  std::cout << '\n';
-}
-
-/// Each image is labelled with its class, as training reads it. One straight in the folder is named
-/// by its file.
-std::vector<ListedImage> list_gallery(PredictArguments const& arguments, ccnn::DataNotes& notes) {
-  fs::path const& folder = arguments.gallery;
-  if (has_extension_among(folder, ".csv.tsv."))
-    throw CLI::ValidationError("--gallery", "give a folder, and not a manifest");
-  auto listing = published_in(folder) ? read_listing(folder) : list_inputs({folder});
-  if (arguments.skip_bad_images) skip_bad_images(listing);
-  for (auto& image : listing.images) {
-    if (!image.path.lexically_relative(folder).has_parent_path()) image.label = image.path.stem();
-  }
-  notes.add(listing.notes);
-  return std::move(listing.images);
-}
-
-enum class Role : std::uint8_t { input, calibration };
-
-/// For a model that does not know them: those of its run's split.csv.
-std::vector<ccnn::ImageId> training_ids_beside(fs::path const& model) try {
-  auto const split = model.parent_path() / "split.csv";
-  auto ids = image_ids(paths_of(list_inputs({split}, {}, Split::train).images));
-  std::sort(ids.begin(), ids.end());
-  return ids;
-} catch (ccnn::FileError const&) {
-  return {};
-}
-
-/// Leaves out what the model was trained on, and a training split beside others.
-void keep_unseen(Inputs& known, std::vector<ListedImage> const& images,
-                 ccnn::ModelInfo const& model, ccnn::DataNotes& notes) {
-  auto const ids = known.maps ? known.maps->sample_keys() : image_ids(known.paths);
-  auto const is_training = [](auto const& image) { return image.split == Split::train; };
-  bool const has_splits = !std::all_of(images.begin(), images.end(), is_training);
-  std::erase_if(known.rows, [&](Index row) {
-    bool const is_seen =
-        model.was_trained_on(ids.data()[row]) || (has_splits && is_training(images.data()[row]));
-    if (is_seen) notes.leave_out("a training image, not to calibrate on", known.paths.data()[row]);
-    return is_seen;
-  });
-  if (known.rows.empty()) {
-    throw ccnn::FileError(known.paths[0].string() +
-                          ": the model was trained on this and all the others of --calibrate; give "
-                          "images that it has not seen");
-  }
-}
-
-Inputs inputs_at(std::vector<fs::path> const& inputs, PredictArguments const& arguments,
-                 ccnn::ModelInfo const& model, Role role, ccnn::DataNotes& notes) {
-  Inputs listed;
-  if (inputs.empty()) return listed;
-  bool const takes_maps = model.maps.has_value();
-  bool const is_npy = has_extension_among(inputs[0], ".npy.");
-  if (takes_maps != is_npy || (takes_maps && inputs.size() > 1)) {
-    throw ccnn::FileError(inputs[0].string() +
-                          (takes_maps ? ": this model takes feature maps; give one npy file of them"
-                                      : ": this model takes images, and not feature maps"));
-  }
-  Listing listing;
-  if (takes_maps) {
-    listed.maps = std::make_unique<grassmann::MapSource>(
-        inputs[0], layout_for(model, inputs[0], arguments.layout));
-    notes.add(listed.maps->notes());
-    if (Index const usual = model.sample_shape()[2]; listed.maps->shape()[1] != usual) {
-      notes.warnings.push_back("the model was trained on maps of " + std::to_string(usual) +
-                               " positions, and " + inputs[0].string() + " has another number");
-    }
-    for (Index row = 0; row < listed.maps->size(); ++row)
-      listed.paths.emplace_back(listed.maps->name_of(row));
-  } else {
-    listing = role == Role::input ? list_inputs(inputs, arguments.manifest,
-                                                split_named(arguments.split.value_or("")))
-                                  : list_inputs(inputs);
-    if (arguments.skip_bad_images) skip_bad_images(listing);
-    notes.add(listing.notes);
-    listed.paths = paths_of(listing.images);
-  }
-  listed.rows = ccnn::Selection::all(std::ssize(listed.paths)).rows;
-  if (role == Role::calibration) keep_unseen(listed, listing.images, model, notes);
-  return listed;
+void require_usage(CLI::App const& app, PredictArguments const& arguments) {
+  if (arguments.pair.empty() && arguments.inputs.empty())
+    throw CLI::RequiredError("IMAGE or --pair");
+  if (!arguments.embeddings.empty() && arguments.embeddings.extension() != ".npy")
+    throw CLI::ValidationError("--embeddings", "give a name that ends in .npy");
+  if (arguments.reads_standard_input() && arguments.inputs.size() > 1)
+    throw CLI::ValidationError("-", "give standard input or other inputs, not both");
+  refuse(app, arguments.reads_standard_input(), {"--embeddings"},
+         "not with standard input; give a folder or a manifest");
+  refuse(app, arguments.prints_csv(), {"--json"}, "--csv - takes standard output; name a file");
 }
 
 void require_fit(ccnn::ModelInfo const& model, CLI::App const& app, Predict const& program) {
@@ -169,6 +44,8 @@ void require_fit(ccnn::ModelInfo const& model, CLI::App const& app, Predict cons
   refuse(app, model.maps.has_value(),
          {"--gallery", "--pair", "--split", "--skip-bad-images", "--path-column", "--image-folder"},
          "only for images, and this model takes feature maps");
+  refuse(app, model.pairs && app.count("--gallery") == 0, {"--csv"},
+         "this model compares faces, and gives labels only with --gallery");
   refuse(app, !model.maps, {"--channels-last", "--channels-first"},
          "only for a model that takes feature maps");
   if (!program.keeps_embeddings && model.pairs) {
@@ -191,55 +68,154 @@ void note_calibration(ccnn::ModelInfo const& model, Predict const& program,
   }
 }
 
-void predict(CLI::App const& app, PredictArguments& arguments, Predict& program) {
-  program.is_pair = !arguments.pair.empty();
-  if (!program.is_pair && arguments.inputs.empty()) throw CLI::RequiredError("IMAGE or --pair");
-  if (!arguments.embeddings.empty() && arguments.embeddings.extension() != ".npy")
-    throw CLI::ValidationError("--embeddings", "give a name that ends in .npy");
-  program.keeps_embeddings =
-      program.is_pair || !arguments.gallery.empty() || !arguments.embeddings.empty();
-  auto model = ccnn::ModelFile(program.model).info();
-  if (!arguments.known.empty() && model.training_ids.empty())
-    model.training_ids = training_ids_beside(program.model);
-  require_fit(model, app, program);
-  ccnn::DataNotes notes;
-  program.inputs = inputs_at(arguments.inputs, arguments, model, Role::input, notes);
-  if (program.is_pair) program.inputs = {arguments.pair, {0, 1}};
-  program.known = inputs_at(arguments.known, arguments, model, Role::calibration, notes);
-  if (program.reject) note_calibration(model, program, notes);
-  std::vector<std::string> identities;
-  if (!arguments.gallery.empty()) {
-    for (auto const& image : list_gallery(arguments, notes)) {
-      program.gallery.push_back(image.path);
-      identities.push_back(image.label);
+/// One run of the program, from its arguments to its outputs.
+class PredictRun {
+ public:
+  PredictRun(CLI::App const& app, PredictArguments const& arguments, Predict& program)
+      : arguments_(arguments), program_(program), model_(ccnn::ModelFile(program.model).info()) {
+    program.is_pair = !arguments.pair.empty();
+    program.keeps_embeddings =
+        program.is_pair || !arguments.gallery.empty() || !arguments.embeddings.empty();
+    require_fit(model_, app, program);
+    if (program.is_pair) {
+      inputs_ = {arguments.pair, {0, 1}};
+    } else if (!arguments.reads_standard_input()) {
+      inputs_ = inputs_at(arguments.inputs, arguments.reading, model_, notes_);
+    }
+    if (!arguments.known.empty()) {
+      program.known =
+          unseen_inputs_at(arguments.known, arguments.reading, model_, program.model, notes_);
+    }
+    if (program.reject) note_calibration(model_, program, notes_);
+    if (!arguments.gallery.empty()) {
+      for (auto const& image : list_gallery(arguments.gallery, arguments.reading, notes_)) {
+        program.gallery.push_back(image.path);
+        identities_.push_back(image.label);
+      }
+    }
+    require_unwritten({{program.model, arguments.gallery},
+                       arguments.inputs,
+                       arguments.known,
+                       inputs_.paths,
+                       program.known.paths,
+                       program.gallery});
+    if (arguments.reads_standard_input()) require_unwritten({{"/dev/stdin"}});
+    if (!arguments.csv.empty() && !arguments.prints_csv())
+      PartialFile const trial(arguments.csv);  // Refuses before the work.
+    show(notes_);
+  }
+
+  void answer_all() {
+    Predict::Answers answers;
+    program_.serve = [&](Predict::Answer const& answer) { answers = answer(inputs_); };
+    auto const gallery = run_on_backend(program_, arguments_.common);
+    if (!arguments_.embeddings.empty()) {
+      auto const rows = ccnn::embeddings_of(answers.images);
+      ccnn::NpyWriter<float> file(arguments_.embeddings, {rows.extent(0), rows.extent(1)});
+      file.append(rows.view().flat());
+      file.commit();
+    }
+    Report report{{"predictions", image_reports(program_, inputs_, answers, identities_)}};
+    auto later_notes = gallery.notes;
+    auto const scores = model_.pairs && identities_.empty()
+                            ? Report::object()
+                            : score_answers(report["predictions"], inputs_,
+                                            identities_.empty() ? model_.classes : identities_,
+                                            model_, later_notes);
+    report.update(scores);
+    if (program_.is_pair) report["pair"] = pair_report(inputs_, answers);
+    if (!program_.gallery.empty()) report["gallery_embedded"] = gallery.computed;
+    for (auto const& entry : report["predictions"]) tabulate(entry);
+    save_table();
+    notes_.add(later_notes);
+    report_notes(report, notes_, arguments_.reading.skip_bad_images);
+    if (arguments_.common.json) {
+      print(report, arguments_.common);
+    } else if (program_.is_pair) {
+      print_line(report["pair"]);
+    } else if (!arguments_.prints_csv()) {
+      for (auto const& entry : report["predictions"]) print_line(entry);
+    }
+    // Standard output has a line for each image and no other.
+    if (!arguments_.common.json) print_table(std::cerr, scores);
+    show(later_notes);
+  }
+
+  /// A path that fails gets an answer too, since whoever sent it may wait for one.
+  void answer_standard_input() {
+    Index failures = 0;
+    program_.serve = [&](Predict::Answer const& answer) {
+      for (std::string line; std::cout && std::getline(std::cin, line); std::cout.flush()) {
+        if (line.starts_with("\xef\xbb\xbf")) line.erase(0, 3);
+        if (line.ends_with('\r')) line.pop_back();
+        if (!trimmed(line).empty() && !answer_line(line, answer)) ++failures;
+      }
+    };
+    auto const gallery = run_on_backend(program_, arguments_.common);
+    if (!std::cout) return;  // The table would lack the paths that were never read.
+    show(gallery.notes);
+    save_table();
+    require<ccnn::FileError>(failures == 0 || arguments_.reading.skip_bad_images,
+                             counted(failures, "path"), " of standard input got no label");
+  }
+
+ private:
+  bool answer_line(std::string const& path, Predict::Answer const& answer) try {
+    require<ccnn::FileError>(path.find('\0') == std::string::npos,
+                             "standard input: give one path in each line, as UTF-8");
+    ccnn::DataNotes notes;
+    auto const inputs = inputs_at({path}, arguments_.reading, model_, notes);
+    require_unwritten({{path}, inputs.paths});
+    show(notes);
+    for (auto const& entry : image_reports(program_, inputs, answer(inputs), identities_)) {
+      tabulate(entry);
+      print_at_once(entry);
+    }
+    return true;
+  } catch (ccnn::FileError const& error) {
+    std::cerr << "error: " + printable(with_flags(error.what())) + '\n';
+    print_at_once({{"path", path}, {"error", with_flags(error.what())}});
+    return false;
+  }
+
+  void print_at_once(Report const& entry) const {
+    if (arguments_.common.json) {
+      std::cout << as_json(entry, /*indent=*/-1);
+    } else if (!arguments_.prints_csv()) {
+      print_line(entry);
     }
   }
-  Files files{{program.model, arguments.gallery}, {arguments.embeddings}, {program.cache}};
-  for (auto const* const more : {&arguments.inputs, &arguments.known, &program.inputs.paths,
-                                 &program.known.paths, &program.gallery})
-    files.read_too(*more);
-  require_distinct(files);
-  show(notes);
 
-  auto const result = run_on_backend(program, arguments.common);
-  if (!arguments.embeddings.empty()) {
-    auto const rows = ccnn::embeddings_of(result.images);
-    ccnn::NpyWriter<float> file(arguments.embeddings, {rows.extent(0), rows.extent(1)});
-    file.append(rows.view().flat());
-    file.commit();
+  void require_unwritten(std::initializer_list<Paths> inputs) const {
+    Files files{{},
+                {arguments_.embeddings, arguments_.prints_csv() ? "" : arguments_.csv},
+                {program_.cache}};
+    for (auto const& paths : inputs) files.read_too(paths);
+    require_distinct(files);
   }
-  Report report;
-  for (std::size_t i = 0; i < result.images.size(); ++i)
-    report["predictions"].push_back(image_report(program, result, i, identities));
-  if (program.is_pair) report["pair"] = pair_report(program, result);
-  if (!program.gallery.empty()) report["gallery_embedded"] = result.gallery_embedded;
-  show(result.notes);
-  notes.add(result.notes);
-  report_notes(report, notes, arguments.skip_bad_images);
-  if (arguments.common.json) return print(report, arguments.common);
-  if (program.is_pair) return print_line(report["pair"]);
-  for (auto const& entry : report["predictions"]) print_line(entry);
-}
+
+  std::ostream& csv() { return arguments_.prints_csv() ? std::cout : unsaved_rows_; }
+
+  void tabulate(Report const& entry) {
+    if (!arguments_.csv.empty()) table_.write(csv(), entry);
+  }
+
+  void save_table() {
+    if (arguments_.csv.empty()) return;
+    table_.finish(csv());
+    if (arguments_.prints_csv()) return;
+    write_file(arguments_.csv, [&](std::ostream& file) { file << unsaved_rows_.str(); });
+  }
+
+  PredictArguments const& arguments_;
+  Predict& program_;
+  ccnn::ModelInfo model_;
+  Inputs inputs_;
+  std::vector<std::string> identities_;  ///< The labels of the gallery's images.
+  ccnn::DataNotes notes_;
+  PredictionTable table_{arguments_.csv.parent_path()};
+  std::ostringstream unsaved_rows_;
+};
 
 }  // namespace
 
@@ -248,13 +224,15 @@ int run_predict(int argc, char** argv) {
   Predict program;
   auto const define = [&](CLI::App& app) {
     app.description(
-        "Applies a saved model to images, and prints each one's label and its probability.");
+        "Applies a saved model to images, and prints each one's label and its probability. For\n"
+        "a folder of class folders, or a manifest with labels, it gives the accuracy too.");
     app.add_option("MODEL", program.model, "The model.safetensors that a training wrote to --out")
         ->required();
     auto* const images = app.add_option(
         "IMAGE", arguments.inputs,
         "Image files, folders of them, or CSV manifests with the column path; or for a\n"
-        "model that was trained on feature maps, one npy file of those");
+        "model that was trained on feature maps, one npy file of those.\n"
+        "With -, it reads paths from standard input, and answers each as it comes.");
     auto* const gallery = app.add_option(
         "--gallery", arguments.gallery,
         "A folder of known people or things, as NAME.jpg or NAME/any.jpg. Each image\n"
@@ -263,6 +241,11 @@ int run_predict(int argc, char** argv) {
         app.add_option("--pair", arguments.pair, "Say how alike these two images are")
             ->expected(2)
             ->excludes(images, gallery);
+    app.add_option("--csv", arguments.csv,
+                   "A table to write, with the columns path, predicted and score; - for standard\n"
+                   "output")
+        ->type_name("FILE")
+        ->excludes(pair);
     app.add_option("--embeddings", arguments.embeddings,
                    "An npy file to write each image's embedding to: a row of length 1, such that\n"
                    "like images have a large dot product");
@@ -285,15 +268,18 @@ int run_predict(int argc, char** argv) {
     app.add_option("--cache", program.cache,
                    "A folder to keep the gallery's embeddings in; default: ~/.cache/ccnn")
         ->needs(gallery);
-    add_layout_option(app, arguments.layout);
-    add_listing_options(app, arguments.manifest, arguments.skip_bad_images);
-    app.add_option("--split", arguments.split, "Take only this part of the manifest")
+    add_layout_option(app, arguments.reading.layout);
+    add_listing_options(app, arguments.reading.manifest, arguments.reading.skip_bad_images);
+    app.add_option("--split", arguments.reading.split, "Take only this part of the manifest")
         ->check(CLI::IsMember({"train", "val", "test", "gallery"}))
         ->group("For a CSV manifest");
     add_options(app, arguments.common);
   };
-  return run_program(argc, argv, define,
-                     [&](CLI::App const& app) { predict(app, arguments, program); });
+  return run_program(argc, argv, define, [&](CLI::App const& app) {
+    require_usage(app, arguments);
+    PredictRun run(app, arguments, program);
+    arguments.reads_standard_input() ? run.answer_standard_input() : run.answer_all();
+  });
 }
 
 }  // namespace tools

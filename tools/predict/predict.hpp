@@ -15,10 +15,11 @@ struct Inputs {
   std::vector<std::filesystem::path> paths{};  ///< Or the maps' names.
   std::vector<Index> rows{};                   ///< Those of them to use.
   std::unique_ptr<grassmann::MapSource> maps{};
+  std::vector<std::string> labels{};  ///< For each path, its true label or nothing. Or empty.
 };
 
 struct Predict {
-  struct Result {
+  struct Answers {
     bool of_pairs = false;
     std::vector<ccnn::Prediction> images{};
     std::vector<std::vector<ccnn::Prediction::Candidate>>
@@ -27,12 +28,11 @@ struct Predict {
     std::optional<ccnn::Prediction> pair{};  ///< From a model of pairs.
     std::vector<ccnn::Match> matches{};      ///< For each image, if there is a gallery.
     std::vector<float> match_scores{};       ///< Their probabilities, from a model of pairs.
-    Index gallery_embedded = 0;
-    ccnn::DataNotes notes{};
   };
+  using Answer = std::function<Answers(Inputs const&)>;
+  using Result = GalleryEmbeddings;
 
   std::filesystem::path model;
-  Inputs inputs;
   Inputs known;  ///< To calibrate on.
   std::vector<std::filesystem::path> gallery;
   std::filesystem::path cache;
@@ -40,6 +40,8 @@ struct Predict {
   std::optional<double> reject;
   bool is_pair = false;
   bool keeps_embeddings = false;
+  /// Is called once the model is loaded, and may ask for any number of answers.
+  std::function<void(Answer const&)> serve;
 
   template <ccnn::Backend B>
   Result run(B& backend) const {
@@ -50,10 +52,23 @@ struct Predict {
       throw ccnn::FileError(model.string() + ": the file was replaced as it was loaded; try again");
     if (!known.paths.empty()) predictor.calibrate(predict_all(backend, predictor, known, nullptr));
     if (reject) static_cast<void>(predictor.rejects({}, *reject));  // Refuses before the work.
-    Result result{predictor.info().pairs};
-    result.images = predict_all(backend, predictor, inputs, top ? &result.top : nullptr);
-    for (auto const& found : result.images) {
-      if (reject) result.rejected.push_back(predictor.rejects(found, *reject));
+    GalleryEmbeddings embedded;
+    if (!gallery.empty()) {
+      embedded = ccnn::embed_gallery(backend, predictor, model_id,
+                                     ccnn::ImageFiles(gallery, predictor.info().format), cache);
+    }
+    serve([&](Inputs const& inputs) { return answer(backend, predictor, embedded, inputs); });
+    return embedded;
+  }
+
+ private:
+  template <ccnn::Backend B>
+  Answers answer(B& backend, ccnn::Predictor<B> const& predictor, GalleryEmbeddings const& embedded,
+                 Inputs const& inputs) const {
+    Answers answers{predictor.info().pairs};
+    answers.images = predict_all(backend, predictor, inputs, top ? &answers.top : nullptr);
+    for (auto const& found : answers.images) {
+      if (reject) answers.rejected.push_back(predictor.rejects(found, *reject));
     }
     auto const compare = [&](std::filesystem::path const& a, std::filesystem::path const& b) {
       auto const both = ccnn::read_images({a, b}, ccnn::Selection::all(2), predictor.info().format);
@@ -61,21 +76,16 @@ struct Predict {
       return predictor.compare_batch(backend, pixels.slice(0, 0, 1), pixels.slice(0, 1, 1))[0];
     };
     auto const& images = inputs.paths;
-    if (is_pair && result.of_pairs) result.pair = compare(images[0], images[1]);
-    if (gallery.empty()) return result;
-    auto const probes = ccnn::embeddings_of(result.images);
-    auto const embedded = ccnn::embed_gallery(
-        backend, predictor, model_id, ccnn::ImageFiles(gallery, predictor.info().format), cache);
-    result.gallery_embedded = embedded.computed;
-    result.notes = embedded.notes;
-    result.matches = ccnn::match_to_gallery(backend, probes, embedded.rows);
-    for (std::size_t i = 0; result.of_pairs && i < images.size(); ++i)
-      result.match_scores.push_back(
-          compare(images[i], gallery.data()[result.matches[i].row]).scores.back());
-    return result;
+    if (is_pair && answers.of_pairs) answers.pair = compare(images[0], images[1]);
+    if (gallery.empty()) return answers;
+    auto const probes = ccnn::embeddings_of(answers.images);
+    answers.matches = ccnn::match_to_gallery(backend, probes, embedded.rows);
+    for (std::size_t i = 0; answers.of_pairs && i < images.size(); ++i)
+      answers.match_scores.push_back(
+          compare(images[i], gallery.data()[answers.matches[i].row]).scores.back());
+    return answers;
   }
 
- private:
   /// A score for each class of each image would fill the memory, so it keeps just the `likeliest`.
   template <ccnn::Backend B>
   std::vector<ccnn::Prediction> predict_all(

@@ -36,6 +36,10 @@ std::string explained(ccnn::Error const& error) {
 int parse_and_run(int argc, char** argv, std::function<void(CLI::App&)> const& define,
                   std::function<void(CLI::App const&)> const& run) {
   CLI::App app;
+  app.set_version_flag(
+      "--version",
+      text("ccnn ", CCNN_VERSION_MAJOR, '.', CCNN_VERSION_MINOR, '.', CCNN_VERSION_PATCH),
+      "Print ccnn's version and exit");
   define(app);
   note_flags(app);
   auto const refuse = [&](CLI::Error const& error) {

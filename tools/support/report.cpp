@@ -21,36 +21,30 @@ Report accuracy_by_view(ccnn::Scores const& scores) {
   return report;
 }
 
-/// Bytes that are not UTF-8 become U+FFFD.
-std::string as_json(Report const& report) {
-  return report.dump(2, ' ', false, Report::error_handler_t::replace) + '\n';
-}
-
-void print_value(Report const& value, bool is_fraction) {
+void print_value(std::ostream& out, Report const& value, bool is_fraction) {
   if (value.is_string()) {
-    std::cout << printable(value.get<std::string>());
+    out << printable(value.get<std::string>());
   } else if (!value.is_number_float()) {
-    std::cout << value;
+    out << value;
   } else if (is_fraction) {
-    std::cout << std::fixed << std::setprecision(1) << 100 * value.get<double>() << '%';
+    out << std::fixed << std::setprecision(1) << 100 * value.get<double>() << '%';
   } else {
-    std::cout << std::defaultfloat << std::setprecision(4) << value.get<double>();
+    out << std::defaultfloat << std::setprecision(4) << value.get<double>();
   }
 }
 
-void print_entry(std::string label, Report const& value) {
+void print_entry(std::ostream& out, std::string label, Report const& value) {
   constexpr int column = 22;
   bool const is_fraction = label.find("accuracy") != std::string::npos || label.ends_with("share");
   std::replace(label.begin(), label.end(), '_', ' ');
-  std::cout << std::left << std::setw(value.is_object() ? 0 : column)
-            << label + (value.is_object() ? "" : " ");
+  out << std::left << std::setw(value.is_object() ? 0 : column)
+      << label + (value.is_object() ? "" : " ");
   for (auto const& item : value.items()) {
-    if (value.is_object())
-      std::cout << "\n  " << std::setw(column - 3) << printable(item.key()) << ' ';
-    print_value(item.value(), is_fraction);
-    if (value.is_array()) std::cout << ' ';
+    if (value.is_object()) out << "\n  " << std::setw(column - 3) << printable(item.key()) << ' ';
+    print_value(out, item.value(), is_fraction);
+    if (value.is_array()) out << ' ';
   }
-  std::cout << '\n';
+  out << '\n';
 }
 
 }  // namespace
@@ -111,16 +105,24 @@ void write_svg(std::filesystem::path const& path, Chart const& chart) {
   write_file(path, [&](std::ostream& stream) { stream << svg_of(chart); });
 }
 
+std::string as_json(Report const& report, int indent) {
+  return report.dump(indent, ' ', false, Report::error_handler_t::replace) + '\n';
+}
+
+void print_table(std::ostream& out, Report const& report) {
+  for (auto const& entry : report.items()) {
+    std::string const& key = entry.key();
+    if (key != "smallest_class" && key != "files_left_out" && key != "warnings")
+      print_entry(out, key, entry.value());
+  }
+}
+
 void print(Report const& report, CommonOptions const& options) {
   if (!is_first_process()) return;
   if (options.json) {
     std::cout << as_json(report);
-    return;
-  }
-  for (auto const& entry : report.items()) {
-    std::string const& key = entry.key();
-    if (key != "smallest_class" && key != "files_left_out" && key != "warnings")
-      print_entry(key, entry.value());
+  } else {
+    print_table(std::cout, report);
   }
 }
 

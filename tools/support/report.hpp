@@ -23,6 +23,12 @@ void publish(Report report, ccnn::TrainingResult const& result, RunOptions const
 
 void write_svg(std::filesystem::path const& path, Chart const& chart);
 
+/// Bytes that are not UTF-8 become U+FFFD. An indent of -1 gives one line.
+std::string as_json(Report const& report, int indent = 2);
+
+void print_table(std::ostream& out, Report const& report);
+
+/// On standard output, in the form that the options ask for.
 void print(Report const& report, CommonOptions const& options);
 
 }  // namespace tools

@@ -1,4 +1,12 @@
 // What a backend supplies. Every layer, loss, optimiser and manifold is written once over this.
+//
+//   allocate, upload, download, synchronise, arenas   memory
+//   for_each           calls a functor for each element of a grid
+//   reduce             sums terms in a fixed order
+//   for_each_team      runs a team of workers with shared memory, in phases between barriers
+//   matmul             batched products with any strides
+//   top_eigenpairs     batched symmetric eigenpairs
+//   stable_partition   sorts samples by node
 #pragma once
 
 #include "ccnn/backend/arena.hpp"
@@ -57,7 +65,7 @@ struct KernelArchetype {
 }  // namespace detail
 
 /// The primitives may run asynchronously, but in order; download() and synchronise() wait. They
-/// check no shapes: the free functions in operations.hpp do. docs/architecture.md has the details.
+/// check no shapes: the free functions in operations.hpp do.
 template <class B>
 concept Backend =
     requires(B& backend, Index count, void* target, void const* source, Out<B, float, 3> matrices,

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "ccnn/version.hpp"
+
 // The kernels look for NaN and infinity, and order their products so that none overflows.
 #if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__
 #error \

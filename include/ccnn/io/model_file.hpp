@@ -3,6 +3,7 @@
 
 #include "ccnn/data/preprocess.hpp"
 #include "ccnn/io/arrays/safetensors.hpp"
+#include "ccnn/io/detail/shared_weights.hpp"
 #include "ccnn/nn/factory.hpp"
 #include "ccnn/optim/optimiser.hpp"
 
@@ -107,7 +108,8 @@ void save_model(std::filesystem::path const& path, B& backend, Layer<B, T>& mode
   detail::write_model(path, backend, model, info, model.parameters(), nullptr);
 }
 
-/// A saved model or checkpoint. Opening reads and checks the header.
+/// A saved model or checkpoint. Opening reads and checks the header. The checkpoint of a finished
+/// training may take some of its weights from the model.safetensors beside it.
 class ModelFile {
  public:
   explicit ModelFile(std::filesystem::path const& path);
@@ -121,10 +123,12 @@ class ModelFile {
   /// Builds the network and loads its weights. They stay when a network around it is initialised.
   template <Backend B, Real T>
   [[nodiscard]] std::unique_ptr<Layer<B, T>> build(B& backend, LayerFactory<B, T> const& factory) {
+    require_shared_weights(!shares_weights() || beside_.has_value());
     try {
       auto model = factory.build(blueprint_);
       // Values and gradients, from as little as two bytes each: an architecture cannot claim more.
-      detail::WeightBudget const budget(1024 + 2 * file_.bytes());
+      detail::WeightBudget const budget(1024 +
+                                        2 * (file_.bytes() + (beside_ ? beside_->bytes() : 0)));
       model->initialise(backend, 0);
       load(backend, model->parameters());
       return model;
@@ -142,8 +146,20 @@ class ModelFile {
   template <Backend B, Real T>
   void load(B& backend, ParameterList<B, T> const& parameters) {
     std::vector<Tensor<T, 1>> values;
-    for (auto const& parameter : parameters) file_.require_shape(parameter.name, parameter.shape);
-    for (auto const& parameter : parameters) values.push_back(file_.read<T>(parameter.name));
+    auto const is_shared = [&](auto const& one) {
+      return shares_weights() && !file_.has(one.name);
+    };
+    for (auto const& parameter : parameters) {
+      if (!is_shared(parameter)) file_.require_shape(parameter.name, parameter.shape);
+    }
+    detail::WeightsDigest digest;
+    for (auto const& parameter : parameters) {
+      values.push_back(is_shared(parameter) ? shared_values(backend, parameter)
+                                            : file_.read<T>(parameter.name));
+      if (is_shared(parameter)) digest.add(parameter.name, values.back());
+    }
+    require_shared_weights(std::none_of(parameters.begin(), parameters.end(), is_shared) ||
+                           digest.hex() == file_.metadata().at(detail::shared_weights_key));
     for (auto next = values.begin(); auto const& parameter : parameters)
       upload(backend, *next++, parameter.value.flat());
     for (auto const& [name, is_on] : detail::ListInternals::switches(parameters))
@@ -169,7 +185,28 @@ class ModelFile {
   }
 
  private:
+  [[nodiscard]] bool shares_weights() const {
+    return file_.metadata().contains(detail::shared_weights_key);
+  }
+
+  void require_shared_weights(bool are_there) const {
+    detail::require_of_file(are_there, path(), "the backbone of this finished run is in the ",
+                            detail::model_file_name,
+                            " that was saved beside it; put that file back, or use it instead");
+  }
+
+  /// Without the model file, a frozen backbone that is loaded already serves as well.
+  template <Backend B>
+  [[nodiscard]] auto shared_values(B& backend, auto const& parameter) {
+    auto values = download(backend, parameter.value.flat());
+    if (beside_ && beside_->has(parameter.name) &&
+        beside_->entry(parameter.name).shape == parameter.shape)
+      return beside_->read<std::remove_cvref_t<decltype(values(0))>>(parameter.name);
+    return values;
+  }
+
   SafetensorsFile file_;
+  std::optional<SafetensorsFile> beside_;  ///< The model file, if it has some of the weights.
   Blueprint blueprint_;
   ModelInfo info_;
   std::vector<std::string> switched_on_;

@@ -1,4 +1,9 @@
 // A trained layer or network, made ready for many passes of inference.
+//
+// Cpu multiplies by filters in a layout of its own. A layer cannot tell when its weights are
+// written, so forward() packs them in each call. This packs them once, as do a Predictor that read
+// its model from a file, outputs_of() and FeatureCache::fill(). That holds for convolutions in a
+// plain Sequential or a Residual, and not for those that a layer of your own runs.
 #pragma once
 
 #include "ccnn/nn/sequential.hpp"

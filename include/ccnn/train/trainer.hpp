@@ -52,6 +52,10 @@ class Trainer {
     return state_.notes[name];
   }
 
+  /// Once the model is saved, the last checkpoint leaves the weights of this part of it, such as a
+  /// pretrained backbone, to that file.
+  void store_once(std::string part) { stored_once_ = std::move(part); }
+
   /// Runs the stages in turn, and saves the model if there is a folder. A resumed training passes
   /// over the stages that ended before its checkpoint, so give it the same list. Call it once.
   /// finish(result, info) comes before the model is saved, to test it and note what it found.
@@ -104,6 +108,8 @@ class Trainer {
     if (!checkpoints_.are_kept() || !is_first_process_) return;
     detail::create_folder(checkpoints_.options().folder);
     save_model(checkpoints_.model_path(), backend_, model_, info_);
+    if (!stored_once_.empty() && exists(checkpoints_.path()))
+      detail::share_weights_with_model(checkpoints_.path(), stored_once_);
   }
 
   void set_stepping(bool now) {
@@ -237,6 +243,7 @@ class Trainer {
   Callbacks callbacks_;
   std::optional<ModelFile> resumed_;
   detail::TrainingState state_;
+  std::string stored_once_;
   bool has_run_ = false;
   bool is_stepping_ = false;
   Index steps_ = 0;

@@ -10,7 +10,7 @@
 
 namespace grassmann::detail {
 
-/// The rates in them were chosen on a validation split of CUB; see docs/results.md.
+/// The rates in them were chosen on a validation split of CUB.
 using Heads = BuiltIn<GpHead, FcHead, FbpHead, RandomMaclaurinHead, TensorSketchHead, LrbpHead,
                       IbpHead, IsqrtHead>;
 

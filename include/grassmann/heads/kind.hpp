@@ -11,7 +11,7 @@
 
 namespace grassmann {
 
-/// A head takes only those that its description lists; docs/programs.md has them, and the defaults.
+/// A head takes only those that its description lists; docs/reference/options.md has the defaults.
 struct HeadOptions {
   /// How a map's channels are reduced before pooling.
   enum class Reduction : std::uint8_t {

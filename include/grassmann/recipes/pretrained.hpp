@@ -40,6 +40,7 @@ ccnn::TrainedModel<B, ClassifyResult> train_on_features(
 
   ccnn::Trainer<B> trainer(backend, *model.net, info, options.saving, options.callbacks,
                            context.processes);
+  trainer.store_once("features");
   auto const trial = [&](ccnn::Catalogue const& part) {
     return try_head(backend, part, source, features(), backbone, info, for_a_trial(options),
                     context);

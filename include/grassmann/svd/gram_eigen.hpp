@@ -177,8 +177,8 @@ class FullSpectrum {
 
 }  // namespace detail
 
-/// The Gram matrix and the backend's eigensolver. With Work = double this is the oracle for the
-/// tuned solver. With float it loses the subspace when (λₖ − λₖ₊₁)/λ₁ is under about 1e-4, and
+/// The Gram matrix and the backend's eigensolver. With Work = double this is the oracle for
+/// TopK. With float it loses the subspace when (λₖ − λₖ₊₁)/λ₁ is under about 1e-4, and
 /// serves as a peer in benchmarks.
 template <Real Work = double>
 struct GramEigen : detail::FullSpectrum<Work, detail::ByGramMatrix> {};

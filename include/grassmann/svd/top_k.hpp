@@ -1,6 +1,19 @@
-// The tuned solver, which never computes a dropped eigenvector: the centred Gram matrix,
-// Householder tridiagonalisation, and then only the top eigenvalues and their vectors. It works in
-// the input's precision, and redoes in double a float sample whose gap is too small.
+// The default solver, which never computes an eigenvector that is dropped.
+//
+//   1. It scales the map by a power of two, subtracts the mean over the positions, and forms one
+//      triangle of the Gram matrix.
+//   2. Householder reflections make that tridiagonal. The first turns the mean into an axis, so the
+//      mean can be put back as a single entry.
+//   3. It finds the top k + 1 eigenvalues by counting, on a CPU with Laguerre's method, and their k
+//      vectors by twisted factorisation, or by inverse iteration if some values nearly coincide.
+//   4. For the gradient it solves k tridiagonal systems with a complex shift, and makes one update
+//      of rank 2k.
+//
+// Features that have passed through ReLU are mostly their mean. By steps 1 and 2, rounding grows
+// with the spectrum of the centred map, and not with σ₁². A float map is pooled in double instead
+// if the gap is under 1e-4 of that spectrum's scale, if σ₁σₖ is under a sixteenth of it, or if two
+// kept values differ in the map but are too close to tell apart. In the last two cases a double map
+// is refined against the map itself, by up to three Newton steps.
 #pragma once
 
 #include "grassmann/svd/detail/cuda/tuning.hpp"

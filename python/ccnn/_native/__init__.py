@@ -28,6 +28,7 @@ _CUDA = f"{__name__}.common.cuda"
 _folder = f"{__name__}.{_choose_instruction_set()}"
 mathematics = importlib.import_module(f"{_folder}.mathematics")
 instruction_set: str = mathematics.instruction_set
+version: str = mathematics.version
 
 
 def models() -> ModuleType:

@@ -1,5 +1,3 @@
-#include <sys/mman.h>
-
 #include <vector>
 
 #include "ccnn/backend/cpu/eigen.hpp"
@@ -53,17 +51,15 @@ TEST_CASE("a view wraps a span or an Eigen matrix") {
 
 TEST_CASE("offsets past 2^31 are right") {
   constexpr Index side = 70000;
-  void* const memory = mmap(nullptr, side * side, PROT_READ | PROT_WRITE,
-                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  REQUIRE(memory != MAP_FAILED);
-  View<char, 2> const view(static_cast<char*>(memory), {side, side});
+  auto const memory =
+      detail::allocate_on_host(side * side);  // What is never touched costs nothing.
+  View<char, 2> const view(reinterpret_cast<char*>(memory.get()), {side, side});
   int const last = side - 1;
   CHECK(view.size() == 4'900'000'000);
   CHECK(&view(last, last) - view.data() == 4'899'999'999);
   Reference host;
   assign(host, view.slice(1, last, 1).slice(0, last - 2, 3), 9);
   CHECK(view.flat()(4'899'999'999) == 9);
-  munmap(memory, side * side);
 }
 
 TEST_CASE("a shape that overflows is refused before anything is allocated") {

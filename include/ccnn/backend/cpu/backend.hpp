@@ -1,4 +1,9 @@
 // The primitives of the CPU backend: OpenMP across the work, vector registers within it.
+//
+// It lives in an inline namespace named for the instruction set, so objects that were built with
+// different flags link together. A step has one part for each thread. If threads lose time, as when
+// another process holds a core, one thread runs the same parts for a while, so the bits stay. A
+// matrix product may use 180 KB of the stack.
 #pragma once
 
 #if defined(_OPENMP)

@@ -57,7 +57,9 @@ class Checkpoints {
   [[nodiscard]] SavingOptions const& options() const { return options_; }
   [[nodiscard]] bool are_kept() const { return !options_.folder.empty(); }
   [[nodiscard]] std::filesystem::path path() const { return options_.folder / checkpoint_name; }
-  [[nodiscard]] std::filesystem::path model_path() const { return options_.folder / model_name; }
+  [[nodiscard]] std::filesystem::path model_path() const {
+    return options_.folder / model_file_name;
+  }
 
   /// The one to resume, if there is one. Throws unless it is of this training.
   [[nodiscard]] std::optional<ModelFile> open(Blueprint const& model) const {
@@ -95,7 +97,6 @@ class Checkpoints {
   using Clock = std::chrono::steady_clock;
 
   static constexpr char const* checkpoint_name = "checkpoint.safetensors";
-  static constexpr char const* model_name = "model.safetensors";
 
   SavingOptions options_;
   std::unique_ptr<FolderLock> lock_;

@@ -28,8 +28,13 @@ inline ccnn::Catalogue catalogue_of_new_classes(Listing listing,
     if (labels.emplace(key_of(name), static_cast<std::int32_t>(data.classes.size())).second)
       data.classes.push_back(name);
   }
+  constexpr char const* train_again =
+      "`extend` only adds classes. To learn from more images of a class, put them with the old "
+      "ones "
+      "and train again";
   require_of_file(data.classes.size() > known.size(), listing.source,
-                  "there is no training image of a class that the model lacks");
+                  "there is no training image of a class that the model lacks, and ", train_again);
+  constexpr char const* of_known_class = "of a class that the model has";
   warn_of_like_names(data.classes, data.notes);
 
   for (auto const& image : listing.images) {
@@ -41,13 +46,15 @@ inline ccnn::Catalogue catalogue_of_new_classes(Listing listing,
     }
     data.paths.push_back(image.path);
     if (image.split == Split::train && label->second < std::ssize(known)) {
-      data.notes.leave_out("of a class that the model has", image.path.string());
+      data.notes.leave_out(of_known_class, image.path.string());
       continue;
     }
     ccnn::Selection& set = image.split == Split::train ? data.train : data.test;
     set.rows.push_back(std::ssize(data.paths) - 1);
     set.labels.push_back(label->second);
   }
+  if (data.notes.left_out.contains(of_known_class))
+    data.notes.warnings.push_back(text("the known classes learn nothing, since ", train_again));
   data.notes.understood.push_back(
       text("Adding ", some_of({data.classes.begin() + std::ssize(known), data.classes.end()}),
            " from ", counted(data.train.size(), "image"), '.'));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <ctime>
 
 namespace ccnn::detail {
@@ -10,9 +11,22 @@ namespace ccnn::detail {
 /// Keeps account of the seconds that threads save, and gives them a rest when those are used up.
 class Contention {
  public:
-  static double now() { return read(CLOCK_MONOTONIC); }
-  /// How long the calling thread has had a core.
-  static double thread_time() { return read(CLOCK_THREAD_CPUTIME_ID); }
+  static double now() {
+    auto const time = std::chrono::steady_clock::now().time_since_epoch();
+    return std::chrono::duration<double>(time).count();
+  }
+
+  /// How long the calling thread has had a core. Windows counts that in ticks that are longer than
+  /// a step, so there a thread seems never to wait.
+  static double thread_time() {
+#if defined(_WIN32)
+    return now();
+#else
+    timespec time{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+#endif
+  }
 
   [[nodiscard]] bool allows_threads(double time) const { return time >= rest_ends_; }
 
@@ -33,12 +47,6 @@ class Contention {
   static constexpr double waking = 0.0005;  ///< A thread on an idle core starts sooner than this.
   static constexpr double most_savings = 0.02;
   static constexpr double longest_rest = 1;
-
-  static double read(clockid_t clock) {
-    timespec time{};
-    clock_gettime(clock, &time);
-    return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
-  }
 
   double savings_ = 0;
   double rest_ = 0;

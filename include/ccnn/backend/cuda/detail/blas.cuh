@@ -1,4 +1,5 @@
-// Matrix products through cuBLAS.
+// Matrix products through cuBLAS. Its matrices are column-major, so a row-major product is computed
+// transposed. Leading dimensions and strides count elements, and the scalars are on the host.
 #pragma once
 
 #include <cublas_v2.h>

@@ -1,4 +1,7 @@
-// Batched symmetric eigenproblems through cuSOLVER.
+// Batched symmetric eigenproblems through cuSOLVER. Both routes take packed column-major matrices,
+// and overwrite them with eigenvectors of either sign, by rising eigenvalue. The work areas of
+// XsyevBatched count bytes, and that of syevjBatched elements. The caller screens out zero and
+// non-finite matrices, gives from 1 to 16,384 and at most 2 GiB at a time, and reads every `info`.
 #pragma once
 
 #include <cusolverDn.h>

@@ -1,4 +1,4 @@
-// The tuned solver on a CPU: a team is one thread, and the k vectors lie across its SIMD lanes.
+// TopK on a CPU: a team is one thread, and the k vectors lie across its SIMD lanes.
 #pragma once
 
 #include "grassmann/svd/detail/cpu/eigenpairs.hpp"

@@ -1,5 +1,5 @@
-// The tuned solver on a GPU: a team is one block, and the Gram matrix stays in its shared memory
-// where it fits, which for float on an H100 is up to a side of about 270.
+// TopK on a GPU: a team is one block, and the Gram matrix stays in its shared memory where it fits,
+// which for float on an H100 is up to a side of about 270.
 #pragma once
 
 #include "ccnn/backend/detail/team_memory.hpp"

@@ -1,4 +1,4 @@
-// The factors G = Q T Qᵀ that the tuned solver's two kernels share. In each, one team takes one
+// The factors G = Q T Qᵀ that TopK's two kernels share. In each, one team takes one
 // matrix from start to finish, in the working precision W. `Tuning` supplies the lanes, and a
 // class for each step that differs between a CPU and a GPU.
 #pragma once
