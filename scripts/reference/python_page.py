@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -29,9 +30,8 @@ def definition(root: Path, module: str, name: str) -> ast.stmt | None:
             return node
         if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == name:
             return node
-        is_import = isinstance(node, ast.ImportFrom) and name in (one.name for one in node.names)
-        if is_import and isinstance(node, ast.ImportFrom) and node.module not in (None, module):
-            return definition(root, str(node.module), name)
+        if isinstance(node, ast.ImportFrom) and name in (one.name for one in node.names):
+            return None if node.module == module else definition(root, str(node.module), name)
     return None
 
 
@@ -42,9 +42,12 @@ def signature(name: str, function: ast.FunctionDef) -> str:
     result = f" -> {ast.unparse(function.returns)}" if function.returns else ""
     if "property" in map(ast.unparse, function.decorator_list):
         return name + result.replace(" ->", ":")
-    listed, result = ast.unparse(arguments), "" if is_constructor else result
-    fits = len(f"{name}({listed}){result}") <= LINE_LENGTH
-    return f"{name}({listed}){result}" if fits else f"{name}(\n    {listed}\n){result}"
+    listed = re.sub(r"(?<=[\w\]])=", " = ", ast.unparse(arguments))
+    result = "" if is_constructor else result
+    if len(f"{name}({listed}){result}") <= LINE_LENGTH:
+        return f"{name}({listed}){result}"
+    lines = re.sub(r", (?=\*|\w+:)", ",\n    ", listed)
+    return f"{name}(\n    {lines},\n){result}"
 
 
 def prose(docstring: str | None) -> Iterator[str]:
@@ -70,7 +73,7 @@ def class_entries(node: ast.ClassDef) -> Iterator[str]:
     code = signature(node.name, constructor) if constructor else f"class {node.name}"
     yield from entry(code, ast.get_docstring(node))
     for member, following in zip(node.body, [*node.body[1:], None], strict=True):
-        if isinstance(member, ast.FunctionDef) and not member.name.startswith("_"):
+        if isinstance(member, ast.FunctionDef) and not re.match("_|extra_repr", member.name):
             code = signature(f"{node.name}.{member.name}", member)
             yield from entry(code, ast.get_docstring(member))
         elif isinstance(member, ast.AnnAssign) and not ast.unparse(member).startswith("_"):
