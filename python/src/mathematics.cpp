@@ -33,7 +33,7 @@ nb::object pool_forward(int threads, nb::handle given, Index rank) {
 NB_MODULE(mathematics, module) {
   binding::translate_errors();
   module.attr("version") =
-      nb::str("{}.{}.{}").format(CCNN_VERSION_MAJOR, CCNN_VERSION_MINOR, CCNN_VERSION_PATCH);
+      nanobind::str("{}.{}.{}").format(CCNN_VERSION_MAJOR, CCNN_VERSION_MINOR, CCNN_VERSION_PATCH);
   module.attr("instruction_set") = ccnn::Cpu::instruction_set;
   module.attr("most_side") = grassmann::detail::most_side;
   module.attr("symmetry_tolerance") = grassmann::detail::symmetry_tolerance;

@@ -21,7 +21,8 @@ LEAD = (
     "option has a row for each meaning. [The programs](../programs.md) explains their work."
 )
 # An option's first line has its name, then its kind of value and its rules, and then its help.
-OPTION = re.compile(r"^  (?:-h,)?(--[\w-]+)((?: \S+)*)(.*(?:\n {10,}.*)*)", re.M)
+RULE = r"[A-Z][A-Z,]+\S*|x \d+|\.\.\.|Needs:|Excludes:|--[\w-]+"
+OPTION = re.compile(rf"^  (?:-h,)?(--[\w-]+)((?: (?:{RULE}))*)(.*(?:\n {{10,}}.*)*)", re.M)
 
 
 def value_of(rules: str) -> str:

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from programs.stored_files import MODELS, PHOTOS, abridged, write_inputs, write_resnet
+from programs.stored_files import MODELS, PHOTOS, abridged, header_of, write_inputs, write_resnet
 
 FOLDER = Path("/tmp/ccnn-stored-files")  # A store names its images by their absolute paths.
 LENGTH = "--steps 20 --batch 4"
@@ -26,6 +26,7 @@ CHECKPOINTS = {
     "fine-tuning": (f"{FINE_TUNING} --finetune", 22),
 }
 TRAINED = {"gp": f"{CLASSIFY} --data photos --backbone {VGG}"}
+FINISHED = "gp/checkpoint.safetensors"  # It may leave its backbone to the model.
 STORES = {"model-store": "--model gp.safetensors", "backbone-store": f"--model {VGG} --rank 2"}
 
 # 1317012 has neither --filters nor training on maps.
@@ -66,6 +67,8 @@ def record(programs: Path, out: Path, library_program: Path | None) -> dict:
         expected["models"][name] = [
             {key: one[key] for key in ("path", "label", "score")} for one in found["predictions"]
         ]
+    if "shared_weights" in header_of((FOLDER / FINISHED).read_bytes())[0]["__metadata__"]:
+        shutil.copy(FOLDER / FINISHED, out / "gp.checkpoint")
     for name, options in STORES.items():
         report(programs, f"grassmann_retrieve add {name} photos {options}")
         found = report(programs, f"grassmann_retrieve query {name} {' '.join(PHOTOS[:4])} --top 3")

@@ -31,9 +31,10 @@ class Table(TrainedTest):
         rows = self.rows("out/table.csv")
         self.assertEqual(len(rows), 40)
         for row, one in zip(rows, found, strict=True):
-            self.assertEqual((row["path"], row["predicted"]), (one["path"], one["label"]))
+            self.assertEqual(row["path"], str(self.folder.resolve() / one["path"]))
+            self.assertEqual(row["predicted"], one["label"])
             self.assertAlmostEqual(float(row["score"]), one["score"], 5)
-            self.assertEqual(row["label"], row["path"].split("/")[1])
+            self.assertEqual(row["label"], one["path"].split("/")[1])
             self.assertEqual(row["correct"], str(int(row["label"] == row["predicted"])))
             self.assertEqual(
                 (row["top2"], [int(row["leaf"])]), (one["top"][1]["label"], one["route"])
@@ -60,6 +61,7 @@ class Table(TrainedTest):
         self.check_refused(f"{PREDICT} list.csv --csv list.csv", 2, "would overwrite")
         self.check_refused(f"{PREDICT} photos --csv absent/table.csv", 1, "cannot be written")
         self.check_refused(f"{PREDICT} absent.png --csv list.csv", 1, "absent.png")
+        self.check_refused(f"{PREDICT} --csv {self.photos[0]} {self.photos[1]}", 2, "ends in .csv")
         self.check_refused(f"{PREDICT} photos --csv - --json", 2, "name a file")
         self.assertEqual(self.read("list.csv"), before)
 
@@ -89,8 +91,14 @@ class Accuracy(TrainedTest):
         self.assertEqual(len(done.stdout.splitlines()), 40)
         self.assertRegex(done.stderr, rf"accuracy +{100 * np.mean(right):.1f}%")
 
+    def test_an_image_that_finds_itself_in_the_gallery_is_not_unseen(self):
+        report = self.report(f"{PREDICT} list.csv --split test --gallery photos")
+        self.assertNotIn("unseen_accuracy", report)
+        self.assertRegex(report["warnings"][0], "flatters.* 12 .*gallery")
+
     def test_an_unlabelled_folder_has_none(self):
         shutil.move(self.folder / "photos/0", self.folder / "new")
+        self.assertNotIn("label", self.call(f"{PREDICT} new {self.photos[1]}").stderr)
         self.assertEqual(list(self.report(f"{PREDICT} new")), ["predictions"])
 
 
@@ -155,7 +163,7 @@ class BackboneOnce(PhotoTest):
         self.assertEqual(self.report(from_checkpoint), self.report(f"{PREDICT} {self.photos[0]}"))
 
         weights = load_file(self.folder / "run/model.safetensors")
-        (self.folder / "run/model.safetensors").unlink()
+        (self.folder / "run/model.safetensors").write_bytes(model[:100])
         self.check_refused(from_checkpoint, 1, "put that file back")
         self.report(f"{self.TRAIN} --out run --resume")  # The backbone's own file serves.
         self.assertEqual(self.read("run/model.safetensors"), model)

@@ -64,6 +64,7 @@ class Flags(PhotoTest):
             offered = re.findall(r"^ {2,10}(?:-h, *)?(--[\w-]+)", printed, re.M)
             self.assertCountEqual([row[0] for row in own], offered, "run ./run docs")
             for flag, _, meaning in own:
+                self.assertRegex(meaning, "^[A-Z]", flag)
                 meaning = re.sub(r"<br>default: \d+$", "", meaning)  # It stands before the help.
                 self.assertIn(letters(meaning), letters(printed), f"{flag}: run ./run docs")
 

@@ -173,3 +173,18 @@ class ReleaseF9d490e(StoredFiles, ProgramTest):
             checkpoint.write_bytes(checkpoint.read_bytes().replace(old, new))
         self.assertIn("resuming at step 8", self.call(f"{command} rounded").stderr)
         self.check_refused(f"{command} fewer", 1, "the data was 17 training")
+
+
+class Release020(StoredFiles, ProgramTest):
+    release = "0.2.0"
+
+    def test_a_head_on_maps_resumes(self):
+        self.check_resumes("maps")
+
+    def test_a_finished_checkpoint_finds_its_backbone_in_the_model(self):
+        shutil.copy(self.files / "gp.checkpoint", self.folder / "checkpoint.safetensors")
+        shutil.copy(self.files / "gp.safetensors", self.folder / "model.safetensors")
+        then = self.expected["models"]["gp"][0]
+        (now,) = self.report(f"predict checkpoint.safetensors {then['path']}")["predictions"]
+        self.assertEqual(now["label"], then["label"])
+        self.assertAlmostEqual(now["score"], then["score"], delta=ROUNDING)

@@ -104,13 +104,15 @@ void print_line(Report const& entry) {
 }
 
 void PredictionTable::write(std::ostream& csv, Report const& entry) {
-  Report const row = row_of(entry);
+  Report row = row_of(entry);
+  std::filesystem::path const path = entry["path"].get<std::string>();
+  // A manifest's paths start from its own folder.
+  if (has_file(path) && !folder_.empty()) row["path"] = absolute(path).string();
   if (!std::exchange(has_header_, true)) {
     for (auto const& column : row.items()) csv << column.key() << ',';
     csv << "relative_path\n";
   }
   for (auto const& value : row) csv << as_cell(value) << ',';
-  auto const path = entry["path"].get<std::string>();
   csv << (has_file(path) ? relative_path_cell(path, folder_) : "") << '\n';
 }
 
@@ -125,13 +127,14 @@ Report score_answers(Report& entries, Inputs const& inputs, std::vector<std::str
   for (auto const& name : classes) by_class[comparable(name)];
   auto const is_known = [&](auto const& label) { return by_class.contains(comparable(label)); };
   if (std::none_of(inputs.labels.begin(), inputs.labels.end(), is_known)) {
-    if (std::set(inputs.labels.begin(), inputs.labels.end()).size() > 1)
+    std::set labels(inputs.labels.begin(), inputs.labels.end());
+    labels.erase("");
+    if (labels.size() > 1)  // A flat folder gives its own name.
       notes.understood.emplace_back("No input is labelled with a known class, so none is scored.");
     return Report::object();
   }
 
-  auto const ids = model.training_ids.empty() ? std::vector<ccnn::ImageId>(entries.size())
-                                              : image_ids(inputs.paths);
+  auto const ids = image_ids(inputs.paths);
   Score all;
   Score unseen;
   std::set<std::string> strange_labels;
@@ -146,8 +149,11 @@ Report score_answers(Report& entries, Inputs const& inputs, std::vector<std::str
     bool const is_right = entry["label"].is_string() &&
                           comparable(entry["label"].get<std::string>()) == comparable(label);
     entry["correct"] = is_right;
+    bool const is_seen =
+        model.was_trained_on(ids[i]) ||
+        (entry.contains("match") && ccnn::image_id(entry["match"].get<std::string>()) == ids[i]);
     for (Score* const score : {&all, &by_class[comparable(label)], &unseen}) {
-      if (score == &unseen && model.was_trained_on(ids[i])) continue;
+      if (score == &unseen && is_seen) continue;
       score->right += is_right ? 1 : 0;
       ++score->count;
     }
@@ -163,8 +169,9 @@ Report score_answers(Report& entries, Inputs const& inputs, std::vector<std::str
                              some_of({strange_labels.begin(), strange_labels.end()}));
   }
   if (unseen.count == all.count) return scores;
-  notes.warnings.push_back(text("the model was trained on ", all.count - unseen.count,
-                                " of these images, so the accuracy flatters it"));
+  notes.warnings.push_back(text("the accuracy flatters the model, since it was trained on ",
+                                all.count - unseen.count, " of these images",
+                                entries[0].contains("match") ? " or has them in its gallery" : ""));
   if (unseen.count > 0)
     scores.update({{"unseen_accuracy", unseen.accuracy()}, {"unseen_images", unseen.count}});
   return scores;

@@ -32,6 +32,9 @@ void require_usage(CLI::App const& app, PredictArguments const& arguments) {
     throw CLI::RequiredError("IMAGE or --pair");
   if (!arguments.embeddings.empty() && arguments.embeddings.extension() != ".npy")
     throw CLI::ValidationError("--embeddings", "give a name that ends in .npy");
+  // Or `--csv photos/*.jpg` would write over the first photo.
+  refuse(app, !arguments.prints_csv() && !has_extension_among(arguments.csv, ".csv."), {"--csv"},
+         "give a name that ends in .csv, or - for standard output");
   if (arguments.reads_standard_input() && arguments.inputs.size() > 1)
     throw CLI::ValidationError("-", "give standard input or other inputs, not both");
   refuse(app, arguments.reads_standard_input(), {"--embeddings"},
@@ -164,7 +167,9 @@ class PredictRun {
     require<ccnn::FileError>(path.find('\0') == std::string::npos,
                              "standard input: give one path in each line, as UTF-8");
     ccnn::DataNotes notes;
-    auto const inputs = inputs_at({path}, arguments_.reading, model_, notes);
+    InputOptions reading = arguments_.reading;
+    reading.skip_bad_images &= !is_image_name(path);  // One that is named gets its own error.
+    auto const inputs = inputs_at({path}, reading, model_, notes);
     require_unwritten({{path}, inputs.paths});
     show(notes);
     for (auto const& entry : image_reports(program_, inputs, answer(inputs), identities_)) {
@@ -242,8 +247,8 @@ int run_predict(int argc, char** argv) {
             ->expected(2)
             ->excludes(images, gallery);
     app.add_option("--csv", arguments.csv,
-                   "A table to write, with the columns path, predicted and score; - for standard\n"
-                   "output")
+                   "A .csv file to write, with the columns path, predicted and score; or - for\n"
+                   "standard output")
         ->type_name("FILE")
         ->excludes(pair);
     app.add_option("--embeddings", arguments.embeddings,

@@ -150,8 +150,10 @@ CCNN_API ModelFile::ModelFile(std::filesystem::path const& path) : file_(path) {
                                                  : detail::ungrown_trees(file_);
   });
   if (shares_weights()) {
-    auto const model = canonical(path).replace_filename(detail::model_file_name);
-    if (detail::has_file(model)) beside_.emplace(model);
+    try {
+      beside_.emplace(canonical(path).replace_filename(detail::model_file_name));
+    } catch (FileError const&) {  // Loading says so, if it needs that file.
+    }
   }
   if (file_.has(detail::training_ids_tensor))
     info_.training_ids = detail::from_quarters(file_.read<float>(detail::training_ids_tensor));

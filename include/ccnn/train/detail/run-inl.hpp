@@ -19,11 +19,12 @@ CCNN_API void add_manifest_options(OptionList& list, ManifestOptions& manifest) 
   OptionTraits const any{.may_change = true};  // The settings have the data, however it was read.
   list.add("path_column", manifest.path_column,
            "The column of the images' paths or ids; default: path, or another usual name", any);
-  list.add("label_column", manifest.label_column, "Likewise that of the labels", any);
+  list.add("label_column", manifest.label_column,
+           "The column of the labels; default: label, or another usual name", any);
   list.add("split_column", manifest.split_column,
-           "Likewise the one that says train, val or test; or none, if the data gives no splits",
+           "The column that says train, val or test; or none, if the data gives no splits", any);
+  list.add("view_column", manifest.view_column, "The column of a known condition, such as the pose",
            any);
-  list.add("view_column", manifest.view_column, "That of a known condition, such as the pose", any);
   list.add("image_folder", manifest.image_folder,
            "The folder that the paths are relative to\n  default: the manifest's, or the one "
            "beside it that holds the first image",

@@ -52,7 +52,7 @@ class ManifestColumns {
   std::size_t label;
   std::size_t view;
   SplitColumn split;
-  /// What we write beside a path, which may be from another folder or from before a move.
+  /// What we write beside an absolute path, for when the file and the images have moved together.
   std::size_t relative_path = table.column({"relative_path"});
 
  private:
@@ -100,9 +100,8 @@ inline Listing read_manifest(std::filesystem::path const& manifest, ManifestOpti
   std::map<std::string, std::size_t> first_rows;
   for (auto const& row : table.rows()) {
     auto const moved = manifest.parent_path() / row.cell(columns.relative_path);
-    std::filesystem::path const stated = row.cell(columns.path);
     bool const has_moved = columns.relative_path != table.absent() &&
-                           (stated.is_relative() || !has_file(stated)) && has_file(moved);
+                           !has_file(row.cell(columns.path)) && has_file(moved);
     ListedImage image{has_moved ? moved : finder.find(row, columns.path), ""};
     image.label = checked_name(
         table, row,
