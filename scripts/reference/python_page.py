@@ -64,6 +64,7 @@ def prose(docstring: str | None) -> Iterator[str]:
 
 
 def entry(code: str, docstring: str | None) -> list[str]:
+    code = code.replace("'", '"')  # As the formatter writes it.
     return [f"```py\n{code}\n```", *filter(None, prose(docstring))]
 
 
