@@ -26,7 +26,7 @@ def main() -> None:
 
     pages = generate(include)
     present = {path.name: path.read_text(encoding="utf-8") for path in folder.glob("*.md")}
-    present = {name: text for name, text in present.items() if text.startswith(NOTICE[:14])}
+    present = {name: text for name, text in present.items() if text.startswith(NOTICE)}
     if (options.root / "python").is_dir():
         pages["python.md"] = python_page(options.root / "python")
     if options.programs:
