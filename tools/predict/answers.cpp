@@ -123,9 +123,10 @@ void PredictionTable::finish(std::ostream& csv) const {
 Report score_answers(Report& entries, Inputs const& inputs, std::vector<std::string> const& classes,
                      ccnn::ModelInfo const& model, ccnn::DataNotes& notes) {
   using Score = ccnn::Scores::Score;
-  std::map<std::string, Score> by_class;
-  for (auto const& name : classes) by_class[comparable(name)];
-  auto const is_known = [&](auto const& label) { return by_class.contains(comparable(label)); };
+  std::map<std::string, std::int32_t> numbers;
+  for (std::int32_t number = 0; auto const& name : classes)
+    numbers.emplace(comparable(name), number++);
+  auto const is_known = [&](auto const& label) { return numbers.contains(comparable(label)); };
   if (std::none_of(inputs.labels.begin(), inputs.labels.end(), is_known)) {
     std::set labels(inputs.labels.begin(), inputs.labels.end());
     labels.erase("");
@@ -135,7 +136,8 @@ Report score_answers(Report& entries, Inputs const& inputs, std::vector<std::str
   }
 
   auto const ids = image_ids(inputs.paths);
-  Score all;
+  ccnn::Scores tally;
+  Score& all = tally.overall;
   Score unseen;
   std::set<std::string> strange_labels;
   for (std::size_t i = 0; i < entries.size(); ++i) {
@@ -152,17 +154,14 @@ Report score_answers(Report& entries, Inputs const& inputs, std::vector<std::str
     bool const is_seen =
         model.was_trained_on(ids[i]) ||
         (entry.contains("match") && ccnn::image_id(entry["match"].get<std::string>()) == ids[i]);
-    for (Score* const score : {&all, &by_class[comparable(label)], &unseen}) {
+    for (Score* const score : {&all, &tally.by_class[numbers.at(comparable(label))], &unseen}) {
       if (score == &unseen && is_seen) continue;
       score->right += is_right ? 1 : 0;
       ++score->count;
     }
   }
-  std::erase_if(by_class, [](auto const& one) { return one.second.count == 0; });
-  double class_sum = 0;
-  for (auto const& one : by_class) class_sum += one.second.accuracy();
   Report scores{{"accuracy", all.accuracy()},
-                {"mean_class_accuracy", class_sum / static_cast<double>(by_class.size())},
+                {"mean_class_accuracy", tally.mean_class_accuracy()},
                 {"scored_images", all.count}};
   if (!strange_labels.empty()) {
     notes.warnings.push_back("the accuracy leaves out the labels that are no known class: " +
